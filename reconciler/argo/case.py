@@ -1,0 +1,66 @@
+"""One workflow with all that is needed to judge it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from reconciler.argo.fleet import Fleet
+from reconciler.argo.kinds import Kind
+from reconciler.argo.nodes import Node
+from reconciler.argo.pods import Pod
+from reconciler.argo.resources import GcTask, TaskResult
+from reconciler.argo.types import latest
+from reconciler.argo.workflow import Workflow
+
+PARTS = (Kind.POD, Kind.TASK_RESULT, Kind.GC_TASK)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    workflow: Workflow
+    fleet: Fleet
+    pods: tuple[Pod, ...] = ()
+    task_results: Mapping[str, TaskResult] = field(default_factory=dict)
+    gc_tasks: tuple[GcTask, ...] = ()
+    unknown: frozenset[Kind] = frozenset()  # of these kinds, more may exist than were seen
+
+    def knows(self, kind: Kind) -> bool:
+        return kind not in self.unknown
+
+    @cached_property
+    def step_pods(self) -> Mapping[str, Pod]:
+        """By node ID. Where a node has had two pods, the one that is alive."""
+        by_liveness = sorted(self.pods, key=lambda pod: not pod.has_ended)
+        return {pod.node_id: pod for pod in by_liveness if pod.node_id}
+
+    @cached_property
+    def gc_pods(self) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.pods if pod.is_gc)
+
+    @cached_property
+    def running_pods(self) -> tuple[Pod, ...]:
+        """Pods of steps that have not ended. A daemon's pod never ends by itself, so it is not one."""
+        nodes = self.workflow.nodes
+        return tuple(
+            pod
+            for key, pod in self.step_pods.items()
+            if not pod.has_ended and not (key in nodes and nodes[key].daemoned)
+        )
+
+    @cached_property
+    def is_at_work(self) -> bool:
+        """Whether anything runs, may run, or waits for a reason of its own."""
+        waits = self.workflow.is_suspended or self.workflow.status.phase in ("", "Pending")
+        return waits or bool(self.running_pods) or any(map(self._is_active, self.workflow.live_nodes))
+
+    def _is_active(self, node: Node) -> bool:
+        if node.type == "Pod" and not node.daemoned:
+            pod = self.step_pods.get(node.id)
+            return pod is None or not pod.has_ended
+        return node.type in ("HTTP", "Plugin") or bool(node.awaited_lock) or node.is_backing_off
+
+    @cached_property
+    def last_step_at(self) -> datetime | None:
+        """When a step last started or ended, by the nodes and by the pods."""
+        return latest(self.workflow.last_step_at, *(pod.ended_at for pod in self.step_pods.values()))

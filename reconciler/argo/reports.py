@@ -1,0 +1,76 @@
+"""Task results that are still open, and whether anything is left to close them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from reconciler.argo import keys
+from reconciler.argo.case import Case
+from reconciler.argo.kinds import Kind
+from reconciler.argo.nodes import Node
+from reconciler.argo.pods import Pod
+from reconciler.argo.resources import TaskResult
+
+
+class Writer(Enum):
+    ALIVE = auto()
+    DEAD = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True)
+class OpenReport:
+    key: str  # a node ID; on 3.5.3 to 3.5.5 sometimes a pod name
+    node: Node | None
+    pod: Pod | None
+    result: TaskResult | None
+    writer: Writer
+
+    @property
+    def step(self) -> str:
+        return self.node.label if self.node else self.key
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.pod.phase == "Succeeded" if self.pod else bool(self.node and self.node.phase == "Succeeded")
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return (self.pod and self.pod.ended_at) or (self.node.finished_at if self.node else None)
+
+    @property
+    def is_held_by_pod(self) -> bool:
+        """A 3.5 executor without rights on task results reports on its pod, which wins while the controller sees it."""
+        meta = self.pod.meta if self.pod else None
+        return bool(
+            meta and meta.annotations.get(keys.REPORTED) == "false" and meta.labels.get(keys.COMPLETED) != "true"
+        )
+
+
+def open_reports(case: Case) -> list[OpenReport]:
+    """Steps that have not reported. The stored status can lag behind the label either way, so both are read."""
+    results = case.task_results
+    labelled_open = {key for key, result in results.items() if result.label == "false"}
+    held_open = {key for key in case.workflow.unreported if key not in results or results[key].label != "true"}
+    return reports_for(case, labelled_open | held_open)
+
+
+def reports_for(case: Case, report_keys: set[str] | frozenset[str]) -> list[OpenReport]:
+    workflow = case.workflow
+    pods_by_name = {pod.meta.name: pod for pod in case.pods} if report_keys else {}
+    reports = []
+    for key in sorted(report_keys):
+        # A pod's name and its node's ID end in the same hash.
+        node = workflow.nodes.get(key) or workflow.nodes.get(f"{workflow.name}-{key.rpartition('-')[2]}")
+        pod = case.step_pods.get(node.id if node else key) or pods_by_name.get(key)
+        reports.append(OpenReport(key, node, pod, case.task_results.get(key), _writer(case, node, pod)))
+    return reports
+
+
+def _writer(case: Case, node: Node | None, pod: Pod | None) -> Writer:
+    if pod:
+        state = pod.writer.state if pod.writer else "waiting"
+        return Writer.DEAD if state == "terminated" or (pod.has_ended and state != "running") else Writer.ALIVE
+    if node and node.is_live:
+        return Writer.ALIVE  # Argo may create its pod again
+    return Writer.DEAD if case.knows(Kind.POD) and case.workflow.nodes_known else Writer.UNKNOWN

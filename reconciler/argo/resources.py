@@ -1,0 +1,55 @@
+"""The smaller objects around a workflow."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from reconciler.argo import keys
+from reconciler.argo.decoding import Meta, Part
+from reconciler.argo.types import Json, Time, mapping
+
+
+class Resource(Part, frozen=True):
+    meta: Meta = msgspec.field(name="metadata")
+
+
+class TaskResult(Resource, frozen=True):
+    """How a step's executor hands its outputs to the controller. It is named after the node."""
+
+    outputs: Json | None = None
+
+    @property
+    def label(self) -> str | None:
+        """ "true" once the outputs are final. An executor before 3.5 sets none."""
+        return self.meta.labels.get(keys.REPORTED)
+
+
+class GcTask(Resource, frozen=True):
+    """The work order of an artifact collection pod, and its results."""
+
+    status: Json = {}
+
+    def deleted_artifacts(self) -> Iterator[tuple[str, str]]:
+        """The node ID and name of each artifact that the pod says it deleted."""
+        for node_id, results in mapping(self.status, "artifactResultsByNode").items():
+            for name, result in mapping(results, "artifactResults").items():
+                if mapping(result).get("success") is True:
+                    yield node_id, name
+
+
+class Template(Resource, frozen=True):
+    """A WorkflowTemplate or a ClusterWorkflowTemplate."""
+
+    spec: Json = {}
+
+
+class _CronStatus(Part, frozen=True):
+    last_scheduled_time: Time | None = None
+
+
+class Cron(Resource, frozen=True):
+    status: _CronStatus = _CronStatus()
+
+
+class ConfigMap(Resource, frozen=True):
+    data: Json = {}
