@@ -1,0 +1,1 @@
+"""What the tests stand on: recordings, a real API server, a faulty network and real Argo controllers."""
