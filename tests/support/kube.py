@@ -1,0 +1,95 @@
+"""A handle on one namespace of a control plane: `with Kube(plane) as kube`. Plain dicts in and out."""
+
+import secrets
+from contextlib import ExitStack
+from datetime import timedelta
+
+from tests.support import access, replay
+from tests.support.kinds import ACCESS_KINDS, KINDS
+from tests.support.plane import ApiError
+
+
+class Kube:
+    def __init__(self, plane, namespace=None):
+        self.plane = plane
+        self.namespace = namespace or f"test-{secrets.token_hex(4)}"
+        self.kubeconfig = plane.write_kubeconfig(self.namespace)
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        # Namespaces are emptied but never deleted, so a named one may be left from an earlier test.
+        self._tolerating(409, "POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+        self._cleanup.callback(self._empty)
+        return self
+
+    def __exit__(self, *_):
+        self.plane.start_api_server()  # in case the test ended with it stopped
+        self._cleanup.close()
+
+    def another(self, name=None):
+        """A second namespace, emptied when this one is."""
+        return self._cleanup.enter_context(Kube(self.plane, name))
+
+    def create(self, obj):
+        """Create `obj` here, whatever namespace it names, status included."""
+        kind = KINDS[obj["kind"]]
+        metadata = {key: value for key, value in obj["metadata"].items() if key not in ("namespace", "resourceVersion")}
+        body = {"apiVersion": kind.api_version, **obj, "metadata": metadata}
+        created = self.plane.request("POST", kind.path(self.namespace), body)
+        name = created["metadata"]["name"]
+        if not kind.namespaced:
+            self._cleanup.callback(self._remove, kind.name, name)
+        if kind.status_subresource and obj.get("status"):
+            return self.patch(kind.name, name, {"status": obj["status"]}, "status")
+        return created
+
+    def get(self, kind, name):
+        return self._tolerating(404, "GET", KINDS[kind].path(self.namespace, name))
+
+    def list(self, kind):
+        found = self._tolerating(404, "GET", KINDS[kind].path(self.namespace))  # 404: the CRD is not installed
+        header = {"apiVersion": KINDS[kind].api_version, "kind": kind}
+        return [header | item for item in found["items"]] if found else []
+
+    def patch(self, kind, name, merge_patch, subresource=None):
+        return self.plane.request("PATCH", KINDS[kind].path(self.namespace, name, subresource), merge_patch)
+
+    def delete(self, kind, name):
+        self.plane.request("DELETE", KINDS[kind].path(self.namespace, name))
+
+    def versions(self):
+        """{"Kind/name": resourceVersion} for everything here but the identities of `kubeconfig_for`."""
+        return {
+            f"{kind.name}/{item['metadata']['name']}": item["metadata"]["resourceVersion"]
+            for kind in KINDS.values()
+            if kind.namespaced and kind not in ACCESS_KINDS
+            for item in self.list(kind.name)
+        }
+
+    def kubeconfig_for(self, rules, cluster_wide=False, server=None):
+        """A kubeconfig for a new identity that has only these RBAC rules. `server` may be a proxy's URL."""
+        return self.plane.write_kubeconfig(self.namespace, access.grant(self, rules, cluster_wide), server)
+
+    def load(self, recording_name, age=timedelta(minutes=30)):
+        """Recreate a recording as if it was captured `age` ago, and return its workflow's name."""
+        return replay.into(self, recording_name, age)
+
+    def _empty(self):
+        for kind in KINDS.values():
+            if kind.namespaced and self.list(kind.name):
+                self.plane.request("DELETE", kind.path(self.namespace), {"gracePeriodSeconds": 0})
+                for held in self.list(kind.name):
+                    self._remove(kind.name, held["metadata"]["name"])
+
+    def _remove(self, kind, name):
+        path = KINDS[kind].path(self.namespace, name)
+        self._tolerating(404, "PATCH", path, {"metadata": {"finalizers": None}})
+        self._tolerating(404, "DELETE", path, {"gracePeriodSeconds": 0})
+
+    def _tolerating(self, status, method, path, body=None):
+        try:
+            return self.plane.request(method, path, body)
+        except ApiError as error:
+            if error.status != status:
+                raise
+            return None
