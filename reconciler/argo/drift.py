@@ -24,7 +24,7 @@ _MERGE_KEYS = {
 }
 _NOT_COMPARED = ("shutdown", "suspend")  # the controller copies these over before it compares
 _QUANTITY = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)(m|[kMGT]|[KMGT]i)?")
-_UNITS = {"m": Decimal("0.001"), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
+_UNITS: dict[str, Decimal | int] = {"m": Decimal("0.001"), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 _UNITS |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 
 

@@ -1,7 +1,7 @@
 """Loose objects, from a cluster or from files, sorted into Cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from reconciler.argo import keys
@@ -16,6 +16,11 @@ from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
 
 _Part = Pod | TaskResult | GcTask
+_PARSERS: dict[Kind, Callable[[bytes], _Part]] = {
+    Kind.POD: Pod.parse,
+    Kind.TASK_RESULT: lambda raw: decode(raw, TaskResult),
+    Kind.GC_TASK: lambda raw: decode(raw, GcTask),
+}
 
 
 class Inventory:
@@ -51,7 +56,7 @@ class Inventory:
             self.workflows.pop(name, None)
             return name
         if kind in PARTS:
-            if (owner := _workflow_of(meta)) in self._parts:
+            if (owner := _workflow_of(meta)) and owner in self._parts:
                 self._parts[owner].pop((kind, meta.name), None)
                 if not self._parts[owner]:
                     del self._parts[owner]
@@ -113,9 +118,7 @@ class Inventory:
         if kind is Kind.WORKFLOW:
             return self._put_workflow(Workflow.parse(raw))
         if kind in PARTS:
-            part = (
-                Pod.parse(raw) if kind is Kind.POD else decode(raw, TaskResult if kind is Kind.TASK_RESULT else GcTask)
-            )
+            part = _PARSERS[kind](raw)
             self.unreadable.pop((kind, (part.meta.namespace, part.meta.name)), None)
             return self._put_part(kind, part.meta, part)
         meta = decode_meta(raw)

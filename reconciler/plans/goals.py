@@ -1,0 +1,115 @@
+"""What must be seen in the cluster before a plan counts as having worked.
+
+Goals are stored with their Action, so that another process can check one after a crash.
+"""
+
+import hashlib
+
+import msgspec
+
+from reconciler.argo.case import Case
+from reconciler.argo.workflow import Workflow
+
+
+class _Goal(msgspec.Struct, frozen=True, tag=True):
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def holds_for(self, case: Case) -> bool:
+        raise NotImplementedError
+
+    def is_met(self, case: Case | None) -> bool:
+        """`case` is None once the workflow is gone, which a TTL can bring about a moment after it finishes."""
+        return case is None or (not case.workflow.problem and self.holds_for(case))
+
+
+class Completes(_Goal, frozen=True):
+    def describe(self) -> str:
+        return "the workflow finishes"
+
+    def holds_for(self, case: Case) -> bool:
+        return _is_finished(case.workflow)
+
+
+class ShutsDown(_Goal, frozen=True):
+    def describe(self) -> str:
+        return "the workflow finishes, or only its exit handlers are left"
+
+    def holds_for(self, case: Case) -> bool:
+        workflow = case.workflow
+        if _is_finished(workflow):
+            return True
+        names = [workflow.nodes[pod.node_id].name for pod in case.running_pods if pod.node_id in workflow.nodes]
+        return workflow.shutdown == "Stop" and bool(names) and all(".onExit" in name for name in names)
+
+
+class MovesOn(_Goal, frozen=True):
+    reports: tuple[str, ...]
+    progress_before: str
+
+    @classmethod
+    def past(cls, workflow: Workflow, reports: list[str]) -> "MovesOn":
+        return cls(tuple(reports), _progress(workflow))
+
+    def describe(self) -> str:
+        return "Argo takes the step as ended and moves on"
+
+    def holds_for(self, case: Case) -> bool:
+        workflow = case.workflow
+        if _is_finished(workflow):
+            return True
+        nodes = [workflow.nodes[key] for key in self.reports if key in workflow.nodes]
+        closed = workflow.unreported.isdisjoint(self.reports) and not any(node.is_live for node in nodes)
+        return closed and (_progress(workflow) != self.progress_before or not workflow.nodes_known)
+
+
+class NodesClose(_Goal, frozen=True):
+    nodes: tuple[str, ...]
+
+    def describe(self) -> str:
+        return "those nodes stay closed"
+
+    def holds_for(self, case: Case) -> bool:
+        return case.workflow.nodes_known and {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
+
+
+class FinalizerGoes(_Goal, frozen=True):
+    finalizer: str
+
+    def describe(self) -> str:
+        return "the finalizer is gone"
+
+    def is_met(self, case: Case | None) -> bool:
+        return case is None or self.finalizer not in case.workflow.meta.finalizers
+
+
+class CollectionStarts(_Goal, frozen=True):
+    earlier_pods: tuple[str, ...]  # UIDs
+
+    def describe(self) -> str:
+        return "Argo starts a new collection pod, or the workflow is gone"
+
+    def holds_for(self, case: Case) -> bool:
+        return any(pod.meta.uid not in self.earlier_pods for pod in case.gc_pods)
+
+
+class CollectionIsRead(_Goal, frozen=True):
+    pods: tuple[str, ...]
+
+    def describe(self) -> str:
+        return "Argo reads the collection's results"
+
+    def holds_for(self, case: Case) -> bool:
+        return all(case.workflow.status.gc.pods_recouped.get(name) for name in self.pods)
+
+
+Goal = Completes | ShutsDown | MovesOn | NodesClose | FinalizerGoes | CollectionStarts | CollectionIsRead
+
+
+def _is_finished(workflow: Workflow) -> bool:
+    return workflow.is_completed and workflow.is_terminal and workflow.status.finished_at is not None
+
+
+def _progress(workflow: Workflow) -> str:
+    states = sorted((node.id, node.phase, node.message, str(node.finished_at)) for node in workflow.nodes.values())
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]

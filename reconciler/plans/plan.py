@@ -1,0 +1,39 @@
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from reconciler.plans.goals import Goal
+from reconciler.plans.writes import Write
+
+
+class Safety(StrEnum):
+    SAFE = "safe"  # may run unattended
+    CONFIRM = "confirm"  # a person agrees to what it costs
+    ADVICE = "advice"  # words only
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    title: str
+    effects: tuple[str, ...]  # what happens next
+    costs: tuple[str, ...] = ()  # what is lost or risked
+    writes: tuple[Write, ...] = ()
+    goal: Goal | None = None
+    argument: str = ""
+    losses: tuple[str, ...] = ()  # the things that a cost speaks of, one by one
+    cautions: tuple[str, ...] = ()  # why it may not do what its name suggests
+    needs_admin: bool = False  # it overrides what an administrator or another controller has set
+
+    @property
+    def safety(self) -> Safety:
+        """Derived, so that a plan cannot state a cost and still run unattended."""
+        if not self.writes:
+            return Safety.ADVICE
+        return Safety.CONFIRM if self.costs else Safety.SAFE
+
+    def costing(self, *costs: str) -> "Plan":
+        return replace(self, costs=(*self.costs, *costs))
+
+
+def advice(name: str, title: str, *steps: str) -> Plan:
+    return Plan(name, title, effects=steps)

@@ -1,0 +1,42 @@
+"""Stop and Terminate, written as the `argo` command writes them."""
+
+from reconciler.argo.case import Case
+from reconciler.argo.drift import drift_of
+from reconciler.argo.kinds import Kind
+from reconciler.argo.templates import has_exit_hook
+from reconciler.plans import outlook
+from reconciler.plans.goals import ShutsDown
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import merge
+
+
+def stop(case: Case) -> Plan:
+    handler = ("Its exit handler still runs.",) if outlook.owes_exit_handler(case.workflow) else ()
+    return _shutdown(case, "Stop", effects=handler, costs=())
+
+
+def terminate(case: Case) -> Plan:
+    has_handler = has_exit_hook(case.workflow.effective_spec)
+    skipped = "Its exit handler is skipped or killed, so its clean-up is not done." if has_handler else ""
+    return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=(skipped,))
+
+
+def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:
+    workflow, drift = case.workflow, drift_of(case)
+    waives_secure = bool(drift and drift.is_seen)
+    if waives_secure:
+        certain = case.fleet.controller_of(workflow) is not None
+        costs += (
+            ("This waives" if certain else "If the controller is set to Secure, this waives")
+            + " the Secure check: Argo makes one pass on the stored template, and the run can end as Succeeded.",
+        )
+    patch = {"spec": {"shutdown": strategy}}
+    return Plan(
+        strategy.lower(),
+        strategy,
+        effects=(*outlook.what_is_cut_short(case), *effects, *outlook.clean_up(case)),
+        costs=("The run ends early: running steps are killed, and the rest never start.", *filter(None, costs)),
+        writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, workflow.meta, patch),),
+        goal=ShutsDown(),
+        needs_admin=waives_secure,
+    )

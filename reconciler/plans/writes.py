@@ -1,0 +1,78 @@
+"""Changes to the cluster, as data. Each applies only to the very object, and version, that was read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from reconciler.argo.decoding import Meta
+from reconciler.argo.kinds import Kind
+from reconciler.argo.packing import pack, unpack
+from reconciler.argo.types import Json, mapping
+from reconciler.argo.workflow import Workflow
+
+
+class Method(StrEnum):
+    MERGE_PATCH = "merge-patch"
+    JSON_PATCH = "json-patch"
+    DELETE = "delete"
+
+
+@dataclass(frozen=True)
+class Write:
+    description: str
+    kind: Kind
+    namespace: str
+    name: str
+    method: Method
+    body: Any
+    pause: float = 0  # seconds for the controller to see this write before the next is sent
+
+    @property
+    def verb(self) -> str:
+        return "delete" if self.method is Method.DELETE else "patch"
+
+
+def merge(description: str, kind: Kind, meta: Meta, patch: Json, pause: float = 0) -> Write:
+    guarded = patch | {"metadata": mapping(patch, "metadata") | _guard(meta)}
+    return Write(description, kind, meta.namespace, meta.name, Method.MERGE_PATCH, guarded, pause)
+
+
+def delete(description: str, kind: Kind, meta: Meta) -> Write:
+    options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+    return Write(description, kind, meta.namespace, meta.name, Method.DELETE, options | {"preconditions": _guard(meta)})
+
+
+def drop_finalizer(kind: Kind, meta: Meta, finalizer: str) -> Write:
+    entry = f"/metadata/finalizers/{meta.finalizers.index(finalizer)}"
+    operations = [
+        {"op": "test", "path": "/metadata/uid", "value": meta.uid},
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version},
+        {"op": "test", "path": entry, "value": finalizer},
+        {"op": "remove", "path": entry},
+    ]
+    return Write(f"Remove the finalizer {finalizer}", kind, meta.namespace, meta.name, Method.JSON_PATCH, operations)
+
+
+def nodes_patch(workflow: Workflow, changes: Mapping[str, Json]) -> Json:
+    """The part of a status patch that sets these fields on these nodes, in the form that the nodes are stored in."""
+    if not changes:
+        return {}
+    if workflow.status.nodes:
+        return {"nodes": dict(changes)}
+    nodes = msgspec.json.decode(unpack(workflow.status.compressed_nodes))
+    for node_id, fields in changes.items():
+        cleared = {name for name, value in fields.items() if value is None}
+        nodes[node_id] = {name: value for name, value in (nodes[node_id] | fields).items() if name not in cleared}
+    return {"compressedNodes": pack(msgspec.json.encode(nodes))}
+
+
+def timestamp(time: datetime) -> str:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _guard(meta: Meta) -> Json:
+    return {"uid": meta.uid, "resourceVersion": meta.resource_version}

@@ -1,0 +1,68 @@
+"""Running every rule on a Case."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.rules.finding import Evidence, Finding
+from reconciler.rules.rule import catalogue
+
+GRACE_OF_A_GUESS = timedelta(minutes=15)
+_UNCONFIRMED = "The diagnosis is not confirmed. If it is wrong, this changes a run that was still working."
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    case: Case
+    stuck: tuple[Finding, ...] = ()  # past their grace period, the root cause first
+    pending: tuple[Finding, ...] = ()  # still within it
+    warnings: tuple[Finding, ...] = ()
+    next_due: datetime | None = None  # when the first pending finding leaves its grace period
+
+    @property
+    def matches(self) -> tuple[Finding, ...]:
+        return self.stuck + self.pending
+
+
+def diagnose(case: Case, now: datetime, grace: timedelta | None = None) -> Diagnosis:
+    """`grace` overrides every rule's."""
+    findings = _findings(case, now)
+    stuck, pending, due = [], [], []
+    for finding in findings:
+        if finding.is_warning:
+            continue
+        wait = _grace_of(finding) if grace is None else grace
+        # With no grace, a timestamp from a clock that runs ahead must not hide the finding.
+        if not wait or now - finding.since >= wait:
+            stuck.append(finding)
+        else:
+            pending.append(finding)
+            due.append(min(finding.since, now) + wait)
+    warnings = tuple(finding for finding in findings if finding.is_warning)
+    return Diagnosis(case, tuple(stuck), tuple(pending), warnings, min(due, default=None))
+
+
+def _findings(case: Case, now: datetime) -> list[Finding]:
+    if case.workflow.problem:
+        return []
+    found: list[Finding] = []
+    for kind, rule in catalogue().items():
+        if not any(kind in earlier.explains for earlier in found) and (finding := rule.check(case, now)):
+            found.append(_with_doubts(replace(finding, kind=kind)))
+    return found
+
+
+def _with_doubts(finding: Finding) -> Finding:
+    """Here and not in each rule, so that no guess can have a safe remedy."""
+    if not finding.doubts:
+        return finding
+    return replace(
+        finding,
+        evidence=(*finding.evidence, *map(Evidence, finding.doubts)),
+        remedies=tuple(plan.costing(_UNCONFIRMED) if plan.writes else plan for plan in finding.remedies),
+    )
+
+
+def _grace_of(finding: Finding) -> timedelta:
+    grace = finding.grace or catalogue()[finding.kind].grace
+    return max(grace, GRACE_OF_A_GUESS) if finding.doubts else grace

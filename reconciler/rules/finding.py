@@ -1,0 +1,36 @@
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from reconciler.plans.plan import Plan
+
+
+@dataclass(frozen=True)
+class Evidence:
+    text: str
+    namespace: str = ""  # set when the text reveals something of a namespace other than the workflow's
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a rule says about one workflow. Its texts hold no clock time, so that they stay true when stored."""
+
+    since: datetime
+    cause: str  # a few words that workflows stuck for the same reason share
+    summary: str
+    evidence: tuple[Evidence, ...] = ()
+    nodes: tuple[str, ...] = ()  # IDs of the nodes to blame
+    remedies: tuple[Plan, ...] = ()  # the recommended one first
+    doubts: tuple[str, ...] = ()  # what was not seen, and how to settle it
+    is_warning: bool = False  # not stuck, but worth knowing
+    grace: timedelta | None = None  # where this case needs longer than its rule's
+    explains: tuple[str, ...] = ()  # kinds that are only symptoms of this finding
+    blocks_shutdown: bool = False
+    kind: str = ""  # filled in from the rule
+
+    @property
+    def certainty(self) -> str:
+        return "likely" if self.doubts else "confirmed"
+
+
+def evidence(*lines: str | Evidence | None) -> tuple[Evidence, ...]:
+    return tuple(line if isinstance(line, Evidence) else Evidence(line) for line in lines if line)

@@ -1,0 +1,135 @@
+from datetime import datetime, timedelta
+
+from reconciler.argo import keys
+from reconciler.argo.case import Case
+from reconciler.argo.reports import OpenReport, Writer, open_reports
+from reconciler.argo.templates import call_name, calls_in, dependencies_of, template_of
+from reconciler.phrases import quoted
+from reconciler.plans import outlook, settling
+from reconciler.rules import facts
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+# Argo's own timers, and a minute for its next pass.
+_AFTER_POD_IS_GONE = timedelta(minutes=3)
+_AFTER_NODE_HAS_ENDED = timedelta(minutes=11)
+
+
+@rule("A step never reported", grace=timedelta(minutes=2), rank=30)
+def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
+    """A step was killed before it reported its outputs, and Argo waits for that report for ever.
+
+    ## Why it happens
+
+    Each step opens a task result when it starts and closes it when it ends. A deadline, an eviction or an out-of-memory
+    kill skips the closing. From 3.5.6 Argo ends no run while a task result is open, not even after Stop or Terminate.
+    From 3.5.12 to 3.7 it often gives up waiting by itself; 4.0 and 4.1 do not.
+
+    ## How Refloat knows
+
+    The task result is open, the container that would close it has ended, and a retry, a later step or the end of the
+    run is waiting for it. Refloat lets Argo's own timers run out first. While other steps still work and nothing waits,
+    this is at most a warning.
+
+    ## What to do
+
+    - **Mark the step as reported** (`mark-reported`). Argo carries on by itself: retries, later steps, exit handlers.
+      It needs confirmation when new pods would start and the run has been deleted, has been stuck for over two hours
+      (`REFLOAT_WAKE_WINDOW`), or has a later run of the same CronWorkflow. It also does when the step succeeded and its
+      outputs were never recorded.
+    - **Stop the run, and mark the step as reported** (`stop-and-settle`) ends a run whose work is no longer wanted.
+      Only exit handlers still start.
+
+    ## What does not help
+
+    Stop, Terminate, restarting the controller and deleting the task result change nothing. A patch to the status can
+    stay in the object while the run is still stuck. Deleting the pod can make Argo run the step again.
+    """
+    workflow = case.workflow
+    if workflow.is_terminal or workflow.is_completed:
+        return None
+    dead = [report for report in open_reports(case) if _has_ended(case, report)]
+    blocking = [report for report in dead if _holds_up_a_step(case, report)]
+    if dead and not case.is_at_work:
+        blocking = dead
+    if not blocking or workflow.spec.get("suspend") is True:
+        return _warning(case, dead)
+
+    ends = [report.ended_at for report in blocking]
+    since = facts.since(case, *ends, None if case.is_at_work else case.last_step_at)
+    # Every dead writer's result is settled, or the run would hang again on the next.
+    remedies = [settling.mark_reported(case, dead, since, now)]
+    if remedies[0].writes and not workflow.shutdown and workflow.live_nodes:
+        remedies.append(settling.stop_and_settle(case, dead))
+    how = "succeeded but never reported" if all(e.has_succeeded for e in blocking) else "ended before it could report"
+    return Finding(
+        since=since,
+        cause=_cause(blocking[0]),
+        summary=f"Step {quoted(each.step for each in blocking)} {how}, and Argo waits for that report for ever.",
+        evidence=evidence(
+            *facts.about_reports(case, dead),
+            f"{workflow.shutdown} was requested, and waits for the same report." if workflow.shutdown else None,
+        ),
+        nodes=tuple(report.node.id for report in blocking if report.node),
+        remedies=tuple(remedies),
+        doubts=(*facts.doubts_about(case, dead), *facts.offloaded(case)),
+        grace=max(filter(None, map(_argos_timer, blocking)), default=None),
+        explains=("artifact-gc-finalizer",),
+        blocks_shutdown=True,
+    )
+
+
+def _has_ended(case: Case, report: OpenReport) -> bool:
+    if report.writer is Writer.ALIVE:
+        return False
+    if report.node is None:
+        return report.writer is Writer.DEAD
+    # A failed pod whose node is still live has not been seen by the controller, which is another fault.
+    return not report.node.is_live or report.has_succeeded
+
+
+def _holds_up_a_step(case: Case, report: OpenReport) -> bool:
+    workflow, node = case.workflow, report.node
+    if node is None:
+        return False
+    if node.is_live:
+        return True  # a pod that succeeded unreported freezes the whole run
+    if node.task_result_synced:
+        return False
+    if outlook.retry_of(workflow, node):
+        return True
+    boundary = workflow.nodes.get(node.boundary_id)
+    tasks = calls_in(template_of(workflow, boundary) or {}) if boundary else []
+    return any(call_name(node) in dependencies_of(task) for task in tasks)
+
+
+def _argos_timer(report: OpenReport) -> timedelta | None:
+    node, pod = report.node, report.pod
+    if not report.result or not node or not node.finished_at:
+        return None
+    if not node.task_result_synced:
+        return _AFTER_NODE_HAS_ENDED
+    return _AFTER_POD_IS_GONE if not pod or pod.meta.labels.get(keys.COMPLETED) == "true" else None
+
+
+def _cause(report: OpenReport) -> str:
+    if report.has_succeeded:
+        return "Succeeded without reporting"
+    if not report.pod:
+        return "Its pod is gone"
+    reason = report.pod.reason or (report.pod.failure.reason if report.pod.failure else "")
+    return f"Killed: {reason}" if reason and reason != "Error" else "Killed before it reported"
+
+
+def _warning(case: Case, dead: list[OpenReport]) -> Finding | None:
+    """Only for a flag on the node: an entry in the older map usually clears by itself."""
+    doomed = [each for each in dead if each.node and not each.node.task_result_synced and each.writer is Writer.DEAD]
+    if not doomed:
+        return None
+    return Finding(
+        since=facts.since(case, *(report.ended_at for report in doomed)),
+        cause=_cause(doomed[0]),
+        summary=f"Step {quoted(each.step for each in doomed)} never reported. The run may hang once the rest is done.",
+        evidence=evidence(*facts.about_reports(case, doomed)),
+        is_warning=True,
+    )

@@ -1,0 +1,88 @@
+"""Everything that can be done to a workflow now, and why the rest cannot."""
+
+from dataclasses import dataclass, replace
+
+from reconciler.errors import RefloatError
+from reconciler.phrases import listed
+from reconciler.plans import finalizers, shutdown
+from reconciler.plans.plan import Plan
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.finding import Finding
+
+REPAIR = "repair"  # stands for the recommended remedy, whatever its name
+_SHUTDOWNS = {"stop": shutdown.stop, "terminate": shutdown.terminate}
+
+
+class NotOfferedError(RefloatError):
+    """The action does not apply to the workflow as it is now."""
+
+
+class NotStuckError(NotOfferedError):
+    pass
+
+
+@dataclass(frozen=True)
+class Offer:
+    plan: Plan
+    finding: Finding | None = None  # what it repairs
+    instead: tuple[Plan, ...] = ()  # what would help, when this plan will not
+
+
+def offer(diagnosis: Diagnosis, name: str, argument: str = "") -> Offer:
+    if name in _SHUTDOWNS:
+        return _shutdown(diagnosis, name)
+    if name == "remove-finalizer":
+        return _finalizer(diagnosis, argument)
+    return _remedy(diagnosis, name)
+
+
+def why_no_shutdown(is_terminal: bool, requested: str, name: str) -> str:
+    if is_terminal:
+        return "It has already ended."
+    if requested == "Terminate" or requested.lower() == name:
+        return f"{requested} has already been requested."
+    return ""
+
+
+def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
+    workflow = diagnosis.case.workflow
+    offers = [Offer(plan, finding) for finding in diagnosis.stuck for plan in finding.remedies]
+    if chosen := next((each for each in offers if name in (REPAIR, each.plan.name)), None):
+        return chosen
+    if offers:
+        names = listed((each.plan.name for each in offers), most=10)
+        raise NotOfferedError(f"{workflow.full_name} has no remedy named {name!r}; it has {names}.")
+    if workflow.problem:
+        raise NotOfferedError(f"{workflow.full_name} cannot be read ({workflow.problem}); look at it with kubectl.")
+    if diagnosis.pending:
+        raise NotStuckError(
+            f"{workflow.full_name} looks stuck, but is within its grace period and may still recover; "
+            "wait, or pass --grace 0s."
+        )
+    raise NotStuckError(f"{workflow.full_name} is not stuck, so there is nothing to repair.")
+
+
+def _shutdown(diagnosis: Diagnosis, name: str) -> Offer:
+    workflow = diagnosis.case.workflow
+    remedies = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies)
+    if reason := why_no_shutdown(workflow.is_terminal, workflow.shutdown, name):
+        hint = f" Its remedy is {remedies[0].name}." if remedies else ""
+        raise NotOfferedError(f"Cannot {name} {workflow.full_name}. {reason}{hint}")
+    plan = _SHUTDOWNS[name](diagnosis.case)
+    cautions = [f"{plan.title} will not end this run. {f.summary}" for f in diagnosis.matches if f.blocks_shutdown]
+    if workflow.spec.get("suspend") is True:
+        cautions.append("The run is suspended, so it stays Running until it is resumed.")
+    return Offer(replace(plan, cautions=tuple(cautions)), instead=remedies if cautions or plan.needs_admin else ())
+
+
+def _finalizer(diagnosis: Diagnosis, finalizer: str) -> Offer:
+    workflow = diagnosis.case.workflow
+    held = workflow.meta.finalizers
+    if not held:
+        raise NotOfferedError(f"{workflow.full_name} has no finalizer, so there is none to remove.")
+    if not finalizer and len(held) == 1:
+        finalizer = held[0]
+    if finalizer not in held:
+        problem = f"has no finalizer {finalizer!r}" if finalizer else "has several finalizers"
+        raise NotOfferedError(f"{workflow.full_name} {problem}; name one of: {', '.join(held)}.")
+    return Offer(finalizers.remove_finalizer(diagnosis.case, finalizer))

@@ -1,0 +1,55 @@
+"""Findings as plain data: what commands print, the database stores and the API returns."""
+
+from datetime import datetime
+
+import msgspec
+
+from reconciler.plans.plan import Plan, Safety
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.finding import Evidence, Finding
+
+
+class RemedyRecord(msgspec.Struct, frozen=True):
+    name: str
+    safety: Safety
+    title: str
+    effects: tuple[str, ...] = ()
+    costs: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, plan: Plan) -> "RemedyRecord":
+        return cls(plan.name, plan.safety, plan.title, plan.effects, plan.costs)
+
+
+class FindingRecord(msgspec.Struct, frozen=True):
+    kind: str
+    certainty: str
+    since: datetime
+    cause: str
+    summary: str
+    evidence: tuple[Evidence, ...] = ()
+    nodes: tuple[str, ...] = ()
+    remedies: tuple[RemedyRecord, ...] = ()
+    blocks_shutdown: bool = False
+
+    @classmethod
+    def of(cls, finding: Finding, within_grace: bool = False) -> "FindingRecord":
+        summary = f"{finding.summary} It may still recover by itself." if within_grace else finding.summary
+        remedies = () if within_grace else tuple(map(RemedyRecord.of, finding.remedies))
+        return cls(
+            finding.kind,
+            finding.certainty,
+            finding.since,
+            finding.cause,
+            summary,
+            finding.evidence,
+            finding.nodes,
+            remedies,
+            finding.blocks_shutdown,
+        )
+
+
+def warnings_of(diagnosis: Diagnosis) -> list[FindingRecord]:
+    """What is not stuck, but worth knowing."""
+    pending = [FindingRecord.of(finding, within_grace=True) for finding in diagnosis.pending]
+    return pending + [FindingRecord.of(finding) for finding in diagnosis.warnings]

@@ -1,0 +1,46 @@
+"""The catalogue of rules. A rule is a module in `kinds/` with one function that `@rule` marks."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+from reconciler.argo.case import Case
+from reconciler.rules import kinds
+from reconciler.rules.finding import Finding
+
+Check = Callable[[Case, datetime], Finding | None]
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: str
+    title: str
+    grace: timedelta
+    rank: int  # of two findings on one workflow, the lower rank is nearer the root cause
+    check: Check
+
+    @property
+    def help(self) -> str:
+        """The docstring, in Markdown."""
+        return inspect.getdoc(self.check) or ""
+
+    @property
+    def synopsis(self) -> str:
+        return " ".join(self.help.partition("\n\n")[0].split())
+
+
+def rule(title: str, *, grace: timedelta, rank: int) -> Callable[[Check], Rule]:
+    return lambda check: Rule(check.__name__.replace("_", "-"), title, grace, rank, check)
+
+
+@cache
+def catalogue() -> Mapping[str, Rule]:
+    modules = (
+        importlib.import_module(f"{kinds.__name__}.{each.name}") for each in pkgutil.iter_modules(kinds.__path__)
+    )
+    rules = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
+    return {each.kind: each for each in sorted(rules, key=lambda each: (each.rank, each.kind))}
