@@ -25,7 +25,7 @@ class Owner(Part, frozen=True):
     uid: str = ""
 
 
-class Meta(Part, frozen=True):
+class Meta(Part, frozen=True, omit_defaults=True):
     name: str = ""
     namespace: str = ""
     uid: str = ""

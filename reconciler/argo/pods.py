@@ -145,6 +145,18 @@ class Pod(Part, frozen=True, omit_defaults=True):
             return shortened(": ".join(filter(None, [self.reason, self.message]))).rstrip(".")
         return f"{self.failure.name}: {self.failure.ending}" if self.failure else self.phase
 
+    def for_the_record(self) -> "Pod":
+        """Without the metadata that changes while the pod's story does not."""
+        labels = {key: value for key, value in self.meta.labels.items() if key in (keys.WORKFLOW, keys.COMPONENT)}
+        meta = Meta(
+            name=self.meta.name,
+            uid=self.meta.uid,
+            creation_timestamp=self.meta.creation_timestamp,
+            labels=labels,
+            annotations={keys.NODE_ID: self.node_id} if self.node_id else {},
+        )
+        return msgspec.structs.replace(self, meta=meta)
+
     def container(self, name: str) -> Container | None:
         return next((container for container in self.containers if container.name == name), None)
 

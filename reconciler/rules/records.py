@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from reconciler.actors import Actor
 from reconciler.plans.plan import Plan, Safety
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Evidence, Finding
@@ -53,3 +54,8 @@ def warnings_of(diagnosis: Diagnosis) -> list[FindingRecord]:
     """What is not stuck, but worth knowing."""
     pending = [FindingRecord.of(finding, within_grace=True) for finding in diagnosis.pending]
     return pending + [FindingRecord.of(finding) for finding in diagnosis.warnings]
+
+
+def as_seen_by(record: FindingRecord, actor: Actor) -> FindingRecord:
+    shown = tuple(each for each in record.evidence if not each.namespace or actor.sees(each.namespace))
+    return msgspec.structs.replace(record, evidence=shown)

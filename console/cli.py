@@ -1,0 +1,91 @@
+"""The `refloat` command. Only the chosen command is imported, since Django and the client are slow to load."""
+
+import importlib
+import os
+import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import NoReturn
+
+from reconciler.errors import RefloatError
+
+COMMANDS = {
+    "serve": ("console.commands.serve", "run the console and the watcher"),
+    "diagnose": ("reconciler.commands.diagnose", "say what is stuck and why, from the cluster or from files"),
+    "reconcile": ("reconciler.commands.reconcile", "record incidents and, with --apply, repair: for cron"),
+    "repair": ("reconciler.commands.repair", "preview and run a remedy for one workflow"),
+    "stop": ("reconciler.commands.shutdown", "end a workflow, and let its exit handlers run"),
+    "terminate": ("reconciler.commands.shutdown", "end a workflow without its exit handlers"),
+    "remove-finalizer": ("reconciler.commands.remove_finalizer", "force one finalizer off a workflow"),
+    "wait": ("reconciler.commands.wait", "wait for workflows to end, without hanging"),
+    "sign-in-link": ("console.commands.sign_in_link", "print a new one-time link to the console"),
+}
+_USAGE = """usage: refloat COMMAND [options]
+
+Finds stuck Argo Workflows, says why they are stuck, and gets them moving again.
+
+commands:
+{commands}
+
+`refloat COMMAND --help` describes each. `refloat serve --demo` needs no cluster."""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise RefloatError(f"{message}; see `{self.prog} --help`.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except RefloatError as error:
+        from reconciler.commands.terminal import warn
+
+        warn(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`; without this Python complains again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        return 2  # Python's own 1 would say that something is stuck
+
+
+def command_parser(name: str) -> ArgumentParser:
+    module = importlib.import_module(COMMANDS[name][0])
+    parser = _Parser(
+        f"refloat {name}", description=module.__doc__, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    module.add_arguments(parser)
+    parser.set_defaults(command=name, run=module.run)
+    return parser
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help", "help"):
+        print(_USAGE.format(commands="\n".join(f"  {each:<18}{text}" for each, (_, text) in COMMANDS.items())))
+        return 0 if arguments else 2
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("refloat", version("refloat"))
+        return 0
+    if name not in COMMANDS:
+        from difflib import get_close_matches
+
+        guess = get_close_matches(name, COMMANDS, 1)
+        raise RefloatError(
+            f"There is no command {name!r}; " + (f"try `{guess[0]}`." if guess else "see `refloat --help`.")
+        )
+
+    from reconciler.config import load_settings
+
+    if hasattr(sys.stdout, "reconfigure"):  # under cron the locale may be ASCII
+        sys.stdout.reconfigure(errors="replace")
+    options = command_parser(name).parse_intermixed_args(arguments[1:])
+    return int(options.run(options, load_settings()))

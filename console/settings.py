@@ -1,0 +1,92 @@
+"""Django's settings. Users set REFLOAT_* variables instead; see `reconciler.config`."""
+
+import hashlib
+import secrets
+from pathlib import Path
+
+from reconciler.config import load_settings
+from reconciler.database import SECRET_KEY_FILE
+
+_refloat = load_settings()
+_package = Path(__file__).parent
+# A wheel carries templates and static files inside the package; a checkout has them at its top.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+_key_file = _refloat.home / SECRET_KEY_FILE
+
+SECRET_KEY = _key_file.read_text().strip() if _key_file.is_file() else secrets.token_urlsafe(48)
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_refloat.allowed_hosts]
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "reconciler",
+    "console.access",
+]
+MIDDLEWARE = [
+    "console.access.middleware.health_check",
+    "django.middleware.gzip.GZipMiddleware",
+    "django.middleware.security.SecurityMiddleware",
+    "console.access.middleware.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "console.access.middleware.SignInRequired",
+]
+ROOT_URLCONF = "console.urls"
+ASGI_APPLICATION = "console.asgi.application"
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request"],
+            "builtins": ["django.templatetags.static", "console.pages.filters"],
+        },
+    }
+]
+STATIC_URL = "static/"
+STATICFILES_DIRS = [_assets / "static"]
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": _refloat.home / "refloat.sqlite3",
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL",
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "access.User"
+LOGIN_URL = "sign-in"
+# Browsers share cookies between ports, so two consoles on one machine would sign each other out.
+SESSION_COOKIE_NAME = f"refloat-{hashlib.sha256(str(_refloat.home).encode()).hexdigest()[:8]}"
+CSRF_FAILURE_VIEW = "console.pages.errors.csrf_failure"
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "reconciler": {"level": "INFO"},
+        "django": {"level": "ERROR"},
+        "urllib3": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,59 @@
+"""What the engine needs from a cluster. A real one and the demo both provide it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from reconciler.argo.kinds import Kind
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import Write
+
+
+@dataclass(frozen=True)
+class Identity:
+    key: str  # the same for the same cluster, whatever a kubeconfig calls it
+    name: str
+    server: str
+    default_namespace: str = "default"
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: list[bytes]
+    version: str
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str  # ADDED, MODIFIED, DELETED or BOOKMARK
+    raw: bytes
+    version: str
+
+
+class Cluster(Protocol):
+    """Objects come as raw JSON. An empty namespace stands for all of them. Failures are ClusterErrors."""
+
+    identity: Identity
+
+    def now(self) -> datetime:
+        """The time by the cluster's clock, which stamped the objects."""
+
+    def user(self) -> str:
+        """Whom the cluster takes us for."""
+
+    def get(self, kind: Kind, namespace: str, name: str) -> bytes | None: ...
+
+    def names(self, kind: Kind, namespace: str) -> list[str]: ...
+
+    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing: ...
+
+    def watch(
+        self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
+    ) -> Iterator[Event]:
+        """Changes after `version`. The stream ends by itself after `seconds` or a while, which is routine."""
+
+    def obstacle(self, plan: Plan) -> str:
+        """Why this cluster would refuse the plan, or nothing. It changes nothing."""
+
+    def write(self, write: Write, plan: Plan) -> None: ...

@@ -1,0 +1,193 @@
+"""A real cluster."""
+
+import builtins
+import random
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+import urllib3
+
+from reconciler.argo.kinds import Kind
+from reconciler.argo.types import Json, mapping, text
+from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredError, NotFoundError
+from reconciler.cluster.interface import Event, Identity, Listing
+from reconciler.cluster.transport import Transport
+from reconciler.config import Settings
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import Method, Write
+
+T = TypeVar("T")
+
+PAGE_SIZE = 500
+WATCH_SECONDS = 25  # a silently dead watch is noticed soon after this
+_JSON = {"Content-Type": "application/json"}
+_NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
+
+class _Meta(msgspec.Struct, rename="camel"):
+    name: str = ""
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Object(msgspec.Struct):
+    metadata: _Meta
+
+
+class _Page(_Object):
+    items: list[msgspec.Raw] | None = None
+
+
+class _Line(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class KubeCluster:
+    def __init__(self, context: str | None, settings: Settings) -> None:
+        self._transport = Transport(context)
+        self._user = ""
+        credentials = self._transport.credentials
+        self.identity = Identity(
+            key=f"name:{settings.cluster_name}" if settings.cluster_name else credentials.fingerprint(),
+            name=settings.cluster_name or credentials.cluster_name,
+            server=credentials.server,
+            default_namespace=credentials.namespace,
+        )
+
+    def now(self) -> datetime:
+        return self._transport.now()
+
+    def user(self) -> str:
+        if not self._user:
+            with suppress(ClusterError):  # clusters before 1.28 cannot say
+                review = self._review("authentication.k8s.io", "SelfSubjectReview", {})
+                self._user = text(mapping(review, "userInfo").get("username"))
+        return self._user or self._transport.credentials.user_name
+
+    def get(self, kind: Kind, namespace: str, name: str) -> bytes | None:
+        try:
+            response = self._transport.request("GET", _path(kind, namespace, name), _what("get", kind, namespace))
+        except NotFoundError as error:
+            if not error.names_an_object:
+                raise self._no_such_kind(kind) from None
+            return None
+        self._decoded(response.data, _Object)
+        return response.data
+
+    def names(self, kind: Kind, namespace: str) -> builtins.list[str]:
+        listing = self._list(kind, namespace, "", {"Accept": _NAMES_ONLY})
+        return [self._decoded(item, _Object).metadata.name for item in listing.items]
+
+    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
+        for _ in range(2):
+            # The pages so far belong to a snapshot that is gone, and going on would mix two.
+            with suppress(ExpiredError):
+                return self._list(kind, namespace, labels, {})
+        return self._list(kind, namespace, labels, {})
+
+    def watch(
+        self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
+    ) -> Iterator[Event]:
+        seconds, what = seconds or round(WATCH_SECONDS * random.uniform(1, 1.2)), _what("watch", kind, namespace)
+        query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        query |= {"labelSelector": labels, "fieldSelector": name and f"metadata.name={name}"}
+        response = self._transport.request("GET", _path(kind, namespace), what, query, stream_for=seconds + 3)
+        try:
+            for line in _lines(response):
+                event = self._decoded(line, _Line)
+                raw = bytes(event.object)
+                if event.type == "ERROR":
+                    status = self._decoded(raw, Json)
+                    raise self._transport.failure(status.get("code", 500), status, what)
+                yield Event(event.type, raw, self._decoded(raw, _Object).metadata.resource_version)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise BrokenWatchError(str(self._transport.unreachable(error))) from None
+        finally:
+            response.close()
+            response.release_conn()
+
+    def obstacle(self, plan: Plan) -> str:
+        """Asked first, so that a plan of several writes does not stop half-way for want of a right."""
+        for write in {(each.verb, each.kind): each for each in plan.writes}.values():
+            group = write.kind.api_version.rpartition("/")[0]
+            asked = {"verb": write.verb, "group": group, "resource": write.kind.plural, "namespace": write.namespace}
+            spec = {"resourceAttributes": asked | {"name": write.name}}
+            with suppress(ClusterError):  # then the write itself will tell
+                if not self._review("authorization.k8s.io", "SelfSubjectAccessReview", {"spec": spec}).get("allowed"):
+                    what = _what(write.verb, write.kind, write.namespace)
+                    return f"The Kubernetes identity {self.user()} is forbidden to {what}; ask for that right."
+        return ""
+
+    def write(self, write: Write, plan: Plan) -> None:
+        is_patch = write.method is not Method.DELETE
+        self._transport.request(
+            write.verb.upper(),
+            _path(write.kind, write.namespace, write.name),
+            _what(write.verb, write.kind, write.namespace),
+            query={"fieldManager": "refloat"} if is_patch else None,
+            body=write.body,
+            headers={"Content-Type": f"application/{write.method}+json"} if is_patch else _JSON,
+        )
+
+    def _list(self, kind: Kind, namespace: str, labels: str, headers: dict[str, str]) -> Listing:
+        items: list[bytes] = []
+        query = {"limit": PAGE_SIZE, "labelSelector": labels}
+        while True:
+            try:
+                response = self._transport.request(
+                    "GET", _path(kind, namespace), _what("list", kind, namespace), query, headers=headers
+                )
+            except NotFoundError:
+                raise self._no_such_kind(kind) from None
+            page = self._decoded(response.data, _Page)
+            items += map(bytes, page.items or ())
+            if not page.metadata.next_page:
+                return Listing(items, page.metadata.resource_version)
+            query["continue"] = page.metadata.next_page
+
+    def _review(self, group: str, kind: str, body: Json) -> Json:
+        """Ask the server a question. A review is a POST, but nothing is stored."""
+        path, body = f"/apis/{group}/v1/{kind.lower()}s", body | {"apiVersion": f"{group}/v1", "kind": kind}
+        response = self._transport.request("POST", path, f"create a {kind}", body=body, headers=_JSON)
+        return mapping(self._decoded(response.data, Json), "status")
+
+    def _decoded(self, body: bytes, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except (msgspec.DecodeError, RecursionError):
+            raise ClusterError(
+                f"{self.identity.server} is not a Kubernetes API server; check the kubeconfig and any proxy."
+            ) from None
+
+    def _no_such_kind(self, kind: Kind) -> NotFoundError:
+        return NotFoundError(
+            f"Cluster {self.identity.name} has no {kind} CRD; install Argo Workflows, or choose another --context."
+        )
+
+
+def _path(kind: Kind, namespace: str, name: str = "") -> str:
+    root = "/api/v1" if kind.api_version == "v1" else f"/apis/{kind.api_version}"
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and kind.is_namespaced else ""
+    return f"{root}{scope}/{kind.plural}" + (f"/{quote(name, safe='')}" if name else "")
+
+
+def _what(verb: str, kind: Kind, namespace: str) -> str:
+    where = f" in namespace {namespace}" if namespace else " in all namespaces"
+    return f"{verb} {kind.plural}{where if kind.is_namespaced else ''}"
+
+
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    """Lines as they arrive, of any length."""
+    pieces: list[bytes] = []
+    while chunk := response.read1(1 << 16):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            if line := b"".join([*pieces, end]).strip():
+                yield line
+            pieces.clear()
+        pieces.append(rest)

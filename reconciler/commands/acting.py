@@ -1,0 +1,101 @@
+"""What `repair`, `stop`, `terminate` and `remove-finalizer` share: preview, ask, run, and say what came of it."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from reconciler.actors import Actor, Door
+from reconciler.cluster.reading import read_case
+from reconciler.commands import options as shared
+from reconciler.commands.terminal import plain, progress, say
+from reconciler.config import Settings
+from reconciler.database import open_database
+from reconciler.engine.previews import Preview, preview_of, read_afresh
+from reconciler.errors import RefloatError
+from reconciler.plans.plan import Safety
+from reconciler.rules.diagnosis import diagnose
+from reconciler.rules.offers import NotStuckError, offer
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("workflow", metavar="NS/NAME")
+    parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
+    parser.add_argument("--reason", default="", help="why, for the audit log")
+    parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
+    shared.add_cluster(parser, several_namespaces=False)
+
+
+def act(options: Namespace, settings: Settings, action: str, argument: str = "") -> int:
+    cluster = shared.connect(options, settings)
+    name = shared.workflow_name(options.workflow, options, cluster)
+    fresh = read_afresh(cluster, name, settings)
+    try:
+        chosen = offer(diagnose(fresh.case, fresh.now, options.grace), action, argument)
+    except NotStuckError as error:
+        say(str(error))
+        return 0
+    actor = Actor(cluster.user(), Door.COMMAND)
+    shown = preview_of(cluster, actor, fresh.case.workflow, chosen)
+    _print(shown, chosen.finding.summary if chosen.finding else "")
+    if options.dry_run:
+        say(f"Dry run: nothing was changed. {shown.refusal}".strip())
+        return 0
+    if shown.refusal:
+        raise RefloatError(shown.refusal)
+    if not options.yes and not _agrees(shown):
+        say("Nothing was changed.")
+        return 1
+
+    open_database(settings.home)
+    from reconciler.engine import requests
+    from reconciler.engine.executor import execute
+    from reconciler.engine.target import Target
+    from reconciler.models import Action
+
+    target = Target.register(cluster, settings, [name[0]], options.grace)
+    request = requests.Request(actor, name, shown.uid, shown.name, shown.argument, options.reason)
+    with progress() as show:
+        show(f"Waiting to see that {shown.expect}")
+        actions = execute(target, requests.submit(target, request, shown.fingerprint), actor)
+    if actions[0].outcome == Action.Outcome.FAILED:
+        raise RefloatError(actions[0].detail)
+    for each in actions:
+        worked = each.outcome == Action.Outcome.VERIFIED
+        say(f"{each.preview['title']}: {each.get_outcome_display()}. {each.detail}", "green" if worked else "red")
+    after = read_case(cluster, name, settings)
+    left = diagnose(after.case, after.now, options.grace).stuck if after else ()
+    for finding in left:
+        say(f"Still stuck ({finding.kind}): {finding.summary}", "red")
+    return int(bool(left) or any(each.outcome != Action.Outcome.VERIFIED for each in actions))
+
+
+def _print(shown: Preview, problem: str) -> None:
+    say(f"{shown.title} ({shown.safety}): {shown.namespace}/{shown.workflow} in cluster {shown.cluster}", "bold")
+    if problem:
+        say(f"  {problem}")
+    alternatives = [
+        f"{each.title}: refloat repair {shown.namespace}/{shown.workflow} --remedy {each.name}"
+        for each in shown.instead
+    ]
+    sections = (
+        ("Caution", shown.cautions, "yellow"),
+        ("What can help", alternatives, "cyan"),
+        ("What happens", shown.effects, ""),
+        ("What it costs", [*shown.costs, *shown.losses] or (["Nothing is lost."] if shown.writes else []), ""),
+        ("Writes", [f"{write.kind} {write.name}: {write.description}" for write in shown.writes], "dim"),
+    )
+    for heading, lines, style in sections:
+        if lines:
+            say(f"{heading}:", "bold")
+        for line in lines:
+            say(f"  - {line}", style)
+
+
+def _agrees(shown: Preview) -> bool:
+    if not sys.stdin or not sys.stdin.isatty():
+        raise RefloatError("Nothing was changed, since there is no terminal to ask on; pass --yes to agree.")
+    try:
+        if shown.safety is Safety.SAFE:
+            return input("Go ahead? [y/N] ").strip().lower() in ("y", "yes")
+        return input(plain(f"Type the workflow's name, {shown.workflow}, to go ahead: ")).strip() == shown.workflow
+    except EOFError:
+        return False

@@ -1,0 +1,83 @@
+"""Say which workflows are stuck and why, from the cluster or from files. It writes nothing.
+
+Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import UTC, datetime
+
+from reconciler.argo.case import Case
+from reconciler.argo.kinds import Kind
+from reconciler.commands import options as shared
+from reconciler.commands.report import Report, notes_on, repair_flags
+from reconciler.commands.terminal import print_json, progress, say, warn
+from reconciler.config import Settings
+from reconciler.errors import RefloatError
+from reconciler.rules.diagnosis import diagnose
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="a dump, a folder of dumps, or - for standard input")
+    parser.add_argument(
+        "--complete", action="store_true", help="what the files leave out of a namespace does not exist"
+    )
+    parser.add_argument("--at", type=_time, metavar="TIME", help="judge as at this time, like 2026-12-25T03:00:00Z")
+    shared.add_cluster(parser, several_namespaces=True)
+    shared.add_output(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    problems: list[str] = []
+    if options.files:
+        report, cases, problems = _from_files(options, settings)
+    else:
+        report, cases = _from_cluster(options, settings)
+    report.now, report.examined = options.at or report.now, len(cases)
+    report.flags = repair_flags(options.context, options.grace is not None)
+    report.add(diagnose(case, report.now, options.grace) for case in cases)
+    if options.output == "json":
+        print_json(report.as_json())
+    else:
+        report.print_findings()
+        report.print_warnings()
+        if report.findings or not problems:
+            say(report.summary())
+    for note in problems if options.output == "json" else report.notes:
+        warn(note)
+    return 2 if problems else int(bool(report.findings))
+
+
+def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Case], list[str]]:
+    from reconciler.dumps import read_paths
+    from reconciler.dumps.cases import take_stock
+
+    inventory, problems = take_stock(read_paths(options.files), settings, options.complete)
+    cases = [
+        case for case in inventory.cases() if not options.namespace or case.workflow.namespace in options.namespace
+    ]
+    if not cases and not problems:
+        raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
+    notes = list(problems)
+    if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):
+        notes.append(
+            "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
+            "`kubectl get pods,workflowtaskresults -o yaml`, or pass --complete if there are none."
+        )
+    return Report(datetime.now(UTC), notes=notes), cases, problems
+
+
+def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Case]]:
+    from reconciler.cluster.reading import read_all
+
+    with progress() as show:
+        cluster = shared.connect(options, settings)
+        reading = read_all(cluster, shared.namespaces(options), settings, show)
+    return Report(cluster.now(), notes=notes_on(reading.inventory, reading.gaps)), list(reading.inventory.cases())
+
+
+def _time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a time; write it like 2026-12-25T03:00:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,77 @@
+"""Flags and arguments that several commands share."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from reconciler.config import Settings
+from reconciler.durations import parse_duration
+from reconciler.errors import RefloatError
+
+if TYPE_CHECKING:
+    from reconciler.cluster.interface import Cluster
+
+DEFAULT_MAX_REPAIRS = 25
+_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+
+
+def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
+    parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
+    if several_namespaces:
+        text = "only this namespace; may be repeated (default: all)"
+        parser.add_argument("-n", "--namespace", action="append", default=[], type=_namespace, metavar="NS", help=text)
+    else:
+        text = "the namespace of a NAME given without one (default: the context's)"
+        parser.add_argument("-n", "--namespace", type=_namespace, metavar="NS", help=text)
+    parser.add_argument("--grace", type=duration, metavar="D", help="override every rule's grace period: 0s, 5m, ...")
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text", help="the output format")
+
+
+def add_repairs(parser: ArgumentParser) -> None:
+    parser.add_argument("--apply", action="store_true", help="run safe remedies unattended")
+    text = f"repair at most this many workflows a pass (default: {DEFAULT_MAX_REPAIRS})"
+    parser.add_argument("--max-repairs", type=_count, default=DEFAULT_MAX_REPAIRS, metavar="N", help=text)
+
+
+def duration(text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def namespaces(options: Namespace) -> list[str]:
+    return list(dict.fromkeys(options.namespace)) or [""]
+
+
+def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
+    namespace, _, name = text.rpartition("/")
+    if namespace and options.namespace and namespace != options.namespace:
+        raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
+    namespace = namespace or options.namespace or cluster.identity.default_namespace
+    if not _NAMESPACE.fullmatch(namespace) or not _NAME.fullmatch(name):
+        raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
+    return namespace, name
+
+
+def connect(options: Namespace, settings: Settings) -> "Cluster":
+    from reconciler.cluster.kube import KubeCluster  # the client takes a second to import
+
+    return KubeCluster(options.context, settings)
+
+
+def _namespace(text: str) -> str:
+    if not _NAMESPACE.fullmatch(text):
+        raise ArgumentTypeError(f"{text!r} is not a namespace's name")
+    return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)

@@ -1,0 +1,82 @@
+"""Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, run the safe remedies.
+
+Exit status: 0 nothing is left stuck, 1 something is, 2 could not look, or was refused a repair.
+"""
+
+import sys
+import threading
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from reconciler.argo.types import Json
+from reconciler.cluster.reading import read_all
+from reconciler.commands import options as shared
+from reconciler.commands.report import Report, notes_on, repair_flags
+from reconciler.commands.starting import start_watching
+from reconciler.commands.terminal import print_json, progress, say, warn
+from reconciler.config import Settings
+from reconciler.database import open_database
+from reconciler.errors import RefloatError
+
+if TYPE_CHECKING:
+    from reconciler.models import Action
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_repairs(parser)
+    parser.add_argument("--watch", action="store_true", help="keep running, and follow changes as they happen")
+    parser.add_argument("--exit-zero", action="store_true", help="exit 0 even when something is left stuck")
+    shared.add_cluster(parser, several_namespaces=True)
+    shared.add_output(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    if options.watch and options.output == "json":
+        raise RefloatError("-o json describes one pass; leave out either it or --watch.")
+    most_repairs = options.max_repairs if options.apply else 0
+    return (_watch if options.watch else _one_pass)(options, settings, most_repairs)
+
+
+def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
+    with progress() as show:
+        cluster = shared.connect(options, settings)
+        open_database(settings.home)
+        from reconciler.engine.passes import run_pass
+        from reconciler.engine.target import Target
+
+        reading = read_all(cluster, shared.namespaces(options), settings, show)
+        target = Target.register(cluster, settings, shared.namespaces(options), options.grace)
+        done = run_pass(target, reading, most_repairs, show)
+    notes, flags = notes_on(reading.inventory, reading.gaps), repair_flags(options.context, options.grace is not None)
+    report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
+    report.add(done.diagnoses)
+    actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
+    if options.output == "json":
+        print_json(report.as_json() | {"actions": list(map(_as_json, actions))})
+    else:
+        for action in actions:
+            say(f"{action.workflow}: {action.kind}: {action.name}: {action.get_outcome_display()}. {action.detail}")
+        report.print_findings()
+        if report.findings or actions or sys.stdout.isatty():
+            say(report.summary())
+        for note in report.notes:
+            warn(note)
+    for refusal in sorted(set(done.repairs.refusals)):
+        warn(refusal)
+    return 2 if done.repairs.refusals else int(bool(report.findings) and not options.exit_zero)
+
+
+def _watch(options: Namespace, settings: Settings, most_repairs: int) -> int:
+    target = start_watching(shared.connect(options, settings), options, settings)
+    from reconciler.engine.daemon import running
+
+    say(f"Watching cluster {target.cluster.identity.name}; {'repairing' if most_repairs else 'not repairing'}.")
+    with suppress(KeyboardInterrupt), running(target, most_repairs):
+        threading.Event().wait()
+    return 0
+
+
+def _as_json(action: "Action") -> Json:
+    subject = {"namespace": action.namespace, "workflow": action.workflow.name, "uid": action.workflow.uid}
+    return subject | {"kind": action.kind, "name": action.name, "outcome": action.outcome, "detail": action.detail}

@@ -1,0 +1,18 @@
+"""Remove one named finalizer from a workflow, skipping the clean-up that it stands for.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+    parser.add_argument("finalizer", nargs="?", default="", metavar="FINALIZER", help="needed when it has several")
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, "remove-finalizer", options.finalizer)

@@ -1,0 +1,19 @@
+"""Preview a remedy for one stuck workflow, run it, and wait to see it work.
+
+Exit status: 0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+from reconciler.rules.offers import REPAIR
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+    parser.add_argument("--remedy", default=REPAIR, metavar="R", help="a name from `diagnose` (default: the first)")
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, options.remedy)

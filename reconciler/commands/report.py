@@ -1,0 +1,115 @@
+"""The report that `diagnose` and `reconcile` print."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+
+from reconciler.argo.inventory import Inventory
+from reconciler.argo.kinds import Kind
+from reconciler.argo.types import Json
+from reconciler.argo.workflow import Workflow
+from reconciler.commands.terminal import print_table, say
+from reconciler.durations import format_duration
+from reconciler.phrases import count
+from reconciler.plans.plan import Safety
+from reconciler.plans.writes import timestamp
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.records import FindingRecord, warnings_of
+
+_EXPLAINED_ON_A_TERMINAL = 5
+
+Entry = tuple[Workflow, FindingRecord]
+
+
+@dataclass
+class Report:
+    now: datetime
+    examined: int = 0
+    findings: list[Entry] = field(default_factory=list)
+    warnings: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what could not be seen or read
+    flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
+
+    def add(self, diagnoses: Iterable[Diagnosis]) -> None:
+        for diagnosis in diagnoses:
+            workflow = diagnosis.case.workflow
+            self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
+            self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
+
+    def as_json(self) -> Json:
+        findings, warnings = list(map(_as_json, self.findings)), list(map(_as_json, self.warnings))
+        return {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
+
+    def print_findings(self) -> None:
+        entries = self.findings
+        if sys.stdout.isatty() and entries:
+            print_table(("Workflow", "Kind", "Stuck for", "Remedy"), [self._row(*entry) for entry in entries])
+            say()
+            entries = entries if len(entries) <= _EXPLAINED_ON_A_TERMINAL else []
+        for workflow, finding in entries:
+            self._explain(workflow, finding)
+
+    def print_warnings(self) -> None:
+        for workflow, warning in self.warnings:
+            say(f"Warning: {workflow.full_name}: {warning.kind}: {warning.summary}", "yellow")
+
+    def summary(self) -> str:
+        stuck = len({workflow for workflow, _ in self.findings})
+        verdict = (
+            f"{stuck:,} stuck" if stuck else "nothing found in what could be seen" if self.notes else "nothing is stuck"
+        )
+        return f"Examined {count(self.examined, 'workflow')}: {verdict}."
+
+    def _row(self, workflow: Workflow, finding: FindingRecord) -> tuple[str, ...]:
+        remedy = f"{finding.remedies[0].name} ({finding.remedies[0].safety})" if finding.remedies else ""
+        kind = finding.kind if finding.certainty == "confirmed" else f"{finding.kind} (likely)"
+        return workflow.full_name, kind, format_duration(self.now - finding.since), remedy
+
+    def _explain(self, workflow: Workflow, finding: FindingRecord) -> None:
+        age = format_duration(self.now - finding.since)
+        say(f"{workflow.full_name}: {finding.kind} ({finding.certainty}), stuck for {age}", "bold red")
+        say(f"  {finding.summary}")
+        for evidence in finding.evidence:
+            say(f"  - {evidence.text}")
+        for remedy in finding.remedies:
+            say(f"  Remedy ({remedy.safety}): {remedy.title}", "bold")
+            for line in remedy.effects if remedy.safety is Safety.ADVICE else remedy.costs:
+                say(f"    {line}")
+            if remedy.safety is not Safety.ADVICE:
+                command = ["refloat", "repair", workflow.full_name, "--remedy", remedy.name, *self.flags]
+                say(f"    $ {shlex.join(command)}", "cyan")
+        say()
+
+
+def notes_on(inventory: Inventory, gaps: Mapping[Kind, str]) -> list[str]:
+    """What was missing from a cluster's picture. Templates and crons matter only to the findings that mention them."""
+    notes = [f"Findings may be missed. {gaps[kind]}" for kind in (Kind.POD, Kind.TASK_RESULT) if kind in gaps]
+    unreadable = {(Kind.WORKFLOW, name): each.problem for name, each in inventory.workflows.items() if each.problem}
+    for (kind, name), problem in (unreadable | inventory.unreadable).items():
+        notes.append(f"{kind} {'/'.join(filter(None, name))} cannot be read ({problem}).")
+    return notes
+
+
+def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:
+    return (*(("--context", context) if context else ()), *(("--grace", "0s") if has_grace else ()))
+
+
+def _as_json(entry: Entry) -> Json:
+    workflow, finding = entry
+    return {
+        "namespace": workflow.namespace,
+        "workflow": workflow.name,
+        "uid": workflow.meta.uid,
+        "kind": finding.kind,
+        "certainty": finding.certainty,
+        "since": timestamp(finding.since),
+        "cause": finding.cause,
+        "summary": finding.summary,
+        "evidence": [each.text for each in finding.evidence],
+        "nodes": finding.nodes,
+        "remedies": msgspec.to_builtins(finding.remedies),
+    }

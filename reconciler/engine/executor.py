@@ -1,0 +1,128 @@
+"""The only code that writes to a cluster: read afresh, record, write under a guard, and watch for the outcome."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+import msgspec
+
+from reconciler.actors import Actor
+from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
+from reconciler.cluster.reading import FreshCase
+from reconciler.engine import requests, verification
+from reconciler.engine.ledger import ClaimLostError, Ledger
+from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
+from reconciler.engine.target import Target
+from reconciler.errors import RefloatError
+from reconciler.models import Action
+from reconciler.models.base import compress
+from reconciler.plans.plan import Plan, Safety
+from reconciler.plans.writes import Method, Write
+from reconciler.policy.authority import authorize
+from reconciler.rules.diagnosis import diagnose
+from reconciler.rules.offers import NotOfferedError, offer
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 4
+FOLLOW_UPS = 3
+Outcome = Action.Outcome
+
+
+def execute(target: Target, action: Action, actor: Actor) -> list[Action]:
+    """Run a queued action to its end, and then any safe follow-up. Returns them all."""
+    done = [action]
+    while True:
+        _run(target, done[-1], actor)
+        if done[-1].outcome != Outcome.VERIFIED or len(done) > FOLLOW_UPS:
+            return done
+        # Once Argo has let go of a run, nothing heals by waiting.
+        target = replace(target, grace=timedelta())
+        if not (follow_up := _follow_up(target, done, actor)):
+            return done
+        done.append(follow_up)
+
+
+def _run(target: Target, action: Action, actor: Actor) -> None:
+    ledger = Ledger(action)
+    with suppress(ClaimLostError):
+        ledger.update(state=Action.State.WRITING)
+        try:
+            stopped = _write(target, ledger, actor)
+        except ClaimLostError:
+            raise
+        except Exception as error:
+            if not isinstance(error, RefloatError):
+                log.exception("Action %s failed", action.pk)
+            stopped = Outcome.FAILED, str(error) or type(error).__name__
+        if action.may_have_written:
+            verification.verify(target, ledger, note=stopped[1] if stopped else "")
+        else:
+            ledger.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
+
+
+def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome, str] | None:
+    """None when every write went through; otherwise why it stopped."""
+    action = ledger.action
+    agreed = msgspec.convert(action.preview, Preview)
+    for attempt in range(ATTEMPTS):
+        try:
+            fresh = read_afresh(target.cluster, (agreed.namespace, agreed.workflow), target.settings, agreed.uid)
+            plan = offer(diagnose(fresh.case, fresh.now, target.grace), agreed.name, agreed.argument).plan
+        except (GoneError, NotOfferedError) as error:
+            return Outcome.SKIPPED, str(error)
+        if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
+            return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
+        authorize(actor, plan)
+        _record_intent(ledger, fresh, plan)
+        try:
+            for write in plan.writes:
+                _send(target, ledger, write, plan)
+        except (ConflictError, NotFoundError):
+            time.sleep(0.2 * attempt)
+        else:
+            return None
+    return Outcome.FAILED, f"The workflow changed under each of {ATTEMPTS} attempts; try again."
+
+
+def _record_intent(ledger: Ledger, fresh: FreshCase, plan: Plan) -> None:
+    if not ledger.action.may_have_written:
+        ledger.update(case_before=compress(fresh.dump()), goal=msgspec.to_builtins(plan.goal))
+
+
+def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
+    earlier, entry = ledger.action.writes, msgspec.to_builtins(WriteRecord.of(write))
+
+    def note(result: str) -> None:
+        ledger.update(writes=[*earlier, entry | {"result": result}])
+
+    note("unknown")  # so that a crash from here on leaves a trace
+    try:
+        target.cluster.write(write, plan)
+    except UnreachableError:
+        raise  # it may have been applied, so it is checked and never sent again
+    except ClusterError as error:
+        is_gone = isinstance(error, NotFoundError)
+        note("not found" if is_gone else "conflict" if isinstance(error, ConflictError) else "refused")
+        if not (is_gone and write.method is Method.DELETE):
+            raise
+    else:
+        note("applied")
+    time.sleep(write.pause)
+
+
+def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
+    last = done[-1]
+    name, uid = (last.namespace, last.workflow.name), last.workflow.uid
+    with suppress(RefloatError):  # whatever is left opens as an incident of its own
+        fresh = read_afresh(target.cluster, name, target.settings, uid)
+        if not fresh.case.workflow.is_completed:
+            return None
+        remedies = (plan for each in diagnose(fresh.case, fresh.now, target.grace).stuck for plan in each.remedies)
+        tried = {action.name for action in done}
+        if plan := next((each for each in remedies if each.safety is Safety.SAFE and each.name not in tried), None):
+            request = requests.Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")
+            return requests.submit(target, request, fingerprint=None, follows=last)
+    return None

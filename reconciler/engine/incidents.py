@@ -1,0 +1,53 @@
+"""Keeping a workflow's incidents in step with its diagnosis."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from reconciler.models import Incident, Workflow
+from reconciler.plans.plan import Safety
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.finding import Finding
+from reconciler.rules.records import FindingRecord
+
+
+def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int, list[Incident]]:
+    found = defaultdict(list)
+    for incident in Incident.objects.open().filter(workflow__in=list(rows)):
+        found[incident.workflow_id].append(incident)
+    return found
+
+
+def revise(
+    row: Workflow, open_incidents: list[Incident], diagnosis: Diagnosis, is_same_object: bool, now: datetime
+) -> tuple[list[Incident], str]:
+    """The incidents to save, and the kind that the workflow is now stuck on."""
+    case = diagnosis.case
+    # Seeing less than before is no sign that anything has changed.
+    if open_incidents and (case.workflow.problem or (case.unknown and is_same_object and not diagnosis.matches)):
+        return [], row.stuck_kind
+    waiting = {incident.kind: incident for incident in open_incidents}
+    touched, kinds = [], []
+    for finding in diagnosis.matches:
+        incident = waiting.pop(finding.kind, None)
+        if incident is None and any(finding is each for each in diagnosis.stuck):
+            place = {"cluster_id": row.cluster_id, "namespace": case.workflow.namespace}
+            incident = Incident(**place, workflow=row, kind=finding.kind, opened_at=now)
+        if incident:
+            kinds.append(finding.kind)
+            if _update(incident, finding):
+                touched.append(incident)
+    for incident in waiting.values():
+        incident.closed_at = now
+    return [*touched, *waiting.values()], kinds[0] if kinds else ""
+
+
+def _update(incident: Incident, finding: Finding) -> bool:
+    record = msgspec.json.decode(msgspec.json.encode(FindingRecord.of(finding)))
+    if incident.pk and incident.finding == record:
+        return False
+    incident.finding, incident.since = record, finding.since
+    incident.has_safe_remedy = any(plan.safety is Safety.SAFE for plan in finding.remedies)
+    return True

@@ -1,0 +1,37 @@
+"""Changes to an Action's row by the process that holds its claim."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from reconciler.engine.requests import CLAIM
+from reconciler.models import Action, Workflow
+
+
+class ClaimLostError(Exception):
+    """The claim ran out and another process has taken the Action over, so this one must do no more."""
+
+
+class Ledger:
+    def __init__(self, action: Action) -> None:
+        self.action = action
+
+    def update(self, **changes: Any) -> None:
+        """Store the changes and renew the claim. The expiry that this process last wrote is its proof of ownership."""
+        action = self.action
+        with transaction.atomic():
+            if changes:
+                Workflow.objects.filter(pk=action.workflow_id).touch()
+            changes["claimed_until"] = timezone.now() + CLAIM
+            if (
+                not Action.objects.under_way()
+                .filter(pk=action.pk, claimed_until=action.claimed_until)
+                .update(**changes)
+            ):
+                raise ClaimLostError
+        for field, value in changes.items():
+            setattr(action, field, value)
+
+    def end(self, outcome: Action.Outcome, detail: str) -> None:
+        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail, ended_at=timezone.now())

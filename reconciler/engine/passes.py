@@ -1,0 +1,73 @@
+"""One pass over a cluster, as cron runs it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.reading import Reading, read_case
+from reconciler.engine import mirror
+from reconciler.engine.target import Target
+from reconciler.engine.unattended import Repairs, repair_due
+from reconciler.engine.verification import settle_abandoned
+from reconciler.models import Action, Coverage
+from reconciler.rules.diagnosis import Diagnosis, diagnose
+
+
+@dataclass
+class Pass:
+    diagnoses: list[Diagnosis]  # as things stand after the repairs
+    repairs: Repairs = field(default_factory=Repairs)
+
+
+def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
+    now = target.cluster.now()
+    diagnoses = [diagnose(case, now, target.grace) for case in reading.inventory.cases()]
+    progress("Storing workflows")
+    for namespace in target.namespaces:
+        _mirror(target, namespace, reading, diagnoses)
+    settle_abandoned(target)
+    if not most_repairs:
+        return Pass(diagnoses)
+    progress("Repairing, and waiting to see it work")
+    stuck = {each.case.workflow.meta.uid for each in diagnoses if each.stuck}
+    repairs = repair_due(target, most_repairs, stuck)
+    acted_on = _await_others(target, reading, stuck)
+    after = (_again(target, each) if each.case.workflow.meta.uid in acted_on else each for each in diagnoses)
+    return Pass([each for each in after if each], repairs)
+
+
+def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Diagnosis]) -> None:
+    within = [each for each in diagnoses if namespace in ("", each.case.workflow.namespace)]
+    if Coverage.objects.of(target.cluster_id, namespace).watched().filter(problem="").exists():
+        # A watcher keeps the mirror. Its grace period may be longer, so the incidents are still this pass's to open.
+        mirror.record(target.cluster_id, [each for each in within if each.stuck], reading.began_at)
+        return
+    present = {each.case.workflow.meta.uid for each in within}
+    mirror.mark_missing(target.cluster_id, namespace, present, reading.began_at)
+    mirror.record(target.cluster_id, within, reading.began_at)
+    coverage = Coverage.objects.filter(pk=target.coverage(namespace).pk)
+    coverage.update(fresh_at=reading.began_at, problem="", gaps=reading.gaps)
+
+
+def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]:
+    """The stuck workflows that any process has acted on, once it is done. An overlapping pass may have been first."""
+    deadline = time.monotonic() + target.settings.verify_timeout.total_seconds()
+    actions = Action.objects.filter(cluster=target.cluster_id)
+    while time.monotonic() < deadline:
+        busy = actions.under_way().filter(claimed_until__gt=timezone.now()).values_list("workflow__uid", flat=True)
+        if stuck.isdisjoint(busy):
+            break
+        time.sleep(0.5)
+    return stuck.intersection(actions.filter(ended_at__gte=reading.began_at).values_list("workflow__uid", flat=True))
+
+
+def _again(target: Target, before: Diagnosis) -> Diagnosis | None:
+    workflow = before.case.workflow
+    try:
+        fresh = read_case(target.cluster, (workflow.namespace, workflow.name), target.settings)
+    except ClusterError:
+        return before
+    return diagnose(fresh.case, fresh.now, target.grace) if fresh else None

@@ -1,0 +1,90 @@
+"""Asking for an action: the one way in for pages, the API, commands and unattended repair."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from reconciler.actors import Actor
+from reconciler.argo.fleet import Name
+from reconciler.engine import mirror
+from reconciler.engine.previews import Preview, preview_of, read_afresh
+from reconciler.engine.target import Target
+from reconciler.errors import RefloatError
+from reconciler.models import Action, Workflow
+from reconciler.models.action import MAX_REASON_LENGTH
+from reconciler.policy.authority import NotAllowedError
+from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.rules.offers import Offer, offer
+
+CLAIM = timedelta(seconds=90)
+
+
+@dataclass(frozen=True)
+class Request:
+    actor: Actor
+    workflow: Name
+    uid: str
+    action: str  # a remedy's name, "repair", "stop", "terminate" or "remove-finalizer"
+    argument: str = ""
+    reason: str = ""
+
+
+class ChangedError(RefloatError):
+    def __init__(self, preview: Preview) -> None:
+        super().__init__("What this would cost has changed since the preview; read it again before you confirm.")
+        self.preview = preview
+
+
+class BusyError(RefloatError):
+    pass
+
+
+def preview(target: Target, request: Request) -> Preview:
+    return _look(target, request)[2]
+
+
+def submit(target: Target, request: Request, fingerprint: str | None, follows: Action | None = None) -> Action:
+    """Queue the action, if it still costs what the preview with that fingerprint said. Without one it must be safe."""
+    if len(request.reason) > MAX_REASON_LENGTH:
+        raise RefloatError(f"The reason is longer than {MAX_REASON_LENGTH:,} characters; shorten it.")
+    read_at = timezone.now()
+    diagnosis, chosen, shown = _look(target, request)
+    if shown.refusal:
+        raise NotAllowedError(shown.refusal)
+    if shown.fingerprint != fingerprint and (fingerprint is not None or shown.costs):
+        raise ChangedError(shown)
+    user = target.cluster.user()
+    mirror.record(target.cluster_id, [diagnosis], read_at)
+    row = Workflow.objects.filter(cluster=target.cluster_id, uid=shown.uid)
+    try:
+        with transaction.atomic():
+            row.touch()
+            return Action.objects.create(
+                cluster_id=target.cluster_id,
+                namespace=shown.namespace,
+                workflow=row.get(),
+                follows=follows,
+                name=shown.name,
+                kind=chosen.finding.kind if chosen.finding else "",
+                actor=request.actor.name[:253],
+                door=request.actor.door,
+                kubernetes_user=user[:253],
+                reason=request.reason.strip().replace("\0", ""),
+                preview=msgspec.to_builtins(shown),
+                created_at=timezone.now(),
+                claimed_until=timezone.now() + CLAIM,
+            )
+    except IntegrityError:
+        raise BusyError(
+            f"Another action is changing {row.get()} right now; see the audit log, then try again."
+        ) from None
+
+
+def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
+    fresh = read_afresh(target.cluster, request.workflow, target.settings, request.uid)
+    diagnosis = diagnose(fresh.case, fresh.now, target.grace)
+    chosen = offer(diagnosis, request.action, request.argument)
+    return diagnosis, chosen, preview_of(target.cluster, request.actor, fresh.case.workflow, chosen)

@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from reconciler import models
+from reconciler.cluster.interface import Cluster
+from reconciler.config import Settings
+
+
+@dataclass(frozen=True)
+class Target:
+    """The cluster that this process works on, with its row in the database."""
+
+    cluster: Cluster
+    cluster_id: int
+    settings: Settings
+    namespaces: Sequence[str]  # one empty name for all of them
+    grace: timedelta | None  # overrides every rule's
+
+    @classmethod
+    def register(
+        cls, cluster: Cluster, settings: Settings, namespaces: Sequence[str] = ("",), grace: timedelta | None = None
+    ) -> "Target":
+        identity = cluster.identity
+        described = {"name": identity.name[:253], "server": identity.server}
+        row, _ = models.Cluster.objects.update_or_create(key=identity.key, defaults=described)
+        return cls(cluster, row.pk, settings, namespaces, grace)
+
+    def coverage(self, namespace: str) -> models.Coverage:
+        return models.Coverage.objects.get_or_create(cluster_id=self.cluster_id, namespace=namespace)[0]

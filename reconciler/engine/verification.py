@@ -1,0 +1,100 @@
+"""Seeing whether an action worked. An accepted write proves nothing: several that look right change nothing."""
+
+import time
+from contextlib import suppress
+
+import msgspec
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from reconciler.argo.case import Case
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.reading import read_case
+from reconciler.durations import format_duration
+from reconciler.engine import mirror
+from reconciler.engine.ledger import ClaimLostError, Ledger
+from reconciler.engine.target import Target
+from reconciler.models import Action, Incident
+from reconciler.plans.goals import Goal
+from reconciler.rules.diagnosis import diagnose
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
+
+
+def verify(target: Target, ledger: Ledger, note: str = "") -> None:
+    """Watch for the goal until the time is up, and end the Action. `note` says why its writes stopped early."""
+    ledger.update(state=Action.State.VERIFYING)
+    deadline, pause = time.monotonic() + target.settings.verify_timeout.total_seconds(), _FIRST_PAUSE
+    while True:
+        try:
+            if _conclude_if_met(target, ledger):
+                return
+            trouble = ""
+        except ClusterError as error:
+            trouble = str(error)
+        if time.monotonic() >= deadline:
+            break
+        time.sleep(pause)
+        pause = min(_LONGEST_PAUSE, pause * 1.5)
+        ledger.update()
+    waited = format_duration(target.settings.verify_timeout)
+    unseen = f"Not seen within {waited}: {_goal(ledger.action).describe()}."
+    ledger.end(
+        Action.Outcome.UNVERIFIED, " ".join(filter(None, [note, unseen, trouble or "Is the controller running?"]))
+    )
+
+
+def settle_abandoned(target: Target) -> None:
+    """End the Actions of a process that died, by reading the cluster and never by writing again."""
+    for namespace in target.namespaces:
+        expired = (
+            Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=timezone.now())
+        )
+        for action in expired.for_display():
+            ledger = Ledger(action)
+            with suppress(ClaimLostError, ClusterError):
+                if not action.may_have_written:
+                    ledger.end(Action.Outcome.SKIPPED, "Refloat stopped before it wrote anything.")
+                elif not _conclude_if_met(target, ledger):
+                    detail = f"Refloat stopped part-way, and this was not seen since: {_goal(action).describe()}."
+                    ledger.end(Action.Outcome.UNVERIFIED, detail)
+
+
+def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
+    action = ledger.action
+    if not _goal(action).is_met(_read(target, action, with_fleet=False)):
+        return False
+    read_at = timezone.now()
+    case = _read(target, action, with_fleet=True)
+    with transaction.atomic():
+        ledger.end(Action.Outcome.VERIFIED, _describe(case))
+        if case:
+            mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
+        else:
+            mirror.mark_gone(target.cluster_id, [action.workflow.uid])
+        its_own = Q(kind=action.kind) if action.kind else Q(opened_at__lte=action.created_at)
+        closed_since = Incident.objects.filter(workflow=action.workflow_id, closed_at__gte=action.created_at)
+        closed_since.filter(its_own, repaired_by=None).update(repaired_by=action)
+    return True
+
+
+def _read(target: Target, action: Action, with_fleet: bool) -> Case | None:
+    fresh = read_case(target.cluster, (action.namespace, action.workflow.name), target.settings, with_fleet)
+    return fresh.case if fresh and fresh.case.workflow.meta.uid == action.workflow.uid else None
+
+
+def _goal(action: Action) -> Goal:
+    goal: Goal = msgspec.convert(action.goal, Goal)
+    return goal
+
+
+def _describe(case: Case | None) -> str:
+    if case is None:
+        return "The workflow has left the cluster."
+    workflow = case.workflow
+    if workflow.is_deleting and workflow.is_completed:
+        return "The write took effect, and the workflow is still being deleted."
+    if workflow.is_completed:
+        return f"The workflow has finished as {workflow.status.phase}."
+    return f"The write took effect, and the workflow is {workflow.status.phase or 'Pending'}."

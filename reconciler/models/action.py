@@ -1,0 +1,75 @@
+from django.db import models
+
+from reconciler.models.base import NamespacedQuerySet, decompress
+from reconciler.models.cluster import Cluster
+from reconciler.models.workflow import Workflow
+
+MAX_REASON_LENGTH = 1000
+
+
+class ActionQuerySet(NamespacedQuerySet["Action"]):
+    def under_way(self) -> "ActionQuerySet":
+        return self.filter(ended_at=None)
+
+    def for_display(self) -> "ActionQuerySet":
+        return self.select_related("workflow", "cluster").defer("case_before")
+
+
+class Action(models.Model):
+    """The audit record of one plan: who, why, the state before, each write, and what came of it."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        WRITING = "writing"
+        VERIFYING = "verifying"
+        ENDED = "ended"
+
+    class Outcome(models.TextChoices):
+        VERIFIED = "verified", "Worked"
+        UNVERIFIED = "unverified", "Not seen to work"
+        FAILED = "failed", "Failed"
+        SKIPPED = "skipped", "Skipped"
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT)
+    namespace = models.CharField(max_length=253)
+    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="actions")
+    follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
+    name = models.CharField(max_length=64)
+    kind = models.CharField(max_length=64, blank=True)  # of the finding that it repairs
+
+    actor = models.CharField(max_length=253)
+    door = models.CharField(max_length=16)
+    kubernetes_user = models.CharField(max_length=253)
+    reason = models.TextField(blank=True)
+
+    preview = models.JSONField()  # what was agreed to
+    goal = models.JSONField(null=True)
+    case_before = models.BinaryField(null=True)  # a List of every object read, in zstd
+    writes = models.JSONField(default=list)  # each is recorded before it is sent
+
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    detail = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    claimed_until = models.DateTimeField()
+
+    objects = ActionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workflow"], condition=models.Q(state__in=["queued", "writing"]), name="one_writer_per_workflow"
+            )
+        ]
+        indexes = [models.Index(fields=["claimed_until"], condition=models.Q(ended_at=None), name="action_under_way")]
+
+    def __str__(self) -> str:
+        return f"{self.name} #{self.pk}"
+
+    @property
+    def may_have_written(self) -> bool:
+        return any(write["result"] in ("applied", "unknown") for write in self.writes)
+
+    def dump_before(self) -> bytes | None:
+        return decompress(self.case_before) if self.case_before else None

@@ -1,0 +1,89 @@
+import msgspec
+from django.db import models, transaction
+
+from reconciler.actors import Actor
+from reconciler.argo import workflow as argo
+from reconciler.argo.nodes import TERMINAL
+from reconciler.argo.pods import Pod
+from reconciler.models.base import NamespacedQuerySet, decompress
+from reconciler.models.cluster import Cluster
+from reconciler.models.revision import Revision
+from reconciler.rules.records import FindingRecord, as_seen_by
+
+
+class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
+    def live(self) -> "WorkflowQuerySet":
+        return self.filter(gone_at=None)
+
+    def touch(self) -> None:
+        """Have open pages of these workflows drawn again."""
+        with transaction.atomic():
+            self.update(revision=Revision.advance())
+
+
+class Workflow(models.Model):
+    """A run, live or archived: what lists show and filter on. The whole object is in its body."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, db_index=False)
+    uid = models.CharField(max_length=128)
+    namespace = models.CharField(max_length=253)
+    name = models.CharField(max_length=253)
+    resource_version = models.CharField(max_length=64)
+    phase = models.CharField(max_length=32)
+    message = models.TextField(blank=True)
+    steps_done = models.IntegerField(default=0)
+    steps_total = models.IntegerField(default=0)
+    template = models.CharField(max_length=253, blank=True)
+    cron = models.CharField(max_length=253, blank=True)
+    created_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    is_deleting = models.BooleanField(default=False)
+    problem = models.TextField(blank=True)  # why the object cannot be read
+
+    stuck_kind = models.CharField(max_length=64, blank=True)  # of its root cause
+    warnings = models.JSONField(null=True)
+
+    stored_at = models.DateTimeField()
+    gone_at = models.DateTimeField(null=True)  # set once it has left the cluster: that is the archive
+    left_unseen = models.BooleanField(default=False)  # so this record is only the last state seen
+    revision = models.BigIntegerField(db_index=True)
+
+    objects = WorkflowQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["uid", "cluster"], name="one_record_per_run")]
+        indexes = [
+            models.Index(fields=["created_at", "id"], name="workflow_created"),
+            models.Index(fields=["name", "id"], name="workflow_name"),
+            models.Index(fields=["namespace", "created_at", "id"], name="workflow_namespace"),
+            models.Index(fields=["phase", "created_at", "id"], name="workflow_phase"),
+            models.Index(fields=["cluster", "namespace"], condition=models.Q(gone_at=None), name="workflow_live"),
+            models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),
+            models.Index(fields=["created_at"], condition=models.Q(warnings__isnull=False), name="workflow_warned"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.phase in TERMINAL
+
+    def warnings_for(self, actor: Actor) -> list[FindingRecord]:
+        return [as_seen_by(each, actor) for each in msgspec.convert(self.warnings or [], list[FindingRecord])]
+
+
+class WorkflowBody(models.Model):
+    workflow = models.OneToOneField(Workflow, models.CASCADE, primary_key=True, related_name="body")
+    manifest = models.BinaryField()  # the object's JSON, in zstd
+    pods = models.BinaryField()  # the last state of each pod, kept after the pod is gone
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    def parsed(self) -> argo.Workflow:
+        return argo.Workflow.parse(decompress(self.manifest))
+
+    def parsed_pods(self) -> list[Pod]:
+        return msgspec.json.decode(decompress(self.pods), type=list[Pod])

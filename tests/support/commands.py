@@ -1,0 +1,97 @@
+"""Running `refloat` as users do: a real process, with a data folder of the test's own."""
+
+import json
+import os
+import queue
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+EXECUTABLE = Path(sys.executable).with_name("refloat")
+
+
+class Running:
+    """A command that was started and has not been waited for."""
+
+    def __init__(self, process):
+        self.process = process
+        self.lines = []
+        self._unread = queue.SimpleQueue()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self):
+        with self.process.stdout:
+            for line in self.process.stdout:
+                self.lines.append(line)
+                self._unread.put(line)
+        self._unread.put(None)
+
+    def line_with(self, text, seconds=60):
+        while (line := self._unread.get(timeout=seconds)) is not None:
+            if text in line:
+                return line
+        pytest.fail(f"it ended without printing {text!r}:\n{self.output}")
+
+    @property
+    def output(self):
+        return "".join(self.lines)
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(15)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            raise
+
+
+class Refloat:
+    def __init__(self, home):
+        self.home = home
+        self.env = {"REFLOAT_HOME": str(home)}
+        self.started = []
+
+    def use(self, kubeconfig):
+        self.env["KUBECONFIG"] = str(kubeconfig)
+        return self
+
+    def __call__(self, *arguments, env=None, input="", timeout=150):
+        command = [EXECUTABLE, *map(str, arguments)]
+        done = subprocess.run(command, env=self._env(env), input=input, capture_output=True, text=True, timeout=timeout)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        done = self(*arguments, "-o", "json", **options)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def start(self, *arguments, env=None):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        process = subprocess.Popen([EXECUTABLE, *map(str, arguments)], env=self._env(env), text=True, **streams)
+        self.started.append(Running(process))
+        return self.started[-1]
+
+    def rows(self, table):
+        """What is stored in reconciler_TABLE, oldest first."""
+        with closing(sqlite3.connect(self.home / "refloat.sqlite3", timeout=30)) as database:
+            database.row_factory = sqlite3.Row
+            return [dict(row) for row in database.execute(f"SELECT * FROM reconciler_{table} ORDER BY 1")]
+
+    def _env(self, more):
+        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        return inherited | self.env | (more or {})
+
+
+@pytest.fixture
+def refloat(tmp_path):
+    runner = Refloat(tmp_path / "home")
+    yield runner
+    for running in runner.started:
+        running.stop()
+        assert "Traceback" not in running.output, running.output
