@@ -1,0 +1,100 @@
+"""The tapes, behind the interface of a cluster."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from reconciler.argo.kinds import Kind
+from reconciler.cluster.errors import ForbiddenError
+from reconciler.cluster.interface import Event, Identity, Listing
+from reconciler.demo.playback import Playback
+from reconciler.demo.player import Player
+from reconciler.demo.store import Selection, Store
+from reconciler.demo.tape import shipped_tapes
+from reconciler.phrases import listed
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import Write
+
+_WATCH_SECONDS = 3  # short, since a follower sees that it should stop only when a watch speaks or ends
+_POLL_SECONDS = 0.2
+
+
+class DemoCluster:
+    def __init__(self, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
+        """The tapes play by `clock`."""
+        self.identity = Identity(key="demo", name="demo", server="recordings")
+        self._clock = clock
+        self._player = Player(shipped_tapes(), clock())
+        self._lock = threading.Lock()
+
+    def now(self) -> datetime:
+        return self._clock()
+
+    def user(self) -> str:
+        return "demo"
+
+    def get(self, kind: Kind, namespace: str, name: str) -> bytes | None:
+        with self._present() as store:
+            return next((entry.event.raw for entry in store.select(Selection(kind, namespace, name=name))), None)
+
+    def names(self, kind: Kind, namespace: str) -> list[str]:
+        with self._present() as store:
+            return [entry.key[2] for entry in store.select(Selection(kind, namespace))]
+
+    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
+        with self._present() as store:
+            entries = store.select(Selection(kind, namespace, labels))
+            return Listing([entry.event.raw for entry in entries], str(store.version))
+
+    def watch(
+        self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
+    ) -> Iterator[Event]:
+        selection, seen = Selection(kind, namespace, labels, name), int(version or 0)
+        ends = time.monotonic() + (seconds or _WATCH_SECONDS)
+        while True:
+            with self._present() as store:
+                if seen:
+                    events = store.changes(selection, after=seen)
+                else:  # as on a real server, version 0 begins with what there is
+                    events = [replace(entry.event, type="ADDED") for entry in store.select(selection)]
+                seen = store.version
+            yield from events
+            if time.monotonic() >= ends:
+                break
+            time.sleep(_POLL_SECONDS)
+        yield Event("BOOKMARK", b"{}", str(seen))
+
+    def obstacle(self, plan: Plan) -> str:
+        with self._present():
+            playback = self._playback_for(plan)
+            return "" if plan.name in _recorded(playback) else _no_recording(plan, playback)
+
+    def write(self, write: Write, plan: Plan) -> None:
+        with self._present():
+            playback = self._playback_for(plan)
+            if playback and plan.name in _recorded(playback):
+                playback.cue(plan.name, self.now())
+            elif write == plan.writes[0]:  # the segment that a plan's first write began holds its later ones too
+                raise ForbiddenError(_no_recording(plan, playback))
+
+    def _playback_for(self, plan: Plan) -> Playback | None:
+        found = (self._player.showing((write.kind, write.namespace, write.name)) for write in plan.writes)
+        return next(filter(None, found), None)
+
+    @contextmanager
+    def _present(self) -> Iterator[Store]:
+        with self._lock:
+            self._player.advance(self.now())
+            yield self._player.store
+
+
+def _recorded(playback: Playback | None) -> list[str]:
+    return playback.tape.actions_after(playback.played) if playback else []
+
+
+def _no_recording(plan: Plan, playback: Playback | None) -> str:
+    others = f" Here it can play {listed(recorded)}." if (recorded := _recorded(playback)) else ""
+    return f'The demo has no recording of "{plan.title}" for this workflow; on a real cluster it would run.{others}'

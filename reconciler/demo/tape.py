@@ -1,0 +1,62 @@
+"""A recording of one workflow, as JSON lines: a header, then one frame for each change that was seen."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import msgspec
+
+from reconciler.argo.kinds import Kind
+from reconciler.argo.types import Json
+
+ZERO = datetime(2025, 1, 1, tzinfo=UTC)  # on every tape, the opening ends here and actions come after
+OPENING: tuple[str, ...] = ()
+
+
+class Header(msgspec.Struct, frozen=True):
+    namespace: str
+    workflow: str
+    controller: str  # the version that was recorded
+    still_for_minutes: int | None  # how long ago the opening ended; None for a tape that loops
+
+
+class Frame(msgspec.Struct, frozen=True):
+    after: tuple[str, ...]  # the actions that led here, which name the segment
+    at: float  # seconds from ZERO
+    kind: Kind
+    name: str
+    patch: Json | None  # a JSON merge patch on the object as it was; None deletes it
+
+
+@dataclass(frozen=True)
+class Tape:
+    header: Header
+    segments: dict[tuple[str, ...], list[Frame]]
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Tape":
+        header, _, frames = text.partition(b"\n")
+        segments: dict[tuple[str, ...], list[Frame]] = {}
+        for frame in msgspec.json.Decoder(Frame).decode_lines(frames):
+            segments.setdefault(frame.after, []).append(frame)
+        return cls(msgspec.json.decode(header, type=Header), segments)
+
+    def actions_after(self, played: tuple[str, ...]) -> list[str]:
+        return [actions[-1] for actions in self.segments if actions and actions[:-1] == played]
+
+
+def shipped_tapes() -> list[Tape]:
+    found = sorted((files("reconciler.demo") / "tapes").iterdir(), key=lambda file: file.name)
+    return [Tape.parse(file.read_bytes()) for file in found if file.name.endswith(".jsonl")]
+
+
+def patched(old: Json, patch: Json) -> Json:
+    new = dict(old)
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        elif isinstance(value, dict):
+            new[key] = patched(old[key] if isinstance(old.get(key), dict) else {}, value)
+        else:
+            new[key] = value
+    return new
