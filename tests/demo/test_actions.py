@@ -1,0 +1,77 @@
+"""Actions on the demo, through the ordinary engine."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import pytest
+
+from reconciler.actors import Actor, Door
+from reconciler.argo.kinds import Kind
+from reconciler.cluster.errors import ForbiddenError
+from reconciler.cluster.reading import read_case
+from reconciler.config import Settings
+from reconciler.demo import DemoCluster
+from reconciler.demo.tape import OPENING, shipped_tapes
+from reconciler.engine import requests
+from reconciler.engine.executor import execute
+from reconciler.engine.target import Target
+from reconciler.models import Action
+from reconciler.plans import shutdown
+from reconciler.policy.authority import NotAllowedError
+from reconciler.rules.diagnosis import diagnose
+
+pytestmark = pytest.mark.django_db
+
+ACTOR = Actor("ana", Door.PAGE)
+MIGRATION = ("payments", "schema-migration-5rj8v")
+RECORDED = [
+    pytest.param(tape, action, id=f"{tape.header.workflow}-{action}")
+    for tape in shipped_tapes()
+    for action in tape.actions_after(OPENING)
+]
+
+
+@pytest.fixture
+def target():
+    """Half a second passes at each look, so the tapes play quickly and the same way every time."""
+    start, looks = datetime.now(UTC), count()
+    return Target.register(DemoCluster(lambda: start + timedelta(seconds=next(looks) / 2)), Settings())
+
+
+def run(target, workflow, action):
+    request = requests.Request(ACTOR, workflow, "", action)
+    queued = requests.submit(target, request, requests.preview(target, request).fingerprint)
+    return execute(target, queued, ACTOR)
+
+
+@pytest.mark.parametrize(("tape", "action"), RECORDED)
+def test_a_recorded_action_and_its_follow_ups_end_verified(target, tape, action):
+    workflow = tape.header.namespace, tape.header.workflow
+
+    done = run(target, workflow, action)
+
+    assert [each.name for each in done] == [action, *tape.actions_after((action,))]
+    assert {each.outcome for each in done} == {Action.Outcome.VERIFIED}
+    for _ in range(200):  # to the end of the tape
+        target.cluster.now()
+    if fresh := read_case(target.cluster, workflow, target.settings):
+        assert fresh.case.workflow.is_completed
+        assert not diagnose(fresh.case, fresh.now).matches
+
+
+def test_an_unrecorded_action_is_refused_with_its_reason(target):
+    with pytest.raises(NotAllowedError, match=r'no recording of "Terminate".*real cluster.*mark-reported'):
+        run(target, MIGRATION, "terminate")
+
+    assert not Action.objects.exists()
+
+
+def test_an_unrecorded_write_changes_nothing(target):
+    demo = target.cluster
+    before = demo.get(Kind.WORKFLOW, *MIGRATION)
+    plan = shutdown.terminate(read_case(demo, MIGRATION, target.settings).case)
+
+    with pytest.raises(ForbiddenError, match="no recording"):
+        demo.write(plan.writes[0], plan)
+
+    assert demo.get(Kind.WORKFLOW, *MIGRATION) == before

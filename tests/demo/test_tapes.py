@@ -1,0 +1,147 @@
+"""What the demo shows before anyone acts."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from reconciler.argo.kinds import Kind
+from reconciler.argo.nodes import name_hash
+from reconciler.argo.workflow import Workflow
+from reconciler.cluster.errors import ExpiredError
+from reconciler.cluster.reading import read_all, read_case
+from reconciler.config import Settings
+from reconciler.demo import DemoCluster
+from reconciler.demo.dubbing import TIME
+from reconciler.demo.player import RUN_STARTS_EVERY
+from reconciler.demo.tape import OPENING, shipped_tapes
+from reconciler.rules.diagnosis import diagnose
+
+STUCK = {
+    "payments/schema-migration-5rj8v": ("task-result-incomplete", "safe"),
+    "data/warehouse-load-q7m2x": ("task-result-incomplete", "confirm"),
+    "reports/month-end-close-h8z2c": ("terminal-not-finalized", "safe"),
+    "media/video-transcode-b6x9f": ("finished-with-live-nodes", "safe"),
+    "ml/feature-build-k4t7n": ("template-changed-mid-run", "safe"),
+    "ml/model-release-c5w8j": ("template-changed-mid-run", "confirm"),
+    "reports/ledger-export-t2v5g": ("artifact-gc-finalizer", "safe"),
+    "data/db-backup-n9s4l": ("artifact-gc-finalizer", "confirm"),
+}
+WARNED = "ml/model-training-r2d6m"
+TAPES = {f"{tape.header.namespace}/{tape.header.workflow}": tape for tape in shipped_tapes()}
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2031, 3, 4, 5, 6, 7, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def demo(clock):
+    return DemoCluster(clock)
+
+
+def diagnosis_of(demo, full_name):
+    return diagnose(read_case(demo, tuple(full_name.split("/")), Settings()).case, demo.now())
+
+
+def cases_over_a_loop(demo, clock):
+    for _ in range(RUN_STARTS_EVERY.seconds):
+        clock.now += timedelta(seconds=1)
+        inventory = read_all(demo, [""], Settings()).inventory
+        yield from map(inventory.case, inventory.workflows)
+
+
+@pytest.mark.parametrize("name", STUCK)
+def test_a_stuck_tape_is_diagnosed_as_its_kind_and_has_its_first_remedy(demo, name):
+    (finding,) = diagnosis_of(demo, name).stuck
+    remedy = finding.remedies[0]
+
+    assert (finding.kind, remedy.safety) == STUCK[name]
+    assert not finding.doubts
+    assert remedy.name in TAPES[name].actions_after(OPENING)
+    age = timedelta(minutes=TAPES[name].header.still_for_minutes)
+    assert age <= demo.now() - finding.since < age + timedelta(minutes=5)
+
+
+def test_a_template_edited_under_a_running_pod_is_only_a_warning(demo):
+    diagnosis = diagnosis_of(demo, WARNED)
+
+    assert not diagnosis.matches
+    assert [warning.kind for warning in diagnosis.warnings] == ["template-changed-mid-run"]
+
+
+def test_healthy_runs_never_give_a_finding(demo, clock):
+    for case in cases_over_a_loop(demo, clock):
+        if case.workflow.full_name not in (*STUCK, WARNED):
+            diagnosis = diagnose(case, clock.now)
+            assert not case.workflow.problem
+            assert not diagnosis.matches + diagnosis.warnings, case.workflow.full_name
+
+
+def test_a_renamed_run_keeps_its_nodes_and_pods_together(demo, clock):
+    compressed = False
+    for case in cases_over_a_loop(demo, clock):
+        workflow = case.workflow
+        compressed |= bool(workflow.status.compressed_nodes)
+        for key, node in workflow.nodes.items():
+            assert key == node.id in (workflow.name, f"{workflow.name}-{name_hash(node.name)}")
+        if workflow.is_completed:
+            assert case.step_pods.keys() == {key for key, node in workflow.nodes.items() if node.type == "Pod"}
+    assert compressed
+
+
+def test_no_time_lies_in_the_future(demo, clock):
+    for _ in range(RUN_STARTS_EVERY.seconds // 3):
+        clock.now += timedelta(seconds=3)
+        text = b"".join(raw for kind in Kind for raw in demo.list(kind, "").items).decode()
+        assert datetime.fromisoformat(max(TIME.findall(text))) <= clock.now
+
+
+@pytest.mark.parametrize("loops", [2, 10_000])
+def test_old_runs_make_way_for_new_ones(demo, clock, loops):
+    def runs():
+        workflows = map(Workflow.parse, demo.list(Kind.WORKFLOW, "").items)
+        return {each.name: each.meta.uid for each in workflows if each.full_name not in TAPES}
+
+    clock.now += RUN_STARTS_EVERY * 2
+    demo.list(Kind.WORKFLOW, "")
+    clock.now += RUN_STARTS_EVERY
+    before, pods_before = runs(), demo.names(Kind.POD, "")
+    clock.now += RUN_STARTS_EVERY * loops
+    after = runs()
+
+    assert 0 < len(after) <= len(before)
+    assert len(demo.names(Kind.POD, "")) <= len(pods_before)
+    assert before.keys().isdisjoint(after)
+    assert set(before.values()).isdisjoint(after.values())
+
+
+def test_a_watch_leads_from_one_list_to_the_next(demo, clock):
+    first = demo.list(Kind.WORKFLOW, "payments")
+    known = {Workflow.parse(raw).name: raw for raw in first.items}
+    clock.now += RUN_STARTS_EVERY
+    for event in demo.watch(Kind.WORKFLOW, "payments", first.version, seconds=1):
+        if event.type == "DELETED":
+            del known[Workflow.parse(event.raw).name]
+        elif event.type != "BOOKMARK":
+            known[Workflow.parse(event.raw).name] = event.raw
+
+    assert set(known.values()) == set(demo.list(Kind.WORKFLOW, "payments").items) != set(first.items)
+
+
+def test_a_watch_from_long_ago_is_told_to_list_again(demo, clock):
+    version = demo.list(Kind.WORKFLOW, "").version
+    for _ in range(5):
+        clock.now += RUN_STARTS_EVERY
+        demo.list(Kind.WORKFLOW, "")
+
+    with pytest.raises(ExpiredError):
+        next(demo.watch(Kind.WORKFLOW, "", version))
