@@ -58,9 +58,10 @@ def steps_with_unrecorded_artifacts(case: Case) -> list[Node]:
     workflow, found = case.workflow, []
     for node in workflow.nodes.values():
         if node.type == "Pod" and (node.is_live or node.phase == "Succeeded"):
-            declared = collected_in(workflow, template_of(workflow, node) or {})
+            template = template_of(workflow, node)
+            declared = collected_in(workflow, template or {})
             recorded = {text(each.get("name")) for each in node.artifacts}
-            if declared and (node.is_live or not recorded.issuperset(declared)):
+            if template is None or (declared and (node.is_live or not recorded.issuperset(declared))):
                 found.append(node)
     return found
 

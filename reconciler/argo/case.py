@@ -54,6 +54,17 @@ class Case:
         waits = self.workflow.is_suspended or self.workflow.status.phase in ("", "Pending")
         return waits or bool(self.running_pods) or any(map(self._is_active, self.workflow.live_nodes))
 
+    @cached_property
+    def busy_groups(self) -> frozenset[str]:
+        """IDs of the Steps and DAG nodes inside which, at any depth, something runs or waits for its own reason."""
+        busy = set()
+        for node in self.workflow.live_nodes:
+            group = self.workflow.boundary_of(node) if node.type == "Suspend" or self._is_active(node) else None
+            while group and group.id not in busy:
+                busy.add(group.id)
+                group = self.workflow.boundary_of(group)
+        return frozenset(busy)
+
     def _is_active(self, node: Node) -> bool:
         if node.type == "Pod" and not node.daemoned:
             pod = self.step_pods.get(node.id)

@@ -29,7 +29,8 @@ class ControllerConfig:
             settings = mapping(_parsed(data["config"]))
         else:
             settings = {key: _parsed(data.get(key)) for key in ("workflowRestrictions", "workflowDefaults")}
-            settings["instanceID"] = data.get("instanceID")
+            instance = _parsed(data.get("instanceID"))  # YAML like the rest, so it may be in quotes
+            settings["instanceID"] = text(instance) or data.get("instanceID")
         return cls(
             namespace=config_map.meta.namespace,
             name=config_map.meta.name,

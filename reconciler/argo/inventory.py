@@ -15,6 +15,7 @@ from reconciler.argo.resources import ConfigMap, Cron, GcTask, TaskResult, Templ
 from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
 
+_UNNAMED = "(unnamed)"
 _Part = Pod | TaskResult | GcTask
 _PARSERS: dict[Kind, Callable[[bytes], _Part]] = {
     Kind.POD: Pod.parse,
@@ -87,9 +88,11 @@ class Inventory:
     def fleet(self) -> Fleet:
         if self._fleet is None:
             spoilt = {(kind, scope) for kind, name in self.unreadable if kind not in PARTS for scope in ("", name[0])}
+            # Without its name, an object could be any of its kind.
+            nameless = {kind for kind, name in self.unreadable if name[1] == _UNNAMED}
             self._fleet = Fleet(
                 self.settings,
-                frozenset(self._listed - spoilt),
+                frozenset(each for each in self._listed - spoilt if each[0] not in nameless),
                 dict(self._templates),
                 dict(self._crons),
                 dict(self._newest_cron_runs),
@@ -150,7 +153,7 @@ class Inventory:
         try:
             meta = decode_meta(raw)
         except UnreadableError:
-            meta = Meta(name="(unnamed)")
+            meta = Meta(name=_UNNAMED)
         self.unreadable[kind, (meta.namespace, meta.name)] = problem
         self._fleet = None
         return self._put_part(kind, meta, None) if kind in PARTS else None

@@ -2,7 +2,7 @@
 
 from reconciler.argo.case import Case
 from reconciler.argo.nodes import Node
-from reconciler.argo.templates import call_name, template_of
+from reconciler.argo.templates import call_name, calls_of, template_of
 from reconciler.argo.types import Json, mapping, mappings, text
 
 
@@ -32,6 +32,5 @@ def missing_outputs(case: Case, node: Node) -> list[str]:
 def _owes_result(case: Case, node: Node) -> bool:
     if pod := case.step_pods.get(node.id):
         return pod.reports_result
-    boundary = case.workflow.nodes.get(node.boundary_id)
-    caller = repr(template_of(case.workflow, boundary)) if boundary else ""
-    return call_name(node) in caller and "outputs.result" in caller
+    boundary = case.workflow.boundary_of(node)
+    return boundary is not None and call_name(node) in calls_of(case.workflow, boundary).with_result_read

@@ -10,6 +10,7 @@ from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import Node
 from reconciler.argo.pods import Pod
 from reconciler.argo.resources import TaskResult
+from reconciler.argo.types import latest
 
 
 class Writer(Enum):
@@ -36,7 +37,8 @@ class OpenReport:
 
     @property
     def ended_at(self) -> datetime | None:
-        return (self.pod and self.pod.ended_at) or (self.node.finished_at if self.node else None)
+        # The later of the two, since Argo's own timers count from the node's.
+        return latest(self.pod.ended_at if self.pod else None, self.node.finished_at if self.node else None)
 
     @property
     def is_held_by_pod(self) -> bool:

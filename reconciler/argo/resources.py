@@ -1,12 +1,13 @@
 """The smaller objects around a workflow."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.decoding import Meta, Part
-from reconciler.argo.types import Json, Time, mapping
+from reconciler.argo.types import Json, Time, latest, mapping
 
 
 class Resource(Part, frozen=True):
@@ -37,10 +38,25 @@ class GcTask(Resource, frozen=True):
                     yield node_id, name
 
 
-class Template(Resource, frozen=True):
+class _Manager(Part, frozen=True):
+    time: Time | None = None
+
+
+class _TemplateMeta(Meta, frozen=True):
+    managed_fields: tuple[_Manager, ...] = ()
+
+
+class Template(Part, frozen=True):
     """A WorkflowTemplate or a ClusterWorkflowTemplate."""
 
+    meta: _TemplateMeta = msgspec.field(name="metadata")
     spec: Json = {}
+
+    @property
+    def last_written_at(self) -> datetime | None:
+        """When a field was last set. A removal leaves no time, and kubectl prints none."""
+        times = [each.time for each in self.meta.managed_fields]
+        return latest(*times) if all(times) else None
 
 
 class _CronStatus(Part, frozen=True):

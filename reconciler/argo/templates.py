@@ -2,15 +2,55 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from reconciler.argo.nodes import Node
 from reconciler.argo.types import Json, mapping, mappings, text
 from reconciler.argo.workflow import Workflow
 
 
+class Calls:
+    """The steps or tasks of one template, indexed so that a question about a node does not search them all."""
+
+    def __init__(self, template: Json) -> None:
+        self.template = template
+        self.by_name = {text(call.get("name")): call for call in calls_in(template)}
+        self.rows = {f"[{index}]": row for index, row in enumerate(rows_of(template))}
+
+    @cached_property
+    def depended_on(self) -> frozenset[str]:
+        return frozenset(name for call in self.by_name.values() for name in dependencies_of(call))
+
+    @cached_property
+    def followed_by_a_row(self) -> frozenset[str]:
+        return frozenset(text(call.get("name")) for row in list(self.rows.values())[:-1] for call in row)
+
+    @cached_property
+    def with_result_read(self) -> frozenset[str]:
+        """Those whose standard output the template refers to, as `steps.NAME` or as `steps['NAME']`."""
+        return frozenset(re.findall(r"(?:steps|tasks)\W{1,4}([\w-]+)\W{1,5}outputs\.result", repr(self.template)))
+
+
+class _Index:
+    def __init__(self, workflow: Workflow) -> None:
+        self.local = {text(each.get("name")): each for each in mappings(workflow.effective_spec.get("templates"))}
+        self.calls: dict[int, Calls] = {}  # by the identity of a template, which the workflow keeps alive
+
+
+_INDEXES: WeakKeyDictionary[Workflow, _Index] = WeakKeyDictionary()
+
+
+def _index_of(workflow: Workflow) -> _Index:
+    return _INDEXES.get(workflow) or _INDEXES.setdefault(workflow, _Index(workflow))
+
+
 def all_templates(workflow: Workflow) -> list[Json]:
-    stored = mappings(list(workflow.status.stored_templates.values()))
-    return [*mappings(workflow.effective_spec.get("templates")), *stored]
+    """Inline ones too."""
+    found = [*_index_of(workflow).local.values(), *mappings(list(workflow.status.stored_templates.values()))]
+    for template in found:
+        found.extend(inline for call in calls_in(template) if (inline := mapping(call, "inline")))
+    return found
 
 
 def template_of(workflow: Workflow, node: Node) -> Json | None:
@@ -23,8 +63,15 @@ def template_of(workflow: Workflow, node: Node) -> Json | None:
     scope = node.template_scope if "/" in node.template_scope else f"namespaced/{node.template_scope}"
     if found := mapping(stored, f"{scope}/{node.template_name}"):
         return found
-    local = mappings(workflow.effective_spec.get("templates"))
-    return next((template for template in local if template.get("name") == node.template_name), None)
+    return _index_of(workflow).local.get(node.template_name)
+
+
+def calls_of(workflow: Workflow, group: Node) -> Calls:
+    """Of a Steps or DAG node."""
+    template, known = template_of(workflow, group), _index_of(workflow).calls
+    if template is None:
+        return Calls({})
+    return known.get(id(template)) or known.setdefault(id(template), Calls(template))
 
 
 def rows_of(template: Json) -> list[list[Json]]:
@@ -47,12 +94,8 @@ def call_name(node: Node) -> str:
 
 def call_of(workflow: Workflow, node: Node) -> Json | None:
     """The step or task that made a node."""
-    boundary = workflow.nodes.get(node.boundary_id)
-    # A boundary's name is a prefix of its members' names, which also ends the search on a cycle.
-    if boundary is None or len(boundary.name) >= len(node.name):
-        return None
-    name = call_name(node)
-    return next((call for call in calls_in(template_of(workflow, boundary) or {}) if call.get("name") == name), None)
+    boundary = workflow.boundary_of(node)
+    return calls_of(workflow, boundary).by_name.get(call_name(node)) if boundary else None
 
 
 def dependencies_of(task: Json) -> list[str]:

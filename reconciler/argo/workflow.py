@@ -124,6 +124,12 @@ class Workflow:
     def root(self) -> Node | None:
         return self.nodes.get(self.name)
 
+    def boundary_of(self, node: Node) -> Node | None:
+        """The Steps or DAG that a node is a member of."""
+        boundary = self.nodes.get(node.boundary_id)
+        # A boundary's name is a prefix of its members' names, which also ends a climb on a cycle.
+        return boundary if boundary and len(boundary.name) < len(node.name) else None
+
     @cached_property
     def live_nodes(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes.values() if node.is_live)

@@ -10,8 +10,8 @@ from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import BAD, Node
 from reconciler.argo.outputs import missing_outputs, recorded_outputs
-from reconciler.argo.templates import call_name, calls_in, is_loop, rows_of, template_of
-from reconciler.argo.types import Json, latest, mapping
+from reconciler.argo.templates import call_name, calls_of, is_loop
+from reconciler.argo.types import Json, latest, mapping, mappings
 from reconciler.argo.workflow import Workflow
 from reconciler.phrases import count, quoted
 from reconciler.plans import outlook
@@ -65,7 +65,7 @@ def finalize(case: Case, now: datetime) -> Plan:
     patch = {
         "metadata": {"labels": {keys.COMPLETED: "true", keys.PHASE: workflow.status.phase}},
         "status": {
-            "finishedAt": timestamp(now),
+            "finishedAt": timestamp(workflow.status.finished_at or now),
             "conditions": [*conditions, {"type": "Completed", "status": "True"}],
         },
     }
@@ -171,15 +171,17 @@ def _group_ending(workflow: Workflow, group: Node, members: list[Node], endings:
 
 def _has_run_in_full(workflow: Workflow, group: Node, members: list[Node]) -> bool:
     holder = group if group.type in ("Steps", "DAG") else workflow.nodes.get(group.boundary_id)
-    template = template_of(workflow, holder) if holder else None
-    if template is None or (holder is group and mapping(template, "outputs")):
+    if holder is None:
         return False
-    calls = list(calls_in(template))
+    known = calls_of(workflow, holder)
     if group.type == "StepGroup":
-        rows = {f"[{index}]": row for index, row in enumerate(rows_of(template))}
-        calls = rows.get(group.label, calls)
+        calls = known.rows.get(group.label, [])
     elif group.type == "TaskGroup":
-        calls = [call for call in calls if call.get("name") == call_name(group)]
-    may_hold_back_items = "parallelism" in template or "parallelism" in workflow.effective_spec
+        calls = mappings([known.by_name.get(call_name(group))])
+    else:
+        calls = [] if mapping(known.template, "outputs") else list(known.by_name.values())
+    may_hold_back_items = "parallelism" in known.template or "parallelism" in workflow.effective_spec
     started = {call_name(member) for member in members}
-    return all(str(call.get("name")) in started and not (is_loop(call) and may_hold_back_items) for call in calls)
+    return bool(calls) and all(
+        str(call.get("name")) in started and not (is_loop(call) and may_hold_back_items) for call in calls
+    )

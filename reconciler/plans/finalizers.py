@@ -13,6 +13,8 @@ from reconciler.plans.goals import CollectionIsRead, CollectionStarts, Finalizer
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import delete, drop_finalizer, merge
 
+_SEEN_BY_THEN = 1.0  # seconds
+
 
 def remove_finalizer(case: Case, finalizer: str) -> Plan:
     """The forced removal that a person asks for, of any finalizer on any workflow."""
@@ -49,9 +51,12 @@ def rerun_collection(case: Case, left: list[Artifact]) -> Plan:
         ),
         losses=tuple(sorted(each.location for each in left)),
         writes=(
-            # A task that survived would be reused without its UID, and the new pod's owner would be invalid.
             *(delete("Delete the ended collection pod", Kind.POD, pod.meta) for pod in case.gc_pods),
-            *(delete("Delete its task", Kind.GC_TASK, task.meta) for task in case.gc_tasks),
+            # A task that the controller still saw would be reused without its UID, and the new pod would be invalid.
+            *(
+                delete("Delete its task", Kind.GC_TASK, task.meta, _SEEN_BY_THEN if task is case.gc_tasks[-1] else 0)
+                for task in case.gc_tasks
+            ),
             merge("Mark the collection as not started", Kind.WORKFLOW, workflow.meta, patch),
         ),
         goal=CollectionStarts(tuple(pod.meta.uid for pod in case.gc_pods)),

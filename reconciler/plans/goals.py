@@ -7,6 +7,7 @@ import hashlib
 
 import msgspec
 
+from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.workflow import Workflow
 
@@ -87,10 +88,11 @@ class CollectionStarts(_Goal, frozen=True):
     earlier_pods: tuple[str, ...]  # UIDs
 
     def describe(self) -> str:
-        return "Argo starts a new collection pod, or the workflow is gone"
+        return "Argo starts a new collection pod, or lets the workflow go"
 
     def holds_for(self, case: Case) -> bool:
-        return any(pod.meta.uid not in self.earlier_pods for pod in case.gc_pods)
+        is_released = keys.GC_FINALIZER not in case.workflow.meta.finalizers
+        return is_released or any(pod.meta.uid not in self.earlier_pods for pod in case.gc_pods)
 
 
 class CollectionIsRead(_Goal, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo.artifacts import uncollected
+from reconciler.argo.blocking import retry_of
 from reconciler.argo.case import Case
 from reconciler.argo.nodes import BAD, Node
 from reconciler.argo.templates import call_name, calls_in, has_exit_hook, template_of
@@ -13,6 +14,7 @@ from reconciler.durations import format_duration
 from reconciler.phrases import count, listed, quoted
 
 _TTLS = {"secondsAfterCompletion": "ends", "secondsAfterSuccess": "succeeds", "secondsAfterFailure": "fails"}
+_MOST_RETRIES = 5
 _CENTURY = 100 * 365 * 86400
 
 
@@ -33,11 +35,6 @@ def owes_exit_handler(workflow: Workflow) -> bool:
     return has_exit_hook(workflow.effective_spec) and (handler is None or handler.is_live)
 
 
-def retry_of(workflow: Workflow, attempt: Node) -> Node | None:
-    parent = workflow.nodes_by_name.get(attempt.name.rpartition("(")[0])
-    return parent if parent and parent.type == "Retry" else None
-
-
 def can_start_pods(workflow: Workflow) -> bool:
     if workflow.is_terminal or workflow.shutdown == "Terminate":
         return False
@@ -51,9 +48,11 @@ def what_starts(workflow: Workflow, ended: list[Node]) -> Iterator[str]:
         yield "Argo then finishes the run. No pod starts."
         return
     if not workflow.shutdown:
-        for node in ended:
-            if node.phase in BAD and (retry := retry_of(workflow, node)) and retry.is_live:
-                yield _next_attempt(workflow, retry)
+        parents = (retry_of(workflow, node) for node in ended if node.phase in BAD)
+        retries = list({retry.id: retry for retry in parents if retry and retry.is_live}.values())
+        yield from (_next_attempt(workflow, retry) for retry in retries[:_MOST_RETRIES])
+        if len(retries) > _MOST_RETRIES:
+            yield f"{count(len(retries) - _MOST_RETRIES, 'more step')} may be retried too."
         if later := steps_to_come(workflow):
             yield f"Steps that have not run yet can then start: {quoted(later)}."
     yield "Argo carries the run to its end" + (", with its exit handler." if owes_exit_handler(workflow) else ".")

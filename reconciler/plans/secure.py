@@ -22,7 +22,7 @@ def let_it_fail(case: Case) -> Plan:
     # Argo deletes the task results as it fails the run, without reading them. This is the last chance to keep them.
     changes: dict[str, Json] = {
         node.id: {"outputs": outputs}
-        for node in workflow.live_nodes
+        for node in workflow.nodes.values()
         if (outputs := recorded_outputs(case, node)) != mapping(node.outputs)
     }
     # Argo ends no run that has a daemon node, and under Secure it never gets as far as closing one.

@@ -41,9 +41,10 @@ def merge(description: str, kind: Kind, meta: Meta, patch: Json, pause: float = 
     return Write(description, kind, meta.namespace, meta.name, Method.MERGE_PATCH, guarded, pause)
 
 
-def delete(description: str, kind: Kind, meta: Meta) -> Write:
+def delete(description: str, kind: Kind, meta: Meta, pause: float = 0) -> Write:
     options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
-    return Write(description, kind, meta.namespace, meta.name, Method.DELETE, options | {"preconditions": _guard(meta)})
+    guarded = options | {"preconditions": _guard(meta)}
+    return Write(description, kind, meta.namespace, meta.name, Method.DELETE, guarded, pause)
 
 
 def drop_finalizer(kind: Kind, meta: Meta, finalizer: str) -> Write:

@@ -5,6 +5,9 @@ from reconciler.argo.artifacts import Artifact, uncollected
 from reconciler.argo.case import Case
 from reconciler.argo.drift import drift_of
 from reconciler.argo.kinds import Kind
+from reconciler.argo.templates import template_of
+from reconciler.argo.types import mapping
+from reconciler.argo.workflow import Workflow
 from reconciler.phrases import count, listed, shortened
 from reconciler.plans import finalizers, secure, shutdown
 from reconciler.plans.goals import CollectionStarts
@@ -53,7 +56,7 @@ def artifact_gc_finalizer(case: Case, now: datetime) -> Finding | None:
         return None
     if not workflow.is_deleting:
         return _bound_to_hang(case)
-    if not workflow.is_terminal and (case.running_pods or (case.is_at_work and not workflow.is_suspended)):
+    if not workflow.is_terminal and (case.running_pods or (case.is_at_work and not _waits_for_a_person(workflow))):
         return None
     left = uncollected(case)
     cause, why, remedies, grace = _explain(case, left)
@@ -78,6 +81,11 @@ def artifact_gc_finalizer(case: Case, now: datetime) -> Finding | None:
     )
 
 
+def _waits_for_a_person(workflow: Workflow) -> bool:
+    pauses = (template_of(workflow, node) for node in workflow.live_nodes if node.type == "Suspend")
+    return workflow.spec.get("suspend") is True or any(not mapping(each, "suspend").get("duration") for each in pauses)
+
+
 def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], timedelta | None]:
     workflow, gc = case.workflow, case.workflow.status.gc
     remove = finalizers.remove_gc_finalizer(case)
@@ -96,8 +104,8 @@ def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], ti
         why = "The collection pod has ended, but lacks the instance label by which its controller would see that."
         return "Collection pod unseen by its controller", why, [finalizers.label_gc_pods(case, hidden), remove], None
 
+    drift, is_secure = drift_of(case), case.fleet.controller_of(workflow) is not None
     if not gc.strategies_processed.get("OnWorkflowDeletion"):
-        drift = drift_of(case)
         if not (drift and drift.is_seen):
             return "Collection never started", "The controller has not started the collection.", [remove], _GUESS
         effects = (f"Argo collects {count(len(left), 'artifact')}, and lets the workflow go.",)
@@ -106,11 +114,12 @@ def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], ti
             case, "collect-on-stored-template", "Collect on the stored template", effects, goal
         )
         why = f"Template {drift.template} has changed, and under Secure that keeps Argo from collecting."
-        return "Template changed under Secure", why, [remove, collect], None
+        return "Template changed under Secure", why, [remove, collect], None if is_secure else _GUESS
 
     if not left:
         return "Nothing to collect", "There is nothing to collect, so Argo never removes it.", [remove], None
-    rerun = [finalizers.rerun_collection(case, left)] if case.knows(Kind.POD) and case.knows(Kind.GC_TASK) else []
+    can_rerun = case.knows(Kind.POD) and case.knows(Kind.GC_TASK) and not (drift and drift.is_seen and is_secure)
+    rerun = [finalizers.rerun_collection(case, left)] if can_rerun else []
     if case.gc_pods or workflow.condition("ArtifactGCError"):
         return "Collection failed", "The collection failed, and Argo does not try again.", [remove, *rerun], None
     why = "The collection pod was refused or deleted, and Argo does not start another."

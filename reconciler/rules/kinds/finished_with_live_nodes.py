@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from reconciler.argo.blocking import retry_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import BAD, Node
+from reconciler.argo.outputs import missing_outputs
 from reconciler.argo.templates import call_of, has_exit_hook
 from reconciler.argo.types import mapping
 from reconciler.phrases import quoted
-from reconciler.plans import closing, outlook
+from reconciler.plans import closing
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -54,7 +56,6 @@ def finished_with_live_nodes(case: Case, now: datetime) -> Finding | None:
     if not nodes:
         return None
     blamed = [node for node in nodes if not node.is_group] or nodes
-    lacks_pod = any(node.type == "Pod" and node.id not in case.step_pods for node in nodes)
     is_hook = all(".onExit" in node.name for node in blamed)
     return Finding(
         since=facts.since(case, case.last_step_at),
@@ -66,8 +67,16 @@ def finished_with_live_nodes(case: Case, now: datetime) -> Finding | None:
         evidence=evidence(*_about_pods(case, blamed[:_MOST_NODES]), "Before 3.6.6, `argo retry` refuses such a run."),
         nodes=tuple(node.id for node in blamed),
         remedies=(closing.close_nodes(case, nodes, now),),
-        doubts=tuple(facts.unseen(case, Kind.POD)) if lacks_pod else (),
+        doubts=tuple(_doubts(case, nodes)),
     )
+
+
+def _doubts(case: Case, nodes: list[Node]) -> Iterator[str]:
+    pods = [(node, case.step_pods.get(node.id)) for node in nodes if node.type == "Pod"]
+    if any(pod is None for _, pod in pods):
+        yield from facts.unseen(case, Kind.POD)
+    if any(pod and pod.phase == "Succeeded" and missing_outputs(case, node) for node, pod in pods):
+        yield from facts.unseen(case, Kind.TASK_RESULT)
 
 
 def _about_pods(case: Case, nodes: list[Node]) -> Iterator[str]:
@@ -90,7 +99,7 @@ def _hook_never_ran(case: Case) -> Finding | None:
         if node.phase in BAD
         and node.type != "TaskGroup"
         and f"{node.name}.onExit" not in workflow.nodes_by_name
-        and not outlook.retry_of(workflow, node)
+        and not retry_of(workflow, node)
         and has_exit_hook(call := call_of(workflow, node) or {})
         and "expression" not in mapping(call, "hooks", "exit")
     ]

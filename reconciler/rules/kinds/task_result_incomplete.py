@@ -1,11 +1,12 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
+from reconciler.argo.blocking import holds_up_a_step
 from reconciler.argo.case import Case
+from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport, Writer, open_reports
-from reconciler.argo.templates import call_name, calls_in, dependencies_of, template_of
 from reconciler.phrases import quoted
-from reconciler.plans import outlook, settling
+from reconciler.plans import settling
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -83,24 +84,18 @@ def _has_ended(case: Case, report: OpenReport) -> bool:
     if report.writer is Writer.ALIVE:
         return False
     if report.node is None:
-        return report.writer is Writer.DEAD
+        return report.writer is Writer.DEAD or case.knows(Kind.POD)  # its pod is gone, and its node offloaded
     # A failed pod whose node is still live has not been seen by the controller, which is another fault.
     return not report.node.is_live or report.has_succeeded
 
 
 def _holds_up_a_step(case: Case, report: OpenReport) -> bool:
-    workflow, node = case.workflow, report.node
+    node = report.node
     if node is None:
         return False
     if node.is_live:
         return True  # a pod that succeeded unreported freezes the whole run
-    if node.task_result_synced:
-        return False
-    if outlook.retry_of(workflow, node):
-        return True
-    boundary = workflow.nodes.get(node.boundary_id)
-    tasks = calls_in(template_of(workflow, boundary) or {}) if boundary else []
-    return any(call_name(node) in dependencies_of(task) for task in tasks)
+    return not node.task_result_synced and holds_up_a_step(case, node)
 
 
 def _argos_timer(report: OpenReport) -> timedelta | None:

@@ -6,6 +6,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.drift import Change, Drift, drift_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport, reports_for
+from reconciler.argo.types import mapping
 from reconciler.phrases import listed, shortened
 from reconciler.plans import secure
 from reconciler.plans.plan import Plan, advice
@@ -18,6 +19,7 @@ _MOST_CHANGES = 10
 # From 3.7.14 and 4.0.5 the controller refuses a run whose own spec sets any other field.
 _OVERRIDABLE = {"activeDeadlineSeconds", "archiveLogs", "arguments", "artifactGC", "entrypoint", "metrics", "podGC"}
 _OVERRIDABLE |= {"priority", "shutdown", "ttlStrategy", "volumeClaimGC", "workflowMetadata", "workflowTemplateRef"}
+_REFUSED_FOR_GC_PODS = ("podMetadata", "podSpecPatch", "serviceAccountName")
 
 
 @rule("Template changed mid-run", grace=timedelta(minutes=2), rank=10)
@@ -56,9 +58,8 @@ def template_changed_mid_run(case: Case, now: datetime) -> Finding | None:
     held = reports_for(case, workflow.unreported)
     passed_over = [report for report in held if _is_passed_over(report)]
     refused = _refused_fields(case) if is_secure and not drift.is_seen else []
-    if not (drift.is_seen and is_secure) and not (
-        passed_over and (drift.is_seen or refused or not drift.is_template_known)
-    ):
+    is_possible = drift.is_seen or drift.may_differ or refused or not drift.is_template_known
+    if not (drift.is_seen and is_secure) and not (passed_over and is_possible):
         return None
 
     what = _what_happened(drift, refused)
@@ -66,7 +67,8 @@ def template_changed_mid_run(case: Case, now: datetime) -> Finding | None:
     if _has_running_step(case, held):
         if not (drift.is_seen and is_secure):
             return None
-        summary = f"{what}. Under Secure, this run will hang once its running steps end."
+        fate = "hang once its running steps end" if held else "fail or hang"
+        summary = f"{what}. Under Secure, this run will {fate}."
         return Finding(facts.since(case), what, summary, facts_seen, is_warning=True, explains=_SYMPTOMS)
     if not held and not any(node.daemoned for node in workflow.live_nodes) and workflow.nodes_known:
         return None  # nothing holds the run, so Argo fails it
@@ -97,7 +99,9 @@ def _has_running_step(case: Case, held: list[OpenReport]) -> bool:
 
 
 def _refused_fields(case: Case) -> list[str]:
-    return sorted(key for key, value in case.workflow.spec.items() if value and key not in _OVERRIDABLE)
+    spec = case.workflow.spec
+    for_gc_pods = [f"artifactGC.{key}" for key in _REFUSED_FOR_GC_PODS if mapping(spec, "artifactGC").get(key)]
+    return sorted(key for key, value in spec.items() if value and key not in _OVERRIDABLE) + for_gc_pods
 
 
 def _what_happened(drift: Drift, refused: list[str]) -> str:
@@ -110,9 +114,11 @@ def _what_happened(drift: Drift, refused: list[str]) -> str:
 
 def _remedies(case: Case, drift: Drift, since: datetime, now: datetime, can_waive: bool) -> Iterator[Plan]:
     workflow = case.workflow
-    if workflow.unreported or workflow.nodes_known:
+    # Once a run has a terminal phase, the controller panics on any other ending.
+    is_in_error = workflow.status.phase == "Error"
+    if (workflow.unreported or workflow.nodes_known) and (is_in_error or not workflow.is_terminal):
         yield secure.let_it_fail(case)
-    if can_waive and not workflow.is_terminal:  # once it is in Error, the controller panics on any other ending
+    if can_waive and not is_in_error:
         yield secure.finish_on_stored_template(case, since, now)
     if not workflow.nodes_known:
         yield advice("restore-template", "Restore the template", f"Put {drift.template} back as it was.")
@@ -127,7 +133,7 @@ def _doubts(case: Case, drift: Drift, held: list[OpenReport], is_secure: bool) -
     if not drift.is_template_known:
         yield f"Template {drift.template} was not seen, so it could not be compared with the stored spec."
     elif not drift.is_seen:
-        yield "The template has not changed. The controller's log says whether it refuses this run."
+        yield "No change to the template is certain. The controller's log says whether it refuses this run."
     nodes = case.workflow.live_nodes
     if any(each.pod is None for each in held) or any(n.type == "Pod" and n.id not in case.step_pods for n in nodes):
         yield from facts.unseen(case, Kind.POD)
