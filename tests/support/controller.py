@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import socket
+from contextlib import contextmanager
 
 from tests.support.programs import Child
 
@@ -50,6 +51,12 @@ class Controller:
             self._child.stop()
             self._health_port.close()
             self._child = None
+
+    @contextmanager
+    def paused(self):
+        self.stop()
+        yield
+        self.start()
 
     def output(self):
         self._child.check()

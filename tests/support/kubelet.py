@@ -18,6 +18,7 @@ def annotation(obj, key):
 class Kubelet:
     def __init__(self, kube):
         self.kube = kube
+        self.collected = []  # names of the artifacts that GC pods have deleted
 
     def run(self, pod, **status):
         """Show every container running."""
@@ -58,6 +59,7 @@ class Kubelet:
             by_node = {}
             for node, wanted in task["spec"]["artifactsByNode"].items():
                 by_node[node] = {"artifactResults": {name: verdict | {"name": name} for name in wanted["artifacts"]}}
+                self.collected += [] if error else wanted["artifacts"]
             status = {"artifactResultsByNode": by_node}
             self.kube.patch("WorkflowArtifactGCTask", task["metadata"]["name"], {"status": status}, "status")
         self.end(pod, {"main": 1 if error else 0})

@@ -3,7 +3,7 @@
 A docstring's versions are those on which that state lasts.
 """
 
-from tests.support.kubelet import REPORTED, label
+from tests.support.kubelet import PREFIX, REPORTED, label
 from tests.support.specs import as_dag, call, container, in_sequence
 from tests.support.waiting import until
 
@@ -11,16 +11,19 @@ _STORE = {"endpoint": "s3.example.test", "bucket": "backups", "key": "dump.tgz",
 _ARTIFACT = {"name": "dump", "path": "/dump", "s3": _STORE}
 
 
-def healthy_running(stage):
+def healthy_running(stage, **fields):
     """A DAG whose first task is running. Returns that pod, for `stage.kubelet.finish`."""
-    stage.submit("healthy", as_dag([call("fetch"), call("index", depends="fetch")]))
+    stage.submit("healthy", as_dag([call("fetch"), call("index", depends="fetch")], **fields))
     return stage.begin(".fetch")
 
 
-def secure_template_edited(stage, *, deleted=False, exit_handler=False, output=False, daemon=False, ttl_zero=False):
+def secure_template_edited(
+    stage, *, deleted=False, exit_handler=False, output=False, daemon=False, ttl_zero=False, skipped=0
+):
     """v3.5.10 to v4.1.2: under Secure referencing, the template changes while `build` runs; `build` then succeeds.
 
     With `output`, a later step `publish` takes build's parameter `digest`, which is "digest-value".
+    `skipped` steps go first, to make the nodes many.
     """
     calls, templates, fields = [call("build")], [], {}
     if output:
@@ -33,6 +36,8 @@ def secure_template_edited(stage, *, deleted=False, exit_handler=False, output=F
     if daemon:
         calls.insert(0, call("cache", "cache"))
         templates.append(container("cache", daemon=True))
+    if skipped:
+        calls.insert(0, call("skipped", when="false", withSequence={"count": str(skipped)}))
     if exit_handler:
         fields["onExit"] = "tool"
     if ttl_zero:
@@ -139,6 +144,32 @@ def deleted_and_gc_pod_unseen_by_its_controller(stage):
     until(lambda: _deletion_was_processed(stage), "artifact GC to run")
 
 
+def deleted_after_secure_template_changed(stage):
+    """v3.6.0, v4.1.2: a finished run has an artifact to collect, but Secure refuses it before collection starts."""
+    stage.kube.create({"kind": "WorkflowTemplate", "metadata": {"name": "backup"}, "spec": _backup()})
+    secure = {"templateReferencing": "Secure"}
+    stage.submit("backup-run", {"workflowTemplateRef": {"name": "backup"}}, workflowRestrictions=secure)
+    stage.kubelet.finish(stage.begin(".dump"), outputs={"artifacts": [_ARTIFACT]})
+    until(stage.completed, "the workflow to complete")
+    stage.kube.patch("WorkflowTemplate", "backup", {"spec": {"activeDeadlineSeconds": 86400}})
+    until(lambda: "already fulfilled" in stage.poke(), "the controller to refuse the run")
+    stage.kube.delete("Workflow", stage.name)
+
+
+def completed_label_reset(stage):
+    """v3.5.2: Succeeded, then labelled as not completed, which the controller never undoes."""
+    stage.submit("reopened", in_sequence([call("check")]))
+    stage.kubelet.finish(stage.begin(".check"))
+    until(stage.completed, "the workflow to complete")
+    stage.patch({"metadata": {"labels": {PREFIX + "completed": "false"}}})
+    stage.settle()
+
+
+def _backup(**gc):
+    dump = container("dump", outputs={"artifacts": [_ARTIFACT]})
+    return in_sequence([call("dump", "dump")], dump, artifactGC={"strategy": "OnWorkflowDeletion", **gc})
+
+
 def _begin_awaited(stage, step):
     pod = stage.begin(step)
     stage.settle()
@@ -163,9 +194,7 @@ def _terminate_pod_that_reports_by_annotation(stage):
 
 
 def _complete_then_delete(stage, uploaded, force=False, **settings):
-    gc = {"strategy": "OnWorkflowDeletion"} | ({"forceFinalizerRemoval": True} if force else {})
-    dump = container("dump", outputs={"artifacts": [_ARTIFACT]})
-    stage.submit("backup", in_sequence([call("dump", "dump")], dump, artifactGC=gc), **settings)
+    stage.submit("backup", _backup(forceFinalizerRemoval=True) if force else _backup(), **settings)
     pod = stage.begin(".dump")
     if uploaded:
         stage.kubelet.finish(pod, outputs={"artifacts": [_ARTIFACT]})

@@ -52,6 +52,17 @@ class Stage:
         workflow = self.workflow()
         return bool(workflow) and label(workflow, "completed") == "true"
 
+    def wait_for_end(self):
+        """Until the workflow is completed or, if it has been deleted, gone."""
+
+        def has_ended():
+            workflow = self.workflow()
+            return not workflow or (
+                label(workflow, "completed") == "true" and "deletionTimestamp" not in workflow["metadata"]
+            )
+
+        until(has_ended, "the workflow to end", seconds=60)
+
     def awaited_results(self):
         """The task results that the status says are still open. Older versions keep a map, newer ones a flag."""
         by_map = {key for key, done in self.status().get("taskResultsCompletionStatus", {}).items() if not done}
@@ -80,6 +91,11 @@ class Stage:
         until(lambda: self.nodes().get(annotation(pod, "node-id"), {}).get("phase") == "Running", f"{step} to run")
         return pod
 
+    def poke(self):
+        """Queue the workflow for a pass. Returns the controller's log so far."""
+        self.patch({"metadata": {"annotations": {"example.test/poke": str(time.time_ns())}}})
+        return self.controller.output()
+
     def reconcile(self):
         """Return once the controller has made a whole pass that began after this call."""
 
@@ -89,7 +105,7 @@ class Stage:
         # Passes over one workflow never overlap, so the start of a second marks the end of the first.
         for _ in range(2):
             seen = passes()
-            self.patch({"metadata": {"annotations": {"example.test/poke": str(time.time_ns())}}})
+            self.poke()
             until(lambda seen=seen: passes() > seen, "a pass of the controller")
 
     def settle(self):
