@@ -84,8 +84,11 @@ def _dispatch(arguments: list[str]) -> int:
         )
 
     from reconciler.config import load_settings
+    from reconciler.database import storage_faults_explained
 
     if hasattr(sys.stdout, "reconfigure"):  # under cron the locale may be ASCII
         sys.stdout.reconfigure(errors="replace")
     options = command_parser(name).parse_intermixed_args(arguments[1:])
-    return int(options.run(options, load_settings()))
+    settings = load_settings()
+    with storage_faults_explained(settings.home):
+        return int(options.run(options, settings))

@@ -17,6 +17,13 @@ def _default_home() -> Path:
     return user_data_path("refloat", appauthor=False)
 
 
+def _folder(text: str) -> Path:
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError:
+        raise ValueError(f"{text!r} is in the home of no known user; write the whole path") from None
+
+
 def _object_name(text: str) -> tuple[str, str]:
     namespace, _, name = text.partition("/")
     if not namespace or not name or "/" in name:
@@ -39,7 +46,7 @@ class Settings:
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
-    "home": lambda text: Path(text).expanduser().absolute(),
+    "home": _folder,
     "cluster_name": str,
     "controller_configmap": _object_name,
     "wake_window": parse_duration,

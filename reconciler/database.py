@@ -3,6 +3,9 @@
 import os
 import secrets
 import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from reconciler.errors import RefloatError
@@ -30,10 +33,24 @@ def open_database(home: Path) -> None:
             django.setup()
             _migrate()
     except (OSError, DatabaseError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise RefloatError(
-            f"The data folder {home} cannot be used ({cause}); set REFLOAT_HOME to a writable one."
-        ) from None
+        raise _unusable(home, error) from None
+
+
+@contextmanager
+def storage_faults_explained(home: Path) -> Iterator[None]:
+    """A database that opened can still turn out to be read-only, full, locked or damaged."""
+    try:
+        yield
+    except Exception as error:
+        db = sys.modules.get("django.db")  # only commands that store something have loaded it
+        if db and type(error) in (db.OperationalError, db.DatabaseError):
+            raise _unusable(home, error) from None
+        raise
+
+
+def _unusable(home: Path, error: Exception) -> RefloatError:
+    cause = "it is not a folder" if isinstance(error, FileExistsError) else getattr(error, "strerror", None) or error
+    return RefloatError(f"The data folder {home} cannot be used ({cause}); set REFLOAT_HOME to a writable one.")
 
 
 def _make_private(home: Path) -> None:

@@ -43,13 +43,18 @@ class Credentials:
     def headers(self) -> list[tuple[str, str]]:
         """Asked for each request, since tokens are renewed as they expire."""
         settings = _in_time(self.configuration.auth_settings)
-        return [*((each["key"], each["value"]) for each in settings.values() if each["value"]), *self.impersonation]
+        given = [*((each["key"], each["value"]) for each in settings.values() if each["value"]), *self.impersonation]
+        fields = [(key, str(value).strip()) for key, value in given]  # a token file ends with a line break
+        # Left to the HTTP library, the error would quote the token.
+        if not all(value.isascii() and value.isprintable() for key, value in fields if key.lower() == "authorization"):
+            raise ClusterError("The kubeconfig's token has a line break or another stray character; sign in again.")
+        return fields
 
 
 def load_credentials(context: str | None) -> Credentials:
     paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
-        if any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep) if path):
+        if _files(paths):
             return _in_time(lambda: _from_kubeconfig(paths, context))
         if os.environ.get("KUBERNETES_SERVICE_HOST") and not context and not os.environ.get("KUBECONFIG"):
             return _from_service_account()
@@ -62,12 +67,17 @@ def load_credentials(context: str | None) -> Credentials:
     raise ClusterError(f"There is no kubeconfig at {paths}; set KUBECONFIG, or try `refloat serve --demo`.")
 
 
+def _files(paths: str) -> list[Path]:
+    return [file for path in paths.split(os.pathsep) if (file := Path(path).expanduser()).is_file()]
+
+
 def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
-    merged = kube_config.KubeConfigMerger(paths)
+    # kubectl passes over an empty file; the client would refuse them all.
+    merged = kube_config.KubeConfigMerger(os.pathsep.join(str(file) for file in _files(paths) if file.stat().st_size))
     # kubectl takes the current context from the first file that names one; the client would take the last.
     named = (merged.config_files[path].get("current-context") for path in merged.paths)
     context = context or next(filter(None, named), None)
-    contexts = [each["name"] for each in merged.config["contexts"]]
+    contexts = [each["name"] for each in merged.config["contexts"]] if merged.paths else []
     if context not in contexts:
         problem = f"has no context {context!r}" if context else "has no current context"
         raise ClusterError(
@@ -81,6 +91,7 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
         raise ValueError(f"context {context!r} names no server")
     # The client ignores these, and would act with the wider rights of the user underneath.
     impersonation = [("Impersonate-User", user["as"])] if user.get("as") else []
+    impersonation += [("Impersonate-Uid", user["as-uid"])] if user.get("as-uid") else []
     impersonation += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
     namespace = chosen.get("namespace") or "default"
     return Credentials(

@@ -5,7 +5,11 @@ class ClusterError(RefloatError):
     pass
 
 
-class UnreachableError(ClusterError):
+class TransientError(ClusterError):
+    """Asking again may well work, so it says nothing about what exists or is allowed."""
+
+
+class UnreachableError(TransientError):
     """No usable answer came. If the request was a write, it may or may not have been applied."""
 
 
@@ -27,5 +31,5 @@ class ConflictError(ClusterError):
     """The object is no longer as it was read."""
 
 
-class ExpiredError(ClusterError):
+class ExpiredError(TransientError):
     """The server no longer has the history that a watch or a paged list started from."""

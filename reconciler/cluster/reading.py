@@ -1,7 +1,7 @@
 """Reading Cases from a cluster: all of them, or one afresh."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +15,7 @@ from reconciler.argo.fleet import Name, template_reference
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
 from reconciler.argo.workflow import Workflow
-from reconciler.cluster.errors import ClusterError, ForbiddenError
+from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.config import Settings
 from reconciler.plans.writes import timestamp
@@ -69,7 +69,7 @@ def read_all(
                 inventory.put(kind, raw)
             inventory.set_listed(kind, namespace)
     for namespace in config_namespaces(inventory.workflows.values(), settings):
-        with suppress(ClusterError):
+        with _unknown_if_refused():
             for raw in controller_configs(cluster, namespace, settings):
                 inventory.put(Kind.CONFIG_MAP, raw)
     return reading
@@ -84,7 +84,7 @@ def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool
     workflow = inventory.workflows[name]
 
     def add(kind: Kind, namespace: str, fetch: Callable[[], Iterable[bytes | None]]) -> None:
-        with suppress(ClusterError):  # that kind then stays unknown
+        with _unknown_if_refused():
             for item in filter(None, fetch()):
                 if inventory.put(kind, item) in (None, name):
                     objects.append((kind, item))
@@ -102,7 +102,7 @@ def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool
             add(Kind.CONFIG_MAP, place, partial(controller_configs, cluster, place, settings))
     if with_fleet and workflow.cron and not workflow.is_completed:
         add(Kind.CRON, namespace, lambda: [cluster.get(Kind.CRON, namespace, workflow.cron)])
-        with suppress(ClusterError):
+        with _unknown_if_refused():
             for sibling in cluster.list(Kind.WORKFLOW, namespace, f"{keys.CRON}={workflow.cron}").items:
                 inventory.put(Kind.WORKFLOW, sibling)
         inventory.workflows[name] = workflow  # as first read, in step with its pods
@@ -135,3 +135,14 @@ def controller_configs(cluster: Cluster, namespace: str, settings: Settings) -> 
         with suppress(ForbiddenError):
             found.append(cluster.get(Kind.CONFIG_MAP, namespace, name))
     return [raw for raw in found if raw]
+
+
+@contextmanager
+def _unknown_if_refused() -> Iterator[None]:
+    """A passing fault is raised instead: judged without it, a run could get another controller's settings."""
+    try:
+        yield
+    except TransientError:
+        raise
+    except ClusterError:
+        pass

@@ -1,5 +1,6 @@
 """HTTP to the API server: timeouts, retries, renewed credentials, and errors in plain words."""
 
+import re
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -83,7 +84,13 @@ class Transport:
         server, message = self.credentials.server, shortened(text(status.get("message")), 300).rstrip(".")
         if code == 401:
             return errors.ClusterError(f"The cluster at {server} does not accept your credentials; sign in again.")
-        if code == 403 and "cannot" in message:
+        denied = re.search(r"cannot (\w+) resource", text(status.get("message"))) if code == 403 else None
+        if denied and denied[1] == "impersonate":
+            return errors.ClusterError(
+                "Your Kubernetes identity is forbidden to impersonate the kubeconfig's `as` user or groups; "
+                "ask for that right, or choose another --context."
+            )
+        if denied:
             step = "pass -n NAMESPACE, or ask for that right" if "in all namespaces" in what else "ask for that right"
             return errors.ForbiddenError(f"Your Kubernetes identity is forbidden to {what}; {step}.")
         if code == 404:
@@ -97,7 +104,9 @@ class Transport:
         answer = f"The cluster at {server} answered {code} when asked to {what}" + (f" ({message})" if message else "")
         if code >= 500:
             return errors.UnreachableError(f"{answer}; try again when the API server is healthy.")
-        return errors.ClusterError(f"{answer}; {'try again later' if code == 429 else 'see to that first'}.")
+        if code == 429:
+            return errors.TransientError(f"{answer}; try again later.")
+        return (errors.ForbiddenError if code == 403 else errors.ClusterError)(f"{answer}; see to that first.")
 
     def _send(
         self, method: str, url: str, body: Any, headers: dict[str, str], stream_for: float | None
@@ -141,7 +150,12 @@ class Transport:
         configuration.connection_pool_maxsize = _CONNECTIONS
         if not configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asks for this
-        self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        try:
+            self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        except (urllib3.exceptions.HTTPError, ValueError, ImportError):  # its text could hold the proxy's password
+            raise errors.ClusterError(
+                "The proxy's address cannot be used; check the kubeconfig's proxy-url, and HTTPS_PROXY."
+            ) from None
         self.credentials = credentials
 
 

@@ -49,9 +49,11 @@ def act(options: Namespace, settings: Settings, action: str, argument: str = "")
     from reconciler.engine import requests
     from reconciler.engine.executor import execute
     from reconciler.engine.target import Target
+    from reconciler.engine.verification import settle_abandoned
     from reconciler.models import Action
 
     target = Target.register(cluster, settings, [name[0]], options.grace)
+    settle_abandoned(target)  # an interrupted command would otherwise hold the workflow until a daemon runs
     request = requests.Request(actor, name, shown.uid, shown.name, shown.argument, options.reason)
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")
@@ -62,7 +64,11 @@ def act(options: Namespace, settings: Settings, action: str, argument: str = "")
         worked = each.outcome == Action.Outcome.VERIFIED
         say(f"{each.preview['title']}: {each.get_outcome_display()}. {each.detail}", "green" if worked else "red")
     after = read_case(cluster, name, settings)
-    left = diagnose(after.case, after.now, options.grace).stuck if after else ()
+    left = (
+        diagnose(after.case, after.now, options.grace).stuck
+        if after and after.case.workflow.meta.uid == shown.uid
+        else ()
+    )
     for finding in left:
         say(f"Still stuck ({finding.kind}): {finding.summary}", "red")
     return int(bool(left) or any(each.outcome != Action.Outcome.VERIFIED for each in actions))

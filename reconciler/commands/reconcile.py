@@ -1,6 +1,7 @@
 """Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, run the safe remedies.
 
-Exit status: 0 nothing is left stuck, 1 something is, 2 could not look, or was refused a repair.
+Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen to work,
+2 could not look, or was refused a repair.
 """
 
 import sys
@@ -52,6 +53,7 @@ def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
     report.add(done.diagnoses)
     actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
+    report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
     if options.output == "json":
         print_json(report.as_json() | {"actions": list(map(_as_json, actions))})
     else:
@@ -64,7 +66,7 @@ def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
             warn(note)
     for refusal in sorted(set(done.repairs.refusals)):
         warn(refusal)
-    return 2 if done.repairs.refusals else int(bool(report.findings) and not options.exit_zero)
+    return 2 if done.repairs.refusals else int(bool(report.findings or report.unverified) and not options.exit_zero)
 
 
 def _watch(options: Namespace, settings: Settings, most_repairs: int) -> int:

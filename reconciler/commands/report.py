@@ -33,6 +33,7 @@ class Report:
     warnings: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what could not be seen or read
     flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
+    unverified: int = 0  # repairs; once written, a run may match no rule although it has not moved
 
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:
@@ -62,6 +63,8 @@ class Report:
         verdict = (
             f"{stuck:,} stuck" if stuck else "nothing found in what could be seen" if self.notes else "nothing is stuck"
         )
+        if self.unverified:
+            verdict = (f"{verdict}, " if stuck else "") + f"{count(self.unverified, 'repair')} not seen to work"
         return f"Examined {count(self.examined, 'workflow')}: {verdict}."
 
     def _row(self, workflow: Workflow, finding: FindingRecord) -> tuple[str, ...]:

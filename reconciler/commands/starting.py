@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from reconciler.argo.kinds import Kind
-from reconciler.cluster.errors import UnreachableError
+from reconciler.cluster.errors import TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.commands.options import namespaces
 from reconciler.commands.terminal import warn
@@ -25,7 +25,7 @@ def start_watching(cluster: Cluster, options: Namespace, settings: Settings) -> 
     try:
         for namespace in namespaces(options):
             cluster.list(Kind.WORKFLOW, namespace, labels="refloat-matches-nothing")
-    except UnreachableError as error:
+    except TransientError as error:
         if not models.Cluster.objects.filter(key=cluster.identity.key).exists():
             raise
         warn(f"{error} Until it answers, the stored data is stale.")

@@ -36,9 +36,8 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
         if len(inventory.unreadable) > known_faults:
             problem = next(reversed(inventory.unreadable.values()))
         if problem:
-            problems.append(
-                f"{dump.source}: {kind} {metadata.get('name')} cannot be read ({problem}); export it again."
-            )
+            source = dump.source.encode(errors="replace").decode()  # a file's name need not be UTF-8; JSON must
+            problems.append(f"{source}: {kind} {metadata.get('name')} cannot be read ({problem}); export it again.")
     if not inventory.workflows and not problems:
         raise DumpError(
             f"{listed(dump.source for dump in dumps) or 'The folder'}: there is no Workflow in it; "

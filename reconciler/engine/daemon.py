@@ -24,7 +24,8 @@ def running(target: Target, most_repairs: int) -> Iterator[None]:
     """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass."""
     stop = threading.Event()
     watchers = [threading.Thread(target=watch, args=(target, each, stop), daemon=True) for each in target.namespaces]
-    for thread in [*watchers, threading.Thread(target=_tend, args=(target, most_repairs, stop), daemon=True)]:
+    tender = threading.Thread(target=_tend, args=(target, most_repairs, stop), daemon=True)
+    for thread in [*watchers, tender]:
         thread.start()
     try:
         yield
@@ -32,6 +33,7 @@ def running(target: Target, most_repairs: int) -> Iterator[None]:
         stop.set()
         for thread in watchers:
             thread.join(5)  # time to give up the lease, so that the next process need not wait for it
+        tender.join(1)  # a repair that is cut short is settled by the next process
 
 
 def _tend(target: Target, most_repairs: int, stop: threading.Event) -> None:

@@ -115,6 +115,8 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
     last = done[-1]
+    if last.name == "remove-finalizer":  # its preview said which finalizers stay
+        return None
     name, uid = (last.namespace, last.workflow.name), last.workflow.uid
     with suppress(RefloatError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)

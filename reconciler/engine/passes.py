@@ -10,7 +10,7 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import Reading, read_case
 from reconciler.engine import mirror
 from reconciler.engine.target import Target
-from reconciler.engine.unattended import Repairs, repair_due
+from reconciler.engine.unattended import Repairs, about_to_be_repaired, repair_due
 from reconciler.engine.verification import settle_abandoned
 from reconciler.models import Action, Coverage
 from reconciler.rules.diagnosis import Diagnosis, diagnose
@@ -58,7 +58,7 @@ def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]
     actions = Action.objects.filter(cluster=target.cluster_id)
     while time.monotonic() < deadline:
         busy = actions.under_way().filter(claimed_until__gt=timezone.now()).values_list("workflow__uid", flat=True)
-        if stuck.isdisjoint(busy):
+        if stuck.isdisjoint(about_to_be_repaired(target)) and stuck.isdisjoint(busy):
             break
         time.sleep(0.5)
     return stuck.intersection(actions.filter(ended_at__gte=reading.began_at).values_list("workflow__uid", flat=True))

@@ -72,7 +72,7 @@ def submit(target: Target, request: Request, fingerprint: str | None, follows: A
                 actor=request.actor.name[:253],
                 door=request.actor.door,
                 kubernetes_user=user[:253],
-                reason=request.reason.strip().replace("\0", ""),
+                reason=request.reason.strip().replace("\0", "").encode(errors="replace").decode(),
                 preview=msgspec.to_builtins(shown),
                 created_at=timezone.now(),
                 claimed_until=timezone.now() + CLAIM,

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from reconciler.argo.kinds import Kind
 from reconciler.argo.workflow import Workflow
-from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredError, UnreachableError
+from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredError, TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import FreshCase, read_case
 from reconciler.config import Settings
@@ -54,7 +54,7 @@ def wait_for(
             if verdict := _watch(cluster, workflow, pause):
                 return verdict
             latest = read_case(cluster, (workflow.namespace, workflow.name), settings)
-        except UnreachableError:
+        except TransientError:
             if time.monotonic() - seen_at > OUTAGE_SECONDS:
                 raise
             time.sleep(2)

@@ -2,12 +2,13 @@
 
 import json
 import os
+import pty
 import queue
 import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,20 @@ class Refloat:
         process = subprocess.Popen([EXECUTABLE, *map(str, arguments)], env=self._env(env), text=True, **streams)
         self.started.append(Running(process))
         return self.started[-1]
+
+    def on_terminal(self, *arguments, typed=""):
+        """The exit status, and all that a terminal was sent."""
+        ours, theirs = pty.openpty()
+        env = self._env({"TERM": "xterm", "COLUMNS": "120"})
+        command, shown = [EXECUTABLE, *map(str, arguments)], b""
+        with subprocess.Popen(command, env=env, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+            os.close(theirs)
+            os.write(ours, typed.encode())
+            with suppress(OSError):  # how Linux says that the other end has closed
+                while chunk := os.read(ours, 65536):
+                    shown += chunk
+            os.close(ours)
+        return process.returncode, shown.decode()
 
     def rows(self, table):
         """What is stored in reconciler_TABLE, oldest first."""

@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from tests.support import access, replay
 from tests.support.kinds import ACCESS_KINDS, KINDS
@@ -69,6 +69,24 @@ class Kube:
     def kubeconfig_for(self, rules, cluster_wide=False, server=None):
         """A kubeconfig for a new identity that has only these RBAC rules. `server` may be a proxy's URL."""
         return self.plane.write_kubeconfig(self.namespace, access.grant(self, rules, cluster_wide), server)
+
+    def kubeconfig_to(self, verbs, resources="*", server=None):
+        """`kubeconfig_for` in short: these verbs on these resources, here only. Each is words with spaces between."""
+        rule = {"apiGroups": ["", "argoproj.io"], "verbs": verbs.split(), "resources": resources.split()}
+        return self.kubeconfig_for([rule], server=server)
+
+    def add_workflow(self, name, status=None, **metadata):
+        """A workflow with no steps that is running, unless `status` says otherwise. Returns its UID."""
+        body = {"metadata": {"name": name, **metadata}, "spec": {}, "status": status or {"phase": "Running"}}
+        return self.create({"kind": "Workflow", **body})["metadata"]["uid"]
+
+    def finish(self, name, phase="Failed", nodes_too=True):
+        """End a workflow as its controller would."""
+        ending = {"phase": phase, "finishedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        nodes = self.get("Workflow", name)["status"].get("nodes", {}) if nodes_too else {}
+        closed = {key: ending for key, node in nodes.items() if node["phase"] in ("Pending", "Running")}
+        metadata = {"labels": {"workflows.argoproj.io/completed": "true"}}
+        self.patch("Workflow", name, {"metadata": metadata, "status": ending | {"nodes": closed}})
 
     def load(self, recording_name, age=timedelta(minutes=30)):
         """Recreate a recording as if it was captured `age` ago, and return its workflow's name."""

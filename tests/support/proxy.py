@@ -15,6 +15,18 @@ _PER_HOP = {"connection", "content-length", "host", "keep-alive", "transfer-enco
 _REASONS = {409: "Conflict", 410: "Expired", 500: "InternalError"}
 
 
+def is_write(method, path):
+    return method != "GET" and "/selfsubject" not in path
+
+
+def lists(plural):
+    return lambda method, path: f"/{plural}?" in path and "watch=" not in path
+
+
+def watches(plural):
+    return lambda method, path: f"/{plural}?" in path and "watch=" in path
+
+
 class Proxy:
     """Each `when` is called with a request's method and its path, query included."""
 
@@ -28,7 +40,7 @@ class Proxy:
         self._lock = threading.Lock()
         self._server = None
         self._links = set()
-        self._answers, self._callbacks, self._failures = [], [], []
+        self._answers, self._callbacks, self._rewrites, self._failures = [], [], [], []
 
     def __enter__(self):
         self.resume()
@@ -38,6 +50,11 @@ class Proxy:
         self.refuse()
         if self._failures:
             raise self._failures[0]
+
+    @property
+    def writes(self):
+        """The requests that could change something. Refloat's POSTs only ask about its rights."""
+        return [request for request in self.requests if is_write(*request)]
 
     def cut(self):
         """Close every open connection."""
@@ -72,6 +89,11 @@ class Proxy:
         """Call `callback()` once, just before the next matching request is forwarded."""
         with self._lock:
             self._callbacks.append((when, callback))
+
+    def rewrite(self, when, change):
+        """Forward the next matching request to `change(path)` instead."""
+        with self._lock:
+            self._rewrites.append((when, change))
 
     def _take(self, queue, method, path):
         with self._lock:
@@ -125,6 +147,8 @@ class _Link(BaseHTTPRequestHandler):
                 callback()
             except Exception as error:
                 proxy._failures.append(error)  # raised on exit, where the test can see it
+        if change := proxy._take(proxy._rewrites, *request):
+            self.path = change(self.path)
         self._forward(body)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve

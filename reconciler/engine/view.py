@@ -1,0 +1,114 @@
+"""What a watcher has seen of a cluster, and which of it is still to be stored."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from datetime import datetime
+
+from reconciler.argo.case import PARTS, Case
+from reconciler.argo.decoding import UnreadableError, decode_meta
+from reconciler.argo.fleet import Name
+from reconciler.argo.inventory import Inventory
+from reconciler.argo.kinds import Kind
+from reconciler.argo.pods import Pod
+from reconciler.cluster.errors import ClusterError, TransientError
+from reconciler.cluster.following import Listed, Update
+from reconciler.cluster.interface import Cluster, Event
+from reconciler.cluster.reading import WATCHED, config_namespaces, controller_configs
+from reconciler.config import Settings
+
+CONFIG_SECONDS = 60.0
+PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
+
+
+class View:
+    def __init__(self, namespace: str, settings: Settings) -> None:
+        self.inventory = Inventory(settings)
+        self.faults: dict[Kind, ClusterError] = {}
+        self.dirty: set[Name] = set()
+        self.deleted: list[Case] = []
+        self.departed_pods: defaultdict[str, list[Pod]] = defaultdict(list)
+        self.present: set[str] = set()  # UIDs, also of the workflows that the inventory has forgotten
+        self.vanished: set[str] = set()  # UIDs that were seen, and that a later list lacked
+        self.relisted_at: datetime | None = None
+        self._namespace = namespace
+        self._awaited = set(WATCHED)
+        self._patient_until = 0.0
+        self._configs: dict[str, list[bytes]] = {}
+        self._config_read_at: dict[str, float] = {}
+
+    @property
+    def can_be_judged(self) -> bool:
+        """In an outage the kinds fail and return one by one. Judging in between would open and close incidents."""
+        if self._awaited or Kind.WORKFLOW in self.faults:
+            return False
+        may_return = any(isinstance(fault, TransientError) for fault in self.faults.values())
+        return not may_return or time.monotonic() > self._patient_until
+
+    def apply(self, kind: Kind, update: Update) -> None:
+        if isinstance(update, Event):
+            self._apply_event(kind, update)
+        elif isinstance(update, Listed) or str(update) != str(self.faults.get(kind)):
+            self._replace(kind, update)
+
+    def _replace(self, kind: Kind, update: Listed | ClusterError) -> None:
+        inventory, scope = self.inventory, self._namespace if kind.is_namespaced else ""
+        was_faulty, is_listed = self.faults.pop(kind, None) is not None, isinstance(update, Listed)
+        if was_faulty == is_listed:  # it has just failed, or just returned
+            self._patient_until = time.monotonic() + PATIENCE_SECONDS
+        if is_listed or kind is not Kind.WORKFLOW:
+            inventory.clear(kind, scope)
+        if isinstance(update, ClusterError):
+            self.faults[kind] = update
+        else:
+            for raw in update.items:
+                inventory.put(kind, raw)
+            if kind is Kind.WORKFLOW:
+                listed = {workflow.meta.uid for workflow in inventory.workflows.values()}
+                self.vanished = (self.vanished | self.present) - listed
+                self.present, self.relisted_at = listed, update.began_at
+        inventory.set_listed(kind, scope, is_listed)
+        self._awaited.discard(kind)
+        self.dirty.update(inventory.workflows)
+
+    def _apply_event(self, kind: Kind, event: Event) -> None:
+        inventory = self.inventory
+        name = inventory.put(kind, event.raw)
+        if name and kind is Kind.WORKFLOW:
+            (self.present.discard if event.type == "DELETED" else self.present.add)(inventory.workflows[name].meta.uid)
+        if event.type == "DELETED":
+            if name in inventory.workflows and name:
+                self._keep_last_state(kind, name, event.raw)
+            with suppress(UnreadableError):
+                inventory.remove(kind, decode_meta(event.raw))
+        if name:
+            self.dirty.add(name)
+        elif kind not in PARTS:
+            self.dirty.update(key for key, each in inventory.workflows.items() if each.template_name or each.cron)
+
+    def _keep_last_state(self, kind: Kind, name: Name, raw: bytes) -> None:
+        if kind is Kind.WORKFLOW:
+            self.deleted.append(self.inventory.case(name))
+        elif kind is Kind.POD:
+            with suppress(UnreadableError):
+                self.departed_pods[self.inventory.workflows[name].meta.uid].append(Pod.parse(raw))
+
+    def read_configs(self, cluster: Cluster) -> None:
+        """Looked up, not watched: only a few matter, under names that no selector matches."""
+        inventory, clock = self.inventory, time.monotonic()
+        is_round_due = any(clock - at > CONFIG_SECONDS for at in self._config_read_at.values())
+        names = inventory.workflows.keys() if is_round_due else self.dirty & inventory.workflows.keys()
+        if is_round_due:
+            self._config_read_at.clear()
+        for namespace in config_namespaces(map(inventory.workflows.__getitem__, names), inventory.settings):
+            if namespace in self._config_read_at:
+                continue
+            self._config_read_at[namespace] = clock
+            with suppress(ClusterError):
+                found = controller_configs(cluster, namespace, inventory.settings)
+                if found != self._configs.get(namespace, []):
+                    self._configs[namespace] = found
+                    inventory.clear(Kind.CONFIG_MAP, namespace)
+                    for raw in found:
+                        inventory.put(Kind.CONFIG_MAP, raw)
+                    self.dirty.update(inventory.workflows)

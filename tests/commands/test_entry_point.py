@@ -1,0 +1,39 @@
+import re
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from console.cli import COMMANDS
+from reconciler.durations import parse_duration
+from tests.support import recordings
+
+DUMP = recordings.path("resource-step-deadline.v4.1.2")
+MANAGE = Path(__file__).parents[2] / "manage.py"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["diagnose", DUMP]])
+def test_it_imports_neither_django_nor_the_client_and_stores_nothing(refloat, arguments):
+    done = refloat(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    packages = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert "console" in packages
+    assert packages.isdisjoint({"django", "kubernetes"})
+    assert not refloat.home.exists()
+
+
+def test_it_lists_its_own_commands_and_not_djangos(here):
+    done = here("--help")
+    assert (done.returncode, re.findall(r"^  (\S+)", done.stdout, re.MULTILINE)) == (0, list(COMMANDS))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["wait", "--help"], ["diagnose", DUMP, "--at", "2030-01-01"]])
+def test_it_answers_the_same_through_manage_py(refloat, arguments):
+    ours, managed = refloat(*arguments), subprocess.run([sys.executable, MANAGE, *arguments], capture_output=True)
+    assert (managed.returncode, managed.stdout.decode()) == (ours.returncode, ours.stdout)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("0", 0), ("0s", 0), ("1h30m", 5400), ("1.5M", 90), ("7d", 604800)])
+def test_it_reads_durations(text, seconds):
+    assert parse_duration(text) == timedelta(seconds=seconds)

@@ -1,0 +1,27 @@
+from datetime import timedelta
+
+import pytest
+
+from reconciler.cluster.kube import KubeCluster
+from reconciler.cluster.reading import read_all
+from reconciler.config import Settings
+from reconciler.engine.passes import run_pass
+from reconciler.engine.target import Target
+
+
+@pytest.fixture
+def target(transactional_db, kube, proxy, monkeypatch):
+    """The test's namespace, through the proxy. No controller will react later, so verification looks only once."""
+    monkeypatch.setenv("KUBECONFIG", str(proxy.kubeconfig))
+    monkeypatch.setattr("reconciler.cluster.transport._LONGEST_PAUSE", 0.2)
+    settings = Settings(verify_timeout=timedelta())
+    return Target.register(KubeCluster(None, settings), settings, [kube.namespace])
+
+
+@pytest.fixture
+def one_pass():
+    def run(target, most_repairs=0):
+        reading = read_all(target.cluster, target.namespaces, target.settings)
+        return run_pass(target, reading, most_repairs, lambda _: None)
+
+    return run
