@@ -40,15 +40,14 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [_assets / "templates"],
         "OPTIONS": {
-            "context_processors": ["django.template.context_processors.request"],
-            "builtins": ["django.templatetags.static", "console.pages.filters"],
+            "context_processors": ["django.template.context_processors.request", "console.pages.chrome.context"],
+            "builtins": ["console.pages.filters"],
         },
     }
 ]

@@ -1,3 +1,32 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from console.access import views as access
+from console.api.routes import api
+from console.live.views import socket_only
+from console.pages import actions, assets, audit, errors, kinds, triage, workflow, workflows
+
+_RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
+
+urlpatterns = [
+    path("", triage.page, name="triage"),
+    path("workflows/", workflows.page, name="workflows"),
+    path("workflows/<str:namespace>/<str:name>/", workflow.by_name, name="workflow-by-name"),
+    path(_RUN, workflow.page, name="workflow"),
+    path(_RUN + "graph/", workflow.graph, name="workflow-graph"),
+    path(_RUN + "manifest.yaml", workflow.manifest, name="workflow-manifest"),
+    path(_RUN + "actions/<slug:action>/", actions.dialog, name="workflow-action"),
+    path("audit/", audit.page, name="audit"),
+    path("audit/<int:pk>/", audit.detail, name="action"),
+    path("audit/<int:pk>/before.json", audit.case_before, name="action-case"),
+    path("help/", kinds.index, name="kinds"),
+    path("help/<slug:kind>/", kinds.page, name="kind"),
+    path("sign-in/", access.sign_in, name="sign-in"),
+    path("sign-out/", access.sign_out, name="sign-out"),
+    path("live/", socket_only, name="live"),
+    path("static/<path:name>", assets.serve, name="asset"),
+    path("api/v1/", api.urls),
+]
+
+handler400 = errors.bad_request
+handler404 = errors.not_found
+handler500 = errors.server_error

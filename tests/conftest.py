@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.fixtures", "tests.support.commands"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.commands", "tests.support.browser", "tests.support.console"]

@@ -1,3 +1,71 @@
+"""Template tags and filters."""
+
+import re
+from datetime import UTC, datetime
+
+import msgspec
 from django import template
+from django.urls import reverse
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from console.graph.drawing import phase_class
+from console.pages.assets import asset_url
+from reconciler.durations import format_duration
+from reconciler.models import Workflow
+from reconciler.plans.writes import timestamp
+from reconciler.rules.rule import catalogue
 
 register = template.Library()
+register.simple_tag(asset_url, name="asset")
+
+_LONGEST_JSON = 4000
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon {0}" aria-hidden="true"><use href="#i-{0}"/></svg>', name)
+
+
+@register.filter
+def phase(name: str) -> SafeString:
+    style = phase_class(name)
+    return format_html('<span class="phase">{}{}</span>', icon(style), "Not started" if style == "planned" else name)
+
+
+@register.filter
+def when(time: datetime | None, style: str = "ago") -> str:
+    """The browser rewrites the text: "5 min ago", or with "for" a length of time, or with "exact" the clock."""
+    if not time:
+        return "–"
+    fallback = f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', timestamp(time), style, fallback)
+
+
+@register.simple_tag
+def elapsed(start: datetime | None, end: datetime | None, is_running: bool = False) -> str:
+    if start and end:
+        return format_duration(end - start)
+    return when(start, "for") if is_running else "–"
+
+
+@register.filter
+def prose(text: str) -> SafeString:
+    """Plain text, with what stands in backticks set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def kind_title(kind: str) -> str:
+    return catalogue()[kind].title if kind in catalogue() else kind
+
+
+@register.filter
+def pretty_json(value: object) -> str:
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    return text if len(text) <= _LONGEST_JSON else f"{text[:_LONGEST_JSON]}\n… ({len(text):,} characters in all)"
+
+
+@register.simple_tag
+def run_url(row: Workflow, view: str = "workflow", **more: str) -> str:
+    return reverse(view, kwargs={"namespace": row.namespace, "name": row.name, "uid": row.uid, **more})

@@ -12,7 +12,7 @@ class ActionQuerySet(NamespacedQuerySet["Action"]):
         return self.filter(ended_at=None)
 
     def for_display(self) -> "ActionQuerySet":
-        return self.select_related("workflow", "cluster").defer("case_before")
+        return self.select_related("workflow__cluster", "cluster").defer("case_before")
 
 
 class Action(models.Model):

@@ -16,6 +16,11 @@ class IncidentQuerySet(NamespacedQuerySet["Incident"]):
     def open(self) -> "IncidentQuerySet":
         return self.filter(closed_at=None)
 
+    def findings_on(self, row: Workflow, actor: Actor) -> list[FindingRecord]:
+        """What the workflow is stuck on, the root cause first."""
+        findings = (each.finding_for(actor) for each in self.visible_to(actor).filter(workflow=row).open())
+        return sorted(findings, key=lambda each: each.kind != row.stuck_kind)
+
     def unclaimed(self) -> "IncidentQuerySet":
         return self.filter(Q(claimed_until=None) | Q(claimed_until__lte=timezone.now()))
 

@@ -15,6 +15,12 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
     def live(self) -> "WorkflowQuerySet":
         return self.filter(gone_at=None)
 
+    def run(self, **identity: str) -> "Workflow | None":
+        """The newest that matches: names are reused, and one cluster can be known under two addresses."""
+        if any("\0" in value for value in identity.values()):
+            return None
+        return self.filter(**identity).select_related("cluster").order_by("-created_at", "-stored_at").first()
+
     def touch(self) -> None:
         """Have open pages of these workflows drawn again."""
         with transaction.atomic():
@@ -69,6 +75,10 @@ class Workflow(models.Model):
     @property
     def is_terminal(self) -> bool:
         return self.phase in TERMINAL
+
+    @property
+    def is_running(self) -> bool:
+        return not self.is_terminal and self.gone_at is None
 
     def warnings_for(self, actor: Actor) -> list[FindingRecord]:
         return [as_seen_by(each, actor) for each in msgspec.convert(self.warnings or [], list[FindingRecord])]

@@ -1,0 +1,159 @@
+"""The shapes of /api/v1."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from ninja import Field, Schema
+
+from reconciler import models
+from reconciler.actors import Actor
+from reconciler.rules.records import FindingRecord
+
+
+class Problem(Schema):
+    status: int
+    message: str
+
+
+class Error(Schema):
+    error: Problem
+
+
+class Remedy(Schema):
+    name: str
+    safety: str
+    title: str
+    effects: list[str]
+    costs: list[str]
+
+
+class Finding(Schema):
+    kind: str
+    certainty: str
+    since: datetime
+    cause: str
+    summary: str
+    evidence: list[str]
+    nodes: list[str]
+    remedies: list[Remedy]
+
+    @classmethod
+    def of(cls, record: FindingRecord) -> "Finding":
+        return cls.model_validate(msgspec.to_builtins(record) | {"evidence": [each.text for each in record.evidence]})
+
+
+class WorkflowName(Schema):
+    cluster: str = Field(validation_alias="cluster.name")
+    namespace: str
+    name: str
+    uid: str
+
+
+class Workflow(WorkflowName):
+    phase: str
+    message: str
+    steps_done: int
+    steps_total: int
+    template: str
+    cron: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    is_deleting: bool
+    gone_at: datetime | None = Field(description="When it left the cluster. Null while it is live.")
+    stuck_kind: str = Field(description="The kind of its root cause. Empty when it is not stuck.")
+    problem: str = Field(description="Why the object cannot be read. Usually empty.")
+
+
+class WorkflowDetail(Workflow):
+    findings: list[Finding] = Field(validation_alias="shown_findings")
+    warnings: list[Finding] = Field(validation_alias="shown_warnings")
+    manifest: dict[str, Any]
+
+
+class Incident(Schema):
+    id: int
+    workflow: WorkflowName
+    state: str = Field(description="open, repaired or cleared")
+    opened_at: datetime
+    closed_at: datetime | None
+    repaired_by: int | None = Field(validation_alias="repaired_by_id", description="An action's ID.")
+    finding: Finding
+
+    @staticmethod
+    def resolve_finding(incident: models.Incident, context: dict[str, Any]) -> Finding:
+        actor: Actor = context["request"].auth
+        return Finding.of(incident.finding_for(actor))
+
+
+class Write(Schema):
+    description: str
+    kind: str
+    name: str
+    method: str
+    body: Any
+
+
+class SentWrite(Write):
+    result: str = Field(description="applied, conflict, not found, refused or unknown")
+
+
+class Preview(Remedy):
+    cluster: str
+    namespace: str
+    workflow: str
+    uid: str
+    argument: str
+    losses: list[str]
+    cautions: list[str]
+    writes: list[Write]
+    expect: str
+    instead: list[Remedy]
+    refusal: str = Field(description="Why it cannot be run now. Empty when it can.")
+    fingerprint: str
+
+
+class Action(Schema):
+    id: int
+    workflow: WorkflowName
+    name: str
+    kind: str
+    follows: int | None = Field(validation_alias="follows_id")
+    actor: str
+    door: str = Field(description="page, api, command or unattended")
+    kubernetes_user: str
+    reason: str
+    state: str = Field(description="queued, writing, verifying or ended")
+    outcome: str = Field(description="verified, unverified, failed or skipped; empty until it has ended")
+    detail: str
+    created_at: datetime
+    ended_at: datetime | None
+    preview: Preview
+    writes: list[SentWrite]
+
+
+class ActionRequest(Schema):
+    model_config = {"extra": "forbid"}  # a misspelt dry_run must not become a real run
+
+    name: str = Field(description="An action's or a remedy's name, or `repair` for the recommended remedy.")
+    argument: str = Field("", description="For remove-finalizer, the finalizer.")
+    reason: str = ""
+    dry_run: bool = Field(False, description="Answer with the preview, and change nothing.")
+    fingerprint: str | None = Field(None, description="From the preview. Needed for anything that is not safe.")
+
+
+class _Paged(Schema):
+    next_cursor: str | None
+
+
+class Workflows(_Paged):
+    items: list[Workflow] = Field(validation_alias="rows")
+
+
+class Incidents(_Paged):
+    items: list[Incident] = Field(validation_alias="rows")
+
+
+class Actions(_Paged):
+    items: list[Action] = Field(validation_alias="rows")

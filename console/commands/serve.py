@@ -1,0 +1,72 @@
+"""Run the console and the watcher in one process, and print a link that signs you in."""
+
+import tempfile
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from console.commands.sign_in_link import DEFAULT_PORT, default_user, sign_in_url
+from console.server import is_loopback, listen, run_server
+from reconciler.commands import options as shared
+from reconciler.commands.starting import start_watching
+from reconciler.commands.terminal import say, warn
+from reconciler.config import Settings
+from reconciler.errors import RefloatError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--demo", action="store_true", help="play recordings; needs no cluster and keeps no data")
+    parser.add_argument("--read-only", action="store_true", help="refuse every action")
+    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)")
+    text = f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})"
+    parser.add_argument("--port", type=_port, default=DEFAULT_PORT, metavar="P", help=text)
+    shared.add_repairs(parser)
+    shared.add_cluster(parser, several_namespaces=True)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    if options.apply and options.read_only:
+        raise RefloatError("--apply makes changes and --read-only forbids them; give only one.")
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        listener = stack.enter_context(listen(options.host, options.port))
+        if options.demo:
+            from reconciler.demo import DemoCluster
+
+            folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="refloat-demo-", ignore_cleanup_errors=True)
+            )
+            settings = Settings(home=Path(folder), allowed_hosts=settings.allowed_hosts)
+        cluster = DemoCluster() if options.demo else shared.connect(options, settings)
+        target = start_watching(cluster, options, settings)
+
+        from django.conf import settings as django_settings
+
+        from console.site import Site, open_site
+        from reconciler.engine.daemon import running
+
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        is_everywhere = options.host in ("0.0.0.0", "::")
+        django_settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.allowed_hosts else host)
+        open_site(Site(target, options.read_only, options.demo))
+        stack.enter_context(running(target, options.max_repairs if options.apply else 0))
+
+        mode = (
+            "read-only" if options.read_only else "safe remedies run unattended" if options.apply else "only when asked"
+        )
+        say(f"Cluster:      {cluster.identity.name} ({cluster.identity.server})")
+        say(f"Identity:     {cluster.user()}")
+        say(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
+        say(f"Repairs:      {mode}")
+        say(f"Data folder:  {settings.home}")
+        if not is_loopback(listener):
+            warn("The console speaks plain HTTP beyond this machine; put TLS in front of it.")
+        base = f"http://{'127.0.0.1' if is_everywhere else host}:{listener.getsockname()[1]}"
+        link = sign_in_url(base, "demo" if options.demo else default_user())
+        run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
+    return 0
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

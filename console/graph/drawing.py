@@ -1,0 +1,153 @@
+"""A scene as SVG, in fragments that can be replaced one by one, and the difference between two drawings."""
+
+import hashlib
+from dataclasses import dataclass
+from html import escape
+
+from console.graph.items import PLANNED, Item, Shape
+from console.graph.scene import CELL, Box, Line, Scene
+from reconciler.durations import format_duration
+from reconciler.phrases import count
+
+PHASES = ("Succeeded", "Running", "Pending", "Failed", "Error", "Skipped", "Omitted", PLANNED)
+_LETTER_WIDTH = 7.0
+_TYPES_WORTH_NAMING = ("Suspend", "HTTP", "Plugin", "Container")
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    size: tuple[int, int]
+    focus: str
+    fragments: dict[str, str]  # by element ID, in painting order
+    shape: str  # equal for two drawings in which nothing has moved
+    digest: str
+
+    def changes_since(self, earlier: "Drawing") -> list[str] | None:
+        """The fragments that differ, or None when the whole must be drawn again."""
+        if earlier.shape != self.shape:
+            return None
+        return [fragment for key, fragment in self.fragments.items() if earlier.fragments[key] != fragment]
+
+    @property
+    def svg(self) -> str:
+        return "".join(self.fragments.values())
+
+
+def draw(scene: Scene) -> Drawing:
+    frames = [box for box in scene.boxes if box.is_open]
+    fragments = dict(map(_box, frames)) | dict(map(_line, scene.lines))
+    fragments |= dict(_box(box) for box in scene.boxes if not box.is_open)
+    places = [(box.corner, box.size) for box in scene.boxes], [line.points for line in scene.lines], list(fragments)
+    return Drawing(scene.size, scene.focus, fragments, _digest(repr(places)), _digest("".join(fragments.values())))
+
+
+def phase_class(phase: str) -> str:
+    return phase.lower() if phase in PHASES else "unknown"
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2s(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _line(line: Line) -> tuple[str, str]:
+    key, points = "e" + _digest(f"{line.source.id} {line.target.id}"), line.points
+    path = f"M{points[0][0]} {points[0][1]}H{points[1][0]}"
+    for (x0, y0), (x1, y1), (x2, _) in zip(points[1::2], points[2::2], points[3::2], strict=False):
+        middle = (x0 + x1) // 2
+        path += f"C{middle} {y0} {middle} {y1} {x1} {y1}H{x2}"
+    classes = "edge" + " on-path" * line.is_on_path + " planned" * line.is_planned
+    classes += " arrow" * (line.target.shape is not Shape.JOINT)
+    return key, f'<path id="{key}" class="{classes}" d="{path}"/>'
+
+
+def _box(box: Box) -> tuple[str, str]:
+    item, (x, y), (width, height) = box.item, box.corner, box.size
+    key, phase = "n" + _digest(item.id), phase_class(item.phase)
+    classes = f"box {phase}" + " open" * box.is_open + " blamed" * box.is_blamed + " on-path" * box.is_on_path
+    fold = f' data-fold="{"open" if box.is_open else "shut"}"' if item.members else ""
+    state = "not started" if item.phase == PLANNED else item.phase
+    title = escape(f"{item.label}: {state}" + (", blocking the run" if box.is_blamed else ""))
+    if item.shape is Shape.JOINT and box.size != CELL:
+        classes, body = classes + " joint", ""
+    else:
+        body = _contents(box, "blamed" if box.is_blamed else phase)
+    return key, (
+        f'<g id="{key}" class="{classes}" data-node="{escape(item.id)}"{fold} transform="translate({x} {y})">'
+        f'<title>{title}</title><rect width="{width}" height="{height}"/>{body}</g>'
+    )
+
+
+def _contents(box: Box, icon: str) -> str:
+    item, (width, height) = box.item, box.size
+    is_cell = height == CELL[1]
+    top = 5 if is_cell else 8
+    suffix = f" × {len(item.members):,}" if item.shape is Shape.FAN and item.members else ""
+    room = int((width - (56 if item.members else 36)) / _LETTER_WIDTH) - len(suffix)
+    parts = [_icon(icon, 9, top), f'<text x="29" y="{top + 11}">{escape(_fitted(item.label, room))}{suffix}</text>']
+    if item.members:
+        chevron = "M-4 2 0-2 4 2" if box.is_open else "M-4-2 0 2 4-2"
+        parts.append(
+            f'<g class="fold" transform="translate({width - 15} {top + 7})"><circle r="11"/><path d="{chevron}"/></g>'
+        )
+    if not is_cell:
+        parts.append(_counts(box) if item.members and item.shape is not Shape.RETRY else _caption(29, _about(box)))
+    return "".join(parts)
+
+
+def _about(box: Box) -> str:
+    item, node = box.item, box.item.node
+    if node is None:
+        return "not started"
+    if node.type == "Suspend" and node.is_live:
+        return "suspended"
+    facts = [item.phase]
+    if box.is_blamed:
+        facts.append("blocking")
+    elif item.shape is Shape.RETRY:
+        facts.append(count(len(item.members), "attempt"))
+    elif node.daemoned or node.type in _TYPES_WORTH_NAMING:
+        facts.append("daemon" if node.daemoned else node.type)
+    elif node.started_at and node.finished_at and node.type != "Skipped" and not node.is_live:
+        facts.append(format_duration(node.finished_at - node.started_at))
+    return _fitted(" · ".join(facts), 24)
+
+
+def _counts(box: Box) -> str:
+    counts, parts, x = _by_class(box.item), [], 29
+    for phase, number in counts:
+        label = f"{number:,}"
+        if x + 14 + 6 * len(label) > box.size[0]:
+            break
+        parts += [
+            f'<use class="{phase}" href="#i-{phase}" x="{x}" y="27" width="10" height="10"/>',
+            _caption(x + 12, label),
+        ]
+        x += 19 + 6 * len(label)
+    if box.hidden:
+        parts.append(_caption(x + 8, f"{box.hidden:,} more are not drawn; find them by name"))
+    return "".join(parts)
+
+
+def _by_class(item: Item) -> list[tuple[str, int]]:
+    """The most pressing first, since a narrow box may not have room for all."""
+    order = ("failed", "error", "running", "pending", "succeeded", "skipped", "omitted", "planned", "unknown")
+    totals = dict.fromkeys(order, 0)
+    for phase, number in item.counts().items():
+        totals[phase_class(phase)] += number
+    return [(phase, number) for phase, number in totals.items() if number]
+
+
+def _icon(name: str, x: int, y: int) -> str:
+    return f'<use href="#i-{name}" x="{x}" y="{y}" width="14" height="14"/>'
+
+
+def _caption(x: int, text: str) -> str:
+    return f'<text class="caption" x="{x}" y="36">{escape(text)}</text>'
+
+
+def _fitted(label: str, room: int) -> str:
+    """Cut in the middle: the end of a name is often what tells it from its neighbours."""
+    if len(label) <= room:
+        return label
+    tail = max(1, room // 2)
+    return f"{label[: max(0, room - tail - 1)]}…{label[-tail:]}"

@@ -1,0 +1,72 @@
+"""Steps that have not started, taken from the spec.
+
+Each gets the ID that its node will have, so that the picture holds still when it starts.
+"""
+
+from console.graph.items import Item, Shape
+from reconciler.argo.nodes import name_hash
+from reconciler.argo.templates import dependencies_of, has_exit_hook, rows_of, template_of
+from reconciler.argo.types import Json, mapping, mappings, text
+from reconciler.argo.workflow import Workflow
+
+
+def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
+    planner = _Planner(workflow, items)
+    for item in list(items.values()):
+        # All that a succeeded template will ever run has a node.
+        if item.node and item.node.type in ("DAG", "Steps") and item.phase != "Succeeded":
+            planner.fill(item, item.node.name, template_of(workflow, item.node) or {})
+    spec, root = workflow.effective_spec, items.get(workflow.name)
+    if not items and workflow.nodes_known and (entry := _entrypoint(spec)):
+        root = planner.plan(top, workflow.name, workflow.name, Shape.STEP)
+        planner.fill(root, workflow.name, entry)
+        root.shape = Shape.FRAME if root.members else Shape.STEP
+    handler = f"{workflow.name}.onExit"
+    if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
+        top.edges.add((root, planner.plan(top, handler, handler, Shape.STEP)))
+
+
+def _entrypoint(spec: Json) -> Json | None:
+    return next((each for each in mappings(spec.get("templates")) if each.get("name") == spec.get("entrypoint")), None)
+
+
+class _Planner:
+    def __init__(self, workflow: Workflow, items: dict[str, Item]) -> None:
+        self._name, self._taken = workflow.name, set(items)
+
+    def plan(self, holder: Item, node_name: str, label: str, shape: Shape) -> Item:
+        item_id = node_name if node_name == self._name else f"{self._name}-{name_hash(node_name)}"
+        while item_id in self._taken:
+            item_id += "+"
+        self._taken.add(item_id)
+        return holder.add(Item(item_id, label, shape))
+
+    def fill(self, frame: Item, frame_name: str, template: Json) -> None:
+        started = {member.label: member for member in frame.members}
+        planned: set[Item] = set()
+
+        def item_for(label: str, node_name: str, shape: Shape = Shape.STEP) -> Item:
+            if label not in started:
+                started[label] = self.plan(frame, node_name, label, shape)
+                planned.add(started[label])
+            return started[label]
+
+        def link(source: Item, target: Item) -> None:
+            if target in planned and source is not target:
+                frame.edges.add((source, target))
+
+        tasks = {text(task.get("name")): task for task in mappings(mapping(template, "dag").get("tasks"))}
+        for name in tasks:
+            item_for(name, f"{frame_name}.{name}")
+        for name, task in tasks.items():
+            for dependency in filter(tasks.__contains__, dependencies_of(task)):
+                link(started[dependency], started[name])
+
+        previous: list[Item] = []
+        for index, row in enumerate(rows_of(template)):
+            joint = item_for(f"[{index}]", f"{frame_name}[{index}]", Shape.JOINT)
+            for step in previous:
+                link(step, joint)
+            previous = [item_for(name, f"{frame_name}[{index}].{name}") for name in (text(e.get("name")) for e in row)]
+            for step in previous:
+                link(joint, step)

@@ -1,0 +1,70 @@
+"""A live page is a set of named regions of HTML. The page and its socket draw them with the same function."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.http import HttpRequest, QueryDict
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from console import site
+from console.graph.drawing import Drawing
+from reconciler.actors import Actor, Door
+
+
+@dataclass(frozen=True)
+class Region:
+    id: str
+    digest: str
+    html: SafeString
+
+    def __str__(self) -> str:
+        return self.html
+
+
+@dataclass(frozen=True)
+class View:
+    """One reader's view of a page."""
+
+    actor: Actor
+    query: QueryDict
+    arguments: Mapping[str, str] = field(default_factory=dict)  # from the URL's path
+    shown: tuple[str, ...] | None = None  # the regions that an open tab has; None for a page being loaded
+
+    @classmethod
+    def of(cls, request: HttpRequest, **arguments: str) -> "View":
+        return cls(actor_of(request), request.GET, arguments)
+
+
+@dataclass(frozen=True)
+class Picture:
+    regions: Mapping[str, Region]
+    graph: Drawing | None = None
+
+    @classmethod
+    def of(cls, *regions: Region, graph: Drawing | None = None) -> "Picture":
+        return cls({each.id: each for each in regions}, graph)
+
+
+Painter = Callable[[View], Picture]
+PAINTERS: dict[str, Painter] = {}  # by URL name
+
+
+def paints(url_name: str) -> Callable[[Painter], Painter]:
+    return lambda painter: PAINTERS.setdefault(url_name, painter)
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    return site.current().actor_for(request.user, Door.PAGE)
+
+
+def region(region_id: str, template: str, context: Mapping[str, Any], tag: str = "div") -> Region:
+    """A region holds no clock time and no CSRF token: it changes only when its facts do, and suits any tab."""
+    inner = mark_safe(render_to_string(template, context).strip())
+    digest = hashlib.blake2s(inner.encode(errors="replace"), digest_size=6).hexdigest()
+    return Region(
+        region_id, digest, format_html('<{0} id="{1}" data-live="{2}">{3}</{0}>', tag, region_id, digest, inner)
+    )

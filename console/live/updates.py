@@ -1,0 +1,75 @@
+"""What to send a tab, given what it says it has. The server keeps nothing about a tab, so a reconnect needs no care."""
+
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+from django.http import Http404, QueryDict
+from django.urls import Resolver404, get_script_prefix, resolve
+
+from console.graph.drawing import Drawing
+from console.live.memo import Memo
+from console.live.regions import PAINTERS, Picture, View
+from console.pages import chrome
+from reconciler.actors import Actor
+from reconciler.models import Revision
+
+LARGEST_PATCH = 200_000  # characters; daphne drops a socket on a message over 1 MiB, so more goes by HTTP
+
+_pictures = Memo[Picture](64)
+_drawings = Memo[Drawing](100_000, weigh=lambda drawing: len(drawing.fragments) + 100)
+
+
+class Held(msgspec.Struct, frozen=True):
+    """A tab's message: its address, and the digest of each thing that it shows."""
+
+    page: str
+    regions: dict[str, str] = {}
+    graph: str = ""
+
+
+class Update(msgspec.Struct, omit_defaults=True):
+    """With nothing in it, it is a heartbeat."""
+
+    html: str = ""
+    svg: str = ""
+    was: str = ""  # the digest of the graph that `svg` applies to
+    graph: str = ""  # its digest once `svg` is applied
+    redraw: bool = False  # fetch the whole graph
+    reload: bool = False  # fetch the whole page
+
+
+def remember(drawing: Drawing) -> Drawing:
+    """Keep a drawing that a tab is given, so that it can be sent only what changes."""
+    return _drawings.get(drawing.digest, lambda: drawing)
+
+
+def update_for(actor: Actor, held: Held) -> Update:
+    picture = _picture(actor, held)
+    regions = {**chrome.regions(actor), **picture.regions}
+    changed = (each for key, each in regions.items() if held.regions.get(key, each.digest) != each.digest)
+    # A row can be parsed only inside a template element.
+    html = "".join(f"<template>{each.html}</template>" for each in changed)
+    update = Update(html) if len(html) <= LARGEST_PATCH else Update(reload=True)
+    if picture.graph and held.graph and remember(picture.graph).digest != held.graph:
+        earlier = _drawings.find(held.graph)
+        fragments = picture.graph.changes_since(earlier) if earlier else None
+        if fragments is None or sum(map(len, fragments)) > LARGEST_PATCH:
+            update.redraw = True
+        else:
+            update.svg, update.was, update.graph = "".join(fragments), held.graph, picture.graph.digest
+    return update
+
+
+def _picture(actor: Actor, held: Held) -> Picture:
+    try:
+        address = urlsplit(held.page)
+        match = resolve("/" + unquote(address.path).removeprefix(get_script_prefix()))
+        painter = PAINTERS[match.url_name or ""]
+    except (ValueError, Resolver404, KeyError):
+        return Picture.of()
+    view = View(actor, QueryDict(address.query), match.kwargs, tuple(held.regions))
+    key = (held.page, view.shown, actor.namespaces, actor.may_write, Revision.current())
+    try:
+        return _pictures.get(key, lambda: painter(view))
+    except Http404:
+        return Picture.of()

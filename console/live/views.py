@@ -1,0 +1,6 @@
+from django.http import HttpRequest, HttpResponse
+
+
+def socket_only(request: HttpRequest) -> HttpResponse:
+    """It gives the socket a URL to reverse, and tells a tab whose socket was refused whether it is still signed in."""
+    return HttpResponse(status=204)

@@ -1,0 +1,43 @@
+"""The preview of an action, and the button that runs it. A dialog under htmx, and otherwise a page."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import trigger_client_event
+
+from console import site
+from console.live.regions import View
+from console.pages.filters import run_url
+from console.pages.runs import find_run
+from reconciler.engine import requests
+from reconciler.errors import RefloatError
+from reconciler.models.action import MAX_REASON_LENGTH
+from reconciler.plans.plan import Safety
+
+
+@require_http_methods(["GET", "POST"])
+@vary_on_headers("HX-Request")
+def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
+    view, here, form = View.of(request, **run), site.current(), request.POST
+    row, is_fragment = find_run(view), "HX-Request" in request.headers
+    context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
+    try:
+        asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
+        context["preview"] = preview = requests.preview(here.target, asked)
+        if request.method == "POST":
+            if preview.fingerprint != form.get("fingerprint"):
+                raise requests.ChangedError(preview)
+            if preview.safety is Safety.CONFIRM and form.get("typed_name", "").strip() != row.name:
+                raise RefloatError("That is not this workflow's name, so nothing was changed.")
+            started = here.start(asked, preview.fingerprint)
+            if not is_fragment:
+                return redirect(run_url(row))
+            return trigger_client_event(HttpResponse(status=204), "action-started", {"id": started.pk})
+    except requests.ChangedError as error:
+        context |= {"preview": error.preview, "problem": str(error)}
+    except RefloatError as error:
+        context["problem"] = str(error)
+    return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context)

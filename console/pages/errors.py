@@ -1,0 +1,27 @@
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    hint = "If you reach the console under another host name, add that name to REFLOAT_ALLOWED_HOSTS."
+    return _error(request, 400, "This request cannot be served", f"It is malformed or too large. {hint}")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(request, 404, "Nothing here", "Refloat has no record at this address, or you may not see it.")
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _error(request, 403, "This form has expired", "Nothing was changed. Reload the page and try again.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _error(request, 500, "Refloat ran into a fault", "Its log has the details.")
+
+
+def _error(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
+    if request.path.startswith(reverse("api:api-root")):
+        return JsonResponse({"error": {"status": status, "message": f"{title}. {text}"}}, status=status)
+    # Without the request, so that it needs neither the database nor a session.
+    return HttpResponse(render_to_string("error.html", {"title": title, "text": text}), status=status)

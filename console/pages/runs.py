@@ -1,0 +1,61 @@
+"""A stored run, parsed once for all who look at it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.http import Http404, QueryDict
+
+from console.graph.drawing import Drawing, draw
+from console.graph.scene import Folds, compose
+from console.graph.tree import Tree, build_tree
+from console.live.memo import Memo
+from console.live.regions import View
+from reconciler.argo import workflow as argo
+from reconciler.argo.pods import Pod
+from reconciler.models import Workflow, WorkflowBody
+
+_KEPT_NODES = 120_000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    workflow: argo.Workflow
+    body: WorkflowBody
+
+    @cached_property
+    def tree(self) -> Tree:
+        return build_tree(self.workflow)
+
+    @cached_property
+    def pods(self) -> dict[str, Pod]:
+        """The last seen state of each step's pod, by node ID."""
+        return {pod.node_id: pod for pod in self.body.parsed_pods()}
+
+
+_runs = Memo[Run](_KEPT_NODES, weigh=lambda run: len(run.workflow.nodes) + 500)
+_drawings = Memo[Drawing](_KEPT_NODES, weigh=lambda drawing: len(drawing.fragments) + 500)
+
+
+def find_run(view: View) -> Workflow:
+    if (row := Workflow.objects.visible_to(view.actor).run(**view.arguments)) is None:
+        raise Http404
+    return row
+
+
+def load_run(row: Workflow) -> Run:
+    def load() -> Run:
+        body = WorkflowBody.objects.get(workflow=row)
+        return Run(body.parsed(), body)
+
+    return _runs.get((row.uid, row.stored_at), load)
+
+
+def drawing_of(row: Workflow, blamed: tuple[str, ...], query: QueryDict) -> Drawing:
+    folds = folds_in(query)
+    return _drawings.get(
+        (row.uid, row.stored_at, blamed, folds), lambda: draw(compose(load_run(row).tree, blamed, folds))
+    )
+
+
+def folds_in(query: QueryDict) -> Folds:
+    return Folds(frozenset(query.getlist("open")), frozenset(query.getlist("shut")))

@@ -1,0 +1,110 @@
+"""The page of one run."""
+
+from typing import Any
+
+import msgspec
+import yaml
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET
+
+from console import site
+from console.live.regions import Picture, View, paints, region
+from console.live.updates import remember
+from console.pages.filters import run_url
+from console.pages.node_panel import describe_node
+from console.pages.runs import Run, drawing_of, find_run, load_run
+from reconciler.argo.types import mapping
+from reconciler.models import Action, Incident
+from reconciler.rules.offers import why_no_shutdown
+from reconciler.rules.records import FindingRecord
+
+TABS = {"graph": "Graph", "yaml": "YAML", "history": "History"}
+_LONGEST_YAML_SHOWN = 500_000
+_MOST_HISTORY = 100
+
+
+@require_GET
+def page(request: HttpRequest, **place: str) -> HttpResponse:
+    view = View.of(request, **place)
+    row, picture, tab = find_run(view), paint(view), _tab(view)
+    context: dict[str, Any] = {"row": row, "live": picture.regions, "tabs": TABS, "tab": tab}
+    if picture.graph:
+        context["graph"] = remember(picture.graph)
+    if tab == "yaml" and len((run := load_run(row)).workflow.raw) <= _LONGEST_YAML_SHOWN:
+        context["yaml"] = _as_yaml(run)
+    return render(request, "workflow/page.html", context)
+
+
+@require_GET
+def by_name(request: HttpRequest, namespace: str, name: str) -> HttpResponse:
+    """Names are reused, so this leads to the newest run that had the name."""
+    return redirect(run_url(find_run(View.of(request, namespace=namespace, name=name))))
+
+
+@require_GET
+def graph(request: HttpRequest, **place: str) -> HttpResponse:
+    view = View.of(request, **place)
+    row = find_run(view)
+    drawing = drawing_of(row, _blamed(Incident.objects.findings_on(row, view.actor)), view.query)
+    return render(request, "workflow/scene.html", {"graph": remember(drawing)})
+
+
+@require_GET
+def manifest(request: HttpRequest, **place: str) -> HttpResponse:
+    row = find_run(View.of(request, **place))
+    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.yaml")}
+    return HttpResponse(_as_yaml(load_run(row)), content_type="application/yaml", headers=headers)
+
+
+@paints("workflow")
+def paint(view: View) -> Picture:
+    row = find_run(view)
+    run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
+    actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
+    out_of_reach = site.current().why_out_of_reach(row)
+    shutdowns = [
+        (name, out_of_reach or why_no_shutdown(row.is_terminal, run.workflow.shutdown, name))
+        for name in ("stop", "terminate")
+    ]
+    context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
+    regions = [
+        region("heading", "workflow/heading.html", context),
+        region("controls", "workflow/controls.html", context | {"shutdowns": shutdowns}),
+        region("progress", "parts/progress.html", context, "span"),
+        region("facts", "workflow/facts.html", context, "span"),
+        region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
+        region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
+    ]
+    if tab == "history":
+        incidents = Incident.objects.visible_to(view.actor).filter(workflow=row).select_related("repaired_by")
+        history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents.order_by("-pk")[:_MOST_HISTORY]}
+        regions.append(region("history", "workflow/history.html", history))
+    if tab != "graph":
+        return Picture.of(*regions)
+    drawing = drawing_of(row, _blamed(findings), view.query)
+    node = describe_node(run, view.query.get("node") or drawing.focus)
+    return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
+
+
+def _tab(view: View) -> str:
+    return tab if (tab := view.query.get("tab", "")) in TABS else "graph"
+
+
+def _blamed(findings: list[FindingRecord]) -> tuple[str, ...]:
+    return tuple(node for finding in findings for node in finding.nodes)
+
+
+def _latest(newest_first: list[Action]) -> list[Action]:
+    """The last action that someone asked for, and its follow-ups."""
+    asked = next((index for index, action in enumerate(newest_first) if not action.follows_id), len(newest_first))
+    return newest_first[: asked + 1][::-1]
+
+
+def _as_yaml(run: Run) -> str:
+    document = msgspec.json.decode(run.workflow.raw)
+    mapping(document, "metadata").pop("managedFields", None)  # as kubectl does
+    return yaml.dump(
+        document, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True, sort_keys=False
+    )

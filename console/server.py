@@ -1,0 +1,43 @@
+"""Running daphne inside this process."""
+
+import errno
+import ipaddress
+import os
+import socket
+from collections.abc import Callable
+
+from reconciler.errors import RefloatError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before anything else starts, so that a busy port is a plain error."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address[:2], family=family)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise RefloatError(f"Port {port} is already in use; choose another with --port.") from None
+        code = getattr(error, "errno", None) or 0
+        cause = os.strerror(code) if code > 0 else "no such address"
+        raise RefloatError(f"Cannot listen on {host} port {port} ({cause}); check --host and --port.") from None
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Returns on SIGINT or SIGTERM."""
+    from daphne.server import Server  # first, because it chooses Twisted's reactor
+    from twisted.internet import reactor
+
+    from console.asgi import application
+
+    def adopt() -> None:
+        listener.setblocking(False)
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        on_ready()
+
+    server = Server(application, endpoints=[None], ready_callable=adopt)
+    server.endpoints = []  # it insists on one, but can describe no socket that is already open
+    server.run()

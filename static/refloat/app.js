@@ -1,0 +1,11 @@
+import "./dialog.js";
+import "./graph.js";
+import "./live.js";
+import "./times.js";
+
+// A menu closes on a click anywhere else, on a choice, and on Escape.
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) if (menu !== except) menu.open = false;
+}
+document.addEventListener("click", (event) => closeMenus(event.target.closest(".menu > summary")?.parentElement));
+document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus());

@@ -1,0 +1,35 @@
+// Links marked data-dialog open in the dialog. Without scripts they are ordinary pages.
+
+const dialog = document.getElementById("dialog");
+
+function say(text) {
+  dialog.innerHTML = `<div class="preview"><h2 id="dialog-title"></h2>
+    <footer><button type="button" class="button" data-close>Close</button></footer></div>`;
+  dialog.querySelector("h2").textContent = text;
+}
+
+export function openDialog(url) {
+  say("Reading the cluster…");
+  if (!dialog.open) dialog.showModal();
+  htmx.ajax("GET", url, { source: dialog, target: dialog });
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-dialog]");
+  if (link && !event.metaKey && !event.ctrlKey) {
+    event.preventDefault();
+    openDialog(link.href);
+  } else if (event.target.closest("dialog [data-close]")) {
+    event.preventDefault();
+    event.target.closest("dialog").close();
+  }
+});
+
+dialog.addEventListener("close", () => htmx.trigger(dialog, "htmx:abort"));
+dialog.addEventListener("action-started", () => dialog.close());
+// Never a field or the button that acts: a key still held from opening the dialog must not submit it.
+dialog.addEventListener("htmx:afterSwap", () => dialog.querySelector("[data-close]")?.focus({ preventScroll: true }));
+dialog.addEventListener("htmx:sendError", () => say("Refloat did not answer. Check the audit log before you try again."));
+dialog.addEventListener("htmx:responseError", (event) =>
+  say(`Refloat answered with error ${event.detail.xhr.status}. Reload the page, and try again.`),
+);

@@ -1,0 +1,85 @@
+import re
+
+import pytest
+import yaml
+
+from reconciler.models import Action, Workflow
+from reconciler.rules.rule import catalogue
+from tests.support.console import url_of
+from tests.support.shapes import dag
+
+
+def fingerprint_in(page):
+    return re.search(r'name="fingerprint" value="(\w+)"', page.text)[1]
+
+
+@pytest.mark.parametrize("kind", catalogue())
+def test_it_makes_a_help_page_of_each_rule(console, kind):
+    page = console.client.get(f"/help/{kind}/")
+    assert "<h2>What to do</h2>" in page.text
+    assert "script-src 'self';" in page["Content-Security-Policy"]
+
+
+def test_it_groups_stuck_workflows_by_cause(console):
+    console.load("resource-step-deadline.v4.1.2")
+    console.load("resource-step-deadline.v3.6.0", console.kube.another())
+    console.load("healthy-outputs-uploading.v4.1.2", console.kube.another())
+    page = console.client.get("/").text
+    assert "2 workflows are stuck" in page
+    assert "Killed: DeadlineExceeded · 2 workflows" in page
+    assert "nightly-etl" not in page
+
+
+def test_it_asks_for_the_typed_name_before_a_loss(console):
+    row = console.load("deleted-and-gc-pod-failed.v4.1.2")
+    url = url_of(row, "actions/remove-gc-finalizer/")
+    answer = console.client.post(url, {"fingerprint": fingerprint_in(console.client.get(url)), "typed_name": "ledger"})
+    assert "not this workflow&#x27;s name" in answer.text
+    assert not Action.objects.exists()
+
+
+def test_it_asks_again_when_the_cost_has_changed_since_the_preview(console):
+    row = console.load("deleted-with-no-artifacts.v3.5.10")
+    url = url_of(row, "actions/remove-gc-finalizer/")
+    seen = fingerprint_in(console.client.get(url))
+    labels = {"workflows.argoproj.io/workflow-archiving-status": "Pending"}
+    console.kube.patch("Workflow", row.name, {"metadata": {"labels": labels}})
+    answer = console.client.post(url, {"fingerprint": seen, "typed_name": row.name})
+    assert "has changed since the preview" in answer.text
+    assert "has not archived this run yet" in answer.text
+    assert not Action.objects.exists()
+
+
+def test_it_says_that_terminate_will_not_help_and_offers_what_will(console):
+    row = console.load("resource-step-deadline.v4.1.2")
+    preview = console.client.get(url_of(row, "actions/terminate/")).text
+    assert "Terminate will not end this run" in preview
+    assert url_of(row, "actions/stop-and-settle/") in preview
+
+
+def test_it_keeps_a_deleted_run_at_its_address_and_gives_its_name_to_the_next(console):
+    console.kube.create(dag("nightly", {"a": []}, phase="Succeeded"))
+    console.mirror()
+    first = Workflow.objects.get()
+    console.kube.delete("Workflow", "nightly")
+    console.kube.create(dag("nightly", {"b": []}))
+    console.mirror()
+    assert "left the cluster while Refloat was not watching" in console.client.get(url_of(first)).text
+    assert "This run has left the cluster" in console.client.get(url_of(first, "actions/stop/")).text
+    assert console.client.get(f"/workflows/{first.namespace}/nightly/")["Location"] == url_of(
+        Workflow.objects.live().get()
+    )
+
+
+def test_it_shows_an_unreadable_workflow_with_the_reason(console):
+    console.kube.create(dag("odd", {"a": []}) | {"status": {"nodes": "none"}})
+    console.mirror()
+    assert "$.status.nodes" in console.client.get("/").text
+    assert "cannot be read" in console.client.get(url_of(Workflow.objects.get())).text
+
+
+def test_it_offers_the_manifest_as_yaml(console):
+    row = console.load("stopped-before-exit-hook.v3.5.2")
+    document = yaml.safe_load(console.client.get(url_of(row, "manifest.yaml")).content)
+    assert document["status"] == console.kube.get("Workflow", row.name)["status"]
+    assert "shutdown: Stop" in console.client.get(url_of(row, "?tab=yaml")).text

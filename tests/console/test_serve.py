@@ -1,0 +1,81 @@
+import re
+import socket
+import subprocess
+import sys
+import urllib.request
+import venv
+from http.cookiejar import CookieJar
+from pathlib import Path
+
+import pytest
+
+from tests.support import until
+from tests.support.browser import Console
+from tests.support.commands import Running
+
+PROJECT = Path(__file__).parents[2]
+
+
+def signed_in(console):
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(CookieJar())
+    )
+    opener.open(console.link).close()
+    return lambda path: opener.open(console.url + path).read().decode()
+
+
+def test_it_says_what_it_serves_and_ends_cleanly(refloat, kube):
+    console = Console(running := refloat.use(kube.kubeconfig).start("serve", "--port", 0))
+    assert signed_in(console)("/healthz") == "ok\n"
+    assert re.search(r"Cluster: +\S+ \(https://127\.0\.0\.1:\d+\)\nIdentity: +admin", running.output)
+    assert f"Data folder:  {refloat.home}" in running.output
+    assert running.stop() == 0
+
+
+def test_it_prints_another_link_for_a_running_console(refloat, kube):
+    console = Console(refloat.use(kube.kubeconfig).start("serve", "--port", 0))
+    console.link = refloat("sign-in-link", "--user", "night-shift", "--url", console.url).stdout.strip()
+    assert "night-shift" in signed_in(console)("/")
+
+
+def test_it_names_a_port_that_is_in_use(refloat):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = refloat("serve", "--demo", "--port", port)
+    assert (done.returncode, done.stderr) == (
+        2,
+        f"refloat: Port {port} is already in use; choose another with --port.\n",
+    )
+
+
+@pytest.mark.parametrize(("flags", "words"), [([], "no kubeconfig"), (["--apply", "--read-only"], "give only one")])
+def test_it_refuses_to_start_in_one_sentence(refloat, flags, words):
+    done = refloat("serve", "--port", 0, *flags)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert words in done.stderr
+
+
+def test_the_demo_leaves_the_data_folder_alone_and_nothing_behind(refloat):
+    Console(running := refloat.start("serve", "--demo", "--port", 0))
+    folder = Path(re.search(r"Data folder: +(\S+)", running.output)[1])
+    assert folder.is_dir()
+    assert running.stop() == 0
+    assert not refloat.home.exists()
+    assert not folder.exists()
+
+
+@pytest.mark.timeout(600)
+def test_a_wheel_serves_the_demo_from_an_empty_environment(refloat, tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, PROJECT], check=True)
+    venv.create(tmp_path / "env")
+    install = ["install", "--no-compile", "--constraint", PROJECT / "constraints.txt", *tmp_path.glob("*.whl")]
+    subprocess.run([*pip, "--python", tmp_path / "env/bin/python", *install], check=True)
+    command = [tmp_path / "env/bin/refloat", "serve", "--demo", "--port", "0"]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    refloat.started.append(Running(subprocess.Popen(command, cwd=tmp_path, env={}, **streams)))
+    get = signed_in(Console(refloat.started[-1]))
+    page = until(lambda: "workflows are stuck" in (text := get("/")) and text, "the demo's incidents")
+    assets = set(re.findall(r'"(/static/[^"]+)"', page))
+    assert {Path(each).suffix for each in assets} == {".css", ".js", ".svg"}
+    assert all(get(each) for each in assets)
