@@ -124,6 +124,8 @@ class Inventory:
             part = _PARSERS[kind](raw)
             self.unreadable.pop((kind, (part.meta.namespace, part.meta.name)), None)
             return self._put_part(kind, part.meta, part)
+        if kind not in (Kind.CRON, Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE, Kind.CONFIG_MAP):
+            return None
         meta = decode_meta(raw)
         name = (meta.namespace if kind.is_namespaced else "", meta.name)
         self.remove(kind, meta)

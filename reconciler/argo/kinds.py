@@ -12,6 +12,7 @@ class Kind(StrEnum):
     CLUSTER_TEMPLATE = "ClusterWorkflowTemplate"
     CRON = "CronWorkflow"
     CONFIG_MAP = "ConfigMap"
+    NAMESPACE = "Namespace"
 
     @property
     def plural(self) -> str:
@@ -19,8 +20,8 @@ class Kind(StrEnum):
 
     @property
     def api_version(self) -> str:
-        return "v1" if self in (Kind.POD, Kind.CONFIG_MAP) else "argoproj.io/v1alpha1"
+        return "argoproj.io/v1alpha1" if "Workflow" in self else "v1"
 
     @property
     def is_namespaced(self) -> bool:
-        return self is not Kind.CLUSTER_TEMPLATE
+        return self not in (Kind.CLUSTER_TEMPLATE, Kind.NAMESPACE)

@@ -65,6 +65,8 @@ def read_all(
                     raise
                 reading.gaps[kind] = str(error)
                 continue
+            if kind is Kind.WORKFLOW and not items:
+                check_namespace(cluster, namespace)
             for raw in items:
                 inventory.put(kind, raw)
             inventory.set_listed(kind, namespace)
@@ -73,6 +75,15 @@ def read_all(
             for raw in controller_configs(cluster, namespace, settings):
                 inventory.put(Kind.CONFIG_MAP, raw)
     return reading
+
+
+def check_namespace(cluster: Cluster, namespace: str) -> None:
+    """A list in a namespace that does not exist is merely empty, and would pass for "nothing is stuck"."""
+    with suppress(ForbiddenError):
+        if namespace and cluster.get(Kind.NAMESPACE, "", namespace) is None:
+            raise ClusterError(
+                f"Cluster {cluster.identity.name} has no namespace {namespace}; check the name after -n."
+            )
 
 
 def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool = True) -> FreshCase | None:

@@ -44,7 +44,7 @@ def run(options: Namespace, settings: Settings) -> int:
             say(report.summary())
     for note in problems if options.output == "json" else report.notes:
         warn(note)
-    return 2 if problems else int(bool(report.findings))
+    return 2 if problems or (options.files and report.faults) else int(bool(report.findings))
 
 
 def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Case], list[str]]:

@@ -32,12 +32,16 @@ class Report:
     findings: list[Entry] = field(default_factory=list)
     warnings: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what could not be seen or read
+    faults: int = 0
     flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
     unverified: int = 0  # repairs; once written, a run may match no rule although it has not moved
 
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:
             workflow = diagnosis.case.workflow
+            if diagnosis.fault:
+                self.faults += 1
+                self.notes.append(f"{workflow.full_name} was not diagnosed ({diagnosis.fault}); please report this.")
             self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
             self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
 

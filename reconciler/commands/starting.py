@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import TransientError
 from reconciler.cluster.interface import Cluster
+from reconciler.cluster.reading import check_namespace
 from reconciler.commands.options import namespaces
 from reconciler.commands.terminal import warn
 from reconciler.config import Settings
@@ -25,6 +26,7 @@ def start_watching(cluster: Cluster, options: Namespace, settings: Settings) -> 
     try:
         for namespace in namespaces(options):
             cluster.list(Kind.WORKFLOW, namespace, labels="refloat-matches-nothing")
+            check_namespace(cluster, namespace)
     except TransientError as error:
         if not models.Cluster.objects.filter(key=cluster.identity.key).exists():
             raise

@@ -37,6 +37,8 @@ class DemoCluster:
         return "demo"
 
     def get(self, kind: Kind, namespace: str, name: str) -> bytes | None:
+        if kind is Kind.NAMESPACE:
+            return b"{}" if self.names(Kind.WORKFLOW, name) else None
         with self._present() as store:
             return next((entry.event.raw for entry in store.select(Selection(kind, namespace, name=name))), None)
 

@@ -97,4 +97,4 @@ def _describe(case: Case | None) -> str:
         return "The write took effect, and the workflow is still being deleted."
     if workflow.is_completed:
         return f"The workflow has finished as {workflow.status.phase}."
-    return f"The write took effect, and the workflow is {workflow.status.phase or 'Pending'}."
+    return "Argo took it up, and the run went on."

@@ -18,6 +18,7 @@ class Diagnosis:
     pending: tuple[Finding, ...] = ()  # still within it
     warnings: tuple[Finding, ...] = ()
     next_due: datetime | None = None  # when the first pending finding leaves its grace period
+    fault: str = ""  # a bug of ours; the workflow then counts as unreadable
 
     @property
     def matches(self) -> tuple[Finding, ...]:
@@ -26,7 +27,11 @@ class Diagnosis:
 
 def diagnose(case: Case, now: datetime, grace: timedelta | None = None) -> Diagnosis:
     """`grace` overrides every rule's."""
-    findings = _findings(case, now)
+    try:
+        findings = _findings(case, now)
+    except Exception as error:  # one odd object must not stop the diagnosis of the rest
+        fault = f"a rule failed on it with {error!r}"
+        return Diagnosis(replace(case, workflow=replace(case.workflow, problem=fault)), fault=fault)
     stuck, pending, due = [], [], []
     for finding in findings:
         if finding.is_warning:

@@ -132,3 +132,8 @@ def test_it_keeps_the_data_folder_to_its_owner(refloat, kube):
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (refloat.home, *refloat.home.iterdir())}
     assert {"refloat.sqlite3", "secret-key"} < set(modes)
     assert set(modes.values()) == {0}
+
+
+def test_it_refuses_a_namespace_that_does_not_exist(here, refloat, kube):
+    assert_refused(here("diagnose", "-n", "no-such-team", kubeconfig=kube.kubeconfig), "no namespace no-such-team")
+    assert_refused(refloat.use(kube.kubeconfig)("reconcile", "--watch", "-n", "no-such-team"), "no namespace")
