@@ -75,8 +75,11 @@ class Inventory:
                 self._parts[name] = {key: part for key, part in self._parts[name].items() if key[0] is not kind}
         else:
             held = self.workflows if kind is Kind.WORKFLOW else self._shared(kind)
+            # Templates and cluster templates are held together; only the latter have no namespace.
+            is_mixed = held is self._templates
             for name in [name for name in held if namespace in ("", name[0])]:
-                del held[name]
+                if not is_mixed or bool(name[0]) == kind.is_namespaced:
+                    del held[name]
         self._fleet = None
 
     def forget(self, name: Name) -> None:

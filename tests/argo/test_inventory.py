@@ -50,3 +50,13 @@ def test_it_reads_nulls_and_unquoted_labels():
     scene.status["conditions"] = None
 
     assert scene.case().workflow.is_completed
+
+
+@pytest.mark.parametrize(
+    ("cleared", "kept"), [(Kind.CLUSTER_TEMPLATE, ("team", "weekly-report")), (Kind.TEMPLATE, ("", "shared"))]
+)
+def test_it_keeps_one_kind_of_template_when_the_other_is_listed_anew(cleared, kept):
+    inventory = Scene("secure-template-edited.v4.1.2").inventory()
+    inventory.put(Kind.CLUSTER_TEMPLATE, b'{"metadata": {"name": "shared"}}')
+    inventory.clear(cleared, "")
+    assert list(inventory.fleet.templates) == [kept]
