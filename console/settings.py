@@ -47,7 +47,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "OPTIONS": {
             "context_processors": ["django.template.context_processors.request", "console.pages.chrome.context"],
-            "builtins": ["console.pages.filters"],
+            "builtins": ["console.pages.filters", "console.pages.links"],
         },
     }
 ]

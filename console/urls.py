@@ -1,9 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from console.access import views as access
 from console.api.routes import api
 from console.live.views import socket_only
-from console.pages import actions, assets, audit, errors, kinds, triage, workflow, workflows
+from console.pages import actions, assets, audit, bulk, errors, events, kinds, logs, triage, workflow, workflows
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 
@@ -15,6 +15,8 @@ urlpatterns = [
     path(_RUN + "graph/", workflow.graph, name="workflow-graph"),
     path(_RUN + "manifest.yaml", workflow.manifest, name="workflow-manifest"),
     path(_RUN + "actions/<slug:action>/", actions.dialog, name="workflow-action"),
+    path(_RUN, include([*logs.urls, *events.urls])),
+    path("bulk/", include(bulk.urls)),
     path("audit/", audit.page, name="audit"),
     path("audit/<int:pk>/", audit.detail, name="action"),
     path("audit/<int:pk>/before.json", audit.case_before, name="action-case"),

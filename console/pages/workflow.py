@@ -12,15 +12,22 @@ from django.views.decorators.http import require_GET
 from console import site
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
+from console.pages.controls import controls
 from console.pages.filters import run_url
 from console.pages.node_panel import describe_node
 from console.pages.runs import Run, drawing_of, find_run, load_run
 from reconciler.argo.types import mapping
 from reconciler.models import Action, Incident
-from reconciler.rules.offers import why_no_shutdown
 from reconciler.rules.records import FindingRecord
 
-TABS = {"graph": "Graph", "yaml": "YAML", "history": "History"}
+TABS = {
+    "graph": "Graph",
+    "timeline": "Timeline",
+    "logs": "Logs",
+    "events": "Events",
+    "yaml": "YAML",
+    "history": "History",
+}
 _LONGEST_YAML_SHOWN = 500_000
 _MOST_HISTORY = 100
 
@@ -64,14 +71,10 @@ def paint(view: View) -> Picture:
     run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
     actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
     out_of_reach = site.current().why_out_of_reach(row)
-    shutdowns = [
-        (name, out_of_reach or why_no_shutdown(row.is_terminal, run.workflow.shutdown, name))
-        for name in ("stop", "terminate")
-    ]
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
     regions = [
         region("heading", "workflow/heading.html", context),
-        region("controls", "workflow/controls.html", context | {"shutdowns": shutdowns}),
+        controls(row, run.workflow),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
         region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),

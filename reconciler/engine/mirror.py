@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import transaction
@@ -12,14 +12,22 @@ from django.utils import timezone
 from reconciler.argo import workflow as argo
 from reconciler.argo.pods import Pod
 from reconciler.engine import incidents
-from reconciler.models import Incident, Revision, Workflow, WorkflowBody
+from reconciler.models import Incident, Label, Revision, Workflow, WorkflowBody
 from reconciler.models.base import compress, decompress
+from reconciler.models.workflow import UNFINISHED
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import warnings_of
 
 BATCH = 200
 # A lower resourceVersion comes from a slower reader, unless it lasts: then etcd was restored.
 _READERS_LAG_AT_MOST = timedelta(minutes=10)
+
+
+class _Change(NamedTuple):
+    row: Workflow
+    body: WorkflowBody
+    incidents: list[Incident]
+    labels: Mapping[str, str]
 
 
 def record(
@@ -58,7 +66,7 @@ def _record_batch(
     rows = {row.uid: row for row in Workflow.objects.filter(cluster=cluster_id, uid__in=uids)}
     pods = dict(WorkflowBody.objects.filter(workflow__in=rows.values()).values_list("workflow", "pods"))
     open_incidents = incidents.open_by_workflow(rows.values())
-    changed: list[tuple[Workflow, WorkflowBody, list[Incident]]] = []
+    changed: list[_Change] = []
     for diagnosis in diagnoses:
         workflow = diagnosis.case.workflow
         row = rows.get(workflow.meta.uid) or Workflow(cluster_id=cluster_id, uid=workflow.meta.uid)
@@ -73,26 +81,35 @@ def _record_batch(
             continue
         for column, value in columns.items():
             setattr(row, column, value)
-        changed.append(
-            (row, WorkflowBody(workflow=row, manifest=compress(workflow.raw), pods=compress(merged)), touched)
-        )
+        body = WorkflowBody(workflow=row, manifest=compress(workflow.raw), pods=compress(merged))
+        changed.append(_Change(row, body, touched, workflow.meta.labels))
     if changed:
         _save(changed, now)
 
 
-def _save(changed: list[tuple[Workflow, WorkflowBody, list[Incident]]], now: datetime) -> None:
+def _save(changed: list[_Change], now: datetime) -> None:
     revision = Revision.advance()
-    for row, _, _ in changed:
+    rows, bodies = [each.row for each in changed], [each.body for each in changed]
+    for row in rows:
         row.revision, row.stored_at = revision, now
     columns = [field.name for field in Workflow._meta.concrete_fields if field.name not in ("id", "uid", "cluster")]
-    rows, bodies = [row for row, _, _ in changed], [body for _, body, _ in changed]
     Workflow.objects.bulk_create(rows, update_conflicts=True, unique_fields=["uid", "cluster"], update_fields=columns)
     WorkflowBody.objects.bulk_create(
         bodies, update_conflicts=True, unique_fields=["workflow"], update_fields=["manifest", "pods"]
     )
-    for _, _, touched in changed:
-        for incident in touched:
+    _save_labels(changed)
+    for each in changed:
+        for incident in each.incidents:
             incident.save()
+
+
+def _save_labels(changed: list[_Change]) -> None:
+    wanted = {(each.row.pk, key, value) for each in changed for key, value in each.labels.items()}
+    rows = Label.objects.filter(workflow__in=[each.row for each in changed])
+    stored = {label[1:]: label[0] for label in rows.values_list("pk", "workflow", "key", "value")}
+    if outdated := [pk for label, pk in stored.items() if label not in wanted]:
+        Label.objects.filter(pk__in=outdated).delete()
+    Label.objects.bulk_create(Label(workflow_id=pk, key=key, value=value) for pk, key, value in wanted - stored.keys())
 
 
 def _is_behind(workflow: argo.Workflow, row: Workflow, read_at: datetime, now: datetime) -> bool:
@@ -106,6 +123,7 @@ def _is_behind(workflow: argo.Workflow, row: Workflow, read_at: datetime, now: d
 def _columns(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
     workflow = diagnosis.case.workflow
     meta, status = workflow.meta, workflow.status
+    start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
     return {
         "namespace": meta.namespace,
@@ -120,6 +138,7 @@ def _columns(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
         "created_at": meta.creation_timestamp or now,
         "started_at": status.started_at,
         "finished_at": status.finished_at,
+        "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,
         "is_deleting": workflow.is_deleting,
         "problem": workflow.problem,
         "warnings": msgspec.json.decode(msgspec.json.encode(warnings_of(diagnosis))) or None,

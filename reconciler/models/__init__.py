@@ -1,7 +1,22 @@
 from reconciler.models.action import Action
+from reconciler.models.batch import Batch, BatchItem
 from reconciler.models.cluster import Cluster, Coverage
 from reconciler.models.incident import Incident
+from reconciler.models.label import Label
+from reconciler.models.log_tail import LogTail
 from reconciler.models.revision import Revision
 from reconciler.models.workflow import Workflow, WorkflowBody
 
-__all__ = ["Action", "Cluster", "Coverage", "Incident", "Revision", "Workflow", "WorkflowBody"]
+__all__ = [
+    "Action",
+    "Batch",
+    "BatchItem",
+    "Cluster",
+    "Coverage",
+    "Incident",
+    "Label",
+    "LogTail",
+    "Revision",
+    "Workflow",
+    "WorkflowBody",
+]

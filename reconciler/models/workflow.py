@@ -1,19 +1,41 @@
+from collections.abc import Iterable
+
 import msgspec
 from django.db import models, transaction
+from django.db.models import Case, Exists, OuterRef, When
+from django.db.models.functions import Cast
 
 from reconciler.actors import Actor
 from reconciler.argo import workflow as argo
 from reconciler.argo.nodes import TERMINAL
 from reconciler.argo.pods import Pod
+from reconciler.argo.selectors import Term
 from reconciler.models.base import NamespacedQuerySet, decompress
 from reconciler.models.cluster import Cluster
+from reconciler.models.label import Label
 from reconciler.models.revision import Revision
 from reconciler.rules.records import FindingRecord, as_seen_by
+
+UNFINISHED = -1
 
 
 class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
     def live(self) -> "WorkflowQuerySet":
         return self.filter(gone_at=None)
+
+    def selected_by(self, terms: Iterable[Term]) -> "WorkflowQuerySet":
+        rows = self
+        for term in terms:
+            labels = Label.objects.filter(workflow=OuterRef("pk"), key=term.key)
+            if term.values is not None:
+                labels = labels.filter(value__in=term.values)
+            if term.above is not None or term.below is not None:
+                # The cast is inside a condition, since PostgreSQL would fail on a value that is no number.
+                number = Case(When(value__regex=r"^[0-9]{1,18}$", then=Cast("value", models.BigIntegerField())))
+                bound = {"number__gt": term.above} if term.above is not None else {"number__lt": term.below}
+                labels = labels.alias(number=number).filter(**bound)
+            rows = rows.filter(~Exists(labels) if term.is_negated else Exists(labels))
+        return rows
 
     def run(self, **identity: str) -> "Workflow | None":
         """The newest that matches: names are reused, and one cluster can be known under two addresses."""
@@ -44,6 +66,7 @@ class Workflow(models.Model):
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    seconds = models.BigIntegerField(default=UNFINISHED)  # how long it took; never null, so that it can be a page key
     is_deleting = models.BooleanField(default=False)
     problem = models.TextField(blank=True)  # why the object cannot be read
 
@@ -64,6 +87,9 @@ class Workflow(models.Model):
             models.Index(fields=["name", "id"], name="workflow_name"),
             models.Index(fields=["namespace", "created_at", "id"], name="workflow_namespace"),
             models.Index(fields=["phase", "created_at", "id"], name="workflow_phase"),
+            models.Index(fields=["template", "created_at", "id"], name="workflow_template"),
+            models.Index(fields=["cron", "created_at", "id"], name="workflow_cron"),
+            models.Index(fields=["seconds", "id"], name="workflow_seconds"),
             models.Index(fields=["cluster", "namespace"], condition=models.Q(gone_at=None), name="workflow_live"),
             models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),
             models.Index(fields=["created_at"], condition=models.Q(warnings__isnull=False), name="workflow_warned"),

@@ -1,6 +1,8 @@
+import "./bulk.js";
 import "./dialog.js";
 import "./graph.js";
 import "./live.js";
+import "./logs.js";
 import "./times.js";
 
 // A menu closes on a click anywhere else, on a choice, and on Escape.

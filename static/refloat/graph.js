@@ -32,6 +32,7 @@ function select(id) {
   setQuery((query) => query.set("node", id));
   markSelection();
   report();
+  document.dispatchEvent(new CustomEvent("refloat:selected", { detail: id }));
 }
 
 // Fetch the whole picture, and hold one box still on the screen so that the reader keeps their place.
