@@ -1,10 +1,16 @@
-"""Which workflows a list shows. The page and the API read the same query string with this form."""
+"""Which workflows a list shows. The page, bulk actions and the API read the same query string with this form."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
+from django.db.models import Q
+from django.utils import timezone
 
 from reconciler.actors import Actor
+from reconciler.argo.selectors import SelectorError, Term, parse_selector
+from reconciler.durations import parse_duration
 from reconciler.models import Workflow
 from reconciler.models.paging import CursorError, Page, page_of
 from reconciler.models.workflow import WorkflowQuerySet
@@ -12,34 +18,95 @@ from reconciler.rules.rule import catalogue
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
 ANY_KIND = "any"
+SORTS = {"created": "created_at", "name": "name", "namespace": "namespace", "phase": "phase", "duration": "seconds"}
+DEFAULT_SORT = "-created"
+_MOST_WORDS = 10
+_LOOKUPS = {"cluster": "cluster__name", "since": "created_at__gte", "until": "created_at__lte"}
+_LOOKUPS |= {name: name for name in ("namespace", "phase", "template", "cron")}
 
 
 def _kinds() -> list[tuple[str, str]]:
     return [("", "Stuck or not"), (ANY_KIND, "Stuck"), *((kind, rule.title) for kind, rule in catalogue().items())]
 
 
+def _text(label: str, placeholder: str = "", **attributes: str) -> dict[str, Any]:
+    widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off", "spellcheck": "false", **attributes})
+    return {"label": label, "required": False, "widget": widget}
+
+
+class MomentField(forms.CharField):
+    """A time, in UTC unless it has an offset, or a length of time ago."""
+
+    def to_python(self, value: Any) -> Any:
+        if not (text := super().to_python(value)):
+            return None
+        with suppress(ValueError):
+            return timezone.now() - parse_duration(text.removesuffix("ago"))
+        with suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(text)
+            return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+        raise forms.ValidationError("Write a time like 2026-12-25 03:00 (UTC), or how long ago, like 90m or 7d.")
+
+
 class WorkflowSearch(forms.Form):
-    q = forms.CharField(label="Search", required=False, max_length=253)
-    namespace = forms.CharField(required=False, max_length=253)
-    phase = forms.ChoiceField(choices=[("", "Any phase"), *zip(PHASES, PHASES, strict=True)], required=False)
+    q = forms.CharField(max_length=253, **_text("Search", "Name, template or message", type="search"))
+    namespace = forms.CharField(max_length=253, **_text("Namespace", "Any", list="namespaces"))
+    phase = forms.ChoiceField(choices=[("", "Any"), *zip(PHASES, PHASES, strict=True)], required=False)
     kind = forms.ChoiceField(label="Stuck", choices=_kinds, required=False)
+    selector = forms.CharField(**_text("Labels", "team=ml, env in (a,b)"))
+    template = forms.CharField(max_length=253, **_text("Template", "Any"))
+    cron = forms.CharField(max_length=253, **_text("CronWorkflow", "Any"))
+    since = MomentField(**_text("Created after", "24h, or a UTC time"))
+    until = MomentField(**_text("Created before", "2026-12-25 03:00"))
+    where = forms.ChoiceField(
+        choices=[("", "Live and archived"), ("live", "In the cluster"), ("archived", "Archived")], required=False
+    )
+    cluster = forms.CharField(max_length=253, **_text("Cluster", "Any", list="clusters"))
+    sort = forms.ChoiceField(
+        choices=[(sign + name, name) for name in SORTS for sign in ("", "-")], required=False, widget=forms.HiddenInput
+    )
     cursor = forms.CharField(required=False)
+
+    def clean_selector(self) -> list[Term]:
+        try:
+            return parse_selector(self.cleaned_data["selector"])
+        except SelectorError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since > until:
+            self.add_error("until", "This is before the start of the range.")
 
     def matching(self, actor: Actor) -> WorkflowQuerySet:
         asked: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
-        rows = Workflow.objects.visible_to(actor)
-        rows = rows.filter(**{name: asked[name] for name in ("namespace", "phase") if name in asked})
+        rows = Workflow.objects.visible_to(actor).selected_by(asked.get("selector", ()))
+        rows = rows.filter(**{lookup: asked[name] for name, lookup in _LOOKUPS.items() if name in asked})
         if kind := asked.get("kind"):
             rows = rows.exclude(stuck_kind="") if kind == ANY_KIND else rows.filter(stuck_kind=kind)
-        return rows.filter(name__contains=asked["q"].lower()) if "q" in asked else rows
+        if where := asked.get("where"):
+            rows = rows.filter(gone_at__isnull=where == "live")
+        for word in asked.get("q", "").split()[:_MOST_WORDS]:
+            rows = rows.filter(_mentions(word))
+        return rows
 
     def page(self, actor: Actor, limit: int) -> Page[Workflow] | None:
         """None when the form has errors."""
         if self.is_valid():
+            sort = self.cleaned_data["sort"] or DEFAULT_SORT
+            order = "-" * sort.startswith("-") + SORTS[sort.removeprefix("-")]
             try:
                 return page_of(
-                    self.matching(actor).select_related("cluster"), "-created_at", self.cleaned_data["cursor"], limit
+                    self.matching(actor).select_related("cluster"), order, self.cleaned_data["cursor"], limit
                 )
             except CursorError as error:
                 self.add_error("cursor", str(error))
         return None
+
+
+def _mentions(word: str) -> Q:
+    found = Q(message__icontains=word) | Q(uid=word)
+    for column in ("name", "namespace", "template"):
+        found |= Q(**{f"{column}__contains": word.lower()})
+    namespace, slash, name = word.lower().partition("/")
+    return found | Q(namespace=namespace, name__startswith=name) if slash else found

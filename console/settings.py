@@ -51,6 +51,10 @@ TEMPLATES = [
         },
     }
 ]
+LARGEST_DUMP = 20 * 1024 * 1024
+# Up to this size a request stays in memory, so a pasted dump never touches the disk.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = LARGEST_DUMP
+
 STATIC_URL = "static/"
 STATICFILES_DIRS = [_assets / "static"]
 

@@ -3,7 +3,7 @@ from django.urls import include, path
 from console.access import views as access
 from console.api.routes import api
 from console.live.views import socket_only
-from console.pages import actions, assets, audit, bulk, errors, events, kinds, logs, triage, workflow, workflows
+from console.pages import actions, assets, audit, bulk, errors, events, kinds, logs, paste, triage, workflow, workflows
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 
@@ -20,6 +20,7 @@ urlpatterns = [
     path("audit/", audit.page, name="audit"),
     path("audit/<int:pk>/", audit.detail, name="action"),
     path("audit/<int:pk>/before.json", audit.case_before, name="action-case"),
+    path("inspect/", paste.page, name="paste"),
     path("help/", kinds.index, name="kinds"),
     path("help/<slug:kind>/", kinds.page, name="kind"),
     path("sign-in/", access.sign_in, name="sign-in"),

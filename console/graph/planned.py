@@ -23,7 +23,7 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         root.shape = Shape.FRAME if root.members else Shape.STEP
     handler = f"{workflow.name}.onExit"
     if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
-        top.edges.add((root, planner.plan(top, handler, handler, Shape.STEP)))
+        top.edges.add((root, planner.plan(top, handler, "onExit", Shape.STEP)))
 
 
 def _entrypoint(spec: Json) -> Json | None:

@@ -75,7 +75,8 @@ def _nest(workflow: Workflow, top: Item) -> dict[str, Item]:
                 by_name[stem] = _place(fan, parent, depths)
             if by_name[stem].shape in (Shape.FAN, Shape.RETRY):
                 parent = by_name[stem]
-        item = Item(node.id, node.label, _SHAPES.get(node.type, Shape.STEP), node, phase=_phase(node))
+        label = node.label.removeprefix(f"{workflow.name}.")  # the exit handler and hooks repeat the workflow's name
+        item = Item(node.id, label, _SHAPES.get(node.type, Shape.STEP), node, phase=_phase(node))
         items[node.id] = by_name[node.name] = _place(item, parent, depths)
     return items
 

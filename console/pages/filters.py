@@ -1,7 +1,7 @@
 """Template tags and filters."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from django import template
@@ -18,6 +18,7 @@ from reconciler.rules.rule import catalogue
 
 register = template.Library()
 register.simple_tag(asset_url, name="asset")
+register.filter(phase_class)
 
 _LONGEST_JSON = 4000
 
@@ -47,6 +48,11 @@ def elapsed(start: datetime | None, end: datetime | None, is_running: bool = Fal
     if start and end:
         return format_duration(end - start)
     return when(start, "for") if is_running else "–"
+
+
+@register.filter
+def seconds(length: int | None) -> str:
+    return "–" if length is None else format_duration(timedelta(seconds=length))
 
 
 @register.filter

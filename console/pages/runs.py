@@ -1,5 +1,6 @@
 """A stored run, parsed once for all who look at it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from console.live.regions import View
 from reconciler.argo import workflow as argo
 from reconciler.argo.pods import Pod
 from reconciler.models import Workflow, WorkflowBody
+from reconciler.rules.records import FindingRecord
 
 _KEPT_NODES = 120_000
 
@@ -20,16 +22,11 @@ _KEPT_NODES = 120_000
 @dataclass(frozen=True, eq=False)
 class Run:
     workflow: argo.Workflow
-    body: WorkflowBody
+    pods: Mapping[str, Pod]  # the last seen state of each pod, by node ID, or by name for one with no node
 
     @cached_property
     def tree(self) -> Tree:
         return build_tree(self.workflow)
-
-    @cached_property
-    def pods(self) -> dict[str, Pod]:
-        """The last seen state of each step's pod, by node ID."""
-        return {pod.node_id: pod for pod in self.body.parsed_pods()}
 
 
 _runs = Memo[Run](_KEPT_NODES, weigh=lambda run: len(run.workflow.nodes) + 500)
@@ -45,7 +42,7 @@ def find_run(view: View) -> Workflow:
 def load_run(row: Workflow) -> Run:
     def load() -> Run:
         body = WorkflowBody.objects.get(workflow=row)
-        return Run(body.parsed(), body)
+        return Run(body.parsed(), {pod.node_id or pod.meta.name: pod for pod in body.parsed_pods()})
 
     return _runs.get((row.uid, row.stored_at), load)
 
@@ -59,3 +56,7 @@ def drawing_of(row: Workflow, blamed: tuple[str, ...], query: QueryDict) -> Draw
 
 def folds_in(query: QueryDict) -> Folds:
     return Folds(frozenset(query.getlist("open")), frozenset(query.getlist("shut")))
+
+
+def blamed_in(findings: list[FindingRecord]) -> tuple[str, ...]:
+    return tuple(node for finding in findings for node in finding.nodes)

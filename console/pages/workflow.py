@@ -10,15 +10,17 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from console import site
+from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
 from console.pages.controls import controls
 from console.pages.filters import run_url
+from console.pages.finding_nodes import matches_in
 from console.pages.node_panel import describe_node
-from console.pages.runs import Run, drawing_of, find_run, load_run
+from console.pages.runs import Run, blamed_in, drawing_of, find_run, load_run
+from console.pages.trend import trend_of
 from reconciler.argo.types import mapping
 from reconciler.models import Action, Incident
-from reconciler.rules.records import FindingRecord
 
 TABS = {
     "graph": "Graph",
@@ -54,7 +56,9 @@ def by_name(request: HttpRequest, namespace: str, name: str) -> HttpResponse:
 def graph(request: HttpRequest, **place: str) -> HttpResponse:
     view = View.of(request, **place)
     row = find_run(view)
-    drawing = drawing_of(row, _blamed(Incident.objects.findings_on(row, view.actor)), view.query)
+    if view.query.get("part") == "matches":
+        return render(request, "workflow/matches.html", matches_in(load_run(row).tree, view.query.get("find", "")))
+    drawing = drawing_of(row, blamed_in(Incident.objects.findings_on(row, view.actor)), view.query)
     return render(request, "workflow/scene.html", {"graph": remember(drawing)})
 
 
@@ -79,24 +83,24 @@ def paint(view: View) -> Picture:
         region("facts", "workflow/facts.html", context, "span"),
         region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
         region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
+        region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
     ]
+    if tab == "timeline":
+        timeline = {"timeline": timeline_of(run.tree, run.pods), "blamed": blamed_in(findings)}
+        regions.append(region("timeline", "workflow/timeline.html", context | timeline))
     if tab == "history":
         incidents = Incident.objects.visible_to(view.actor).filter(workflow=row).select_related("repaired_by")
         history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents.order_by("-pk")[:_MOST_HISTORY]}
         regions.append(region("history", "workflow/history.html", history))
     if tab != "graph":
         return Picture.of(*regions)
-    drawing = drawing_of(row, _blamed(findings), view.query)
+    drawing = drawing_of(row, blamed_in(findings), view.query)
     node = describe_node(run, view.query.get("node") or drawing.focus)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 
 
 def _tab(view: View) -> str:
     return tab if (tab := view.query.get("tab", "")) in TABS else "graph"
-
-
-def _blamed(findings: list[FindingRecord]) -> tuple[str, ...]:
-    return tuple(node for finding in findings for node in finding.nodes)
 
 
 def _latest(newest_first: list[Action]) -> list[Action]:

@@ -1,24 +1,56 @@
 """The list of live and archived runs."""
 
-from django.http import HttpRequest, HttpResponse
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from console import site
 from console.live.regions import Picture, Region, View, paints, region
-from console.search import WorkflowSearch
-from reconciler.models import Workflow
+from console.search import DEFAULT_SORT, WorkflowSearch
+from reconciler.models import Cluster, Workflow
 
 PAGE_SIZE = 50
 _ROW = "row_"
+_EVERYDAY_FILTERS = ("q", "namespace", "phase", "kind", "selector")
+_COLUMNS = {"name": "Workflow", "namespace": "Namespace", "phase": "State", "": "Progress"}
+_COLUMNS |= {"created": "Created", "duration": "Duration"}
+_LARGEST_FIRST = ("created", "duration")
+_MOST_SUGGESTIONS = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    link: str  # the query that sorts by it, or the other way round if it is the present order
+    order: str  # as aria-sort takes it
 
 
 @require_GET
 def page(request: HttpRequest) -> HttpResponse:
     view = View.of(request)
-    form = WorkflowSearch(view.query)
+    form = WorkflowSearch(view.query, label_suffix="")
     found = form.page(view.actor, PAGE_SIZE)
-    rows = list(map(_row, found.rows)) if found else []
-    context = {"form": form, "page": found, "rows": rows, "news": _news(False), "is_filtered": any(view.query.values())}
+    filters = [field for field in form.visible_fields() if field.name != "cursor"]
+    further = [field for field in filters if field.name not in _EVERYDAY_FILTERS]
+    visible = Workflow.objects.visible_to(view.actor)
+    context = {
+        "form": form,
+        "filters": [field for field in filters if field.name in _EVERYDAY_FILTERS],
+        "further": further,
+        "uses_further": any(field.value() for field in further),
+        "is_filtered": any(field.value() for field in filters),
+        "namespaces": visible.live()
+        .order_by("namespace")
+        .values_list("namespace", flat=True)
+        .distinct()[:_MOST_SUGGESTIONS],
+        "clusters": [each.name for each in Cluster.objects.all() if visible.filter(cluster=each).exists()],
+        "columns": [_column(view.query, name, label) for name, label in _COLUMNS.items()],
+        "page": found,
+        "rows": list(map(_row, found.rows)) if found else [],
+        "news": _news(has_news=False),
+    }
     return render(request, "workflows/page.html", context)
 
 
@@ -33,8 +65,20 @@ def paint(view: View) -> Picture:
     return Picture.of(*map(_row, rows), _news(has_news))
 
 
+def _column(query: QueryDict, name: str, label: str) -> Column:
+    if not name:
+        return Column(label, "", "")
+    order = {name: "ascending", f"-{name}": "descending"}.get(query.get("sort") or DEFAULT_SORT, "")
+    descends = order == "ascending" if order else name in _LARGEST_FIRST
+    sorted_query = query.copy()
+    sorted_query.pop("cursor", None)
+    sorted_query["sort"] = "-" * descends + name
+    return Column(label, "?" + sorted_query.urlencode(), order)
+
+
 def _row(row: Workflow) -> Region:
-    return region(f"{_ROW}{row.pk}", "workflows/row.html", {"row": row}, "tr")
+    is_elsewhere = row.cluster_id != site.current().target.cluster_id
+    return region(f"{_ROW}{row.pk}", "workflows/row.html", {"row": row, "is_elsewhere": is_elsewhere}, "tr")
 
 
 def _news(has_news: bool) -> Region:

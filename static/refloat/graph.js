@@ -1,18 +1,27 @@
 // The graph is drawn by the server. This moves around in it, and keeps the selection and the folds in the URL.
 
+import { mountFind } from "./find.js";
 import { hooks, parse, report, setQuery } from "./live.js";
 import { Viewport } from "./viewport.js";
 
 const READABLE = 0.7;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const canvas = document.getElementById("canvas");
-const view = canvas && new Viewport(canvas, document.getElementById("viewport"));
+let canvas, view;
 const scene = () => document.getElementById("scene");
 const boxOf = (id) => scene().querySelector(`[data-node="${CSS.escape(id)}"]`);
 const selectedId = () => new URLSearchParams(location.search).get("node") || scene().dataset.focus;
 const whole = () => ({ width: +scene().dataset.width || 1, height: +scene().dataset.height || 1 });
 let latestRequest = 0;
+
+// A pasted dump is not stored, so its form goes along with every question.
+async function ask(part, more = {}) {
+  const { url, form } = document.getElementById("graph").dataset;
+  const query = new URLSearchParams([...new URLSearchParams(location.search), ...Object.entries({ part, ...more })]);
+  const response = await fetch(`${url}?${query}`, form && { method: "POST", body: new FormData(document.getElementById(form)) });
+  if (!response.ok || response.redirected) throw new Error(`the graph answered ${response.status}`);
+  return parse(await response.text());
+}
 
 function rectangle(box) {
   const [x, y] = box.getAttribute("transform").match(/-?\d+/g).map(Number);
@@ -33,15 +42,16 @@ function select(id) {
   markSelection();
   report();
   document.dispatchEvent(new CustomEvent("refloat:selected", { detail: id }));
+  if (document.getElementById("graph").dataset.form) {
+    ask("node").then((panel) => id === selectedId() && document.getElementById("node").replaceChildren(panel));
+  }
 }
 
 // Fetch the whole picture, and hold one box still on the screen so that the reader keeps their place.
 async function redraw(anchorId = selectedId()) {
   const request = ++latestRequest;
-  const response = await fetch(document.getElementById("graph").dataset.url + location.search);
-  if (!response.ok || response.redirected) throw new Error(`the graph answered ${response.status}`);
-  const fresh = parse(await response.text()).firstElementChild;
-  if (request !== latestRequest) return;
+  const fresh = (await ask("scene")).querySelector("#scene");
+  if (request !== latestRequest || !fresh) return;
   const wasEmpty = !scene().firstChild;
   const before = boxOf(anchorId) && rectangle(boxOf(anchorId));
   scene().replaceWith(fresh);
@@ -57,17 +67,17 @@ async function toggle(box) {
   setQuery((query) => {
     query.delete(remove, id);
     query.append(add, id);
-    query.set("node", id);
   });
   await redraw(id);
-  report();
+  select(id);
+  if (boxOf(id)) view.reveal(rectangle(boxOf(id)), Infinity);
 }
 
-export async function goTo(id) {
+async function goTo(id) {
   if (!boxOf(id)) {
     setQuery((query) => {
       query.delete("shut");
-      query.append("open", id);
+      if (!query.has("open", id)) query.append("open", id);
     });
     await redraw();
   }
@@ -109,30 +119,36 @@ function onKey(event) {
 }
 
 function open() {
-  // The first selection goes in the URL too, so that it stays when the run moves on.
-  if (selectedId()) select(selectedId());
   view.fit(whole(), READABLE);
-  if (boxOf(selectedId())) view.reveal(rectangle(boxOf(selectedId())));
+  // The first selection goes in the URL too, so that it stays when the run moves on.
+  if (selectedId()) goTo(selectedId());
 }
 
-if (canvas) {
-  open();
+export function mountGraph() {
+  if (!(canvas = document.getElementById("canvas"))) return;
+  view = new Viewport(canvas, document.getElementById("viewport"));
   hooks.redraw = redraw;
-  document.addEventListener("refloat:drawn", markSelection);
+  open();
+  mountFind((find) => ask("matches", { find }));
   canvas.addEventListener("keydown", onKey);
   canvas.addEventListener("click", (event) => {
     const box = event.target.closest(".box");
     if (!box || view.wasDragged) return;
-    if (event.target.closest(".fold") || (event.detail === 2 && box.dataset.fold)) toggle(box);
+    // The second click of a double click on the arrow would undo the first.
+    if (event.target.closest(".fold") ? event.detail < 2 : event.detail === 2 && box.dataset.fold) toggle(box);
     else select(box.dataset.node);
   });
-  document.addEventListener("click", (event) => {
-    const { zoom, select: id } = event.target.closest("[data-zoom], [data-select]")?.dataset ?? {};
-    if (zoom === "fit") view.fit(whole());
-    else if (zoom) view.zoom(+zoom);
-    if (id) {
-      event.preventDefault();
-      goTo(id);
-    }
-  });
 }
+
+document.addEventListener("refloat:drawn", () => canvas && markSelection());
+document.addEventListener("click", (event) => {
+  const { zoom, select: id } = event.target.closest("[data-zoom], [data-select]")?.dataset ?? {};
+  if (zoom === "fit") view.fit(whole());
+  else if (zoom) view.zoom(+zoom);
+  if (id && canvas) {
+    event.preventDefault();
+    goTo(id).then(() => canvas.focus({ preventScroll: true }));
+  }
+});
+// Once the other scripts are listening for the first selection.
+addEventListener("DOMContentLoaded", mountGraph);

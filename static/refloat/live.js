@@ -29,6 +29,11 @@ export function setQuery(change) {
   const url = new URL(location);
   change(url.searchParams);
   history.replaceState(null, "", url);
+  // The other tabs of a workflow keep the selected step.
+  for (const link of document.querySelectorAll("a[data-tab]")) {
+    url.searchParams.set("tab", link.dataset.tab);
+    link.href = url;
+  }
 }
 
 export function parse(html) {

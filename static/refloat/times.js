@@ -1,6 +1,6 @@
 // The server sends instants. Their wording is done here, so that a page need not be redrawn as time passes.
 
-function length(seconds) {
+export function length(seconds) {
   if (seconds < 60) return `${seconds} s`;
   const minutes = Math.floor(seconds / 60);
   if (minutes < 60) return `${minutes} min`;
@@ -8,7 +8,14 @@ function length(seconds) {
   return `${Math.floor(minutes / 60)} h` + (minutes % 60 ? ` ${minutes % 60} min` : "");
 }
 
-const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+let clock;
+
+function setZone() {
+  const timeZone = document.documentElement.dataset.zone || undefined;
+  clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23", timeZone });
+  for (const element of document.querySelectorAll("time")) element.title = "";
+  wordTimes();
+}
 
 export function wordTimes() {
   for (const element of document.querySelectorAll("time[datetime]")) {
@@ -21,7 +28,8 @@ export function wordTimes() {
   }
 }
 
-wordTimes();
+setZone();
+document.addEventListener("refloat:preferences", setZone);
 setInterval(wordTimes, 1000);
 document.addEventListener("refloat:drawn", wordTimes);
 document.addEventListener("htmx:afterSwap", wordTimes);

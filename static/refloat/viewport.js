@@ -69,11 +69,12 @@ export class Viewport {
   }
 
   // Along each axis on which the rectangle is out of sight, centre it, or show its start if it is too large.
-  reveal(box) {
+  // `enough` is how much of a large one counts as in sight.
+  reveal(box, enough = 100) {
     const frame = this.canvas.getBoundingClientRect();
     const shift = (start, length, room) => {
       const fits = length + 2 * MARGIN <= room;
-      if (start >= 0 && start + (fits ? length : 100) <= room) return 0;
+      if (start >= 0 && start + (fits ? length : enough) <= room) return 0;
       return (fits ? (room - length) / 2 : MARGIN) - start;
     };
     this.pan(

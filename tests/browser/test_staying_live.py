@@ -2,18 +2,10 @@ import pytest
 import websocket
 from playwright.sync_api import expect
 
-from tests.support.shapes import dag, node_id
-
-
-def open_run(page, name):
-    page.get_by_role("link", name="Workflows", exact=True).click()
-    expect(page.get_by_role("link", name=name).or_(page.locator("#news a"))).to_be_visible()
-    page.reload()
-    page.get_by_role("link", name=name).click()
-
-
-def set_phase(kube, name, task, phase):
-    kube.patch("Workflow", name, {"status": {"nodes": {node_id(name, task): {"phase": phase}}}})
+from tests.support import until
+from tests.support.browser import messages_to, open_run
+from tests.support.relay import Relay
+from tests.support.shapes import dag, set_phase
 
 
 def test_it_says_since_when_it_is_stale_and_then_catches_up(page, serve, refloat, kube, proxy):
@@ -77,3 +69,26 @@ def test_the_socket_needs_the_cookie_and_our_own_origin(page, serve):
     socket.send('{"page": "/", "regions": {"causes": "old"}}')
     assert 'id=\\"causes\\"' in socket.recv()
     socket.close()
+
+
+def test_it_outlives_a_proxy_that_cuts_idle_connections_and_a_sleep(page, serve, refloat, kube):
+    kube.create(dag("nightly", {"a": []}, {"a": "Running"}))
+    refloat.use(kube.kubeconfig)
+    with Relay(serve().port, idle_seconds=9) as relay:
+        page.clock.install()
+        messages, sockets = messages_to(page), []
+        page.goto(relay.url)
+        open_run(page, "nightly")
+        messages.clear()
+        until(lambda: page.wait_for_timeout(100) or messages, "the first message")
+        page.on("websocket", lambda socket: sockets.append(socket))
+        until(lambda: page.wait_for_timeout(100) or messages.count("{}") >= 3, "heartbeats past the proxy's limit")
+        assert sockets == []  # it has not had to reconnect
+
+        relay.is_silent = True
+        page.clock.fast_forward("01:00:00")
+        expect(page.locator("#offline")).to_be_visible()
+        set_phase(kube, "nightly", "a", "Failed")
+        relay.is_silent = False
+        expect(page.locator(".box.failed")).to_be_visible()
+        expect(page.locator("#offline")).to_be_hidden()

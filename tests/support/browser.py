@@ -60,3 +60,17 @@ def serve(refloat, page):
         return console
 
     return start
+
+
+def open_run(page, name):
+    """Through the list, which shows the run once the console has seen it."""
+    page.get_by_role("navigation", name="Main").get_by_role("link", name="Workflows").click()
+    page.get_by_role("link", name=name, exact=True).click()
+    expect(page.locator("#heading")).to_contain_text(name)
+
+
+def messages_to(page):
+    """A list that gains each message of every socket that the tab opens from now on."""
+    messages = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: messages.append(frame)))
+    return messages

@@ -46,3 +46,7 @@ def fan_out(name, width, phases=None):
     """One task, `width` side by side, and one that joins them."""
     shards = [f"shard-{index}" for index in range(width)]
     return dag(name, {"split": shards, **dict.fromkeys(shards, ("join",)), "join": []}, phases)
+
+
+def set_phase(kube, name, task, phase):
+    kube.patch("Workflow", name, {"status": {"nodes": {node_id(name, task): {"phase": phase}}}})

@@ -91,7 +91,7 @@ def test_it_draws_a_container_set_inside_its_pod():
 def test_it_links_the_exit_handler_to_the_root():
     document = recorded("healthy-run-nested-steps.v4.1.2")
     name = document["metadata"]["name"]
-    assert (name, f"{name}.onExit") in links(compose(tree_of(document)))
+    assert (name, "onExit") in links(compose(tree_of(document)))
 
 
 def test_it_folds_a_fan_out_and_keeps_failed_and_blocking_steps_in_sight():
@@ -150,7 +150,7 @@ def test_it_outlines_steps_to_come_and_holds_still_when_one_starts():
 def test_it_outlines_a_run_that_has_no_nodes_yet():
     document = recorded("healthy-run-nested-steps.v4.1.2") | {"status": {}}
     drawn = compose(tree_of(document))
-    assert {"prepare", "billing", "send", document["metadata"]["name"] + ".onExit"} <= set(labels(drawn))
+    assert {"prepare", "billing", "send", "onExit"} <= set(labels(drawn))
 
 
 def test_it_asks_for_a_whole_drawing_when_the_shape_changes():

@@ -1,0 +1,113 @@
+"""When each step waited and when it ran, and which steps set the run's length."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from console.graph.grouping import in_running_order
+from console.graph.items import Item, Shape
+from console.graph.tree import Tree
+from reconciler.argo.nodes import BAD
+from reconciler.argo.pods import Pod
+from reconciler.argo.types import latest
+
+MOST_BARS = 200
+_LONG_AGO, _NOT_YET = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """Times are in seconds from the run's start. An open end is None."""
+
+    item: Item
+    starts: int
+    runs: int | None  # None while it waits, or if it never ran
+    ends: int | None
+    is_split: bool  # False when its pod was never seen, so that waiting cannot be told from running
+    is_critical: bool
+
+    @property
+    def waited(self) -> int | None:
+        until = self.ends if self.runs is None else self.runs
+        return None if until is None else until - self.starts
+
+    @property
+    def ran(self) -> int | None:
+        return None if self.runs is None or self.ends is None else self.ends - self.runs
+
+
+@dataclass(frozen=True)
+class Timeline:
+    start: datetime
+    seconds: int  # up to the last thing that happened
+    bars: list[Bar]
+    left_out: int
+
+
+def timeline_of(tree: Tree, pods: Mapping[str, Pod]) -> Timeline | None:
+    """`pods` is by node ID."""
+    spans = {item: span for item in tree.items.values() if (span := _span(item, pods))}
+    if not spans:
+        return None
+    start = min(began for began, _, _, _ in spans.values())
+    critical = _critical_path(tree, {item: ended or _NOT_YET for item, (_, _, ended, _) in spans.items()})
+
+    def offset(time: datetime | None) -> int | None:
+        return None if time is None else int((time - start).total_seconds())
+
+    bars = [
+        Bar(item, offset(began) or 0, offset(ran), offset(ended), is_split, item in critical)
+        for item, (began, ran, ended, is_split) in spans.items()
+    ]
+    seconds = max(max(bar.starts, bar.runs or 0, bar.ends or 0) for bar in bars)
+
+    def interest(bar: Bar) -> tuple[bool, bool, int]:
+        return bar.is_critical, bar.item.phase in BAD, (seconds if bar.ends is None else bar.ends) - bar.starts
+
+    kept = {bar.item for bar in sorted(bars, key=interest, reverse=True)[:MOST_BARS]}
+    shown = sorted((bar for bar in bars if bar.item in kept), key=lambda bar: bar.starts)
+    return Timeline(start, max(1, seconds), shown, len(bars) - len(shown))
+
+
+def _span(item: Item, pods: Mapping[str, Pod]) -> tuple[datetime, datetime | None, datetime | None, bool] | None:
+    node = item.node
+    if not node or not node.started_at or item.shape is not Shape.STEP or node.type == "Skipped":
+        return None
+    began, is_container = node.started_at, node.type == "Container"
+    pod = pods.get(node.boundary_id if is_container else node.id)
+    # In 4.x a step that never reported has no end of its own, and a daemon has one while it still runs.
+    ended = pod.ended_at if pod and pod.has_ended and not node.finished_at else None
+    ended = ended or (None if node.is_live else node.finished_at or began)
+    main = pod.container(node.label if is_container else "main") if pod else None
+    if main and (main.started_at or main.state == "waiting"):
+        ran, is_split = main.started_at, True
+    elif node.type == "Suspend" or node.phase == "Pending":
+        ran, is_split = None, True
+    else:
+        ran, is_split = began, node.type not in ("Pod", "Container")
+    ran = latest(began, ran) if ran else None
+    return began, ran, latest(began, ran, ended) if ended else None, is_split
+
+
+def _critical_path(tree: Tree, step_ends: dict[Item, datetime]) -> set[Item]:
+    """From the step that ended last, back through whatever each step waited for longest."""
+    ends = defaultdict(lambda: _LONG_AGO, step_ends)
+    for item in reversed(tree.items.values()):
+        if item.members:
+            ends[item] = max(ends[member] for member in item.members)
+    path: set[Item] = set()
+    holders = [tree.top]
+    while holders:
+        holder = holders.pop()
+        before = defaultdict(list)
+        for source, target in holder.edges:
+            before[target].append(source)
+        candidates = in_running_order(holder)
+        # Times have whole seconds, so ties are common; the later in running order then wins.
+        ranks = {member: (ends[member], index) for index, member in enumerate(candidates)}
+        while step := max(candidates, key=ranks.__getitem__, default=None):
+            path.add(step)
+            holders.append(step)
+            candidates = [each for each in before[step] if each not in path]
+    return path

@@ -1,0 +1,19 @@
+// The page that inspects a dump: each answer brings a new graph.
+
+import { mountGraph } from "./graph.js";
+import { setQuery } from "./live.js";
+
+const form = document.getElementById("dump");
+const result = document.getElementById("result");
+
+function fail(text) {
+  result.replaceChildren(Object.assign(document.createElement("p"), { className: "notice bad", role: "alert", textContent: text }));
+}
+
+if (form) {
+  form.addEventListener("htmx:beforeRequest", () => setQuery((query) => [...query.keys()].forEach((key) => query.delete(key))));
+  form.addEventListener("htmx:sendError", () => fail("The dump could not be sent. If its file has changed, choose it again."));
+  form.addEventListener("htmx:responseError", (event) => fail(`Refloat answered with error ${event.detail.xhr.status}.`));
+  result.addEventListener("htmx:afterSwap", (event) => event.target === result && mountGraph());
+  result.addEventListener("change", (event) => event.target.id === "chosen" && form.requestSubmit());
+}
