@@ -7,11 +7,11 @@ from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.db import connection
 
 from reconciler.actors import Actor, Door
-from reconciler.engine import requests
+from reconciler.engine import batch_runner, batches, requests
 from reconciler.engine.executor import execute
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Workflow
+from reconciler.models import Action, Batch, Workflow
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class Site:
 
         threading.Thread(target=run, name=f"action {action.pk}", daemon=True).start()
         return action
+
+    def start_batch(self, batch: Batch, actor: Actor, count: int | None, reason: str) -> None:
+        if batches.confirm(self.target, batch, actor, count, reason):
+            batch_runner.start(self.target, batch, actor)
 
 
 _current: Site | None = None

@@ -1,10 +1,10 @@
 """The API's sign-in check, and its one shape of error."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import NinjaAPI
+from ninja import Field, NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import SessionAuth
 
@@ -17,6 +17,7 @@ from reconciler.errors import RefloatError
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.offers import NotOfferedError
 
+Limit = Annotated[int, Field(ge=1, le=500)]
 _STATUSES: dict[type[RefloatError], int] = {
     RefloatError: 400,
     NotAllowedError: 403,

@@ -1,15 +1,15 @@
 """/api/v1: workflows, incidents and actions."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Field, Status
+from ninja import Status
 
 from console import site
-from console.api import schemas
-from console.api.base import ApiRequest, api
+from console.api import batches, schemas
+from console.api.base import ApiRequest, Limit, api
 from console.pages.runs import load_run
 from console.search import WorkflowSearch
 from reconciler.engine import requests
@@ -19,7 +19,7 @@ from reconciler.models.paging import Page, page_of
 
 __all__ = ["api"]
 
-Limit = Annotated[int, Field(ge=1, le=500)]
+api.add_router("/batches", batches.router)
 _SEARCH = [{"in": "query", "name": name, "schema": {"type": "string"}} for name in WorkflowSearch.base_fields]
 
 

@@ -120,6 +120,7 @@ class Action(Schema):
     name: str
     kind: str
     follows: int | None = Field(validation_alias="follows_id")
+    batch: int | None = Field(validation_alias="batch_id")
     actor: str
     door: str = Field(description="page, api, command or unattended")
     kubernetes_user: str
@@ -143,17 +144,17 @@ class ActionRequest(Schema):
     fingerprint: str | None = Field(None, description="From the preview. Needed for anything that is not safe.")
 
 
-class _Paged(Schema):
+class Paged(Schema):
     next_cursor: str | None
 
 
-class Workflows(_Paged):
+class Workflows(Paged):
     items: list[Workflow] = Field(validation_alias="rows")
 
 
-class Incidents(_Paged):
+class Incidents(Paged):
     items: list[Incident] = Field(validation_alias="rows")
 
 
-class Actions(_Paged):
+class Actions(Paged):
     items: list[Action] = Field(validation_alias="rows")

@@ -6,10 +6,11 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from console.live.regions import Picture, View, actor_of, paints, region
-from reconciler.models import Action
+from reconciler.models import Action, Batch
 from reconciler.models.paging import CursorError, page_of
 
 PAGE_SIZE = 50
+RECENT_BATCHES = 5
 
 
 @require_GET
@@ -38,7 +39,9 @@ def paint(view: View) -> Picture:
         context = {"page": page_of(actions, "-id", cursor, PAGE_SIZE), "is_first": not cursor}
     except CursorError as error:
         context = {"problem": str(error)}
-    return Picture.of(region("actions", "audit/list.html", context))
+    batches = Batch.objects.visible_to(view.actor).confirmed().order_by("-confirmed_at")
+    recent = {"batches": [] if cursor else batches[:RECENT_BATCHES]}
+    return Picture.of(region("batches", "audit/batches.html", recent), region("actions", "audit/list.html", context))
 
 
 @paints("action")

@@ -1,11 +1,13 @@
-"""What `repair`, `stop`, `terminate` and `remove-finalizer` share: preview, ask, run, and say what came of it."""
+"""What the commands that change a workflow share: preview, ask, run, and say what came of it."""
 
+import argparse
 import sys
 from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
 from reconciler.cluster.reading import read_case
 from reconciler.commands import options as shared
+from reconciler.commands.bulk import ANY_KIND, act_on_many
 from reconciler.commands.terminal import plain, progress, say
 from reconciler.config import Settings
 from reconciler.database import open_database
@@ -14,22 +16,46 @@ from reconciler.errors import RefloatError
 from reconciler.plans.plan import Safety
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.offers import NotStuckError, offer
+from reconciler.rules.rule import catalogue
+
+
+class _Once(argparse.Action):
+    """Dropping the first of two selectors would act on more than was meant."""
+
+    def __call__(self, parser: ArgumentParser, options: Namespace, value: object, flag: str | None = None) -> None:
+        if getattr(options, self.dest) is not None:
+            parser.error(f"{flag} was given twice")
+        setattr(options, self.dest, value)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("workflow", metavar="NS/NAME")
+    parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
+    text = "instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given"
+    parser.add_argument("-l", "--selector", action=_Once, metavar="LABELS", help=text)
+    text = f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`"
+    parser.add_argument("--kind", action=_Once, choices=[ANY_KIND, *catalogue()], metavar="KIND", help=text)
     parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
     parser.add_argument("--reason", default="", help="why, for the audit log")
     parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
     shared.add_cluster(parser, several_namespaces=False)
 
 
+def selects_many(options: Namespace) -> bool:
+    return options.selector is not None or options.kind is not None
+
+
 def act(options: Namespace, settings: Settings, action: str, argument: str = "") -> int:
+    if selects_many(options) == (options.workflow is not None):
+        raise RefloatError(f"Give either NS/NAME, or --selector or --kind; see `refloat {options.command} --help`.")
+    return (act_on_many if selects_many(options) else _act_on_one)(options, settings, action, argument)
+
+
+def _act_on_one(options: Namespace, settings: Settings, action: str, argument: str) -> int:
     cluster = shared.connect(options, settings)
     name = shared.workflow_name(options.workflow, options, cluster)
     fresh = read_afresh(cluster, name, settings)
     try:
-        chosen = offer(diagnose(fresh.case, fresh.now, options.grace), action, argument)
+        chosen = offer(diagnose(fresh.case, fresh.now, options.grace), action, argument, now=fresh.now)
     except NotStuckError as error:
         say(str(error))
         return 0

@@ -15,4 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
+    if acting.selects_many(options) and not options.finalizer:  # then the one word given is the finalizer
+        options.workflow, options.finalizer = None, options.workflow or ""
     return acting.act(options, settings, "remove-finalizer", options.finalizer)

@@ -1,4 +1,4 @@
-"""Preview a remedy for one stuck workflow, run it, and wait to see it work.
+"""Preview a remedy for a stuck workflow, or for many, run it, and wait to see it work.
 
 Exit status: 0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 could not look or write.
 """
@@ -7,7 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import acting
 from reconciler.config import Settings
-from reconciler.rules.offers import REPAIR
+from reconciler.errors import RefloatError
+from reconciler.rules.offers import CONTROLS, REPAIR
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,4 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
+    if options.remedy in CONTROLS:
+        raise RefloatError(f"{options.remedy} is not a remedy; use `refloat {options.remedy}`.")
     return acting.act(options, settings, options.remedy)

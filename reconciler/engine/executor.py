@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -29,13 +30,20 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 4
 FOLLOW_UPS = 3
 Outcome = Action.Outcome
+# Their previews say what stays as it is, such as the finalizers of a deleted run.
+_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume")
 
 
-def execute(target: Target, action: Action, actor: Actor) -> list[Action]:
-    """Run a queued action to its end, and then any safe follow-up. Returns them all."""
+def execute(
+    target: Target, action: Action, actor: Actor, on_written: Callable[[], None] = lambda: None
+) -> list[Action]:
+    """Run a queued action to its end, and then any safe follow-up. Returns them all.
+
+    `on_written` is called whenever an action has only its verification left.
+    """
     done = [action]
     while True:
-        _run(target, done[-1], actor)
+        _run(target, done[-1], actor, on_written)
         if done[-1].outcome != Outcome.VERIFIED or len(done) > FOLLOW_UPS:
             return done
         # Once Argo has let go of a run, nothing heals by waiting.
@@ -45,7 +53,7 @@ def execute(target: Target, action: Action, actor: Actor) -> list[Action]:
         done.append(follow_up)
 
 
-def _run(target: Target, action: Action, actor: Actor) -> None:
+def _run(target: Target, action: Action, actor: Actor, on_written: Callable[[], None]) -> None:
     ledger = Ledger(action)
     with suppress(ClaimLostError):
         ledger.update(state=Action.State.WRITING)
@@ -58,6 +66,7 @@ def _run(target: Target, action: Action, actor: Actor) -> None:
                 log.exception("Action %s failed", action.pk)
             stopped = Outcome.FAILED, str(error) or type(error).__name__
         if action.may_have_written:
+            on_written()
             verification.verify(target, ledger, note=stopped[1] if stopped else "")
         else:
             ledger.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
@@ -70,7 +79,8 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
     for attempt in range(ATTEMPTS):
         try:
             fresh = read_afresh(target.cluster, (agreed.namespace, agreed.workflow), target.settings, agreed.uid)
-            plan = offer(diagnose(fresh.case, fresh.now, target.grace), agreed.name, agreed.argument).plan
+            diagnosis = diagnose(fresh.case, fresh.now, target.grace)
+            plan = offer(diagnosis, agreed.name, agreed.argument, now=fresh.now).plan
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
@@ -115,7 +125,7 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
     last = done[-1]
-    if last.name == "remove-finalizer":  # its preview said which finalizers stay
+    if last.name in _NEVER_FOLLOWED:
         return None
     name, uid = (last.namespace, last.workflow.name), last.workflow.uid
     with suppress(RefloatError):  # whatever is left opens as an incident of its own

@@ -1,6 +1,7 @@
 """What a person sees before an action, and agrees to. It needs no database."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import FreshCase, read_case
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import Safety
+from reconciler.plans.plan import Plan, Safety
 from reconciler.plans.writes import Write
 from reconciler.policy.authority import NotAllowedError, authorize
 from reconciler.rules.offers import Offer
@@ -55,11 +56,13 @@ class Preview(msgspec.Struct, frozen=True):
     fingerprint: str  # changes when the cost does
 
 
-def preview_of(cluster: Cluster, actor: Actor, workflow: Workflow, offer: Offer) -> Preview:
+def preview_of(
+    cluster: Cluster, actor: Actor, workflow: Workflow, offer: Offer, obstacle: Callable[[Plan], str] | None = None
+) -> Preview:
     plan = offer.plan
     try:
         authorize(actor, plan)
-        refusal = cluster.obstacle(plan)
+        refusal = (obstacle or cluster.obstacle)(plan)
     except NotAllowedError as error:
         refusal = str(error)
     agreed = (workflow.meta.uid, plan.name, plan.argument, plan.safety, plan.costs, plan.losses)

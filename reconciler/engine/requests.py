@@ -27,7 +27,7 @@ class Request:
     actor: Actor
     workflow: Name
     uid: str
-    action: str  # a remedy's name, "repair", "stop", "terminate" or "remove-finalizer"
+    action: str  # a remedy's name, or a command's such as "repair" or "stop"
     argument: str = ""
     reason: str = ""
 
@@ -48,8 +48,7 @@ def preview(target: Target, request: Request) -> Preview:
 
 def submit(target: Target, request: Request, fingerprint: str | None, follows: Action | None = None) -> Action:
     """Queue the action, if it still costs what the preview with that fingerprint said. Without one it must be safe."""
-    if len(request.reason) > MAX_REASON_LENGTH:
-        raise RefloatError(f"The reason is longer than {MAX_REASON_LENGTH:,} characters; shorten it.")
+    clean_reason(request.reason)
     read_at = timezone.now()
     diagnosis, chosen, shown = _look(target, request)
     if shown.refusal:
@@ -58,6 +57,13 @@ def submit(target: Target, request: Request, fingerprint: str | None, follows: A
         raise ChangedError(shown)
     user = target.cluster.user()
     mirror.record(target.cluster_id, [diagnosis], read_at)
+    return queue(target, request, shown, chosen.finding.kind if chosen.finding else "", user, follows)
+
+
+def queue(
+    target: Target, request: Request, shown: Preview, kind: str, user: str, follows: Action | None = None
+) -> Action:
+    """Store an action that was agreed to. `kind` is of the finding that it repairs, and `user` the Kubernetes one."""
     row = Workflow.objects.filter(cluster=target.cluster_id, uid=shown.uid)
     try:
         with transaction.atomic():
@@ -68,11 +74,11 @@ def submit(target: Target, request: Request, fingerprint: str | None, follows: A
                 workflow=row.get(),
                 follows=follows,
                 name=shown.name,
-                kind=chosen.finding.kind if chosen.finding else "",
+                kind=kind,
                 actor=request.actor.name[:253],
                 door=request.actor.door,
                 kubernetes_user=user[:253],
-                reason=request.reason.strip().replace("\0", "").encode(errors="replace").decode(),
+                reason=clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),
                 created_at=timezone.now(),
                 claimed_until=timezone.now() + CLAIM,
@@ -83,8 +89,14 @@ def submit(target: Target, request: Request, fingerprint: str | None, follows: A
         ) from None
 
 
+def clean_reason(reason: str) -> str:
+    if len(reason) > MAX_REASON_LENGTH:
+        raise RefloatError(f"The reason is longer than {MAX_REASON_LENGTH:,} characters; shorten it.")
+    return reason.strip().replace("\0", "").encode(errors="replace").decode()
+
+
 def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
     fresh = read_afresh(target.cluster, request.workflow, target.settings, request.uid)
     diagnosis = diagnose(fresh.case, fresh.now, target.grace)
-    chosen = offer(diagnosis, request.action, request.argument)
+    chosen = offer(diagnosis, request.action, request.argument, now=fresh.now)
     return diagnosis, chosen, preview_of(target.cluster, request.actor, fresh.case.workflow, chosen)

@@ -12,10 +12,11 @@ from reconciler.argo.case import Case
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_case
 from reconciler.durations import format_duration
-from reconciler.engine import mirror
+from reconciler.engine import batches, mirror
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.target import Target
 from reconciler.models import Action, Incident
+from reconciler.phrases import quoted
 from reconciler.plans.goals import Goal
 from reconciler.rules.diagnosis import diagnose
 
@@ -47,6 +48,7 @@ def verify(target: Target, ledger: Ledger, note: str = "") -> None:
 
 def settle_abandoned(target: Target) -> None:
     """End the Actions of a process that died, by reading the cluster and never by writing again."""
+    batches.end_abandoned()
     for namespace in target.namespaces:
         expired = (
             Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=timezone.now())
@@ -68,11 +70,13 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
     read_at = timezone.now()
     case = _read(target, action, with_fleet=True)
     with transaction.atomic():
-        ledger.end(Action.Outcome.VERIFIED, _describe(case))
+        ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case:
             mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
         else:
             mirror.mark_gone(target.cluster_id, [action.workflow.uid])
+        if action.name == "suspend":  # it can hide a finding, but mends none
+            return True
         its_own = Q(kind=action.kind) if action.kind else Q(opened_at__lte=action.created_at)
         closed_since = Incident.objects.filter(workflow=action.workflow_id, closed_at__gte=action.created_at)
         closed_since.filter(its_own, repaired_by=None).update(repaired_by=action)
@@ -89,12 +93,16 @@ def _goal(action: Action) -> Goal:
     return goal
 
 
-def _describe(case: Case | None) -> str:
+def _describe(action: Action, case: Case | None) -> str:
     if case is None:
         return "The workflow has left the cluster."
     workflow = case.workflow
+    if action.name == "delete":
+        return f"It is marked for deletion, and waits for {quoted(workflow.meta.finalizers) or 'Kubernetes'}."
     if workflow.is_deleting and workflow.is_completed:
         return "The write took effect, and the workflow is still being deleted."
     if workflow.is_completed:
         return f"The workflow has finished as {workflow.status.phase}."
-    return "Argo took it up, and the run went on."
+    if action.name == "suspend":
+        return "No new step starts until it is resumed."
+    return "The run is free to go on." if action.name == "resume" else "Argo took it up, and the run went on."

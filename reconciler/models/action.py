@@ -12,7 +12,9 @@ class ActionQuerySet(NamespacedQuerySet["Action"]):
         return self.filter(ended_at=None)
 
     def for_display(self) -> "ActionQuerySet":
-        return self.select_related("workflow__cluster", "cluster").defer("case_before")
+        return self.select_related("workflow__cluster", "cluster", "batch_item").defer(
+            "case_before", "batch_item__agreed"
+        )
 
 
 class Action(models.Model):
@@ -70,6 +72,10 @@ class Action(models.Model):
     @property
     def may_have_written(self) -> bool:
         return any(write["result"] in ("applied", "unknown") for write in self.writes)
+
+    @property
+    def batch_id(self) -> int | None:
+        return self.batch_item.batch_id if hasattr(self, "batch_item") else None
 
     def dump_before(self) -> bytes | None:
         return decompress(self.case_before) if self.case_before else None

@@ -105,13 +105,54 @@ class CollectionIsRead(_Goal, frozen=True):
         return all(case.workflow.status.gc.pods_recouped.get(name) for name in self.pods)
 
 
-Goal = Completes | ShutsDown | MovesOn | NodesClose | FinalizerGoes | CollectionStarts | CollectionIsRead
+class Pauses(_Goal, frozen=True):
+    """The controller leaves no trace of having seen a suspension."""
+
+    def describe(self) -> str:
+        return "the run is marked as suspended"
+
+    def holds_for(self, case: Case) -> bool:
+        return case.workflow.spec.get("suspend") is True
+
+
+class Resumes(_Goal, frozen=True):
+    approved: tuple[str, ...]
+    progress_before: str  # of the other nodes, which only the controller changes
+
+    @classmethod
+    def past(cls, workflow: Workflow, approved: list[str]) -> "Resumes":
+        return cls(tuple(approved), _progress(workflow, frozenset(approved)))
+
+    def describe(self) -> str:
+        return "the run goes on"
+
+    def holds_for(self, case: Case) -> bool:
+        workflow, approved = case.workflow, frozenset(self.approved)
+        if _is_finished(workflow):
+            return True
+        if workflow.spec.get("suspend") is True or any(node.id in approved for node in workflow.live_nodes):
+            return False
+        # While a step works or waits, the controller has nothing to show.
+        return case.is_at_work or not workflow.nodes_known or _progress(workflow, approved) != self.progress_before
+
+
+class Goes(_Goal, frozen=True):
+    def describe(self) -> str:
+        return "the workflow is gone, or marked for deletion"
+
+    def is_met(self, case: Case | None) -> bool:
+        return case is None or case.workflow.is_deleting
+
+
+_Repairs = Completes | MovesOn | NodesClose | FinalizerGoes | CollectionStarts | CollectionIsRead
+Goal = _Repairs | ShutsDown | Pauses | Resumes | Goes
 
 
 def _is_finished(workflow: Workflow) -> bool:
     return workflow.is_completed and workflow.is_terminal and workflow.status.finished_at is not None
 
 
-def _progress(workflow: Workflow) -> str:
-    states = sorted((node.id, node.phase, node.message, str(node.finished_at)) for node in workflow.nodes.values())
+def _progress(workflow: Workflow, without: frozenset[str] = frozenset()) -> str:
+    nodes = (node for node in workflow.nodes.values() if node.id not in without)
+    states = sorted((node.id, node.phase, node.message, str(node.finished_at)) for node in nodes)
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]

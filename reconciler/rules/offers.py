@@ -1,16 +1,24 @@
 """Everything that can be done to a workflow now, and why the rest cannot."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
+from reconciler.argo.workflow import Workflow
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
-from reconciler.plans import finalizers, shutdown
+from reconciler.plans import deletion, finalizers, shutdown, suspension
 from reconciler.plans.plan import Plan
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
 
 REPAIR = "repair"  # stands for the recommended remedy, whatever its name
 _SHUTDOWNS = {"stop": shutdown.stop, "terminate": shutdown.terminate}
+_OBSTACLES = {
+    "suspend": suspension.why_no_suspend,
+    "resume": suspension.why_no_resume,
+    "delete": deletion.why_no_delete,
+}
+CONTROLS = (*_SHUTDOWNS, *_OBSTACLES, "remove-finalizer")  # what applies to a run whether or not it is stuck
 
 
 class NotOfferedError(RefloatError):
@@ -28,20 +36,35 @@ class Offer:
     instead: tuple[Plan, ...] = ()  # what would help, when this plan will not
 
 
-def offer(diagnosis: Diagnosis, name: str, argument: str = "") -> Offer:
+def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime) -> Offer:
     if name in _SHUTDOWNS:
         return _shutdown(diagnosis, name)
+    if name in _OBSTACLES:
+        return _control(diagnosis, name, now)
     if name == "remove-finalizer":
         return _finalizer(diagnosis, argument)
     return _remedy(diagnosis, name)
 
 
-def why_no_shutdown(is_terminal: bool, requested: str, name: str) -> str:
-    if is_terminal:
+def why_not(workflow: Workflow, name: str) -> str:
+    """Why stop, terminate, suspend, resume or delete does not apply, or nothing."""
+    if name in _OBSTACLES:
+        return "It cannot be read; look at it with kubectl." if workflow.problem else _OBSTACLES[name](workflow)
+    if workflow.is_terminal:
         return "It has already ended."
-    if requested == "Terminate" or requested.lower() == name:
-        return f"{requested} has already been requested."
+    if workflow.shutdown == "Terminate" or workflow.shutdown.lower() == name:
+        return f"{workflow.shutdown} has already been requested."
     return ""
+
+
+def _control(diagnosis: Diagnosis, name: str, now: datetime) -> Offer:
+    case = diagnosis.case
+    if reason := why_not(case.workflow, name):
+        raise NotOfferedError(f"Cannot {name} {case.workflow.full_name}. {reason}")
+    if name == "delete":
+        return Offer(deletion.delete(case))
+    plan = suspension.suspend(case) if name == "suspend" else suspension.resume(case, now)
+    return Offer(replace(plan, cautions=tuple(f"This run is stuck. {each.summary}" for each in diagnosis.stuck)))
 
 
 def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
@@ -65,7 +88,7 @@ def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
 def _shutdown(diagnosis: Diagnosis, name: str) -> Offer:
     workflow = diagnosis.case.workflow
     remedies = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies)
-    if reason := why_no_shutdown(workflow.is_terminal, workflow.shutdown, name):
+    if reason := why_not(workflow, name):
         hint = f" Its remedy is {remedies[0].name}." if remedies else ""
         raise NotOfferedError(f"Cannot {name} {workflow.full_name}. {reason}{hint}")
     plan = _SHUTDOWNS[name](diagnosis.case)

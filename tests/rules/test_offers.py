@@ -5,12 +5,17 @@ from reconciler.rules.offers import NotOfferedError, NotStuckError, offer
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"
+GATE = "healthy-suspend-node.v4.1.2"
 HEALTHY = "healthy-secure-template-untouched.v4.1.2"
+
+
+def offered(scene, *request, minutes=60):
+    return offer(scene.diagnosis(minutes), *request, now=scene.captured_at)
 
 
 @pytest.mark.parametrize("name", ["stop", "terminate"])
 def test_it_says_that_a_shutdown_cannot_help_and_what_can(name):
-    chosen = offer(Scene(KILLED).diagnosis(), name)
+    chosen = offered(Scene(KILLED), name)
 
     assert "will not end this run" in chosen.plan.cautions[0]
     assert [plan.name for plan in chosen.instead] == ["mark-reported", "stop-and-settle"]
@@ -19,7 +24,7 @@ def test_it_says_that_a_shutdown_cannot_help_and_what_can(name):
 @pytest.mark.parametrize("name", ["stop", "terminate"])
 @pytest.mark.parametrize("recording", ["secure-template-edited", "secure-template-edited-pod-still-running"])
 def test_it_treats_a_shutdown_of_a_changed_secure_run_as_waiving_secure(recording, name):
-    plan = offer(Scene(f"{recording}.v4.1.2").diagnosis(), name).plan
+    plan = offered(Scene(f"{recording}.v4.1.2"), name).plan
 
     assert plan.needs_admin
     assert any("waives the Secure check" in cost for cost in plan.costs)
@@ -28,7 +33,7 @@ def test_it_treats_a_shutdown_of_a_changed_secure_run_as_waiving_secure(recordin
 @pytest.mark.parametrize("name", ["stop", "terminate"])
 @pytest.mark.parametrize("recording", [HEALTHY, "healthy-template-edited-without-secure.v4.1.2"])
 def test_it_shuts_down_a_healthy_run_with_one_field(recording, name):
-    plan = offer(Scene(recording).diagnosis(), name).plan
+    plan = offered(Scene(recording), name).plan
     [write] = plan.writes
 
     assert (plan.safety, plan.needs_admin, plan.cautions) == ("confirm", False, ())
@@ -48,10 +53,75 @@ def test_it_shuts_down_a_healthy_run_with_one_field(recording, name):
 )
 def test_it_says_why_an_action_is_not_offered(recording, minutes, request_, error, words):
     with pytest.raises(error, match=words):
-        offer(Scene(recording).diagnosis(minutes), *request_)
+        offered(Scene(recording), *request_, minutes=minutes)
 
 
 def test_it_always_asks_before_a_forced_finalizer_removal():
-    plan = offer(Scene("deleted-with-no-artifacts.v3.5.10").diagnosis(), "remove-finalizer").plan
+    plan = offered(Scene("deleted-with-no-artifacts.v3.5.10"), "remove-finalizer").plan
 
     assert (plan.safety, plan.needs_admin, plan.argument) == ("confirm", True, keys.GC_FINALIZER)
+
+
+def suspended(recording):
+    scene = Scene(recording)
+    scene.workflow["spec"]["suspend"] = True
+    return scene
+
+
+@pytest.mark.parametrize(
+    ("recording", "safety", "needs_admin"),
+    [
+        ("healthy-template-edited-without-secure.v4.1.2", "safe", False),
+        (HEALTHY, "safe", True),
+        ("secure-template-edited-pod-still-running.v4.1.2", "confirm", True),
+    ],
+)
+def test_it_says_when_a_suspension_takes_a_controller_past_its_secure_check(recording, safety, needs_admin):
+    plan = offered(Scene(recording), "suspend").plan
+
+    assert (plan.safety, plan.needs_admin) == (safety, needs_admin)
+    assert any("Secure" in line for line in plan.effects + plan.costs) == needs_admin
+
+
+@pytest.mark.parametrize(("recording", "waives"), [(HEALTHY, False), ("secure-template-edited.v4.1.2", True)])
+def test_a_plain_resume_costs_nothing_unless_the_template_has_changed_under_secure(recording, waives):
+    plan = offered(suspended(recording), "resume").plan
+
+    assert (bool(plan.costs), plan.needs_admin) == (waives, waives)
+
+
+def test_it_names_each_step_that_a_resume_approves():
+    scene = Scene(GATE)
+    before = offered(scene, "resume").plan
+    scene.add_node("go-live", "Suspend", "Running")
+    (added,) = set(offered(scene, "resume").plan.losses) - set(before.losses)
+
+    assert (before.safety, added) == ("confirm", 'Approves "go-live"')
+
+
+def test_a_resume_has_worked_only_once_the_controller_has_moved():
+    scene = Scene(GATE)
+    plan = offered(scene, "resume").plan
+    for key, fields in plan.writes[0].body["status"]["nodes"].items():
+        scene.status["nodes"][key] |= fields
+    assert not plan.goal.is_met(scene.case())
+    scene.add_running_step("next")
+    assert plan.goal.is_met(scene.case())
+
+
+def test_offloaded_nodes_stop_a_resume_only_where_a_step_may_be_waiting():
+    with pytest.raises(NotOfferedError, match="offloaded"):
+        offered(suspended(GATE).offloaded(), "resume")
+    assert offered(suspended(HEALTHY).offloaded(), "resume").plan.writes[0].body["spec"] == {"suspend": None}
+
+
+def test_it_says_what_a_delete_collects_and_what_holds_it():
+    scene = Scene("deleted-and-gc-pod-failed.v4.1.2")
+    with pytest.raises(NotOfferedError, match="already being deleted, and waits for"):
+        offered(scene, "delete")
+    del scene.workflow["metadata"]["deletionTimestamp"]
+    plan = offered(scene, "delete").plan
+
+    assert (plan.safety, plan.needs_admin, plan.losses) == ("confirm", True, ("s3://exports/ledger/2026-12.tgz",))
+    assert "Artifact GC deletes its artifacts from storage." in plan.costs
+    assert keys.GC_FINALIZER in plan.effects[0]

@@ -1,0 +1,137 @@
+"""/api/v1/batches: one action on many workflows."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+
+from console import site
+from console.api import schemas
+from console.api.base import ApiRequest, Limit
+from console.pages.bulk import matching, ticked
+from console.search import WorkflowSearch
+from reconciler import models
+from reconciler.engine import batches
+from reconciler.errors import RefloatError
+from reconciler.models.paging import Page, page_of
+
+router = Router()
+
+
+class BatchRequest(Schema):
+    model_config = {"extra": "forbid"}
+
+    name: str = Field(pattern="^[a-z-]{1,64}$", description="As for an action on one workflow.")
+    argument: str = Field("", max_length=317, description="For remove-finalizer, the finalizer.")
+    uids: list[str] | None = None
+    filters: dict[str, str] | None = Field(None, description="Instead of uids: the filters of GET /workflows.")
+
+
+class Confirmation(Schema):
+    model_config = {"extra": "forbid"}
+
+    count: int | None = Field(None, description="The batch's size. Needed when it has a cost.")
+    reason: str = ""
+
+
+class Batch(Schema):
+    id: int
+    cluster: str = Field(validation_alias="cluster.name")
+    name: str
+    selection: str
+    size: int = Field(description="How many workflows it acts on, without those left out.")
+    has_cost: bool
+    actor: str
+    door: str
+    reason: str
+    state: str = Field(description="previewed, running, finished, cancelled or interrupted")
+    cancelled_by: str
+    counts: dict[str, int] = Field(description="Workflows by outcome.")
+    created_at: datetime
+    confirmed_at: datetime | None
+    ended_at: datetime | None
+
+
+class Group(Schema):
+    text: str
+    workflows: list[str]
+
+
+class Summary(Schema):
+    plans: list[Group]
+    cautions: list[Group]
+    effects: list[Group]
+    costs: list[Group]
+    losses: list[str]
+    left_out: list[Group]
+
+
+class BatchPreview(Batch):
+    preview: Summary
+
+    @staticmethod
+    def resolve_preview(batch: models.Batch) -> Any:
+        return msgspec.to_builtins(batches.summary_of(batch))
+
+
+class Item(Schema):
+    workflow: schemas.WorkflowName
+    outcome: str = Field(description="An action's outcome, or running, waiting, not-run or left-out.")
+    detail: str
+    action: int | None = Field(validation_alias="action_id")
+
+
+class Batches(schemas.Paged):
+    items: list[Batch] = Field(validation_alias="rows")
+
+
+class Items(schemas.Paged):
+    items: list[Item] = Field(validation_alias="rows")
+
+
+@router.post("", response={201: BatchPreview})
+def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
+    """Freeze a set and preview it. Nothing in the cluster changes until it is confirmed."""
+    if (body.uids is None) == (body.filters is None):
+        raise RefloatError("Give either uids or filters.")
+    # A filter that was passed over would select more than was meant.
+    for name, value in (body.filters or {}).items():
+        if name not in WorkflowSearch.base_fields or not value.strip():
+            raise RefloatError(f"The filter {name!r} is unknown or empty; see GET /workflows.")
+    rows, selection = matching(WorkflowSearch(body.filters), request.auth) if body.uids is None else ticked(body.uids)
+    return Status(201, batches.preview(site.current().target, request.auth, rows, body.name, body.argument, selection))
+
+
+@router.get("", response=Batches)
+def list_batches(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Page[models.Batch]:
+    """Those that were confirmed."""
+    return page_of(models.Batch.objects.visible_to(request.auth).confirmed(), "-id", cursor, limit)
+
+
+@router.get("/{int:pk}", response=Batch)
+def get_batch(request: ApiRequest, pk: int) -> models.Batch:
+    return get_object_or_404(models.Batch.objects.visible_to(request.auth), pk=pk)
+
+
+@router.get("/{int:pk}/items", response=Items)
+def list_batch_items(request: ApiRequest, pk: int, cursor: str = "", limit: Limit = 50) -> Page[models.BatchItem]:
+    items = models.BatchItem.objects.visible_to(request.auth).filter(batch=get_batch(request, pk))
+    return page_of(items.for_display(), "id", cursor, limit)
+
+
+@router.post("/{int:pk}/confirm", response={202: Batch})
+def confirm_batch(request: ApiRequest, pk: int, body: Confirmation) -> Any:
+    """Start it. Asking again starts nothing more. Poll the batch until it has an `ended_at`."""
+    batch = get_batch(request, pk)
+    site.current().start_batch(batch, request.auth, body.count, body.reason)
+    return Status(202, batch)
+
+
+@router.post("/{int:pk}/cancel", response=Batch)
+def cancel_batch(request: ApiRequest, pk: int) -> models.Batch:
+    """Start no more of it. Actions that have begun are seen through."""
+    batch = get_batch(request, pk)
+    batches.cancel(batch, request.auth)
+    return batch

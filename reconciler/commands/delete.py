@@ -1,0 +1,17 @@
+"""Delete a workflow with its pods. No exit handler runs, and no finalizer is removed.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, "delete")

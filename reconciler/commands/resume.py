@@ -1,0 +1,17 @@
+"""Let a suspended workflow go on. Every step that waits for approval is approved, with its default outputs.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, "resume")

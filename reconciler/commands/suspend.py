@@ -1,0 +1,17 @@
+"""Keep a workflow from starting new steps. Pods that have started run to their end.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, "suspend")

@@ -1,0 +1,75 @@
+"""Delete, written as the `argo` command writes it. It never forces: finalizers stay."""
+
+from collections.abc import Iterator
+
+from reconciler.argo import keys
+from reconciler.argo.artifacts import uncollected, uses_collection
+from reconciler.argo.case import Case
+from reconciler.argo.kinds import Kind
+from reconciler.argo.types import mapping, mappings, text
+from reconciler.argo.workflow import Workflow
+from reconciler.phrases import quoted
+from reconciler.plans import outlook, writes
+from reconciler.plans.goals import Goes
+from reconciler.plans.plan import Plan
+
+
+def why_no_delete(workflow: Workflow) -> str:
+    if not workflow.is_deleting:
+        return ""
+    held = f", and waits for {quoted(workflow.meta.finalizers)}" if workflow.meta.finalizers else ""
+    return f"It is already being deleted{held}."
+
+
+def delete(case: Case) -> Plan:
+    workflow = case.workflow
+    return Plan(
+        "delete",
+        "Delete",
+        effects=tuple(_effects(case)),
+        costs=(*_costs(case), *_artifact_costs(case)),
+        losses=tuple(sorted({each.location for each in uncollected(case)})),
+        writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, workflow.meta),),
+        goal=Goes(),
+        needs_admin=True,
+    )
+
+
+def _effects(case: Case) -> Iterator[str]:
+    workflow = case.workflow
+    if held := workflow.meta.finalizers:
+        yield f"It is marked for deletion, and stays until it is released by {quoted(held)}. No finalizer is removed."
+        if not workflow.is_completed:
+            yield "Until then Argo may go on running it. To end it at once, terminate it first."
+    else:
+        yield "It leaves the cluster at once."
+        if not workflow.is_completed:
+            yield from outlook.what_is_cut_short(case)
+    yield "Refloat keeps a copy of the workflow."
+
+
+def _costs(case: Case) -> Iterator[str]:
+    """None holds a count, so that a run which merely goes on costs no more than was agreed."""
+    workflow = case.workflow
+    yield "Its pods and their logs go with it, and Argo can no longer retry it."
+    if not workflow.is_completed:
+        yield "The run has not finished: running steps are killed, and the rest never start."
+        if outlook.owes_exit_handler(workflow):
+            yield "Its exit handler is skipped or killed, so its clean-up is not done."
+    elif case.running_pods:
+        yield "A pod of this run is still working, and is killed."
+    claims = mappings(workflow.effective_spec.get("volumeClaimTemplates"))
+    if names := [text(mapping(each, "metadata").get("name")) for each in claims]:
+        yield f"Any volume claim left from {quoted(names)} is deleted, with its data."
+    if workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
+        yield "Argo has not archived this run yet, so it may be missing from Argo's archive."
+
+
+def _artifact_costs(case: Case) -> Iterator[str]:
+    workflow = case.workflow
+    if keys.GC_FINALIZER in workflow.meta.finalizers:
+        yield "Artifact GC deletes its artifacts from storage."
+        if not workflow.nodes_known:
+            yield "Its nodes are offloaded to Argo's database, so those artifacts cannot be listed."
+    elif uncollected(case) or (not workflow.nodes_known and uses_collection(workflow)):
+        yield "It has no artifact-gc finalizer, so its artifacts stay in storage, where nothing will delete them."
