@@ -1,14 +1,31 @@
 """Settings, read from REFLOAT_* environment variables. docs/settings.md describes each."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
+
+MOST_LOG_LINES = 5000
+_PLACEHOLDER = re.compile(r"\$\{([^}]*)\}?")
+_OF_A_WORKFLOW = ("cluster", "namespace", "name", "uid", "start", "end", "start_ms", "end_ms")
+_OF_A_POD = (*_OF_A_WORKFLOW, "pod", "pod_uid", "node_id", "host")
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    template: str
+
+    def filled(self, values: Mapping[str, str]) -> str:
+        return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), self.template)
 
 
 def _default_home() -> Path:
@@ -35,6 +52,41 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+def _line_count(text: str) -> int:
+    if not text.isdecimal() or int(text) > MOST_LOG_LINES:
+        raise ValueError(f"{text!r} is not a number of lines from 0 to {MOST_LOG_LINES}")
+    return int(text)
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://\S+", text) or not urlsplit(text).hostname:
+        raise ValueError(f"{text!r} is not an http:// or https:// address")
+    return text
+
+
+def _base_address(text: str) -> str:
+    if re.search(r"[?#$]", _web_address(text)):
+        raise ValueError(f"{text!r} is more than a base address; write it like https://argo.example.com")
+    return text.rstrip("/")
+
+
+def _links(known: tuple[str, ...], text: str) -> tuple[Link, ...]:
+    """A label may hold spaces and a URL may not, so a space after the URL ends an entry."""
+    links: list[Link] = []
+    while text:
+        if not (entry := re.match(r"((?:(?!://)[^=\n])+)=\s*(\S+)\s*", text)):
+            raise ValueError(f"{text!r} is not a link; write LABEL=URL, with %20 for a space in the URL")
+        for found in _PLACEHOLDER.finditer(entry[2]):
+            if found[1] not in known or not found[0].endswith("}"):
+                choices = ", ".join(f"${{{name}}}" for name in known)
+                raise ValueError(f"{found[0]} is not a placeholder; choose from {choices}")
+        if any(each.label == entry[1].strip() for each in links):
+            raise ValueError(f"two links are called {entry[1].strip()!r}; give each its own label")
+        links.append(Link(entry[1].strip(), _web_address(entry[2])))
+        text = text[entry.end() :]
+    return tuple(links)
+
+
 @dataclass(frozen=True)
 class Settings:
     home: Path = field(default_factory=_default_home)
@@ -43,6 +95,10 @@ class Settings:
     wake_window: timedelta = timedelta(hours=2)
     verify_timeout: timedelta = timedelta(minutes=2)
     allowed_hosts: tuple[str, ...] = ()
+    keep_log_lines: int = 0
+    argo_url: str = ""
+    workflow_links: tuple[Link, ...] = ()
+    pod_links: tuple[Link, ...] = ()
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
@@ -52,6 +108,10 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "wake_window": parse_duration,
     "verify_timeout": parse_duration,
     "allowed_hosts": _words,
+    "keep_log_lines": _line_count,
+    "argo_url": _base_address,
+    "workflow_links": partial(_links, _OF_A_WORKFLOW),
+    "pod_links": partial(_links, _OF_A_POD),
 }
 
 

@@ -14,7 +14,7 @@ class UnreachableError(TransientError):
 
 
 class BrokenWatchError(UnreachableError):
-    """A watch that was open was cut, or fell silent."""
+    """A watch or a log that was open was cut, or fell silent."""
 
 
 class ForbiddenError(ClusterError):

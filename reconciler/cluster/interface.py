@@ -22,6 +22,7 @@ class Identity:
 class Listing:
     items: list[bytes]
     version: str
+    is_cut: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,25 @@ class Event:
     type: str  # ADDED, MODIFIED, DELETED or BOOKMARK
     raw: bytes
     version: str
+
+
+@dataclass(frozen=True)
+class LogQuery:
+    namespace: str
+    pod: str
+    container: str
+    follow: bool = False
+    last_lines: int = 0  # 0 for all
+    since: datetime | None = None
+
+
+class Stream(Protocol):
+    def __iter__(self) -> Iterator[bytes]: ...
+
+    def interrupt(self) -> None:
+        """From any thread, end a read that is waiting."""
+
+    def close(self) -> None: ...
 
 
 class Cluster(Protocol):
@@ -52,6 +72,12 @@ class Cluster(Protocol):
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
     ) -> Iterator[Event]:
         """Changes after `version`. The stream ends by itself after `seconds` or a while, which is routine."""
+
+    def events(self, namespace: str, fields: str, most: int) -> Listing:
+        """Kubernetes Events that match a field selector. The list is cut soon after `most`."""
+
+    def log(self, query: LogQuery) -> Stream:
+        """Each line begins with its time and a space."""
 
     def obstacle(self, plan: Plan) -> str:
         """Why this cluster would refuse the plan, or nothing. It changes nothing."""

@@ -3,27 +3,28 @@
 import builtins
 import random
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
-import urllib3
 
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json, mapping, text
-from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredError, NotFoundError
-from reconciler.cluster.interface import Event, Identity, Listing
+from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
+from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
+from reconciler.cluster.streams import ResponseStream
 from reconciler.cluster.transport import Transport
 from reconciler.config import Settings
 from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Method, Write
+from reconciler.plans.writes import Method, Write, timestamp
 
 T = TypeVar("T")
 
 PAGE_SIZE = 500
 WATCH_SECONDS = 25  # a silently dead watch is noticed soon after this
+_LOG_SILENCE_SECONDS = 45  # longer than the API server waits for a node, so that its reason is heard
 _JSON = {"Content-Type": "application/json"}
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
@@ -97,19 +98,25 @@ class KubeCluster:
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         query |= {"labelSelector": labels, "fieldSelector": name and f"metadata.name={name}"}
         response = self._transport.request("GET", _path(kind, namespace), what, query, stream_for=seconds + 3)
-        try:
-            for line in _lines(response):
+        with closing(ResponseStream(self._transport, response)) as stream:
+            for line in stream.lines():
                 event = self._decoded(line, _Line)
                 raw = bytes(event.object)
                 if event.type == "ERROR":
                     status = self._decoded(raw, Json)
                     raise self._transport.failure(status.get("code", 500), status, what)
                 yield Event(event.type, raw, self._decoded(raw, _Object).metadata.resource_version)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise BrokenWatchError(str(self._transport.unreachable(error))) from None
-        finally:
-            response.close()
-            response.release_conn()
+
+    def events(self, namespace: str, fields: str, most: int) -> Listing:
+        path, what = _path(Kind.NAMESPACE, "", namespace) + "/events", f"list events in namespace {namespace}"
+        return self._pages(path, what, {"fieldSelector": fields}, {}, most)
+
+    def log(self, query: LogQuery) -> Stream:
+        path, what = _path(Kind.POD, query.namespace, query.pod), f"get pods/log in namespace {query.namespace}"
+        options: Json = {"container": query.container, "timestamps": "true", "follow": query.follow and "true"}
+        options |= {"tailLines": query.last_lines, "sinceTime": query.since and timestamp(query.since)}
+        response = self._transport.request("GET", f"{path}/log", what, options, stream_for=_LOG_SILENCE_SECONDS)
+        return ResponseStream(self._transport, response)
 
     def obstacle(self, plan: Plan) -> str:
         """Asked first, so that a plan of several writes does not stop half-way for want of a right."""
@@ -135,19 +142,20 @@ class KubeCluster:
         )
 
     def _list(self, kind: Kind, namespace: str, labels: str, headers: dict[str, str]) -> Listing:
+        path, what = _path(kind, namespace), _what("list", kind, namespace)
+        try:
+            return self._pages(path, what, {"labelSelector": labels}, headers)
+        except NotFoundError:
+            raise self._no_such_kind(kind) from None
+
+    def _pages(self, path: str, what: str, selectors: Json, headers: dict[str, str], most: int = 0) -> Listing:
         items: list[bytes] = []
-        query = {"limit": PAGE_SIZE, "labelSelector": labels}
+        query = {"limit": PAGE_SIZE} | selectors
         while True:
-            try:
-                response = self._transport.request(
-                    "GET", _path(kind, namespace), _what("list", kind, namespace), query, headers=headers
-                )
-            except NotFoundError:
-                raise self._no_such_kind(kind) from None
-            page = self._decoded(response.data, _Page)
+            page = self._decoded(self._transport.request("GET", path, what, query, headers=headers).data, _Page)
             items += map(bytes, page.items or ())
-            if not page.metadata.next_page:
-                return Listing(items, page.metadata.resource_version)
+            if not page.metadata.next_page or 0 < most <= len(items):
+                return Listing(items, page.metadata.resource_version, is_cut=bool(page.metadata.next_page))
             query["continue"] = page.metadata.next_page
 
     def _review(self, group: str, kind: str, body: Json) -> Json:
@@ -179,15 +187,3 @@ def _path(kind: Kind, namespace: str, name: str = "") -> str:
 def _what(verb: str, kind: Kind, namespace: str) -> str:
     where = f" in namespace {namespace}" if namespace else " in all namespaces"
     return f"{verb} {kind.plural}{where if kind.is_namespaced else ''}"
-
-
-def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
-    """Lines as they arrive, of any length."""
-    pieces: list[bytes] = []
-    while chunk := response.read1(1 << 16):
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            if line := b"".join([*pieces, end]).strip():
-                yield line
-            pieces.clear()
-        pieces.append(rest)

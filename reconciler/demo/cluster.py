@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from reconciler.argo.kinds import Kind
-from reconciler.cluster.errors import ForbiddenError
-from reconciler.cluster.interface import Event, Identity, Listing
+from reconciler.cluster.errors import ForbiddenError, NotFoundError
+from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
 from reconciler.demo.playback import Playback
 from reconciler.demo.player import Player
 from reconciler.demo.store import Selection, Store
@@ -68,6 +68,12 @@ class DemoCluster:
                 break
             time.sleep(_POLL_SECONDS)
         yield Event("BOOKMARK", b"{}", str(seen))
+
+    def events(self, namespace: str, fields: str, most: int) -> Listing:
+        return Listing([], "")
+
+    def log(self, query: LogQuery) -> Stream:
+        raise NotFoundError("The demo's recordings hold no logs.")
 
     def obstacle(self, plan: Plan) -> str:
         with self._present():

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from django.utils import timezone
@@ -9,11 +10,14 @@ from django.utils import timezone
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import Reading, read_case
 from reconciler.engine import mirror
+from reconciler.engine.log_tails import TailKeeper
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import Repairs, about_to_be_repaired, repair_due
 from reconciler.engine.verification import settle_abandoned
 from reconciler.models import Action, Coverage
 from reconciler.rules.diagnosis import Diagnosis, diagnose
+
+_SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
 
 
 @dataclass
@@ -29,8 +33,16 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
     settle_abandoned(target)
-    if not most_repairs:
-        return Pass(diagnoses)
+    with closing(TailKeeper(target)) as tails:
+        tails.offer(each.case for each in diagnoses)
+        done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(diagnoses)
+        tails.wait(_SECONDS_FOR_LOGS)
+    return done
+
+
+def _repair(
+    target: Target, reading: Reading, diagnoses: list[Diagnosis], most_repairs: int, progress: Callable[[str], None]
+) -> Pass:
     progress("Repairing, and waiting to see it work")
     stuck = {each.case.workflow.meta.uid for each in diagnoses if each.stuck}
     repairs = repair_due(target, most_repairs, stuck)

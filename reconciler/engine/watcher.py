@@ -17,6 +17,7 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.following import Update, follow
 from reconciler.cluster.reading import WATCHED
 from reconciler.engine import mirror
+from reconciler.engine.log_tails import TailKeeper
 from reconciler.engine.target import Target
 from reconciler.engine.view import View
 from reconciler.models import Coverage
@@ -57,18 +58,19 @@ class Watcher:
         self._reported: tuple[float, dict[Kind, str]] = (float("-inf"), {})
 
     def run(self, stop: threading.Event) -> None:
-        done = threading.Event()
+        done, tails = threading.Event(), TailKeeper(self._target)
         for kind in WATCHED:
             threading.Thread(target=self._follow, args=(kind, done), name=f"watch {kind}", daemon=True).start()
         try:
             while not stop.is_set():
                 self._gather()
                 if is_stored := self._view.can_be_judged:
-                    self._store()
+                    self._store(tails)
                 if not self._report(is_stored):
                     return
         finally:
             done.set()
+            tails.close()
 
     def _follow(self, kind: Kind, done: threading.Event) -> None:
         while not done.is_set():
@@ -88,7 +90,7 @@ class Watcher:
             for _ in range(self._updates.qsize()):
                 self._view.apply(*self._updates.get_nowait())
 
-    def _store(self) -> None:
+    def _store(self, tails: TailKeeper) -> None:
         target, view, inventory = self._target, self._view, self._view.inventory
         now, read_at = target.cluster.now(), timezone.now()
         view.dirty.update(name for name, due in self._due.items() if due <= now)
@@ -111,6 +113,7 @@ class Watcher:
                 diagnose(inventory.case(name), now, target.grace) for name in names[start : start + mirror.BATCH]
             ]
             mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
+            tails.offer(each.case for each in diagnoses)
             for diagnosis in diagnoses:
                 self._schedule(diagnosis, now)
             if start and not self._coverage.hold(self._holder):
