@@ -1,3 +1,171 @@
-from django.urls import URLPattern
+"""The Logs tab: a list of steps, and one container's log as a stream or a file."""
 
-urls: list[URLPattern] = []
+import heapq
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest, StreamingHttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.urls import path
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET
+
+from console import site
+from console.graph.items import Item
+from console.live.regions import View
+from console.pages import links
+from console.pages.runs import Run, find_run, load_run
+from reconciler.argo.nodes import BAD
+from reconciler.argo.pods import Pod
+from reconciler.cluster.errors import ClusterError, ForbiddenError, NotFoundError
+from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
+from reconciler.cluster.logs import ContainerLog, NotStartedError
+from reconciler.cluster.relay import relayed
+from reconciler.config import MOST_LOG_LINES
+from reconciler.engine.log_tails import kept_lines
+from reconciler.models import Incident, Workflow
+
+MOST_STEPS = 100
+DOWNLOAD_BYTES = 20_000_000
+_SHOWN_MEGABYTES = 4
+_RESPONSE_BYTES = 8_000_000  # daphne buffers all that a slow tab has not read; the tab asks again for the rest
+_RESPONSE_SECONDS = 120  # so that the reader's session is checked again
+_HEARTBEAT_SECONDS = 5
+# GZipMiddleware would make each part a gzip file of its own, and a browser reads only the first.
+_UNBUFFERED = {"Content-Encoding": "identity", "X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
+
+
+@require_GET
+def tab(request: HttpRequest, **place: str) -> HttpResponse:
+    view = View.of(request, **place)
+    row = find_run(view)
+    run, wanted = load_run(row), view.query.get("find", "").strip().lower()
+    blamed = {node for finding in Incident.objects.findings_on(row, view.actor) for node in finding.nodes}
+    failures = {item.id: index for index, item in enumerate(run.tree.failures)}
+
+    def urgency(step: Item) -> tuple[object, ...]:
+        failure = failures.get(step.id, len(failures))
+        return step.id not in blamed, failure, step.phase != "Running", step.phase not in BAD, step.id not in run.pods
+
+    selected = run.tree.items.get(view.query.get("node", ""))
+    step = min(_steps_for(selected, run), key=urgency, default=selected)
+    found = [each for each in _steps_for(None, run) if wanted in _words_of(each, run)]
+    listed = heapq.nsmallest(MOST_STEPS, found, key=urgency)
+    if step in found and step not in listed:
+        listed.insert(0, step)
+    context: dict[str, Any] = {"row": row, "step": step, "steps": listed, "unlisted": len(found) - len(listed)}
+    if step and (pod := run.pods.get(step.id)):
+        asked = pod.container(view.query.get("container") or (selected.label if selected and selected != step else ""))
+        context |= {"pod": pod, "container": asked.name if asked else _usual_container(pod)}
+    caps = {"lines": MOST_LOG_LINES, "shown": _SHOWN_MEGABYTES, "line": LONGEST_LINE // 1000}
+    context["caps"] = caps | {"download": DOWNLOAD_BYTES // 1_000_000}
+    return render(request, "workflow/log_tab.html", context)
+
+
+@require_GET
+def stream(request: HttpRequest, pod_uid: str, container: str, **place: str) -> HttpResponse | StreamingHttpResponse:
+    row, pod, source = _find_log(View.of(request, **place), pod_uid, container)
+    try:
+        after = Cursor.parse(request.GET.get("after", ""))
+    except ValueError:
+        return HttpResponseBadRequest("`after` is not a place in a log.\n", content_type="text/plain")
+    kept = None if after.stamp else kept_lines(row, pod, container)
+    if why := _why_unreadable(row):
+        return HttpResponse(_fault(row, why, kept), content_type="text/event-stream")
+    parts = relayed(_messages(row, source, after, kept), source.interrupt, _message(), _HEARTBEAT_SECONDS)
+    return StreamingHttpResponse(parts, content_type="text/event-stream", headers=_UNBUFFERED)
+
+
+@require_GET
+def download(request: HttpRequest, pod_uid: str, container: str, **place: str) -> HttpResponse:
+    row, pod, source = _find_log(View.of(request, **place), pod_uid, container)
+    body = bytearray()
+    try:
+        if _why_unreadable(row):
+            raise NotFoundError("This console cannot reach that pod.")
+        with closing(source.read(DOWNLOAD_BYTES)) as lines:
+            for line in lines:
+                body += f"{line.text}\n".encode()
+                if len(body) > DOWNLOAD_BYTES:
+                    whole = body[:DOWNLOAD_BYTES].decode(errors="ignore")
+                    body[:] = f"{whole}\n[Refloat cut this log after its first {DOWNLOAD_BYTES:,} bytes.]\n".encode()
+                    break
+    except ClusterError as error:
+        if (kept := kept_lines(row, pod, container)) is None:
+            why = "The container has not started." if isinstance(error, NotStartedError) else error
+            return render(request, "error.html", {"title": "This log cannot be downloaded", "text": why}, status=409)
+        texts = ["[Only the last lines, which Refloat kept when the pod failed.]", *(line.text for line in kept)]
+        body[:] = "".join(f"{text}\n" for text in texts).encode()
+    headers = {"Content-Disposition": content_disposition_header(True, f"{pod.meta.name}-{container}.log")}
+    return HttpResponse(bytes(body), content_type="text/plain; charset=utf-8", headers=headers)
+
+
+def _steps_for(item: Item | None, run: Run) -> list[Item]:
+    """The steps with a pod that are inside an item, or else around it, as for one container of a set."""
+    related = [*item.walk(), *item.lineage()] if item else run.tree.items.values()
+    return [each for each in related if each.node and each.node.type == "Pod"]
+
+
+def _words_of(step: Item, run: Run) -> str:
+    pod = run.pods.get(step.id)
+    return f"{step.label}\n{step.phase}\n{pod.meta.name if pod else ''}".lower()
+
+
+def _usual_container(pod: Pod) -> str:
+    main, failure = pod.container("main"), pod.failure
+    if failure and (failure.is_init or not main):
+        return failure.name
+    return "main" if main or not pod.containers else pod.containers[-1].name
+
+
+def _find_log(view: View, pod_uid: str, container: str) -> tuple[Workflow, Pod, ContainerLog]:
+    row = find_run(view)
+    pod = next((each for each in load_run(row).pods.values() if each.meta.uid == pod_uid), None)
+    if pod is None or pod.container(container) is None:
+        raise Http404
+    return row, pod, ContainerLog(site.current().target.cluster, row.namespace, pod, container)
+
+
+def _why_unreadable(row: Workflow) -> str:
+    here = site.current()
+    return "demo" if here.is_demo else "elsewhere" if row.cluster_id != here.target.cluster_id else ""
+
+
+def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Iterator[bytes]:
+    sent, deadline = 0, time.monotonic() + _RESPONSE_SECONDS
+    try:
+        with closing(source.follow(after, MOST_LOG_LINES)) as batches:
+            for lines, cursor in batches:
+                kept = None if lines else kept
+                yield (message := _message(state="open", lines=lines, cursor=str(cursor)))
+                if (sent := sent + len(message)) > _RESPONSE_BYTES or time.monotonic() > deadline:
+                    return
+        if source.is_complete:
+            yield _message(state="ended")
+    except NotStartedError as error:
+        yield _fault(row, "waiting" if error.may_start else "never", kept, str(error))
+    except ClusterError as error:
+        why = {NotFoundError: "gone", ForbiddenError: "forbidden"}.get(type(error), "unreachable")
+        yield _fault(row, why, kept, str(error))
+
+
+def _fault(row: Workflow, why: str, kept: list[Line] | None, detail: str = "") -> bytes:
+    context = {"row": row, "why": why, "detail": detail, "is_kept": kept is not None}
+    notice = render_to_string("workflow/log_notice.html", context | {"settings": site.current().target.settings})
+    return _message(state=why if kept is None else "kept", notice=notice, lines=kept or [])
+
+
+def _message(**fields: object) -> bytes:
+    return b"data: " + json.dumps(fields).encode() + b"\n\n"
+
+
+urls = [
+    path("logs/", tab, name="workflow-logs"),
+    path("logs/<str:pod_uid>/<str:container>/stream/", stream, name="workflow-log-stream"),
+    path("logs/<str:pod_uid>/<str:container>/download/", download, name="workflow-log-download"),
+    *links.urls,
+]
