@@ -1,0 +1,2 @@
+class BenchmarkError(Exception):
+    """The benchmark cannot go on, for a reason that one sentence explains."""
