@@ -1,5 +1,6 @@
 """Running daphne inside this process."""
 
+import asyncio
 import errno
 import ipaddress
 import os
@@ -7,6 +8,8 @@ import socket
 from collections.abc import Callable
 
 from reconciler.errors import RefloatError
+
+_DRAIN_ROUNDS = 100
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,3 +44,14 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     server = Server(application, endpoints=[None], ready_callable=adopt)
     server.endpoints = []  # it insists on one, but can describe no socket that is already open
     server.run()
+    asyncio.get_event_loop().run_until_complete(_drain())
+
+
+async def _drain() -> None:
+    """A request's thread waits on the loop, and Python waits for that thread as it exits."""
+    for _ in range(_DRAIN_ROUNDS):
+        await asyncio.sleep(0.05)
+        if not (tasks := asyncio.all_tasks() - {asyncio.current_task()}):
+            return
+        for task in tasks:
+            task.cancel()

@@ -2,8 +2,11 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import urllib.request
 import venv
+from contextlib import suppress
+from http.client import HTTPException
 from http.cookiejar import CookieJar
 from pathlib import Path
 
@@ -79,3 +82,18 @@ def test_a_wheel_serves_the_demo_from_an_empty_environment(refloat, tmp_path):
     assets = set(re.findall(r'"(/static/[^"]+)"', page))
     assert {Path(each).suffix for each in assets} == {".css", ".js", ".svg"}
     assert all(get(each) for each in assets)
+
+
+def test_it_ends_cleanly_with_requests_in_flight(refloat):
+    get = signed_in(Console(running := refloat.start("serve", "--demo", "--port", 0)))
+    answered = []
+
+    def keep_asking():
+        with suppress(OSError, HTTPException):
+            for _ in range(2000):
+                answered.append(len(get("/audit/")))
+
+    for _ in range(6):
+        threading.Thread(target=keep_asking, daemon=True).start()
+    until(lambda: len(answered) > 20, "answers")
+    assert running.stop() == 0
