@@ -3,7 +3,7 @@ from django.urls import include, path
 from console.access import views as access
 from console.api.routes import api
 from console.live.views import socket_only
-from console.pages import actions, assets, audit, bulk, errors, events, kinds, logs, paste, triage, workflow, workflows
+from console.pages import actions, audit, bulk, errors, events, kinds, logs, paste, triage, workflow, workflows
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 
@@ -26,7 +26,7 @@ urlpatterns = [
     path("sign-in/", access.sign_in, name="sign-in"),
     path("sign-out/", access.sign_out, name="sign-out"),
     path("live/", socket_only, name="live"),
-    path("static/<path:name>", assets.serve, name="asset"),
+    path("static/<path:name>", errors.no_such_asset, name="asset"),  # those that exist never get this far
     path("api/v1/", api.urls),
 ]
 

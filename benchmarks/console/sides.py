@@ -52,7 +52,8 @@ class Side:
 
 class Refloat(Side):
     name, list_path = "Refloat", "/workflows/"
-    row, box, opener = "tbody tr", "#scene .box", "#scene .box[data-fold=shut] .fold"
+    # The graph is hidden until its script has placed it.
+    row, box, opener = "tbody tr", "#viewport[transform] .box", "#scene .box[data-fold=shut] .fold"
 
     def run_path(self, run: FanOut) -> str:
         return f"/workflows/{NAMESPACE}/{run.name}/{run.uid}/"

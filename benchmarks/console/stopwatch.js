@@ -15,5 +15,5 @@
     // The frame's callbacks run before its layout and paint; a task that they queue runs after.
     requestAnimationFrame(() => setTimeout(report));
   });
-  observer.observe(document, { childList: true, subtree: true });
+  observer.observe(document, { childList: true, subtree: true, attributeFilter: ["transform"] });
 }

@@ -11,6 +11,19 @@ from reconciler.phrases import count
 
 PHASES = ("Succeeded", "Running", "Pending", "Failed", "Error", "Skipped", "Omitted", PLANNED)
 _LETTER_WIDTH = 7.0
+_CELL_LETTERS = int((CELL[0] - 36) / _LETTER_WIDTH)
+_RING = "M11 12a5 5 0 1 0 10 0a5 5 0 1 0-10 0"
+_MARKS = {
+    "succeeded": "m11 12.5 3.5 3.5 6-7.5",
+    "failed": "m12 8 8 8m0-8-8 8",
+    "error": _RING + "m5-2.5v2.5m0 2.5v.1",
+    "running": _RING + "m5-5v10m2-9v8",
+    "pending": _RING + "m5-2.5v2.5l2 1",
+    "skipped": "m12 8.5 3.5 3.5-3.5 3.5m5-7 3.5 3.5-3.5 3.5",
+    "omitted": "M12 12h8",
+    "planned": _RING,
+    "unknown": "M16 12v.1",
+}
 _TYPES_WORTH_NAMING = ("Suspend", "HTTP", "Plugin", "Container")
 
 
@@ -37,6 +50,8 @@ def draw(scene: Scene) -> Drawing:
     frames = [box for box in scene.boxes if box.is_open]
     fragments = dict(map(_box, frames)) | dict(map(_line, scene.lines))
     fragments |= dict(_box(box) for box in scene.boxes if not box.is_open)
+    # Apart from their boxes, since they are what a change inside a large group alters.
+    fragments |= dict(_counts(box) for box in scene.boxes if _has_counts(box))
     places = [(box.corner, box.size) for box in scene.boxes], [line.points for line in scene.lines], list(fragments)
     return Drawing(scene.size, scene.focus, fragments, _digest(repr(places)), _digest("".join(fragments.values())))
 
@@ -67,6 +82,13 @@ def _box(box: Box) -> tuple[str, str]:
     fold = f' data-fold="{"open" if box.is_open else "shut"}"' if item.members else ""
     state = "not started" if item.phase == PLANNED else item.phase
     title = escape(f"{item.label}: {state}" + (", blocking the run" if box.is_blamed else ""))
+    if box.size == CELL and not (item.members or box.is_blamed) and len(item.label) <= _CELL_LETTERS:
+        # There are thousands of these, so each has as few elements as will do. A <use> costs a tree of its own.
+        return key, (
+            f'<g id="{key}" class="{classes} cell" data-node="{escape(item.id)}" transform="translate({x} {y})" '
+            f'role="img" aria-label="{title}"><rect width="{width}" height="{height}"/><path d="{_MARKS[phase]}"/>'
+            f'<text x="29" y="16">{escape(item.label)}</text></g>'
+        )
     if item.shape is Shape.JOINT and box.size != CELL:
         classes, body = classes + " joint", ""
     else:
@@ -89,8 +111,8 @@ def _contents(box: Box, icon: str) -> str:
         parts.append(
             f'<g class="fold" transform="translate({width - 15} {top + 7})"><circle r="11"/><path d="{chevron}"/></g>'
         )
-    if not is_cell:
-        parts.append(_counts(box) if item.members and item.shape is not Shape.RETRY else _caption(29, _about(box)))
+    if not is_cell and not _has_counts(box):
+        parts.append(_caption(29, _about(box)))
     return "".join(parts)
 
 
@@ -112,20 +134,23 @@ def _about(box: Box) -> str:
     return _fitted(" · ".join(facts), 24)
 
 
-def _counts(box: Box) -> str:
-    counts, parts, x = _by_class(box.item), [], 29
-    for phase, number in counts:
+def _has_counts(box: Box) -> bool:
+    return bool(box.item.members) and box.item.shape is not Shape.RETRY and box.size != CELL
+
+
+def _counts(box: Box) -> tuple[str, str]:
+    key, parts, x = "c" + _digest(box.item.id), [], 29
+    for phase, number in _by_class(box.item):
         label = f"{number:,}"
         if x + 14 + 6 * len(label) > box.size[0]:
             break
-        parts += [
-            f'<use class="{phase}" href="#i-{phase}" x="{x}" y="27" width="10" height="10"/>',
-            _caption(x + 12, label),
-        ]
+        parts.append(f'<use class="{phase}" href="#i-{phase}" x="{x}" width="10" height="10"/>')
+        parts.append(f'<text x="{x + 12}" y="9">{label}</text>')
         x += 19 + 6 * len(label)
     if box.hidden:
-        parts.append(_caption(x + 8, f"{box.hidden:,} more are not drawn; find them by name"))
-    return "".join(parts)
+        parts.append(f'<text x="{x + 8}" y="9">{box.hidden:,} more are not drawn; find them by name</text>')
+    place = f"translate({box.corner[0]} {box.corner[1] + 27})"
+    return key, f'<g id="{key}" class="counts" transform="{place}">{"".join(parts)}</g>'
 
 
 def _by_class(item: Item) -> list[tuple[str, int]]:

@@ -1,4 +1,5 @@
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
@@ -12,6 +13,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _error(request, 404, "Nothing here", "Refloat has no record at this address, or you may not see it.")
 
 
+@login_not_required
+def no_such_asset(request: HttpRequest, name: str) -> HttpResponse:
+    raise Http404
+
+
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _error(request, 403, "This form has expired", "Nothing was changed. Reload the page and try again.")
 
@@ -23,5 +29,6 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _error(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
     if request.path.startswith(reverse("api:api-root")):
         return JsonResponse({"error": {"status": status, "message": f"{title}. {text}"}}, status=status)
-    # Without the request, so that it needs neither the database nor a session.
-    return HttpResponse(render_to_string("error.html", {"title": title, "text": text}), status=status)
+    # Not through the context processors, so that it needs neither the database nor a session.
+    context = {"title": title, "text": text, "request": request}
+    return HttpResponse(render_to_string("error.html", context), status=status)

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from django import template
 from django.urls import reverse
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from console.assets import asset_url, with_imports
 from console.graph.drawing import phase_class
-from console.pages.assets import asset_url
 from reconciler.durations import format_duration
 from reconciler.models import Workflow
 from reconciler.plans.writes import timestamp
@@ -21,6 +21,13 @@ register.simple_tag(asset_url, name="asset")
 register.filter(phase_class)
 
 _LONGEST_JSON = 4000
+
+
+@register.simple_tag
+def scripts(*modules: str) -> SafeString:
+    """The scripts that every page has, and these."""
+    names = with_imports("app", *modules)
+    return format_html_join("", '<script type="module" src="{}"></script>', ((asset_url(name),) for name in names))
 
 
 @register.simple_tag

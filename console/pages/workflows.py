@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from console import site
+from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
 from console.search import DEFAULT_SORT, WorkflowSearch
 from reconciler.models import Cluster, Workflow
@@ -18,6 +19,8 @@ _COLUMNS = {"name": "Workflow", "namespace": "Namespace", "phase": "State", "": 
 _COLUMNS |= {"created": "Created", "duration": "Duration"}
 _LARGEST_FIRST = ("created", "duration")
 _MOST_SUGGESTIONS = 200
+
+_rows = Memo[Region](2000)
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ def _column(query: QueryDict, name: str, label: str) -> Column:
 
 def _row(row: Workflow) -> Region:
     is_elsewhere = row.cluster_id != site.current().target.cluster_id
-    return region(f"{_ROW}{row.pk}", "workflows/row.html", {"row": row, "is_elsewhere": is_elsewhere}, "tr")
+    context = {"row": row, "is_elsewhere": is_elsewhere}
+    return _rows.get(
+        (row.uid, row.pk, row.revision), lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr")
+    )
 
 
 def _news(has_news: bool) -> Region:

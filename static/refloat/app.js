@@ -1,13 +1,7 @@
-import "./bulk.js";
 import "./dialog.js";
-import "./graph.js";
 import "./keys.js";
-import "./list.js";
 import "./live.js";
-import "./logs.js";
-import "./paste.js";
 import "./preferences.js";
-import "./timeline.js";
 import "./times.js";
 
 // A menu closes on a click anywhere else, on a choice, and on Escape.

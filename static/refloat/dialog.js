@@ -16,7 +16,7 @@ export function openDialog(url) {
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-dialog]");
-  if (link && !event.metaKey && !event.ctrlKey) {
+  if (link && window.htmx && !event.metaKey && !event.ctrlKey) {
     event.preventDefault();
     openDialog(link.href);
   } else if (event.target.closest("dialog [data-close]")) {

@@ -119,6 +119,7 @@ function onKey(event) {
 }
 
 function open() {
+  document.getElementById("graph-empty").hidden = Boolean(scene().firstChild);
   view.fit(whole(), READABLE);
   // The first selection goes in the URL too, so that it stays when the run moves on.
   if (selectedId()) goTo(selectedId());
@@ -150,5 +151,4 @@ document.addEventListener("click", (event) => {
     goTo(id).then(() => canvas.focus({ preventScroll: true }));
   }
 });
-// Once the other scripts are listening for the first selection.
-addEventListener("DOMContentLoaded", mountGraph);
+mountGraph();

@@ -89,9 +89,15 @@ function connect() {
     } finally {
       isApplying = false;
     }
-    [heardAt, failures, offline.hidden] = [Date.now(), 0, true];
+    [heardAt, failures] = [Date.now(), 0];
+    showOffline(false);
     report();
   };
+}
+
+function showOffline(isOffline) {
+  offline.hidden = !isOffline;
+  document.body.classList.toggle("stale", isOffline || Boolean(document.querySelector("#freshness .is-stale")));
 }
 
 function drop() {
@@ -101,9 +107,9 @@ function drop() {
   socket = null;
   // One quick reconnect is routine behind a proxy, and not worth a banner.
   if (failures || Date.now() - heardAt > SILENCE_MS) {
-    Object.assign(offline.querySelector("time"), { dateTime: new Date(heardAt).toISOString(), title: "" });
+    offline.querySelector("time").dateTime = new Date(heardAt).toISOString();
     wordTimes();
-    offline.hidden = false;
+    showOffline(true);
     // A refused socket does not say why; a request does.
     fetch(document.body.dataset.socket).then((response) => response.redirected && signIn(), () => {});
   }

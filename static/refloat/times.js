@@ -8,28 +8,40 @@ export function length(seconds) {
   return `${Math.floor(minutes / 60)} h` + (minutes % 60 ? ` ${minutes % 60} min` : "");
 }
 
-let clock;
+let clock = null; // slow to make, and many pages need it only on hover
 
-function setZone() {
-  const timeZone = document.documentElement.dataset.zone || undefined;
-  clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23", timeZone });
-  for (const element of document.querySelectorAll("time")) element.title = "";
-  wordTimes();
+function exact(element) {
+  const timeZone = document.documentElement.dataset.zone === "UTC" ? "UTC" : undefined;
+  clock ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23", timeZone });
+  return clock.format(new Date(element.dateTime));
+}
+
+function wording(element) {
+  const seconds = (Date.now() - new Date(element.dateTime)) / 1000;
+  const passed = length(Math.max(0, Math.floor(seconds)));
+  switch (element.dataset.style) {
+    case "exact":
+      return exact(element);
+    case "for":
+      return passed;
+    default:
+      return seconds < 5 ? "just now" : `${passed} ago`;
+  }
 }
 
 export function wordTimes() {
   for (const element of document.querySelectorAll("time[datetime]")) {
-    const time = new Date(element.dateTime);
-    const seconds = Math.max(0, Math.floor((Date.now() - time) / 1000));
-    element.title ||= clock.format(time);
-    const texts = { exact: element.title, for: length(seconds), ago: seconds < 5 ? "just now" : `${length(seconds)} ago` };
-    const text = texts[element.dataset.style];
+    const text = wording(element);
     if (element.textContent !== text) element.textContent = text;
   }
 }
 
-setZone();
-document.addEventListener("refloat:preferences", setZone);
+wordTimes();
 setInterval(wordTimes, 1000);
 document.addEventListener("refloat:drawn", wordTimes);
 document.addEventListener("htmx:afterSwap", wordTimes);
+document.addEventListener("pointerover", ({ target }) => target.matches?.("time[datetime]") && (target.title = exact(target)));
+document.addEventListener("refloat:preferences", () => {
+  clock = null;
+  wordTimes();
+});

@@ -41,7 +41,7 @@ def test_a_live_change_moves_nothing_and_keeps_the_selection_and_the_dialog(page
     messages.clear()
 
     set_phase(kube, "wide", "shard-5", "Succeeded")
-    expect(page.locator(".box[data-fold=shut]")).to_contain_text("999")
+    expect(page.locator(".counts").last).to_contain_text("999")
     assert places(page) == before
     expect(box(page, "wide", "split")).to_contain_class("selected")
     expect(page.get_by_label("Reason")).to_have_value("half-typed")
