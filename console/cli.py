@@ -21,6 +21,7 @@ COMMANDS = {
     "delete": ("reconciler.commands.delete", "delete a workflow with its pods"),
     "remove-finalizer": ("reconciler.commands.remove_finalizer", "force one finalizer off a workflow"),
     "wait": ("reconciler.commands.wait", "wait for workflows to end, without hanging"),
+    "dump": ("reconciler.commands.dump", "print one workflow and what it was judged by, masked for a bug report"),
     "sign-in-link": ("console.commands.sign_in_link", "print a new one-time link to the console"),
 }
 _USAGE = """usage: refloat COMMAND [options]

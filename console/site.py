@@ -27,7 +27,7 @@ class Site:
         return Actor(user.get_username(), door, served, may_write=not self.is_read_only)
 
     def why_out_of_reach(self, row: Workflow) -> str:
-        if row.gone_at:
+        if row.gone_at and not row.stuck_kind:  # what it left behind can still be repaired
             return "This run has left the cluster."
         if row.cluster_id != self.target.cluster_id:
             return f"This console is not connected to cluster {row.cluster}."

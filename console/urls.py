@@ -14,6 +14,7 @@ urlpatterns = [
     path(_RUN, workflow.page, name="workflow"),
     path(_RUN + "graph/", workflow.graph, name="workflow-graph"),
     path(_RUN + "manifest.yaml", workflow.manifest, name="workflow-manifest"),
+    path(_RUN + "dump.json", workflow.dump, name="workflow-dump"),
     path(_RUN + "actions/<slug:action>/", actions.dialog, name="workflow-action"),
     path(_RUN, include([*logs.urls, *events.urls])),
     path("bulk/", include(bulk.urls)),

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.utils import timezone
 from ninja import Field, Schema
 
 from reconciler import models
@@ -64,6 +65,12 @@ class Workflow(WorkflowName):
     gone_at: datetime | None = Field(description="When it left the cluster. Null while it is live.")
     stuck_kind: str = Field(description="The kind of its root cause. Empty when it is not stuck.")
     problem: str = Field(description="Why the object cannot be read. Usually empty.")
+    why: str = Field(description="What an unfinished run is waiting for, or why a failed one failed.")
+
+    @staticmethod
+    def resolve_why(row: models.Workflow, context: dict[str, Any]) -> str:
+        why = row.why_for(context["request"].auth)
+        return why.sentence(timezone.now()) if why else ""
 
 
 class WorkflowDetail(Workflow):

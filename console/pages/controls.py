@@ -8,7 +8,7 @@ from reconciler.rules.offers import why_not
 
 
 def controls(row: Workflow, workflow: argo.Workflow) -> Region:
-    out_of_reach = site.current().why_out_of_reach(row)
+    out_of_reach = "This run has left the cluster." if row.gone_at else site.current().why_out_of_reach(row)
     buttons = [(name, out_of_reach or why_not(workflow, name)) for name in ("suspend", "resume", "stop", "terminate")]
     context = {
         "row": row,

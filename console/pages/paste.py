@@ -22,7 +22,7 @@ from console.pages.node_panel import describe_node
 from console.pages.runs import Run, blamed_in, folds_in
 from reconciler.argo.kinds import Kind
 from reconciler.dumps import DumpError, read_bytes
-from reconciler.dumps.cases import take_stock
+from reconciler.dumps.cases import take_stock, time_of
 from reconciler.dumps.limits import MIB
 from reconciler.phrases import shortened
 from reconciler.rules.diagnosis import Diagnosis, diagnose
@@ -100,9 +100,9 @@ def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
     if not sources:
         return [], ["Paste a dump, or choose a file."]
     dumps = [read_bytes(data, name, max_bytes=settings.LARGEST_DUMP) for name, data in sources]
-    target = site.current().target
+    target, now = site.current().target, time_of(dumps) or timezone.now()
     inventory, problems = take_stock(dumps, target.settings, given["complete"])
-    diagnoses = [diagnose(case, timezone.now(), target.grace) for case in inventory.cases()]
+    diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
     return sorted(
         (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
     ), problems

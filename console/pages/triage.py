@@ -25,6 +25,11 @@ class Cause:
     rows: list[tuple[Workflow, FindingRecord]]
     total: int
 
+    @property
+    def is_shared(self) -> bool:
+        """One thing holds them all, so they are one item."""
+        return self.total > 1 and bool(self.rows) and self.rows[0][1].is_shared
+
 
 @require_GET
 def page(request: HttpRequest) -> HttpResponse:
@@ -62,7 +67,7 @@ def paint(view: View) -> Picture:
     recent = Action.objects.visible_to(actor).filter(cluster=cluster).for_display().order_by("-pk")[:_MOST_RECENT]
     counts = {"stuck": stuck, "unlisted": stuck - sum(cause.total for cause in causes)}
     return Picture.of(
-        region("causes", "triage/causes.html", {"causes": causes} | counts),
+        region("causes", "triage/causes.html", {"causes": causes, "is_read_only": not actor.may_write} | counts),
         region("warnings", "triage/warnings.html", worth_knowing),
         region("recent", "triage/recent.html", {"actions": recent}),
     )

@@ -20,6 +20,8 @@ from console.pages.node_panel import describe_node
 from console.pages.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.pages.trend import trend_of
 from reconciler.argo.types import mapping
+from reconciler.engine.dumping import dump_of
+from reconciler.errors import RefloatError
 from reconciler.models import Action, Incident
 
 TABS = {
@@ -69,6 +71,20 @@ def manifest(request: HttpRequest, **place: str) -> HttpResponse:
     return HttpResponse(_as_yaml(load_run(row)), content_type="application/yaml", headers=headers)
 
 
+@require_GET
+def dump(request: HttpRequest, **place: str) -> HttpResponse:
+    view, here = View.of(request, **place), site.current()
+    row, target = find_run(view), here.target
+    try:
+        if why := here.why_out_of_reach(row):
+            raise RefloatError(why)
+        body = dump_of(target.cluster, view.actor, (row.namespace, row.name), target.settings, row.uid)
+    except RefloatError as error:
+        return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
+    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.dump.json")}
+    return HttpResponse(body, content_type="application/json", headers=headers)
+
+
 @paints("workflow")
 def paint(view: View) -> Picture:
     row = find_run(view)
@@ -81,6 +97,7 @@ def paint(view: View) -> Picture:
         controls(row, run.workflow),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
+        region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
         region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
         region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),

@@ -10,6 +10,7 @@ from console import site
 from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
 from console.search import DEFAULT_SORT, WorkflowSearch
+from reconciler.actors import Actor
 from reconciler.models import Cluster, Workflow
 
 PAGE_SIZE = 50
@@ -51,7 +52,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "clusters": [each.name for each in Cluster.objects.all() if visible.filter(cluster=each).exists()],
         "columns": [_column(view.query, name, label) for name, label in _COLUMNS.items()],
         "page": found,
-        "rows": list(map(_row, found.rows)) if found else [],
+        "rows": [_row(row, view.actor) for row in found.rows] if found else [],
         "news": _news(has_news=False),
     }
     return render(request, "workflows/page.html", context)
@@ -65,7 +66,7 @@ def paint(view: View) -> Picture:
     found = WorkflowSearch(view.query).page(view.actor, PAGE_SIZE)
     has_news = found is not None and [row.pk for row in found.rows] != shown
     rows = Workflow.objects.visible_to(view.actor).filter(pk__in=shown).select_related("cluster")
-    return Picture.of(*map(_row, rows), _news(has_news))
+    return Picture.of(*(_row(row, view.actor) for row in rows), _news(has_news))
 
 
 def _column(query: QueryDict, name: str, label: str) -> Column:
@@ -79,11 +80,11 @@ def _column(query: QueryDict, name: str, label: str) -> Column:
     return Column(label, "?" + sorted_query.urlencode(), order)
 
 
-def _row(row: Workflow) -> Region:
+def _row(row: Workflow, actor: Actor) -> Region:
     is_elsewhere = row.cluster_id != site.current().target.cluster_id
-    context = {"row": row, "is_elsewhere": is_elsewhere}
+    context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor)}
     return _rows.get(
-        (row.uid, row.pk, row.revision), lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr")
+        (row.uid, row.pk, row.revision, actor.namespaces), lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr")
     )
 
 

@@ -20,6 +20,11 @@ class Artifact:
     strategy: str
     location: str
 
+    @property
+    def bucket_and_key(self) -> tuple[str, str]:
+        bucket, _, key = self.location.partition("://")[2].partition("/")
+        return bucket, key
+
 
 def strategy_of(workflow: Workflow, artifact: Json) -> str:
     """When the artifact is collected; empty for never."""

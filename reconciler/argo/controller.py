@@ -10,8 +10,10 @@ from reconciler.argo.resources import ConfigMap
 from reconciler.argo.types import Json, mapping, text
 
 STOCK_NAME = "workflow-controller-configmap"  # Helm puts the release's name in front
+LEASE_PREFIX = "workflow-controller"  # then the instance ID; Deployments have it in their names too
 USUAL_NAMESPACE = "argo"
 MAX_ALIASES = 30
+_READ = ("instanceID", "workflowRestrictions", "workflowDefaults", "parallelism", "namespaceParallelism")
 
 
 @dataclass(frozen=True)
@@ -21,22 +23,30 @@ class ControllerConfig:
     instance_id: str
     referencing: str
     default_spec: Json
+    parallelism: int = 0  # 0 for no limit
+    namespace_parallelism: int = 0
+
+    @staticmethod
+    def settings_in(config_map: ConfigMap) -> Json:
+        """Those that Refloat reads, from either layout."""
+        data = config_map.data
+        if "config" in data:
+            return {key: value for key, value in mapping(_parsed(data["config"])).items() if key in _READ}
+        settings = {key: _parsed(data[key]) for key in _READ if key in data}
+        # YAML like the rest, so it may be in quotes; but it is text even where it looks like a number.
+        return settings | {"instanceID": text(settings.get("instanceID")) or data.get("instanceID")}
 
     @classmethod
     def of(cls, config_map: ConfigMap) -> "ControllerConfig":
-        data = config_map.data
-        if "config" in data:
-            settings = mapping(_parsed(data["config"]))
-        else:
-            settings = {key: _parsed(data.get(key)) for key in ("workflowRestrictions", "workflowDefaults")}
-            instance = _parsed(data.get("instanceID"))  # YAML like the rest, so it may be in quotes
-            settings["instanceID"] = text(instance) or data.get("instanceID")
+        settings = cls.settings_in(config_map)
         return cls(
             namespace=config_map.meta.namespace,
             name=config_map.meta.name,
             instance_id=str(settings.get("instanceID") or "").strip(),
             referencing=text(mapping(settings, "workflowRestrictions").get("templateReferencing")),
             default_spec=mapping(settings, "workflowDefaults", "spec"),
+            parallelism=_limit(settings.get("parallelism")),
+            namespace_parallelism=_limit(settings.get("namespaceParallelism")),
         )
 
     @property
@@ -46,6 +56,10 @@ class ControllerConfig:
 
 def is_controller_config(name: str) -> bool:
     return name.endswith(STOCK_NAME)
+
+
+def _limit(value: object) -> int:
+    return max(0, value) if isinstance(value, int) else 0
 
 
 def _parsed(source: object) -> Any:

@@ -1,33 +1,84 @@
 """What the workflows of a cluster share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
 from reconciler.argo import keys
 from reconciler.argo.controller import USUAL_NAMESPACE, ControllerConfig
+from reconciler.argo.events import Event
 from reconciler.argo.kinds import Kind
-from reconciler.argo.resources import Cron, Template
+from reconciler.argo.resources import ConfigMap, Cron, Plain, Template
+from reconciler.argo.runs import Run
 from reconciler.argo.types import latest, mapping, text
 from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
+
+T = TypeVar("T")
 
 ALL_NAMESPACES = ""
 
 Name = tuple[str, str]  # namespace and name
 
 
-@dataclass(frozen=True)
+class Need(NamedTuple):
+    """An object to look up. With no name: those of the controller, or for Events the failed mounts."""
+
+    kind: Kind
+    namespace: str
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Fleet:
     settings: Settings
     listed: frozenset[tuple[Kind, str]] = frozenset()  # for these kinds and namespaces, absent means absent
-    templates: Mapping[Name, Template] = field(default_factory=dict)  # cluster templates have no namespace
-    crons: Mapping[Name, Cron] = field(default_factory=dict)
-    newest_cron_runs: Mapping[Name, datetime] = field(default_factory=dict)
+    answered: Mapping[Need, datetime] = field(default_factory=dict)  # when each was read, by the cluster's clock
+    shared: Mapping[Kind, Mapping[Name, Any]] = field(default_factory=dict)
+    runs: Mapping[Name, Run] = field(default_factory=dict)
     controllers: tuple[ControllerConfig, ...] = ()
+    _indexes: dict[Callable[["Fleet"], Any], Any] = field(default_factory=dict, repr=False)
 
-    def knows(self, kind: Kind, namespace: str) -> bool:
-        return (kind, ALL_NAMESPACES) in self.listed or (kind, namespace) in self.listed
+    def knows(self, kind: Kind, namespace: str, name: str = "") -> bool:
+        """Whether an object that is not here does not exist."""
+        is_listed = (kind, ALL_NAMESPACES) in self.listed or (kind, namespace) in self.listed
+        return is_listed or bool(name and Need(kind, namespace, name) in self.answered)
+
+    def index(self, build: Callable[["Fleet"], T]) -> T:
+        """What `build` makes of the whole fleet, worked out once for all Cases, which keeps diagnosis linear."""
+        if build not in self._indexes:
+            self._indexes[build] = build(self)
+        return cast(T, self._indexes[build])
+
+    def plain(self, kind: Kind) -> Mapping[Name, Plain]:
+        return self.shared.get(kind, {})
+
+    @property
+    def crons(self) -> Mapping[Name, Cron]:
+        return self.shared.get(Kind.CRON, {})
+
+    @property
+    def config_maps(self) -> Mapping[Name, ConfigMap]:
+        return self.shared.get(Kind.CONFIG_MAP, {})
+
+    @property
+    def events(self) -> Mapping[Name, Event]:
+        return self.shared.get(Kind.EVENT, {})
+
+    @cached_property
+    def templates(self) -> Mapping[Name, Template]:
+        """Cluster templates have no namespace."""
+        return {**self.shared.get(Kind.TEMPLATE, {}), **self.shared.get(Kind.CLUSTER_TEMPLATE, {})}
+
+    @cached_property
+    def newest_cron_runs(self) -> Mapping[Name, datetime | None]:
+        newest: dict[Name, datetime | None] = {}
+        for run in self.runs.values():
+            if run.cron:
+                newest[run.namespace, run.cron] = latest(newest.get((run.namespace, run.cron)), run.created_at)
+        return newest
 
     def controller_of(self, workflow: Workflow) -> ControllerConfig | None:
         """The settings that govern a workflow, or None when they were not seen or are ambiguous."""

@@ -1,27 +1,30 @@
 """Loose objects, from a cluster or from files, sorted into Cases."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.controller import ControllerConfig, is_controller_config
-from reconciler.argo.decoding import Meta, UnreadableError, decode, decode_meta
-from reconciler.argo.fleet import Fleet, Name
+from reconciler.argo.decoding import Meta, Owner, UnreadableError, decode, decode_meta
+from reconciler.argo.events import Event
+from reconciler.argo.fleet import Fleet, Name, Need
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
-from reconciler.argo.resources import ConfigMap, Cron, GcTask, TaskResult, Template
+from reconciler.argo.resources import ConfigMap, Cron, GcTask, Plain, TaskResult, Template
+from reconciler.argo.runs import Run
 from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
 
 _UNNAMED = "(unnamed)"
 _Part = Pod | TaskResult | GcTask
-_PARSERS: dict[Kind, Callable[[bytes], _Part]] = {
-    Kind.POD: Pod.parse,
-    Kind.TASK_RESULT: lambda raw: decode(raw, TaskResult),
-    Kind.GC_TASK: lambda raw: decode(raw, GcTask),
-}
+_SHAPES: dict[Kind, type[Any]] = {Kind.TASK_RESULT: TaskResult, Kind.GC_TASK: GcTask, Kind.CRON: Cron, Kind.EVENT: Event}
+_SHAPES |= {Kind.TEMPLATE: Template, Kind.CLUSTER_TEMPLATE: Template, Kind.CONFIG_MAP: ConfigMap}
+_PARSERS: dict[Kind, Callable[[bytes], Any]] = {kind: partial(decode, shape=_SHAPES.get(kind, Plain)) for kind in Kind}
+_PARSERS[Kind.POD] = Pod.parse
 
 
 class Inventory:
@@ -29,13 +32,13 @@ class Inventory:
         self.settings = settings
         self.workflows: dict[Name, Workflow] = {}
         self.unreadable: dict[tuple[Kind, Name], str] = {}
+        self._runs: dict[Name, Run] = {}  # also of the workflows that are forgotten
         self._listed: set[tuple[Kind, str]] = set()
+        self._answers: dict[Need, tuple[datetime, list[Meta]]] = {}
         # None stands for a part that could not be read, so that it does not pass for an absent one.
         self._parts: defaultdict[Name, dict[tuple[Kind, str], _Part | None]] = defaultdict(dict)
-        self._templates: dict[Name, Template] = {}
-        self._crons: dict[Name, Cron] = {}
+        self._shared: defaultdict[Kind, dict[Name, Any]] = defaultdict(dict)
         self._controllers: dict[Name, ControllerConfig] = {}
-        self._newest_cron_runs: dict[Name, datetime] = {}
         self._fleet: Fleet | None = None
 
     def set_listed(self, kind: Kind, namespace: str, listed: bool = True) -> None:
@@ -48,23 +51,41 @@ class Inventory:
         try:
             return self._put(kind, raw)
         except UnreadableError as error:
-            return self._put_unreadable(kind, raw, str(error))
+            meta = _meta_of(raw)
+            self.remove(kind, meta)
+            self.unreadable[kind, (meta.namespace, meta.name)] = str(error)
+            self._fleet = None
+            return self._put_part(kind, meta, None) if kind in PARTS else None
+
+    def put_run(self, run: Run) -> None:
+        """A workflow that is known only in brief, and is not itself judged."""
+        self._runs.setdefault((run.namespace, run.name), run)
+        self._fleet = None
+
+    def answer(self, need: Need, raws: Iterable[bytes] | None, read_at: datetime) -> None:
+        """Take in what a look-up found, in place of what it found before. None makes it unknown again."""
+        for meta in self._answers.pop(need, (read_at, []))[1]:
+            self.remove(need.kind, meta)
+        if raws is not None:
+            self._answers[need] = (read_at, metas := list[Meta]())
+            for raw in raws:
+                self.put(need.kind, raw)
+                metas.append(_meta_of(raw))
+        self._fleet = None
 
     def remove(self, kind: Kind, meta: Meta) -> Name | None:
         name = (meta.namespace, meta.name)
         self.unreadable.pop((kind, name), None)
-        if kind is Kind.WORKFLOW:
-            self.workflows.pop(name, None)
-            return name
         if kind in PARTS:
             if (owner := _workflow_of(meta)) and owner in self._parts:
                 self._parts[owner].pop((kind, meta.name), None)
                 if not self._parts[owner]:
                     del self._parts[owner]
             return owner
-        self._shared(kind).pop(name, None)
+        for held in self._holders(kind):
+            held.pop(name, None)
         self._fleet = None
-        return None
+        return name if kind is Kind.WORKFLOW else None
 
     def clear(self, kind: Kind, namespace: str) -> None:
         """Drop every object of a kind in a namespace, or in all of them, ahead of a new list."""
@@ -73,13 +94,9 @@ class Inventory:
         if kind in PARTS:
             for name in [name for name in self._parts if namespace in ("", name[0])]:
                 self._parts[name] = {key: part for key, part in self._parts[name].items() if key[0] is not kind}
-        else:
-            held = self.workflows if kind is Kind.WORKFLOW else self._shared(kind)
-            # Templates and cluster templates are held together; only the latter have no namespace.
-            is_mixed = held is self._templates
+        for held in self._holders(kind):
             for name in [name for name in held if namespace in ("", name[0])]:
-                if not is_mixed or bool(name[0]) == kind.is_namespaced:
-                    del held[name]
+                del held[name]
         self._fleet = None
 
     def forget(self, name: Name) -> None:
@@ -96,16 +113,35 @@ class Inventory:
             self._fleet = Fleet(
                 self.settings,
                 frozenset(each for each in self._listed - spoilt if each[0] not in nameless),
-                dict(self._templates),
-                dict(self._crons),
-                dict(self._newest_cron_runs),
+                {need: at for need, (at, _) in self._answers.items() if (need.kind, need.namespace) not in spoilt},
+                {kind: dict(held) for kind, held in self._shared.items()},
+                dict(self._runs),
                 tuple(self._controllers.values()),
             )
         return self._fleet
 
     def case(self, name: Name) -> Case:
-        workflow, fleet = self.workflows[name], self.fleet
-        held = self._parts.get(name, {})
+        return self._case_of(self.workflows[name])
+
+    def cases(self) -> Iterator[Case]:
+        return map(self.case, sorted(self.workflows))
+
+    def remains(self) -> Iterator[Case]:
+        """A Case for each deleted workflow that a pod being deleted, or a CronWorkflow, still names."""
+        pods = (part for held in self._parts.values() for part in held.values() if isinstance(part, Pod))
+        named = {(pod.meta.namespace, pod.meta.owner(Kind.WORKFLOW)) for pod in pods if pod.meta.deletion_timestamp}
+        named |= {(place, run) for (place, _), cron in self._shared[Kind.CRON].items() for run in cron.status.active}
+        for namespace, owner in sorted(named, key=repr):
+            if owner and self._is_gone(namespace, owner):
+                yield self._case_of(Workflow.gone(namespace, owner))
+
+    def _is_gone(self, namespace: str, owner: Owner) -> bool:
+        run = self._runs.get((namespace, owner.name))
+        is_absent = run is None or run.uid not in ("", owner.uid)
+        return bool(owner.name and owner.uid) and is_absent and self.fleet.knows(Kind.WORKFLOW, namespace)
+
+    def _case_of(self, workflow: Workflow) -> Case:
+        fleet, held = self.fleet, self._parts.get((workflow.namespace, workflow.name), {})
         parts = [part for part in held.values() if part and _belongs(part.meta, workflow)]
         unlisted = {kind for kind in PARTS if not fleet.knows(kind, workflow.namespace)}
         return Case(
@@ -117,36 +153,24 @@ class Inventory:
             unknown=frozenset(unlisted | {kind for (kind, _), part in held.items() if part is None}),
         )
 
-    def cases(self) -> Iterator[Case]:
-        return map(self.case, sorted(self.workflows))
-
     def _put(self, kind: Kind, raw: bytes) -> Name | None:
         if kind is Kind.WORKFLOW:
             return self._put_workflow(Workflow.parse(raw))
+        item = _PARSERS[kind](raw)
+        name = (item.meta.namespace if kind.is_namespaced else "", item.meta.name)
+        self.unreadable.pop((kind, name), None)
         if kind in PARTS:
-            part = _PARSERS[kind](raw)
-            self.unreadable.pop((kind, (part.meta.namespace, part.meta.name)), None)
-            return self._put_part(kind, part.meta, part)
-        if kind not in (Kind.CRON, Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE, Kind.CONFIG_MAP):
-            return None
-        meta = decode_meta(raw)
-        name = (meta.namespace if kind.is_namespaced else "", meta.name)
-        self.remove(kind, meta)
-        if kind is Kind.CRON:
-            self._crons[name] = decode(raw, Cron)
-        elif kind is not Kind.CONFIG_MAP:
-            self._templates[name] = decode(raw, Template)
-        elif is_controller_config(meta.name) or name == self.settings.controller_configmap:
-            self._controllers[name] = ControllerConfig.of(decode(raw, ConfigMap))
+            return self._put_part(kind, item.meta, item)
+        if kind is Kind.CONFIG_MAP and (is_controller_config(name[1]) or name == self.settings.controller_configmap):
+            self._controllers[name] = ControllerConfig.of(item)
+        self._shared[kind][name], self._fleet = item, None
         return None
 
     def _put_workflow(self, workflow: Workflow) -> Name:
-        name, created = (workflow.namespace, workflow.name), workflow.meta.creation_timestamp
+        name, run = (workflow.namespace, workflow.name), Run.of(workflow)
         self.workflows[name] = workflow
-        cron = (workflow.namespace, workflow.cron)
-        if workflow.cron and created and (cron not in self._newest_cron_runs or created > self._newest_cron_runs[cron]):
-            self._newest_cron_runs[cron] = created
-            self._fleet = None
+        if self._runs.get(name) != run:
+            self._runs[name], self._fleet = run, None
         return name
 
     def _put_part(self, kind: Kind, meta: Meta, part: _Part | None) -> Name | None:
@@ -154,17 +178,17 @@ class Inventory:
             self._parts[owner][kind, meta.name] = part
         return owner
 
-    def _put_unreadable(self, kind: Kind, raw: bytes, problem: str) -> Name | None:
-        try:
-            meta = decode_meta(raw)
-        except UnreadableError:
-            meta = Meta(name=_UNNAMED)
-        self.unreadable[kind, (meta.namespace, meta.name)] = problem
-        self._fleet = None
-        return self._put_part(kind, meta, None) if kind in PARTS else None
+    def _holders(self, kind: Kind) -> list[dict[Name, Any]]:
+        if kind is Kind.WORKFLOW:
+            return [self.workflows, self._runs]
+        return [self._shared[kind], self._controllers] if kind is Kind.CONFIG_MAP else [self._shared[kind]]
 
-    def _shared(self, kind: Kind) -> dict[Name, Cron] | dict[Name, ControllerConfig] | dict[Name, Template]:
-        return self._crons if kind is Kind.CRON else self._controllers if kind is Kind.CONFIG_MAP else self._templates
+
+def _meta_of(raw: bytes) -> Meta:
+    try:
+        return decode_meta(raw)
+    except UnreadableError:
+        return Meta(name=_UNNAMED)
 
 
 def _workflow_of(meta: Meta) -> Name | None:
@@ -176,4 +200,6 @@ def _workflow_of(meta: Meta) -> Name | None:
 def _belongs(meta: Meta, workflow: Workflow) -> bool:
     """Names are reused, so a leftover of an earlier run must not speak for this one."""
     owner = meta.owner(Kind.WORKFLOW)
-    return owner is None or not owner.uid or not workflow.meta.uid or owner.uid == workflow.meta.uid
+    if owner is None:
+        return not workflow.is_gone
+    return not owner.uid or not workflow.meta.uid or owner.uid == workflow.meta.uid

@@ -6,12 +6,19 @@ from datetime import datetime
 import msgspec
 
 from reconciler.argo import keys
-from reconciler.argo.decoding import Meta, Part
+from reconciler.argo.decoding import Meta, Owner, Part
 from reconciler.argo.types import Json, Time, latest, mapping
 
 
 class Resource(Part, frozen=True):
     meta: Meta = msgspec.field(name="metadata")
+
+
+class Plain(Resource, frozen=True):
+    """A Lease, Deployment, Node, Namespace or task set: too few are read for typing them to pay."""
+
+    spec: Json = {}
+    status: Json = {}
 
 
 class TaskResult(Resource, frozen=True):
@@ -61,9 +68,11 @@ class Template(Part, frozen=True):
 
 class _CronStatus(Part, frozen=True):
     last_scheduled_time: Time | None = None
+    active: tuple[Owner, ...] = ()
 
 
 class Cron(Resource, frozen=True):
+    spec: Json = {}
     status: _CronStatus = _CronStatus()
 
 

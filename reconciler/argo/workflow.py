@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 
 from reconciler.argo import keys
-from reconciler.argo.decoding import Meta, Part, UnreadableError, decode, decode_meta
+from reconciler.argo.decoding import Meta, Owner, Part, UnreadableError, decode, decode_meta
 from reconciler.argo.nodes import TERMINAL, Node
 from reconciler.argo.packing import unpack
 from reconciler.argo.types import Json, Time, latest, mapping, text
@@ -40,6 +40,7 @@ class Status(Part, frozen=True):
     reported: dict[str, bool] = msgspec.field(default={}, name="taskResultsCompletionStatus")
     gc: GcStatus = msgspec.field(default=GcStatus(), name="artifactGCStatus")
     artifact_repository_ref: Json = {}
+    synchronization: Json = {}
 
 
 class _Document(Part, frozen=True):
@@ -56,6 +57,7 @@ class Workflow:
     nodes: Mapping[str, Node]
     raw: bytes = field(repr=False)
     problem: str = ""  # why the object cannot be read; then only `meta` holds
+    is_gone: bool = False  # it was deleted, and only what it left behind is being judged
 
     @classmethod
     def parse(cls, raw: bytes) -> "Workflow":
@@ -68,6 +70,11 @@ class Workflow:
             return cls(decode_meta(raw), {}, Status(), {}, raw, problem=str(error))
         keyed = {key: node if node.id == key else msgspec.structs.replace(node, id=key) for key, node in nodes.items()}
         return cls(document.metadata, document.spec, document.status, keyed, raw)
+
+    @classmethod
+    def gone(cls, namespace: str, reference: Owner) -> "Workflow":
+        meta = Meta(name=reference.name, namespace=namespace, uid=reference.uid)
+        return cls(meta, {}, Status(), {}, msgspec.json.encode({"metadata": meta}), is_gone=True)
 
     @property
     def name(self) -> str:

@@ -4,26 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 
 import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
-from reconciler.argo.controller import STOCK_NAME, USUAL_NAMESPACE, is_controller_config
 from reconciler.argo.fleet import Name, template_reference
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.marker import Marker
+from reconciler.argo.needs import depends_on_other_runs, needs_of
+from reconciler.argo.types import Json
 from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
 from reconciler.cluster.interface import Cluster
+from reconciler.cluster.lookups import satisfy
 from reconciler.config import Settings
-from reconciler.plans.writes import timestamp
 
 # Pods come before task results: a pod that has ended has written its last, so the two are never seen out of step.
 WATCHED = (Kind.WORKFLOW, *PARTS, Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE, Kind.CRON)
 SELECTORS = {Kind.POD: keys.WORKFLOW}
-_USUAL_NAMES = (STOCK_NAME, f"argo-workflows-{STOCK_NAME}", f"argo-argo-workflows-{STOCK_NAME}")
 
 
 @dataclass
@@ -41,13 +40,17 @@ class FreshCase:
     now: datetime
     objects: list[tuple[Kind, bytes]]
 
-    def dump(self) -> bytes:
-        """As `kubectl get -o json` would print it, so that `refloat diagnose` reads it."""
+    def as_list(self, sees: Callable[[str], bool] = lambda _: True) -> Json:
+        """As `kubectl get -o json` would print it, with one more item that tells `refloat diagnose` the rest."""
         items = [
             {"apiVersion": kind.api_version, "kind": kind} | msgspec.json.decode(raw) for kind, raw in self.objects
         ]
-        metadata = {"capturedAt": timestamp(self.now)}
-        return msgspec.json.encode({"apiVersion": "v1", "kind": "List", "metadata": metadata, "items": items})
+        shown = [item for item in items if not (place := item["metadata"].get("namespace")) or sees(place)]
+        marker = msgspec.json.decode(msgspec.json.encode(Marker.of(self.case, self.now, sees)))
+        return {"apiVersion": "v1", "kind": "List", "items": [marker, *shown]}
+
+    def dump(self) -> bytes:
+        return msgspec.json.encode(self.as_list())
 
 
 def read_all(
@@ -70,10 +73,7 @@ def read_all(
             for raw in items:
                 inventory.put(kind, raw)
             inventory.set_listed(kind, namespace)
-    for namespace in config_namespaces(inventory.workflows.values(), settings):
-        with _unknown_if_refused():
-            for raw in controller_configs(cluster, namespace, settings):
-                inventory.put(Kind.CONFIG_MAP, raw)
+    satisfy(cluster, inventory, [need for case in inventory.cases() for need in needs_of(case)])
     return reading
 
 
@@ -90,67 +90,79 @@ def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool
     """None only when the cluster says that there is no such workflow."""
     if (raw := cluster.get(Kind.WORKFLOW, *name)) is None:
         return None
-    inventory, objects = Inventory(settings), [(Kind.WORKFLOW, raw)]
-    inventory.put(Kind.WORKFLOW, raw)
-    workflow = inventory.workflows[name]
+    reader = _Reader(cluster, name, settings, raw)
+    inventory, workflow = reader.inventory, reader.inventory.workflows[name]
+    namespace, is_held = workflow.namespace, keys.GC_FINALIZER in workflow.meta.finalizers
+    reader.add(Kind.GC_TASK, namespace, lambda: cluster.list(Kind.GC_TASK, namespace).items if is_held else [])
+    if with_fleet:
+        if reference := template_reference(workflow):
+            kind, template = reference
+            reader.add(kind, template[0], lambda: [cluster.get(kind, *template)])
+        if workflow.cron:
+            reader.add(Kind.CRON, namespace, lambda: [cluster.get(Kind.CRON, namespace, workflow.cron)])
+        if depends_on_other_runs(inventory.case(name)):
+            reader.add_other_runs()
+        elif workflow.cron and not workflow.is_completed:
+            reader.add_runs(namespace, f"{keys.CRON}={workflow.cron}")
+        reader.objects += satisfy(cluster, inventory, needs_of(inventory.case(name)))
+    return FreshCase(inventory.case(name), cluster.now(), reader.objects)
 
-    def add(kind: Kind, namespace: str, fetch: Callable[[], Iterable[bytes | None]]) -> None:
+
+def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fleet: bool = True) -> FreshCase | None:
+    """That very run, or what it has left behind. With no `uid`, whichever has or had the name."""
+    fresh = read_case(cluster, name, settings, with_fleet)
+    if fresh and uid in ("", fresh.case.workflow.meta.uid):
+        return fresh
+    reader = _Reader(cluster, name, settings, None)
+    reader.add(Kind.CRON, name[0], lambda: cluster.list(Kind.CRON, name[0]).items)
+    # Read last: a namesake created meanwhile has pods too, and they are no remains.
+    reader.add(Kind.WORKFLOW, name[0], lambda: [cluster.get(Kind.WORKFLOW, *name)])
+    for case in reader.inventory.remains():
+        if case.workflow.name == name[1] and uid in ("", case.workflow.meta.uid):
+            return FreshCase(case, cluster.now(), reader.objects)
+    return None
+
+
+class _Reader:
+    def __init__(self, cluster: Cluster, name: Name, settings: Settings, workflow: bytes | None) -> None:
+        self._cluster, self._name = cluster, name
+        self.inventory, self.objects = Inventory(settings), list[tuple[Kind, bytes]]()
+        if workflow:
+            self.inventory.put(Kind.WORKFLOW, workflow)
+            self.objects.append((Kind.WORKFLOW, workflow))
+        own = f"{keys.WORKFLOW}={name[1]}"
+        self.add(Kind.POD, name[0], lambda: cluster.list(Kind.POD, name[0], own).items)
+        self.add(Kind.TASK_RESULT, name[0], lambda: cluster.list(Kind.TASK_RESULT, name[0], own).items)
+
+    def add(self, kind: Kind, namespace: str, fetch: Callable[[], Iterable[bytes | None]]) -> None:
         with _unknown_if_refused():
             for item in filter(None, fetch()):
-                if inventory.put(kind, item) in (None, name):
-                    objects.append((kind, item))
-            inventory.set_listed(kind, namespace)
+                if self.inventory.put(kind, item) in (None, self._name):
+                    self.objects.append((kind, item))
+            self.inventory.set_listed(kind, namespace)
 
-    namespace, own = workflow.namespace, f"{keys.WORKFLOW}={workflow.name}"
-    is_held = keys.GC_FINALIZER in workflow.meta.finalizers
-    add(Kind.POD, namespace, lambda: cluster.list(Kind.POD, namespace, own).items)
-    add(Kind.TASK_RESULT, namespace, lambda: cluster.list(Kind.TASK_RESULT, namespace, own).items)
-    add(Kind.GC_TASK, namespace, lambda: cluster.list(Kind.GC_TASK, namespace).items if is_held else [])
-    if with_fleet and (reference := template_reference(workflow)):
-        kind, template = reference
-        add(kind, template[0], lambda: [cluster.get(kind, *template)])
-        for place in config_namespaces([workflow], settings):
-            add(Kind.CONFIG_MAP, place, partial(controller_configs, cluster, place, settings))
-    if with_fleet and workflow.cron and not workflow.is_completed:
-        add(Kind.CRON, namespace, lambda: [cluster.get(Kind.CRON, namespace, workflow.cron)])
+    def add_other_runs(self) -> None:
+        """Locks and parallelism reach across namespaces, where the rights do."""
+        for namespace in ("", self._name[0]):
+            if self.add_runs(namespace, ""):
+                return self.inventory.set_listed(Kind.WORKFLOW, namespace)
+        return None
+
+    def add_runs(self, namespace: str, labels: str) -> bool:
         with _unknown_if_refused():
-            for sibling in cluster.list(Kind.WORKFLOW, namespace, f"{keys.CRON}={workflow.cron}").items:
-                inventory.put(Kind.WORKFLOW, sibling)
-        inventory.workflows[name] = workflow  # as first read, in step with its pods
-    return FreshCase(inventory.case(name), cluster.now(), objects)
-
-
-def config_namespaces(workflows: Iterable[Workflow], settings: Settings) -> set[str]:
-    """Where to look for the settings of the controllers that still compare these workflows with a template."""
-    compared = {
-        workflow.namespace
-        for workflow in workflows
-        if template_reference(workflow) and (not workflow.is_completed or workflow.meta.finalizers)
-    }
-    if not compared:
-        return set()
-    return {settings.controller_configmap[0]} if settings.controller_configmap else compared | {USUAL_NAMESPACE}
-
-
-def controller_configs(cluster: Cluster, namespace: str, settings: Settings) -> list[bytes]:
-    """Only the controller's ConfigMaps are fetched; of the others, at most the names are seen."""
-    if settings.controller_configmap:
-        names: Sequence[str] = [settings.controller_configmap[1]]
-    else:
-        try:
-            names = [name for name in cluster.names(Kind.CONFIG_MAP, namespace) if is_controller_config(name)]
-        except ForbiddenError:
-            names = _USUAL_NAMES
-    found = []
-    for name in names:
-        with suppress(ForbiddenError):
-            found.append(cluster.get(Kind.CONFIG_MAP, namespace, name))
-    return [raw for raw in found if raw]
+            items = self._cluster.list(Kind.WORKFLOW, namespace, labels).items
+            for item in items:
+                name = self.inventory.put(Kind.WORKFLOW, item)
+                if name and name != self._name:
+                    self.inventory.forget(name)
+            self.inventory.put(*self.objects[0])  # as first read, in step with its pods
+            return True
+        return False
 
 
 @contextmanager
 def _unknown_if_refused() -> Iterator[None]:
-    """A passing fault is raised instead: judged without it, a run could get another controller's settings."""
+    """A passing fault is raised instead, since it says nothing of what may be read."""
     try:
         yield
     except TransientError:

@@ -32,7 +32,7 @@ def run(options: Namespace, settings: Settings) -> int:
         report, cases, problems = _from_files(options, settings)
     else:
         report, cases = _from_cluster(options, settings)
-    report.now, report.examined = options.at or report.now, len(cases)
+    report.now, report.examined = options.at or report.now, sum(not case.workflow.is_gone for case in cases)
     report.flags = repair_flags(options.context, options.grace is not None)
     report.add(diagnose(case, report.now, options.grace) for case in cases)
     if options.output == "json":
@@ -49,11 +49,14 @@ def run(options: Namespace, settings: Settings) -> int:
 
 def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Case], list[str]]:
     from reconciler.dumps import read_paths
-    from reconciler.dumps.cases import take_stock
+    from reconciler.dumps.cases import take_stock, time_of
 
-    inventory, problems = take_stock(read_paths(options.files), settings, options.complete)
+    dumps = read_paths(options.files)
+    inventory, problems = take_stock(dumps, settings, options.complete)
     cases = [
-        case for case in inventory.cases() if not options.namespace or case.workflow.namespace in options.namespace
+        case
+        for case in (*inventory.cases(), *inventory.remains())
+        if not options.namespace or case.workflow.namespace in options.namespace
     ]
     if not cases and not problems:
         raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
@@ -63,7 +66,7 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Ca
             "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
             "`kubectl get pods,workflowtaskresults -o yaml`, or pass --complete if there are none."
         )
-    return Report(datetime.now(UTC), notes=notes), cases, problems
+    return Report(time_of(dumps) or datetime.now(UTC), notes=notes), cases, problems
 
 
 def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Case]]:
@@ -72,7 +75,8 @@ def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[
     with progress() as show:
         cluster = shared.connect(options, settings)
         reading = read_all(cluster, shared.namespaces(options), settings, show)
-    return Report(cluster.now(), notes=notes_on(reading.inventory, reading.gaps)), list(reading.inventory.cases())
+    inventory = reading.inventory
+    return Report(cluster.now(), notes=notes_on(inventory, reading.gaps)), [*inventory.cases(), *inventory.remains()]
 
 
 def _time(text: str) -> datetime:

@@ -1,11 +1,13 @@
 """From the objects in files to Cases."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import msgspec
 
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
+from reconciler.argo.marker import FORMAT, KIND, Marker
 from reconciler.argo.types import Json, mapping, text
 from reconciler.config import Settings
 from reconciler.dumps.errors import DumpError
@@ -25,7 +27,7 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
     entries = sorted(((dump, item) for dump in dumps for item in dump.objects), key=lambda pair: _version(pair[1]))
     for dump, item in entries:
         kind, group = _KINDS.get(item["kind"].lower()), text(item.get("apiVersion")).rpartition("/")[0]
-        if kind is None or group not in ("", "argoproj.io"):
+        if kind is None or group not in ("", kind.group):
             continue
         metadata = item["metadata"]
         if not metadata.get("name") and metadata.get("generateName"):
@@ -38,7 +40,10 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
         if problem:
             source = dump.source.encode(errors="replace").decode()  # a file's name need not be UTF-8; JSON must
             problems.append(f"{source}: {kind} {metadata.get('name')} cannot be read ({problem}); export it again.")
-    if not inventory.workflows and not problems:
+    markers = markers_in(dumps)
+    for marker in markers:
+        marker.apply_to(inventory, is_alone=inventory.workflows.keys() <= {each.subject for each in markers})
+    if not inventory.workflows and not problems and not any(inventory.remains()):
         raise DumpError(
             f"{listed(dump.source for dump in dumps) or 'The folder'}: there is no Workflow in it; "
             "export one with `kubectl get workflows,pods,workflowtaskresults -o yaml`."
@@ -49,6 +54,27 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
                 if kind.is_namespaced:
                     inventory.set_listed(kind, namespace)
     return inventory, problems
+
+
+def markers_in(dumps: Sequence[Dump]) -> list[Marker]:
+    """Of the files that `refloat dump` wrote."""
+    markers = []
+    for dump in dumps:
+        for item in (each for each in dump.objects if each["kind"] == KIND):
+            if item.get("format") != FORMAT:
+                raise DumpError(
+                    f"{dump.source}: this dump is in a format that a newer Refloat wrote; upgrade to read it."
+                )
+            try:
+                markers.append(msgspec.convert(item, Marker))
+            except msgspec.ValidationError as error:
+                raise DumpError(f"{dump.source}: its {KIND} item cannot be read ({error}); dump it again.") from None
+    return markers
+
+
+def time_of(dumps: Sequence[Dump]) -> datetime | None:
+    """When they were taken, if they say so."""
+    return max((marker.captured_at for marker in markers_in(dumps)), default=None)
 
 
 def _version(item: Json) -> int:

@@ -12,7 +12,7 @@ import msgspec
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
-from reconciler.engine import requests, verification
+from reconciler.engine import left_behind, requests, verification
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
@@ -31,7 +31,7 @@ ATTEMPTS = 4
 FOLLOW_UPS = 3
 Outcome = Action.Outcome
 # Their previews say what stays as it is, such as the finalizers of a deleted run.
-_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume")
+_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume", "release")
 
 
 def execute(
@@ -76,6 +76,7 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
     """None when every write went through; otherwise why it stopped."""
     action = ledger.action
     agreed = msgspec.convert(action.preview, Preview)
+    kept = None
     for attempt in range(ATTEMPTS):
         try:
             fresh = read_afresh(target.cluster, (agreed.namespace, agreed.workflow), target.settings, agreed.uid)
@@ -87,6 +88,8 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
         authorize(actor, plan)
         _record_intent(ledger, fresh, plan)
+        if plan.keepsake and plan.keepsake != kept:
+            left_behind.save(target.settings.home, kept := plan.keepsake)
         try:
             for write in plan.writes:
                 _send(target, ledger, write, plan)

@@ -11,12 +11,13 @@ from django.utils import timezone
 
 from reconciler.argo import workflow as argo
 from reconciler.argo.pods import Pod
-from reconciler.engine import incidents
+from reconciler.engine import incidents, remains
 from reconciler.models import Incident, Label, Revision, Workflow, WorkflowBody
 from reconciler.models.base import compress, decompress
 from reconciler.models.workflow import UNFINISHED
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import warnings_of
+from reconciler.rules.why import why_of
 
 BATCH = 200
 # A lower resourceVersion comes from a slower reader, unless it lasts: then etcd was restored.
@@ -37,6 +38,10 @@ def record(
     departed_pods: Mapping[str, list[Pod]] | None = None,
 ) -> None:
     """Store workflows, with their pods' states and their incidents. `departed_pods` is by workflow UID."""
+    for diagnosis in diagnoses:
+        if diagnosis.case.workflow.is_gone:
+            remains.record(cluster_id, diagnosis)
+    diagnoses = [each for each in diagnoses if not each.case.workflow.is_gone]
     for start in range(0, len(diagnoses), BATCH):
         with transaction.atomic():
             _record_batch(cluster_id, diagnoses[start : start + BATCH], read_at, departed_pods or {})
@@ -142,6 +147,7 @@ def _columns(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
         "is_deleting": workflow.is_deleting,
         "problem": workflow.problem,
         "warnings": msgspec.json.decode(msgspec.json.encode(warnings_of(diagnosis))) or None,
+        "why": msgspec.json.decode(msgspec.json.encode(why_of(diagnosis))),
         "gone_at": None,
         "left_unseen": False,
     }

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from django.utils import timezone
 
+from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import Reading, read_case
-from reconciler.engine import mirror
+from reconciler.cluster.reading import Reading, read_run
+from reconciler.engine import mirror, remains
 from reconciler.engine.log_tails import TailKeeper
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import Repairs, about_to_be_repaired, repair_due
@@ -27,8 +28,8 @@ class Pass:
 
 
 def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
-    now = target.cluster.now()
-    diagnoses = [diagnose(case, now, target.grace) for case in reading.inventory.cases()]
+    now, inventory = target.cluster.now(), reading.inventory
+    diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
     progress("Storing workflows")
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
@@ -57,9 +58,11 @@ def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Di
         # A watcher keeps the mirror. Its grace period may be longer, so the incidents are still this pass's to open.
         mirror.record(target.cluster_id, [each for each in within if each.stuck], reading.began_at)
         return
-    present = {each.case.workflow.meta.uid for each in within}
+    present = {each.case.workflow.meta.uid for each in within if not each.case.workflow.is_gone}
     mirror.mark_missing(target.cluster_id, namespace, present, reading.began_at)
     mirror.record(target.cluster_id, within, reading.began_at)
+    if Kind.POD not in reading.gaps:
+        remains.clear(target.cluster_id, namespace, but={each.case.workflow.meta.uid for each in within})
     coverage = Coverage.objects.filter(pk=target.coverage(namespace).pk)
     coverage.update(fresh_at=reading.began_at, problem="", gaps=reading.gaps)
 
@@ -79,7 +82,7 @@ def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]
 def _again(target: Target, before: Diagnosis) -> Diagnosis | None:
     workflow = before.case.workflow
     try:
-        fresh = read_case(target.cluster, (workflow.namespace, workflow.name), target.settings)
+        fresh = read_run(target.cluster, (workflow.namespace, workflow.name), workflow.meta.uid, target.settings)
     except ClusterError:
         return before
     return diagnose(fresh.case, fresh.now, target.grace) if fresh else None

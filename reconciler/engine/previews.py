@@ -10,7 +10,7 @@ from reconciler.actors import Actor
 from reconciler.argo.fleet import Name
 from reconciler.argo.workflow import Workflow
 from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import FreshCase, read_case
+from reconciler.cluster.reading import FreshCase, read_run
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
 from reconciler.plans.plan import Plan, Safety
@@ -88,11 +88,11 @@ def preview_of(
 
 
 def read_afresh(cluster: Cluster, name: Name, settings: Settings, uid: str = "") -> FreshCase:
-    """With `uid`, a later run of the same name does not count."""
-    fresh = read_case(cluster, name, settings)
+    """With `uid`, a later run of the same name does not count. A deleted run is read for what it has left."""
+    fresh = read_run(cluster, name, uid, settings)
     place = f"{name[0]}/{name[1]} in cluster {cluster.identity.name}"
     if fresh is None and not uid:
         raise GoneError(f"There is no workflow {place}; check the name and the namespace.")
-    if fresh is None or (uid and fresh.case.workflow.meta.uid != uid):
+    if fresh is None:
         raise GoneError(f"This run of {place} has been deleted, so there is nothing to act on.")
     return fresh

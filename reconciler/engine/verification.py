@@ -3,22 +3,25 @@
 import time
 from contextlib import suppress
 
-import msgspec
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from reconciler.argo.case import Case
+from reconciler.argo.decoding import Owner
+from reconciler.argo.fleet import Fleet
+from reconciler.argo.workflow import Workflow
 from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import read_case
+from reconciler.cluster.reading import read_run
 from reconciler.durations import format_duration
 from reconciler.engine import batches, mirror
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.target import Target
 from reconciler.models import Action, Incident
 from reconciler.phrases import quoted
-from reconciler.plans.goals import Goal
+from reconciler.plans.goals import Goal, stored_goal
 from reconciler.rules.diagnosis import diagnose
+from reconciler.rules.rule import catalogue
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
 
@@ -71,10 +74,11 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
     case = _read(target, action, with_fleet=True)
     with transaction.atomic():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
-        if case:
-            mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
-        else:
+        if case is None or case.workflow.is_gone:
             mirror.mark_gone(target.cluster_id, [action.workflow.uid])
+        # With nothing left of the run, an empty diagnosis closes whatever was open about its remains.
+        case = case or Case(Workflow.gone(action.namespace, Owner(uid=action.workflow.uid)), Fleet(target.settings))
+        mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
         if action.name == "suspend":  # it can hide a finding, but mends none
             return True
         its_own = Q(kind=action.kind) if action.kind else Q(opened_at__lte=action.created_at)
@@ -84,17 +88,20 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
 
 
 def _read(target: Target, action: Action, with_fleet: bool) -> Case | None:
-    fresh = read_case(target.cluster, (action.namespace, action.workflow.name), target.settings, with_fleet)
-    return fresh.case if fresh and fresh.case.workflow.meta.uid == action.workflow.uid else None
+    name = (action.namespace, action.workflow.name)
+    fresh = read_run(target.cluster, name, action.workflow.uid, target.settings, with_fleet)
+    return fresh.case if fresh else None
 
 
 def _goal(action: Action) -> Goal:
-    goal: Goal = msgspec.convert(action.goal, Goal)
-    return goal
+    catalogue()  # importing the rules defines their goals
+    return stored_goal(action.goal or {})
 
 
 def _describe(action: Action, case: Case | None) -> str:
-    if case is None:
+    if action.workflow.gone_at and action.workflow.gone_at < action.created_at:
+        return "What the deleted workflow had left behind is cleared."
+    if case is None or case.workflow.is_gone:
         return "The workflow has left the cluster."
     workflow = case.workflow
     if action.name == "delete":

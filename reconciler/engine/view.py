@@ -2,22 +2,25 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.decoding import UnreadableError, decode_meta
-from reconciler.argo.fleet import Name
+from reconciler.argo.fleet import Name, Need
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
+from reconciler.argo.needs import needs_of
 from reconciler.argo.pods import Pod
 from reconciler.cluster.errors import ClusterError, TransientError
 from reconciler.cluster.following import Listed, Update
 from reconciler.cluster.interface import Cluster, Event
-from reconciler.cluster.reading import WATCHED, config_namespaces, controller_configs
+from reconciler.cluster.lookups import satisfy
+from reconciler.cluster.reading import WATCHED
 from reconciler.config import Settings
 
-CONFIG_SECONDS = 60.0
+LOOK_UP_SECONDS = 25.0
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
 
 
@@ -34,8 +37,7 @@ class View:
         self._namespace = namespace
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
-        self._configs: dict[str, list[bytes]] = {}
-        self._config_read_at: dict[str, float] = {}
+        self._looked_up_at: dict[Need, float] = {}
 
     @property
     def can_be_judged(self) -> bool:
@@ -93,22 +95,15 @@ class View:
             with suppress(UnreadableError):
                 self.departed_pods[self.inventory.workflows[name].meta.uid].append(Pod.parse(raw))
 
-    def read_configs(self, cluster: Cluster) -> None:
-        """Looked up, not watched: only a few matter, under names that no selector matches."""
-        inventory, clock = self.inventory, time.monotonic()
-        is_round_due = any(clock - at > CONFIG_SECONDS for at in self._config_read_at.values())
-        names = inventory.workflows.keys() if is_round_due else self.dirty & inventory.workflows.keys()
-        if is_round_due:
-            self._config_read_at.clear()
-        for namespace in config_namespaces(map(inventory.workflows.__getitem__, names), inventory.settings):
-            if namespace in self._config_read_at:
-                continue
-            self._config_read_at[namespace] = clock
-            with suppress(ClusterError):
-                found = controller_configs(cluster, namespace, inventory.settings)
-                if found != self._configs.get(namespace, []):
-                    self._configs[namespace] = found
-                    inventory.clear(Kind.CONFIG_MAP, namespace)
-                    for raw in found:
-                        inventory.put(Kind.CONFIG_MAP, raw)
-                    self.dirty.update(inventory.workflows)
+    def look_up(self, cluster: Cluster, names: Iterable[Name]) -> None:
+        """Fetch what these workflows need, unless it was fetched a moment ago."""
+        clock = time.monotonic()
+        needs = {need for name in names for need in needs_of(self.inventory.case(name))}
+        for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
+            del self._looked_up_at[need]
+            self.inventory.answer(need, None, cluster.now())
+        for need in needs:
+            if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
+                self._looked_up_at[need] = clock
+                with suppress(ClusterError):  # the last answer stands
+                    satisfy(cluster, self.inventory, [need])

@@ -87,7 +87,7 @@ def _ended(workflow: Workflow) -> Verdict | None:
     if workflow.is_terminal:
         line = f"{workflow.full_name} {status.phase}" + (f": {status.message}" if status.message else "")
         return Verdict(Ending.SUCCEEDED if status.phase == "Succeeded" else Ending.FAILED, (line,))
-    return _deleted(workflow) if workflow.is_deleting else None
+    return _deleted(workflow) if workflow.is_deleting or workflow.is_gone else None
 
 
 def _deleted(workflow: Workflow) -> Verdict:

@@ -13,10 +13,11 @@ from django.utils import timezone
 
 from reconciler.argo.fleet import Name
 from reconciler.argo.kinds import Kind
+from reconciler.argo.needs import is_settled
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.following import Update, follow
 from reconciler.cluster.reading import WATCHED
-from reconciler.engine import mirror
+from reconciler.engine import mirror, remains
 from reconciler.engine.log_tails import TailKeeper
 from reconciler.engine.target import Target
 from reconciler.engine.view import View
@@ -27,7 +28,8 @@ log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.1
 _RENEW_SECONDS = 4.0
-_LOOK_AGAIN = timedelta(minutes=1)  # time alone can make a safe remedy unsafe
+_REMAINS_SECONDS = 10.0
+_LOOK_AGAIN = timedelta(seconds=30)  # time alone, or a change in another run, can change a diagnosis
 
 
 def watch(target: Target, namespace: str, stop: threading.Event) -> None:
@@ -55,6 +57,7 @@ class Watcher:
         self._view = View(coverage.namespace, target.settings)
         self._updates: queue.SimpleQueue[tuple[Kind, Update]] = queue.SimpleQueue()
         self._due: dict[Name, datetime] = {}
+        self._remains_judged_at = float("-inf")
         self._reported: tuple[float, dict[Kind, str]] = (float("-inf"), {})
 
     def run(self, stop: threading.Event) -> None:
@@ -94,7 +97,6 @@ class Watcher:
         target, view, inventory = self._target, self._view, self._view.inventory
         now, read_at = target.cluster.now(), timezone.now()
         view.dirty.update(name for name, due in self._due.items() if due <= now)
-        view.read_configs(target.cluster)
         if view.deleted:
             mirror.record(target.cluster_id, [Diagnosis(case) for case in view.deleted], read_at, view.departed_pods)
             mirror.mark_gone(target.cluster_id, [case.workflow.meta.uid for case in view.deleted])
@@ -109,6 +111,7 @@ class Watcher:
         names = sorted(view.dirty & inventory.workflows.keys())
         view.dirty.clear()
         for start in range(0, len(names), mirror.BATCH):
+            view.look_up(target.cluster, names[start : start + mirror.BATCH])
             diagnoses = [
                 diagnose(inventory.case(name), now, target.grace) for name in names[start : start + mirror.BATCH]
             ]
@@ -119,13 +122,18 @@ class Watcher:
             if start and not self._coverage.hold(self._holder):
                 break
         view.departed_pods.clear()
+        if time.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in view.faults:
+            self._remains_judged_at = time.monotonic()
+            left = [diagnose(case, now, target.grace) for case in inventory.remains()]
+            mirror.record(target.cluster_id, left, read_at)
+            remains.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
 
     def _schedule(self, diagnosis: Diagnosis, now: datetime) -> None:
         case, workflow = diagnosis.case, diagnosis.case.workflow
         name = (workflow.namespace, workflow.name)
-        if diagnosis.matches:
+        if diagnosis.matches or not is_settled(case):
             self._due[name] = min(diagnosis.next_due or now + _LOOK_AGAIN, now + _LOOK_AGAIN)
-        elif workflow.is_completed and not (workflow.meta.finalizers or workflow.live_nodes or case.running_pods):
+        else:
             self._view.inventory.forget(name)
 
     def _report(self, is_stored: bool) -> bool:

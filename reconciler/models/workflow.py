@@ -15,6 +15,7 @@ from reconciler.models.cluster import Cluster
 from reconciler.models.label import Label
 from reconciler.models.revision import Revision
 from reconciler.rules.records import FindingRecord, as_seen_by
+from reconciler.rules.why import Why
 
 UNFINISHED = -1
 
@@ -72,6 +73,7 @@ class Workflow(models.Model):
 
     stuck_kind = models.CharField(max_length=64, blank=True)  # of its root cause
     warnings = models.JSONField(null=True)
+    why = models.JSONField(null=True)
 
     stored_at = models.DateTimeField()
     gone_at = models.DateTimeField(null=True)  # set once it has left the cluster: that is the archive
@@ -105,6 +107,12 @@ class Workflow(models.Model):
     @property
     def is_running(self) -> bool:
         return not self.is_terminal and self.gone_at is None
+
+    def why_for(self, actor: Actor) -> Why | None:
+        if not self.why or (self.gone_at and not self.is_terminal):  # it is waiting for nothing any more
+            return None
+        why = msgspec.convert(self.why, Why)
+        return why if not why.namespace or actor.sees(why.namespace) else Why(why.discreet, why.since, why.until)
 
     def warnings_for(self, actor: Actor) -> list[FindingRecord]:
         return [as_seen_by(each, actor) for each in msgspec.convert(self.warnings or [], list[FindingRecord])]

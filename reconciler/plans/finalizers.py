@@ -10,7 +10,7 @@ from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
 from reconciler.phrases import count, quoted
 from reconciler.plans.goals import CollectionIsRead, CollectionStarts, FinalizerGoes
-from reconciler.plans.plan import Plan
+from reconciler.plans.plan import Keepsake, Plan
 from reconciler.plans.writes import delete, drop_finalizer, merge
 
 _SEEN_BY_THEN = 1.0  # seconds
@@ -32,6 +32,39 @@ def remove_gc_finalizer(case: Case) -> Plan:
         title="Remove the artifact-gc finalizer",
         costs=(*_artifacts_at_risk(case, left), *plan.costs),
         losses=tuple(sorted(f"{each.location} ({each.node.label}: {each.name})" for each in left)),
+    )
+
+
+def release(case: Case) -> Plan:
+    """Let a workflow go from a namespace that is being deleted. Its costs read the same for each workflow."""
+    workflow, left = case.workflow, uncollected(case)
+    held, file = workflow.meta.finalizers, f"left-behind/{workflow.namespace}.jsonl"
+    records = tuple(
+        {"workflow": workflow.name, "uid": workflow.meta.uid, "step": each.node.label, "name": each.name}
+        | dict(zip(("bucket", "key"), each.bucket_and_key, strict=True))
+        | {"location": each.location}
+        for each in left
+    )
+    costs = [f"The clean-up that {name} stands for is skipped." for name in held]
+    if left:
+        costs.append(
+            f"Artifacts stay in storage. Their buckets and keys are first saved to {case.fleet.settings.home / file}."
+        )
+    if not workflow.nodes_known or steps_with_unrecorded_artifacts(case):
+        costs.append("It may also leave artifacts that are not on record, and so cannot be listed.")
+    return Plan(
+        "release",
+        "Release it from its finalizers",
+        effects=(
+            "The workflow leaves the cluster, and the namespace follows once nothing else holds it.",
+            "The namespace's RoleBindings are deleted with it, so this needs cluster-wide rights to patch workflows.",
+        ),
+        costs=tuple(costs),
+        losses=tuple(sorted(each.location for each in left)),
+        writes=(drop_finalizer(Kind.WORKFLOW, workflow.meta, *held),),
+        goal=FinalizerGoes(held[0]),
+        keepsake=Keepsake(file, records) if records else None,
+        needs_admin=True,
     )
 
 

@@ -9,10 +9,11 @@ import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.case import Case
+from reconciler.argo.types import Json
 from reconciler.argo.workflow import Workflow
 
 
-class _Goal(msgspec.Struct, frozen=True, tag=True):
+class Goal(msgspec.Struct, frozen=True, tag=True):
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -21,10 +22,10 @@ class _Goal(msgspec.Struct, frozen=True, tag=True):
 
     def is_met(self, case: Case | None) -> bool:
         """`case` is None once the workflow is gone, which a TTL can bring about a moment after it finishes."""
-        return case is None or (not case.workflow.problem and self.holds_for(case))
+        return case is None or case.workflow.is_gone or (not case.workflow.problem and self.holds_for(case))
 
 
-class Completes(_Goal, frozen=True):
+class Completes(Goal, frozen=True):
     def describe(self) -> str:
         return "the workflow finishes"
 
@@ -32,7 +33,7 @@ class Completes(_Goal, frozen=True):
         return _is_finished(case.workflow)
 
 
-class ShutsDown(_Goal, frozen=True):
+class ShutsDown(Goal, frozen=True):
     def describe(self) -> str:
         return "the workflow finishes, or only its exit handlers are left"
 
@@ -44,7 +45,7 @@ class ShutsDown(_Goal, frozen=True):
         return workflow.shutdown == "Stop" and bool(names) and all(".onExit" in name for name in names)
 
 
-class MovesOn(_Goal, frozen=True):
+class MovesOn(Goal, frozen=True):
     reports: tuple[str, ...]
     progress_before: str
 
@@ -64,7 +65,7 @@ class MovesOn(_Goal, frozen=True):
         return closed and (_progress(workflow) != self.progress_before or not workflow.nodes_known)
 
 
-class NodesClose(_Goal, frozen=True):
+class NodesClose(Goal, frozen=True):
     nodes: tuple[str, ...]
 
     def describe(self) -> str:
@@ -74,7 +75,7 @@ class NodesClose(_Goal, frozen=True):
         return case.workflow.nodes_known and {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
 
 
-class FinalizerGoes(_Goal, frozen=True):
+class FinalizerGoes(Goal, frozen=True):
     finalizer: str
 
     def describe(self) -> str:
@@ -84,7 +85,7 @@ class FinalizerGoes(_Goal, frozen=True):
         return case is None or self.finalizer not in case.workflow.meta.finalizers
 
 
-class CollectionStarts(_Goal, frozen=True):
+class CollectionStarts(Goal, frozen=True):
     earlier_pods: tuple[str, ...]  # UIDs
 
     def describe(self) -> str:
@@ -95,7 +96,7 @@ class CollectionStarts(_Goal, frozen=True):
         return is_released or any(pod.meta.uid not in self.earlier_pods for pod in case.gc_pods)
 
 
-class CollectionIsRead(_Goal, frozen=True):
+class CollectionIsRead(Goal, frozen=True):
     pods: tuple[str, ...]
 
     def describe(self) -> str:
@@ -105,7 +106,7 @@ class CollectionIsRead(_Goal, frozen=True):
         return all(case.workflow.status.gc.pods_recouped.get(name) for name in self.pods)
 
 
-class Pauses(_Goal, frozen=True):
+class Pauses(Goal, frozen=True):
     """The controller leaves no trace of having seen a suspension."""
 
     def describe(self) -> str:
@@ -115,7 +116,7 @@ class Pauses(_Goal, frozen=True):
         return case.workflow.spec.get("suspend") is True
 
 
-class Resumes(_Goal, frozen=True):
+class Resumes(Goal, frozen=True):
     approved: tuple[str, ...]
     progress_before: str  # of the other nodes, which only the controller changes
 
@@ -136,16 +137,18 @@ class Resumes(_Goal, frozen=True):
         return case.is_at_work or not workflow.nodes_known or _progress(workflow, approved) != self.progress_before
 
 
-class Goes(_Goal, frozen=True):
+class Goes(Goal, frozen=True):
     def describe(self) -> str:
         return "the workflow is gone, or marked for deletion"
 
     def is_met(self, case: Case | None) -> bool:
-        return case is None or case.workflow.is_deleting
+        return case is None or case.workflow.is_gone or case.workflow.is_deleting
 
 
-_Repairs = Completes | MovesOn | NodesClose | FinalizerGoes | CollectionStarts | CollectionIsRead
-Goal = _Repairs | ShutsDown | Pauses | Resumes | Goes
+def stored_goal(record: Json) -> Goal:
+    """Every subclass that has been imported can be read back, so a plan may keep its goal beside it."""
+    shapes = {each.__name__: each for each in Goal.__subclasses__()}
+    return msgspec.convert(record, shapes[record["type"]])
 
 
 def _is_finished(workflow: Workflow) -> bool:

@@ -12,6 +12,14 @@ class Safety(StrEnum):
 
 
 @dataclass(frozen=True)
+class Keepsake:
+    """Records to add to a file in the data folder before the first write."""
+
+    file: str
+    records: tuple[dict[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     name: str
     title: str
@@ -22,6 +30,7 @@ class Plan:
     argument: str = ""
     losses: tuple[str, ...] = ()  # the things that a cost speaks of, one by one
     cautions: tuple[str, ...] = ()  # why it may not do what its name suggests
+    keepsake: Keepsake | None = None
     needs_admin: bool = False  # it overrides what an administrator or another controller has set
 
     @property

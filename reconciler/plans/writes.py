@@ -47,15 +47,17 @@ def delete(description: str, kind: Kind, meta: Meta, pause: float = 0) -> Write:
     return Write(description, kind, meta.namespace, meta.name, Method.DELETE, guarded, pause)
 
 
-def drop_finalizer(kind: Kind, meta: Meta, finalizer: str) -> Write:
-    entry = f"/metadata/finalizers/{meta.finalizers.index(finalizer)}"
-    operations = [
+def drop_finalizer(kind: Kind, meta: Meta, *finalizers: str) -> Write:
+    operations: list[Json] = [
         {"op": "test", "path": "/metadata/uid", "value": meta.uid},
         {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version},
-        {"op": "test", "path": entry, "value": finalizer},
-        {"op": "remove", "path": entry},
     ]
-    return Write(f"Remove the finalizer {finalizer}", kind, meta.namespace, meta.name, Method.JSON_PATCH, operations)
+    # From the end, so that each index still holds.
+    for index in sorted(map(meta.finalizers.index, set(finalizers)), reverse=True):
+        entry = f"/metadata/finalizers/{index}"
+        operations += [{"op": "test", "path": entry, "value": meta.finalizers[index]}, {"op": "remove", "path": entry}]
+    description = f"Remove the finalizer {', '.join(finalizers)}"
+    return Write(description, kind, meta.namespace, meta.name, Method.JSON_PATCH, operations)
 
 
 def nodes_patch(workflow: Workflow, changes: Mapping[str, Json]) -> Json:

@@ -52,8 +52,16 @@ def _findings(case: Case, now: datetime) -> list[Finding]:
         return []
     found: list[Finding] = []
     for kind, rule in catalogue().items():
-        if not any(kind in earlier.explains for earlier in found) and (finding := rule.check(case, now)):
-            found.append(_with_doubts(replace(finding, kind=kind)))
+        if (case.workflow.is_gone and not rule.judges_remains) or any(kind in earlier.explains for earlier in found):
+            continue
+        if finding := rule.check(case, now):
+            cause = next((each for each in found if not each.is_warning), None)
+            if finding.is_consequence and cause:
+                finding = replace(finding, since=cause.since, grace=_grace_of(cause))
+            if not (finding.is_last_resort if cause else finding.is_consequence):
+                found.append(_with_doubts(replace(finding, kind=kind)))
+                if finding.explains_all:
+                    break
     return found
 
 

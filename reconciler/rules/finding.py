@@ -22,9 +22,13 @@ class Finding:
     remedies: tuple[Plan, ...] = ()  # the recommended one first
     doubts: tuple[str, ...] = ()  # what was not seen, and how to settle it
     is_warning: bool = False  # not stuck, but worth knowing
+    is_shared: bool = False  # every workflow with this cause is stuck on one and the same thing
     grace: timedelta | None = None  # where this case needs longer than its rule's
     explains: tuple[str, ...] = ()  # kinds that are only symptoms of this finding
+    explains_all: bool = False
     blocks_shutdown: bool = False
+    is_consequence: bool = False  # it stands only beside a finding of a lower rank, and shares its grace period
+    is_last_resort: bool = False  # it stands only when no other finding does
     kind: str = ""  # filled in from the rule
 
     @property

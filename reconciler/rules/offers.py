@@ -37,6 +37,8 @@ class Offer:
 
 
 def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime) -> Offer:
+    if diagnosis.case.workflow.is_gone and name in CONTROLS:
+        raise NotOfferedError(f"{diagnosis.case.workflow.full_name} has been deleted, so there is nothing to act on.")
     if name in _SHUTDOWNS:
         return _shutdown(diagnosis, name)
     if name in _OBSTACLES:

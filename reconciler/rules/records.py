@@ -32,6 +32,7 @@ class FindingRecord(msgspec.Struct, frozen=True):
     nodes: tuple[str, ...] = ()
     remedies: tuple[RemedyRecord, ...] = ()
     blocks_shutdown: bool = False
+    is_shared: bool = False
 
     @classmethod
     def of(cls, finding: Finding, within_grace: bool = False) -> "FindingRecord":
@@ -47,6 +48,7 @@ class FindingRecord(msgspec.Struct, frozen=True):
             finding.nodes,
             remedies,
             finding.blocks_shutdown,
+            finding.is_shared,
         )
 
 

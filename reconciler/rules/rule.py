@@ -22,6 +22,7 @@ class Rule:
     grace: timedelta
     rank: int  # of two findings on one workflow, the lower rank is nearer the root cause
     check: Check
+    judges_remains: bool  # it also runs on what a deleted workflow has left behind
 
     @property
     def help(self) -> str:
@@ -33,8 +34,8 @@ class Rule:
         return " ".join(self.help.partition("\n\n")[0].split())
 
 
-def rule(title: str, *, grace: timedelta, rank: int) -> Callable[[Check], Rule]:
-    return lambda check: Rule(check.__name__.replace("_", "-"), title, grace, rank, check)
+def rule(title: str, *, grace: timedelta, rank: int, judges_remains: bool = False) -> Callable[[Check], Rule]:
+    return lambda check: Rule(check.__name__.replace("_", "-"), title, grace, rank, check, judges_remains)
 
 
 @cache

@@ -24,6 +24,8 @@ function wording(element) {
       return exact(element);
     case "for":
       return passed;
+    case "until":
+      return seconds < 0 ? `in ${length(Math.ceil(-seconds))}` : "any moment now";
     default:
       return seconds < 5 ? "just now" : `${passed} ago`;
   }

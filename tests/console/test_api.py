@@ -41,7 +41,7 @@ def test_it_repairs_and_records_who_did(console):
     (incident,) = console.client.get("/api/v1/incidents?state=closed").json()["items"]
     assert (incident["state"], incident["repaired_by"]) == ("repaired", action["id"])
     before = console.client.get(f"/api/v1/actions/{action['id']}/before").json()
-    assert {item["kind"] for item in before["items"]} == {"Workflow", "Pod"}
+    assert {item["kind"] for item in before["items"]} == {"RefloatDump", "Workflow", "Pod"}
     assert console.client.get("/api/v1/actions").json()["items"] == [action]
 
 

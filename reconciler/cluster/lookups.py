@@ -1,0 +1,59 @@
+"""Fetching what Cases need beyond the watched kinds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, is_controller_config
+from reconciler.argo.fleet import Need
+from reconciler.argo.inventory import Inventory
+from reconciler.argo.kinds import Kind
+from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
+from reconciler.cluster.interface import Cluster
+from reconciler.config import Settings
+
+_USUAL_CONFIGS = (STOCK_NAME, f"argo-workflows-{STOCK_NAME}", f"argo-argo-workflows-{STOCK_NAME}")
+_MOST_EVENTS = 1000
+
+
+def satisfy(cluster: Cluster, inventory: Inventory, needs: Iterable[Need]) -> list[tuple[Kind, bytes]]:
+    """Look each up, and return what was found. What is refused stays unknown.
+
+    A passing fault is raised instead: judged without it, a run could get another controller's settings.
+    """
+    found = []
+    for need in sorted(set(needs)):
+        try:
+            raws = _look_up(cluster, need, inventory.settings)
+        except TransientError:
+            raise
+        except ClusterError:
+            raws = None
+        inventory.answer(need, raws, cluster.now())
+        found += [(need.kind, raw) for raw in raws or ()]
+    return found
+
+
+def _look_up(cluster: Cluster, need: Need, settings: Settings) -> list[bytes]:
+    kind, namespace, name = need
+    if kind is Kind.CONFIG_MAP and not name and settings.controller_configmap:
+        name = settings.controller_configmap[1]
+    if name:
+        return list(filter(None, [cluster.get(kind, namespace, name)]))
+    if kind is Kind.EVENT:
+        return cluster.events(namespace, "reason=FailedMount", _MOST_EVENTS).items
+    if kind is Kind.CONFIG_MAP:
+        return _by_name(cluster, need, is_controller_config, _USUAL_CONFIGS)
+    return _by_name(cluster, need, lambda each: LEASE_PREFIX in each, [LEASE_PREFIX])
+
+
+def _by_name(cluster: Cluster, need: Need, matters: Callable[[str], bool], usual: Sequence[str]) -> list[bytes]:
+    """Only the controller's objects are fetched; of the others, at most the names are seen."""
+    try:
+        names: Sequence[str] = list(filter(matters, cluster.names(need.kind, need.namespace)))
+    except ForbiddenError:
+        names = usual
+    found = []
+    for name in names:
+        with suppress(ForbiddenError):
+            found.append(cluster.get(need.kind, need.namespace, name))
+    return list(filter(None, found))

@@ -1,0 +1,26 @@
+"""Print one workflow with all that it was judged by, as a file that `refloat diagnose` reads to the same finding.
+
+Parameter and environment values, scripts, commands and manifests are masked. Names, labels and messages are not.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from reconciler.actors import Actor, Door
+from reconciler.commands import options as shared
+from reconciler.config import Settings
+from reconciler.engine.dumping import dump_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("workflow", metavar="NS/NAME")
+    parser.add_argument("--unmasked", action="store_true", help="keep every value; the file may then hold secrets")
+    shared.add_cluster(parser, several_namespaces=False)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    cluster = shared.connect(options, settings)
+    name = shared.workflow_name(options.workflow, options, cluster)
+    sys.stdout.buffer.write(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
+    sys.stdout.buffer.flush()
+    return 0

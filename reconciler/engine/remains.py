@@ -1,0 +1,47 @@
+"""Incidents about what a deleted workflow has left behind. They hang on its archived record."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+from django.utils import timezone
+
+from reconciler.engine import incidents
+from reconciler.models import Incident, Revision, Workflow, WorkflowBody
+from reconciler.models.base import compress
+from reconciler.rules.diagnosis import Diagnosis
+
+
+def record(cluster_id: int, diagnosis: Diagnosis) -> None:
+    workflow, now = diagnosis.case.workflow, timezone.now()
+    with transaction.atomic():
+        row = Workflow.objects.filter(cluster=cluster_id, uid=workflow.meta.uid).first()
+        if row is None and not diagnosis.stuck:
+            return
+        row = row or _record_of_a_stranger(cluster_id, diagnosis)
+        touched, stuck_kind = incidents.revise(row, list(row.incidents.open()), diagnosis, True, now)
+        if touched:
+            changes = {"stuck_kind": stuck_kind, "gone_at": row.gone_at or now, "revision": Revision.advance()}
+            Workflow.objects.filter(pk=row.pk).update(**changes)
+            for incident in touched:
+                incident.save()
+
+
+def clear(cluster_id: int, namespace: str, but: Collection[str]) -> None:
+    """Close the incidents of deleted runs that have nothing left. `but` holds the UIDs of those that have."""
+    archived = Workflow.objects.within(cluster_id, namespace).exclude(stuck_kind="").exclude(gone_at=None)
+    if cleared := [pk for pk, uid in archived.values_list("pk", "uid") if uid not in but]:
+        with transaction.atomic():
+            Workflow.objects.filter(pk__in=cleared).update(stuck_kind="", revision=Revision.advance())
+            Incident.objects.open().filter(workflow__in=cleared).update(closed_at=timezone.now())
+
+
+def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:
+    """The run was deleted before Refloat ever saw it, so only its name is known."""
+    workflow, now = diagnosis.case.workflow, timezone.now()
+    identity = {"cluster_id": cluster_id, "uid": workflow.meta.uid, "namespace": workflow.namespace}
+    times = {"created_at": diagnosis.stuck[0].since, "stored_at": now, "gone_at": now}
+    row = Workflow.objects.create(
+        **identity, **times, name=workflow.name, phase="Unknown", left_unseen=True, revision=Revision.advance()
+    )
+    WorkflowBody.objects.create(workflow=row, manifest=compress(workflow.raw), pods=compress(b"[]"))
+    return row
