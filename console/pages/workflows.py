@@ -84,7 +84,8 @@ def _row(row: Workflow, actor: Actor) -> Region:
     is_elsewhere = row.cluster_id != site.current().target.cluster_id
     context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor)}
     return _rows.get(
-        (row.uid, row.pk, row.revision, actor.namespaces), lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr")
+        (row.uid, row.pk, row.revision, actor.namespaces),
+        lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr"),
     )
 
 

@@ -21,7 +21,12 @@ from reconciler.config import Settings
 
 _UNNAMED = "(unnamed)"
 _Part = Pod | TaskResult | GcTask
-_SHAPES: dict[Kind, type[Any]] = {Kind.TASK_RESULT: TaskResult, Kind.GC_TASK: GcTask, Kind.CRON: Cron, Kind.EVENT: Event}
+_SHAPES: dict[Kind, type[Any]] = {
+    Kind.TASK_RESULT: TaskResult,
+    Kind.GC_TASK: GcTask,
+    Kind.CRON: Cron,
+    Kind.EVENT: Event,
+}
 _SHAPES |= {Kind.TEMPLATE: Template, Kind.CLUSTER_TEMPLATE: Template, Kind.CONFIG_MAP: ConfigMap}
 _PARSERS: dict[Kind, Callable[[bytes], Any]] = {kind: partial(decode, shape=_SHAPES.get(kind, Plain)) for kind in Kind}
 _PARSERS[Kind.POD] = Pod.parse

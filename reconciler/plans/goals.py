@@ -51,7 +51,7 @@ class MovesOn(Goal, frozen=True):
 
     @classmethod
     def past(cls, workflow: Workflow, reports: list[str]) -> "MovesOn":
-        return cls(tuple(reports), _progress(workflow))
+        return cls(tuple(reports), progress_mark(workflow))
 
     def describe(self) -> str:
         return "Argo takes the step as ended and moves on"
@@ -62,7 +62,7 @@ class MovesOn(Goal, frozen=True):
             return True
         nodes = [workflow.nodes[key] for key in self.reports if key in workflow.nodes]
         closed = workflow.unreported.isdisjoint(self.reports) and not any(node.is_live for node in nodes)
-        return closed and (_progress(workflow) != self.progress_before or not workflow.nodes_known)
+        return closed and (progress_mark(workflow) != self.progress_before or not workflow.nodes_known)
 
 
 class NodesClose(Goal, frozen=True):
@@ -122,7 +122,7 @@ class Resumes(Goal, frozen=True):
 
     @classmethod
     def past(cls, workflow: Workflow, approved: list[str]) -> "Resumes":
-        return cls(tuple(approved), _progress(workflow, frozenset(approved)))
+        return cls(tuple(approved), progress_mark(workflow, frozenset(approved)))
 
     def describe(self) -> str:
         return "the run goes on"
@@ -134,7 +134,7 @@ class Resumes(Goal, frozen=True):
         if workflow.spec.get("suspend") is True or any(node.id in approved for node in workflow.live_nodes):
             return False
         # While a step works or waits, the controller has nothing to show.
-        return case.is_at_work or not workflow.nodes_known or _progress(workflow, approved) != self.progress_before
+        return case.is_at_work or not workflow.nodes_known or progress_mark(workflow, approved) != self.progress_before
 
 
 class Goes(Goal, frozen=True):
@@ -155,7 +155,7 @@ def _is_finished(workflow: Workflow) -> bool:
     return workflow.is_completed and workflow.is_terminal and workflow.status.finished_at is not None
 
 
-def _progress(workflow: Workflow, without: frozenset[str] = frozenset()) -> str:
+def progress_mark(workflow: Workflow, without: frozenset[str] = frozenset()) -> str:
     nodes = (node for node in workflow.nodes.values() if node.id not in without)
     states = sorted((node.id, node.phase, node.message, str(node.finished_at)) for node in nodes)
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]

@@ -1,0 +1,54 @@
+"""Whether a controller is alive, by its Lease. A Lease is not released on exit, so only its renewal counts."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import msgspec
+
+from reconciler.argo import keys
+from reconciler.argo.case import Case
+from reconciler.argo.controller import LEASE_PREFIX
+from reconciler.argo.fleet import Need
+from reconciler.argo.kinds import Kind
+from reconciler.argo.needs import controller_namespaces
+from reconciler.argo.resources import Plain
+from reconciler.argo.types import Time
+
+_USUAL_SECONDS = 15
+_SLACK = timedelta(seconds=45)  # for a new leader to take over, and for clocks that differ
+
+
+@dataclass(frozen=True)
+class Pulse:
+    namespace: str
+    lease: str
+    renewed_at: datetime
+    is_alive: bool
+
+    @property
+    def cause(self) -> str:
+        """For findings to share, when it is not alive."""
+        return f"Controller {self.namespace}/{self.lease} is down"
+
+
+def pulse_in(lease: Plain, read_at: datetime) -> Pulse | None:
+    try:
+        renewed_at = msgspec.convert(lease.spec.get("renewTime"), Time)
+        lasts = timedelta(seconds=msgspec.convert(lease.spec.get("leaseDurationSeconds") or _USUAL_SECONDS, int))
+    except (msgspec.ValidationError, OverflowError):
+        return None
+    return Pulse(lease.meta.namespace, lease.meta.name, renewed_at, read_at - renewed_at - _SLACK <= lasts)
+
+
+def pulse_of(case: Case) -> Pulse | None:
+    """Of the workflow's controller. None is unknown, not down: there is no Lease when leader election is off."""
+    workflow, fleet = case.workflow, case.fleet
+    instance = workflow.meta.labels.get(keys.INSTANCE)
+    name = f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
+    pulses = []
+    for namespace in sorted(controller_namespaces(workflow.namespace, fleet.settings)):
+        lease, read_at = fleet.plain(Kind.LEASE).get((namespace, name)), fleet.answered.get(Need(Kind.LEASE, namespace))
+        # A Lease in a file that does not say when it was read proves nothing.
+        if lease and read_at and (pulse := pulse_in(lease, read_at)):
+            pulses.append(pulse)
+    return max(pulses, key=lambda each: each.renewed_at, default=None)
