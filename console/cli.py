@@ -20,7 +20,9 @@ COMMANDS = {
     "resume": ("reconciler.commands.resume", "let a suspended workflow go on, and approve its waiting steps"),
     "delete": ("reconciler.commands.delete", "delete a workflow with its pods"),
     "remove-finalizer": ("reconciler.commands.remove_finalizer", "force one finalizer off a workflow"),
+    "force-finish": ("reconciler.commands.force_finish", "end a stuck workflow from outside, as a last resort"),
     "wait": ("reconciler.commands.wait", "wait for workflows to end, without hanging"),
+    "doctor": ("reconciler.commands.doctor", "check rights and controllers, and say what will get stuck later"),
     "dump": ("reconciler.commands.dump", "print one workflow and what it was judged by, masked for a bug report"),
     "sign-in-link": ("console.commands.sign_in_link", "print a new one-time link to the console"),
 }

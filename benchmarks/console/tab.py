@@ -49,7 +49,7 @@ def fresh_tab(browser: Browser, side: Side) -> Iterator[Tab]:
         if side.preferences:
             context.add_init_script(side.preferences)
         page = context.new_page()
-        page.wait_for_timeout(250)  # or the clock would include the end of the tab's own start
+        page.wait_for_timeout(1500)  # or the clock would include the end of the window's own start
         yield Tab(page, side)
 
 

@@ -20,8 +20,8 @@ from reconciler.argo.resources import ConfigMap
 from reconciler.argo.types import Json, mapping
 
 _SECRET_FIELDS = {"value", "default", "enum", "result", "source", "manifest", "command", "args", "podSpecPatch"}
-_SECRET_FIELDS |= {"withItems", "withParam", "body", "bytes", "data", "plugin"}
-_SECRET_INSIDE = {"memoize": "key", "http": "url"}
+_SECRET_FIELDS |= {"withItems", "withParam", "body", "bytes", "data", "plugin", "flags"}
+_SECRET_INSIDE = {"memoize": "key", "memoizationStatus": "key", "http": "url"}
 _KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED)
 _REFERENCE = re.compile(r"\b(?:steps|tasks)(?:\.[\w-]+|\['[\w-]+'\])(?:\.[\w-]+)*")
 _HARMLESS = re.compile(r"\{\{[\w. -]+\}\}")

@@ -68,10 +68,10 @@ def settle_abandoned(target: Target) -> None:
 
 def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
     action = ledger.action
-    if not _goal(action).is_met(_read(target, action, with_fleet=False)):
+    if not _goal(action).is_met(case := _read(target, action, with_fleet=False)):
         return False
     read_at = timezone.now()
-    case = _read(target, action, with_fleet=True)
+    case = case and _read(target, action, with_fleet=True)
     with transaction.atomic():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:

@@ -21,7 +21,6 @@ async function refresh({ unasked = false } = {}) {
   if (request !== latestRequest || !fresh.getElementById("listing") || (unasked && isInUse())) return;
   const ticked = [...document.querySelectorAll("#results tbody :checked")].map((box) => box.id);
   document.getElementById("listing").replaceWith(fresh.getElementById("listing"));
-  htmx.process(document.getElementById("listing"));
   for (const id of ticked) Object.assign(document.getElementById(id) ?? {}, { checked: true });
   for (const about of fresh.querySelectorAll("#filters [id^=about-]")) {
     const field = filters.elements[about.id.replace("about-", "")];

@@ -83,3 +83,34 @@ def test_it_offers_the_manifest_as_yaml(console):
     document = yaml.safe_load(console.client.get(url_of(row, "manifest.yaml")).content)
     assert document["status"] == console.kube.get("Workflow", row.name)["status"]
     assert "shutdown: Stop" in console.client.get(url_of(row, "?tab=yaml")).text
+
+
+def test_it_offers_a_masked_dump_without_what_the_reader_may_not_see(console):
+    row = console.load("secure-template-edited.v4.1.2")
+    console.kube.another("argo").create(console.kube.get("ConfigMap", "workflow-controller-configmap"))
+    console.reopen(namespaces=[row.namespace])
+    answer = console.client.get(url_of(row, "dump.json"))
+    assert url_of(row, "dump.json") in console.client.get(url_of(row)).text
+    assert "make report" not in answer.text
+    assert {item["metadata"]["namespace"] for item in answer.json()["items"]} == {row.namespace}
+
+
+def test_it_says_why_a_run_waits_in_its_page_its_row_and_the_api(console):
+    row = console.load("healthy-waiting-on-mutex.v4.1.2")
+    for path in (url_of(row), "/workflows/", f"/api/v1/workflows/{row.uid}"):
+        assert "Waiting for mutex catalog" in console.client.get(path).text
+
+
+def test_it_shows_a_dead_controller_as_one_item_whatever_it_causes(console):
+    kube = console.kube
+    lease = {"renewTime": "2020-01-01T00:00:00.000000Z", "leaseDurationSeconds": 15}
+    path = f"/apis/coordination.k8s.io/v1/namespaces/{kube.namespace}/leases"
+    kube.plane.request("POST", path, {"metadata": {"name": "workflow-controller"}, "spec": lease})
+    console.load("controller-down-while-pod-finished.v4.1.2")
+    console.load("instance-id-missing.v4.1.2")
+    kube.plane.request("DELETE", path)
+    assert set(Workflow.objects.exclude(stuck_kind="").values_list("stuck_kind", flat=True)) == {
+        "status-not-advancing",
+        "never-picked-up",
+    }
+    assert 'workflow-controller is down <span class="muted">· holds up 2 workflows' in console.client.get("/").text
