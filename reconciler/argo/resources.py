@@ -8,6 +8,7 @@ import msgspec
 from reconciler.argo import keys
 from reconciler.argo.decoding import Meta, Owner, Part
 from reconciler.argo.types import Json, Time, latest, mapping
+from reconciler.argo.workflow import Condition
 
 
 class Resource(Part, frozen=True):
@@ -49,14 +50,14 @@ class _Manager(Part, frozen=True):
     time: Time | None = None
 
 
-class _TemplateMeta(Meta, frozen=True):
+class _DatedMeta(Meta, frozen=True):
     managed_fields: tuple[_Manager, ...] = ()
 
 
 class Template(Part, frozen=True):
     """A WorkflowTemplate or a ClusterWorkflowTemplate."""
 
-    meta: _TemplateMeta = msgspec.field(name="metadata")
+    meta: _DatedMeta = msgspec.field(name="metadata")
     spec: Json = {}
 
     @property
@@ -67,6 +68,8 @@ class Template(Part, frozen=True):
 
 
 class _CronStatus(Part, frozen=True):
+    phase: str = ""
+    conditions: tuple[Condition, ...] = ()
     last_scheduled_time: Time | None = None
     active: tuple[Owner, ...] = ()
 
@@ -76,5 +79,10 @@ class Cron(Resource, frozen=True):
     status: _CronStatus = _CronStatus()
 
 
-class ConfigMap(Resource, frozen=True):
+class ConfigMap(Part, frozen=True):
+    meta: _DatedMeta = msgspec.field(name="metadata")
     data: Json = {}
+
+    @property
+    def last_written_at(self) -> datetime | None:
+        return latest(*(each.time for each in self.meta.managed_fields))
