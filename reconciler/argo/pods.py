@@ -1,4 +1,4 @@
-"""Pods, cut down to what says whether and how they ended."""
+"""Pods, cut down to what says whether they started, and whether and how they ended."""
 
 from datetime import datetime
 
@@ -11,6 +11,8 @@ from reconciler.argo.types import Time, latest
 from reconciler.phrases import shortened
 
 _REPORTERS = ("wait", "supervisor")
+_USUAL_GRACE_SECONDS = 30
+_USUAL_SCHEDULER = "default-scheduler"
 _KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED)
 
 
@@ -39,11 +41,21 @@ class _ContainerSpec(Part, frozen=True):
 
 class _Spec(Part, frozen=True):
     node_name: str = ""
+    scheduler_name: str = ""
+    termination_grace_period_seconds: int = _USUAL_GRACE_SECONDS
     init_containers: tuple[_ContainerSpec, ...] = ()
     containers: tuple[_ContainerSpec, ...] = ()
 
 
+class _Condition(Part, frozen=True):
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+
+
 class _Status(Part, frozen=True):
+    conditions: tuple[_Condition, ...] = ()
     phase: str = ""
     reason: str = ""
     message: str = ""
@@ -80,12 +92,17 @@ class Pod(Part, frozen=True, omit_defaults=True):
     host: str = ""
     containers: tuple[Container, ...] = ()
     reports_result: bool = False  # a later step reads its standard output, which no template declares
+    unschedulable: str = ""  # the scheduler's reason
+    scheduling_at: Time | None = None  # when it got a machine, or was first refused one
+    has_own_scheduler: bool = False
+    grace_seconds: int = _USUAL_GRACE_SECONDS  # between the signal to stop and the kill
 
     @classmethod
     def parse(cls, raw: bytes) -> "Pod":
         pod = decode(raw, _Document)
         meta, spec, status = pod.metadata, pod.spec, pod.status
         annotations = {key: meta.annotations[key] for key in _KEPT_ANNOTATIONS if key in meta.annotations}
+        scheduling = next((each for each in status.conditions if each.type == "PodScheduled"), _Condition())
         return cls(
             meta=msgspec.structs.replace(meta, annotations=annotations),
             phase=status.phase,
@@ -97,6 +114,10 @@ class Pod(Part, frozen=True, omit_defaults=True):
                 *_containers(spec.containers, status.container_statuses, is_init=False),
             ),
             reports_result=any(_Variable("ARGO_INCLUDE_SCRIPT_OUTPUT", "true") in each.env for each in spec.containers),
+            unschedulable=(scheduling.message or scheduling.reason) if scheduling.reason == "Unschedulable" else "",
+            scheduling_at=scheduling.last_transition_time,
+            has_own_scheduler=spec.scheduler_name not in ("", _USUAL_SCHEDULER),
+            grace_seconds=min(max(spec.termination_grace_period_seconds, 0), 2**31),
         )
 
     @property

@@ -1,7 +1,7 @@
 """Changes to the cluster, as data. Each applies only to the very object, and version, that was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
@@ -45,6 +45,12 @@ def delete(description: str, kind: Kind, meta: Meta, pause: float = 0) -> Write:
     options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
     guarded = options | {"preconditions": _guard(meta)}
     return Write(description, kind, meta.namespace, meta.name, Method.DELETE, guarded, pause)
+
+
+def force_delete(description: str, kind: Kind, meta: Meta) -> Write:
+    """Without waiting for a kubelet to confirm that the containers have stopped."""
+    write = delete(description, kind, meta)
+    return replace(write, body=write.body | {"gracePeriodSeconds": 0})
 
 
 def drop_finalizer(kind: Kind, meta: Meta, *finalizers: str) -> Write:
