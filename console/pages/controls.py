@@ -4,6 +4,7 @@ from console import site
 from console.live.regions import Region, region
 from reconciler.argo import workflow as argo
 from reconciler.models import Workflow
+from reconciler.plans.forcing import why_no_force_finish
 from reconciler.rules.offers import why_not
 
 
@@ -15,6 +16,7 @@ def controls(row: Workflow, workflow: argo.Workflow) -> Region:
         "workflow": workflow,
         "out_of_reach": out_of_reach,
         "buttons": buttons,
+        "can_force_finish": bool(row.stuck_kind) and not (out_of_reach or why_no_force_finish(workflow)),
         "why_no_delete": out_of_reach or why_not(workflow, "delete"),
     }
     return region("controls", "workflow/controls.html", context)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from reconciler.argo import keys
+from reconciler.argo.agenda import members_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import BAD, Node
@@ -59,16 +60,7 @@ def close_nodes(case: Case, nodes: list[Node], now: datetime) -> Plan:
 def finalize(case: Case, now: datetime) -> Plan:
     """Complete a run from outside, keeping the phase that Argo gave it."""
     workflow = case.workflow
-    others = [each for each in workflow.status.conditions if each.type != "Completed"]
-    conditions = [{"type": e.type, "status": e.status} | ({"message": e.message} if e.message else {}) for e in others]
-    # One write: a TTL counts from finishedAt, so the label without it would have the run deleted at once.
-    patch = {
-        "metadata": {"labels": {keys.COMPLETED: "true", keys.PHASE: workflow.status.phase}},
-        "status": {
-            "finishedAt": timestamp(workflow.status.finished_at or now),
-            "conditions": [*conditions, {"type": "Completed", "status": "True"}],
-        },
-    }
+    patch = completion(workflow, workflow.status.phase, workflow.status.finished_at or now)
     return Plan(
         "finalize",
         "Finalize it from outside",
@@ -81,6 +73,23 @@ def finalize(case: Case, now: datetime) -> Plan:
         goal=Completes(),
         needs_admin=True,
     )
+
+
+def completion(workflow: Workflow, phase: str, at: datetime) -> Json:
+    """One patch: a TTL counts from finishedAt, so the label without it would have the run deleted at once."""
+    others = [each for each in workflow.status.conditions if each.type != "Completed"]
+    conditions = [{"type": e.type, "status": e.status} | ({"message": e.message} if e.message else {}) for e in others]
+    return {
+        "metadata": {"labels": {keys.COMPLETED: "true", keys.PHASE: phase}},
+        "status": {"finishedAt": timestamp(at), "conditions": [*conditions, {"type": "Completed", "status": "True"}]},
+    }
+
+
+def cut_short(case: Case, now: datetime) -> dict[str, Json]:
+    """The fields that close every open node of a run that is ended from outside."""
+    nodes = list(case.workflow.live_nodes)
+    endings = _endings(case, nodes)
+    return {node.id: _fields(node, endings[node.id], now) for node in nodes}
 
 
 def _fields(node: Node, ending: _Ending, fallback: datetime) -> Json:
@@ -108,7 +117,7 @@ def _endings(case: Case, nodes: list[Node]) -> dict[str, _Ending]:
         elif node.type == "Container":
             endings[node.id] = _container_ending(case, node)
         elif node.is_group:
-            members = inside[node.id] if node.type in ("Steps", "DAG") else _members(workflow, node)
+            members = inside[node.id] if node.type in ("Steps", "DAG") else members_of(workflow, node)
             endings[node.id] = _group_ending(workflow, node, members, endings)
         else:
             endings[node.id] = _Ending("Failed", message=_CUT_SHORT)
@@ -117,6 +126,8 @@ def _endings(case: Case, nodes: list[Node]) -> dict[str, _Ending]:
 
 def _pod_ending(case: Case, node: Node) -> _Ending:
     pod = case.step_pods.get(node.id)
+    if (pod and not pod.has_ended) or (not pod and node.awaited_lock):
+        return _Ending("Failed", message=_CUT_SHORT, doubt="{steps} had not ended. It is recorded as Failed.")
     if pod is None:
         gone = "is gone" if case.knows(Kind.POD) else "was not seen"
         doubt = f"The pod of {{steps}} {gone}, so how it ended is unknown. It is recorded as Error."
@@ -141,12 +152,6 @@ def _container_ending(case: Case, node: Node) -> _Ending:
     if container.exit_code:
         return _Ending("Failed", container.finished_at, container.ending)
     return _Ending("Succeeded", container.finished_at)
-
-
-def _members(workflow: Workflow, group: Node) -> list[Node]:
-    prefix = group.name + ("." if group.type == "StepGroup" else "(")
-    children = (workflow.nodes[key] for key in group.children if key in workflow.nodes)
-    return [child for child in children if child.name.startswith(prefix)]
 
 
 def _group_ending(workflow: Workflow, group: Node, members: list[Node], endings: Mapping[str, _Ending]) -> _Ending:

@@ -13,7 +13,7 @@ from reconciler.argo.types import Json, mapping, mappings, text
 from reconciler.argo.workflow import Workflow
 from reconciler.phrases import count, quoted, shortened
 from reconciler.plans import outlook
-from reconciler.plans.goals import Pauses, Resumes
+from reconciler.plans.goals import Pauses, Resumes, ShutsDown
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import merge, nodes_patch, timestamp
 
@@ -71,8 +71,7 @@ def resume(case: Case, now: datetime) -> Plan:
     if workflow.spec.get("suspend") is True:
         patch["spec"] = {"suspend": None}
         changes.append("Remove spec.suspend")
-        resumed = replace(case, workflow=replace(workflow, spec=workflow.spec | {"suspend": None}))
-        waiver = _waiver(case, drift_of(resumed), "Argo makes one pass on the stored template, and then refuses it.")
+        waiver = _waiver_on_resuming(case)
     if waiting:
         patch["status"] = nodes_patch(workflow, {node.id: _approved(node, now) for node in waiting})
         changes.append(f"Mark {count(len(waiting), 'waiting step')} as Succeeded")
@@ -89,6 +88,27 @@ def resume(case: Case, now: datetime) -> Plan:
         goal=Resumes.past(workflow, [node.id for node in waiting]),
         needs_admin=bool(waiver),
     )
+
+
+def lift_suspension(case: Case) -> Plan:
+    """For a run that has been told to end. Unlike Resume, it approves no waiting step."""
+    workflow, waiver = case.workflow, _waiver_on_resuming(case)
+    handlers = ("Any exit handlers and hooks start now, although someone suspended the run.",)
+    patch = _unsigned(workflow) | {"spec": {"suspend": None}}
+    return Plan(
+        "lift-suspension",
+        "Lift the suspension",
+        effects=("Argo then ends the run, as it was told to.", *outlook.clean_up(case)),
+        costs=(*(() if workflow.shutdown == "Terminate" else handlers), *waiver),
+        writes=(merge("Remove spec.suspend", Kind.WORKFLOW, workflow.meta, patch),),
+        goal=ShutsDown(),
+        needs_admin=bool(waiver),
+    )
+
+
+def _waiver_on_resuming(case: Case) -> tuple[str, ...]:
+    resumed = replace(case, workflow=replace(case.workflow, spec=case.workflow.spec | {"suspend": None}))
+    return _waiver(case, drift_of(resumed), "Argo makes one pass on the stored template, and then refuses it.")
 
 
 def _while_suspended(case: Case) -> Iterator[str]:

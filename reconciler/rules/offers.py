@@ -6,7 +6,7 @@ from datetime import datetime
 from reconciler.argo.workflow import Workflow
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
-from reconciler.plans import deletion, finalizers, shutdown, suspension
+from reconciler.plans import deletion, finalizers, forcing, shutdown, suspension
 from reconciler.plans.plan import Plan
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
@@ -18,7 +18,7 @@ _OBSTACLES = {
     "resume": suspension.why_no_resume,
     "delete": deletion.why_no_delete,
 }
-CONTROLS = (*_SHUTDOWNS, *_OBSTACLES, "remove-finalizer")  # what applies to a run whether or not it is stuck
+CONTROLS = (*_SHUTDOWNS, *_OBSTACLES, "remove-finalizer", forcing.NAME)  # what is no finding's remedy
 
 
 class NotOfferedError(RefloatError):
@@ -45,6 +45,8 @@ def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime)
         return _control(diagnosis, name, now)
     if name == "remove-finalizer":
         return _finalizer(diagnosis, argument)
+    if name == forcing.NAME:
+        return _force_finish(diagnosis, now)
     return _remedy(diagnosis, name)
 
 
@@ -67,6 +69,19 @@ def _control(diagnosis: Diagnosis, name: str, now: datetime) -> Offer:
         return Offer(deletion.delete(case))
     plan = suspension.suspend(case) if name == "suspend" else suspension.resume(case, now)
     return Offer(replace(plan, cautions=tuple(f"This run is stuck. {each.summary}" for each in diagnosis.stuck)))
+
+
+def _force_finish(diagnosis: Diagnosis, now: datetime) -> Offer:
+    workflow = diagnosis.case.workflow
+    reason = forcing.why_no_force_finish(workflow)
+    if not reason and not diagnosis.stuck:
+        waiting = "It is within its grace period and may still recover; wait, or pass --grace 0s."
+        reason = waiting if diagnosis.pending else "It is not stuck; use stop or terminate."
+    if reason:
+        raise NotOfferedError(f"Cannot force finish {workflow.full_name}. {reason}")
+    gentler = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies if plan.writes)
+    cautions = ("This run has a remedy of its own, which loses less. Try that first.",) if gentler else ()
+    return Offer(replace(forcing.force_finish(diagnosis.case, now), cautions=cautions), instead=gentler)
 
 
 def _remedy(diagnosis: Diagnosis, name: str) -> Offer:

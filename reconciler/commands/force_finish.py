@@ -1,0 +1,17 @@
+"""End a stuck workflow from outside, when no remedy helps. No exit handler runs, and no pod is stopped.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 it is not stuck, or could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, "force-finish")

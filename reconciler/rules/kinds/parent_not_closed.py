@@ -1,0 +1,77 @@
+from datetime import datetime, timedelta
+
+from reconciler.argo.agenda import Agenda
+from reconciler.argo.case import Case
+from reconciler.argo.kinds import Kind
+from reconciler.argo.standstill import still_since
+from reconciler.plans import unblocking
+from reconciler.plans.log_advice import last_way_out, read_log
+from reconciler.rules import facts
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+_MOST_GROUPS = 5
+
+
+@rule("A group was never closed", grace=timedelta(minutes=10), rank=76)
+def parent_not_closed(case: Case, now: datetime) -> Finding | None:
+    """Everything inside a DAG, loop, retry or row of steps has ended, but the group, or the run, is still Running.
+
+    ## Why it happens
+
+    The controller misses that the group is done. Such faults have been fixed many times, most lately in 3.7.17 and
+    4.0.8, where a loop stayed open, as it can after `argo retry`.
+
+    ## How Refloat knows
+
+    No pod runs, every step has reported, and the group has nothing left to start. The phase that it should have is
+    worked out as Argo does, from its members, `continueOn`, `depends` and the retry limit. A retry in backoff, a
+    suspension and a wait for a lock are not reported.
+
+    ## What to do
+
+    - **Close the group** (`close-group`) gives a loop in a DAG its phase, and Argo carries on from there. It needs
+      confirmation.
+    - For other groups, which pass on outputs that only Argo can work out, **read the controller's log**
+      (`read-log`). A newer controller may close them. Otherwise use Force finish.
+
+    ## What does not help
+
+    Restarting the same controller.
+    """
+    if not (since := still_since(case, now)):
+        return None
+    workflow, agenda = case.workflow, Agenda(case.workflow, now)
+    groups, run_phase = [workflow.nodes[key] for key in agenda.due], agenda.run_phase
+    if not groups and not run_phase:
+        return None
+    loops = {group.id: agenda.due[group.id] for group in groups if group.type == "TaskGroup"}
+    # Closing a loop over a group that is still open would hide that group from Argo.
+    can_close = loops and not any(group.type != "TaskGroup" and _is_within(case, group.name, loops) for group in groups)
+    if groups:
+        first = groups[0]
+        summary = f'All of "{first.label}" has ended, so it should be {agenda.due[first.id]}, but Argo leaves it open.'
+    else:
+        summary = f"Every step has ended, so the run should be {run_phase}, but Argo leaves it Running."
+    return Finding(
+        since=since,
+        cause=f"A {groups[0].type} node was left open" if groups else "The run was left open",
+        summary=summary,
+        evidence=evidence(
+            *(f'{each.type} "{each.label}" should be {agenda.due[each.id]}.' for each in groups[:_MOST_GROUPS]),
+            run_phase and f"The run should be {run_phase}.",
+            workflow.shutdown and f"{workflow.shutdown} was requested, and has not ended the run.",
+        ),
+        nodes=tuple(agenda.due),
+        remedies=(
+            *([unblocking.close_groups(case, loops, since, now)] if can_close else []),
+            read_log(case, "why it stays open", "A newer version of Argo may close it.", last_way_out(case)),
+        ),
+        doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),
+        is_last_resort=True,
+    )
+
+
+def _is_within(case: Case, name: str, loops: dict[str, str]) -> bool:
+    outer = (case.workflow.nodes_by_name.get(name[:index]) for index, mark in enumerate(name) if mark == "(")
+    return any(node and node.id in loops for node in outer)

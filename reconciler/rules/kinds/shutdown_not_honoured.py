@@ -1,0 +1,154 @@
+import shlex
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from reconciler.argo.agenda import Agenda
+from reconciler.argo.case import Case
+from reconciler.argo.endings import deadline_of, set_at
+from reconciler.argo.kinds import Kind
+from reconciler.argo.liveness import pulse_of
+from reconciler.argo.nodes import Node
+from reconciler.argo.references import gaps_in
+from reconciler.argo.standstill import last_move, still_since, unnoticed_endings
+from reconciler.phrases import quoted, shortened
+from reconciler.plans import suspension, unblocking
+from reconciler.plans.log_advice import last_way_out, read_log
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules import facts
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+_TIME_TO_OBEY = timedelta(minutes=1)
+_SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
+
+
+@rule("Told to end, but still going", grace=timedelta(minutes=2), rank=55)
+def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
+    """The run was stopped or terminated, or is past its deadline, and Argo does not end it.
+
+    ## Why it happens
+
+    Argo does not end a suspended run. It ignores Stop while a run waits for a lock or for a free slot, and before
+    4.0.10 and 4.1.2 also while a step waits for a lock. Older versions overlook steps whose pod is Pending.
+
+    ## How Refloat knows
+
+    `spec.shutdown` is set or the deadline has passed, and the run is suspended, is queued, or still has an open step.
+    Exit handlers that run after Stop, and pods that are shutting down, are not reported. When something else holds
+    the run, that is reported instead.
+
+    ## What to do
+
+    - **Lift the suspension** (`lift-suspension`) lets Argo end the run. It is safe after Terminate. Otherwise exit
+      handlers start, so it needs confirmation.
+    - **Terminate the run** (`end-run`) ends a queued run that ignores Stop. No exit handler runs.
+    - **Fail the steps that wait for a lock** (`fail-waiting-steps`), after which Argo ends the run.
+    - **Resume it** (`resume-it`) is the advice for a suspended run that is past its deadline.
+    - Otherwise **read the controller's log** (`read-log`), and use Force finish if nothing else ends the run.
+
+    ## What does not help
+
+    Asking again, or restarting the controller.
+    """
+    workflow = case.workflow
+    if workflow.is_terminal or workflow.is_completed or not workflow.status.phase:
+        return None
+    if not (order := _order(case, now)) or ((pulse := pulse_of(case)) and not pulse.is_alive):
+        return None
+    told, told_at = order
+    since = facts.since(case, told_at, last_move(workflow))
+    if now - since < _TIME_TO_OBEY:
+        return None
+    base = Finding(since, "", told, explains=_SYMPTOMS, is_last_resort=True)
+    if workflow.spec.get("suspend") is True:
+        return replace(
+            base,
+            cause="It is suspended",
+            summary=f"{told}, but Argo does not end a run while it is suspended.",
+            evidence=evidence("spec.suspend is true."),
+            remedies=(suspension.lift_suspension(case) if workflow.shutdown else _resume(case),),
+            is_last_resort=False,
+        )
+    if workflow.status.phase == "Pending":
+        return _queued(case, base) if workflow.shutdown else None
+    steps = [node for node in workflow.live_nodes if not node.is_group and not node.daemoned]
+    if unnoticed_endings(case) or (workflow.shutdown != "Terminate" and any(map(_is_clean_up, steps))):
+        return None
+    if not steps:
+        return _idle(case, base, now)
+    # Without the time of the request, a long step that was stopped a second ago would look the same.
+    return _with_open_steps(case, base, steps, now) if told_at or not case.running_pods else None
+
+
+def _order(case: Case, now: datetime) -> tuple[str, datetime | None] | None:
+    """What should have ended the run, and when if that is known."""
+    workflow = case.workflow
+    if workflow.shutdown:
+        return f"{workflow.shutdown} was requested", set_at(workflow, "shutdown")
+    if not (deadline := deadline_of(workflow)) or now < deadline:
+        return None
+    # Kubeflow ends a run by setting its deadline to 0, long after that moment.
+    is_order = deadline == workflow.status.started_at
+    return "Its deadline has passed", set_at(workflow, "activeDeadlineSeconds") if is_order else deadline
+
+
+def _is_clean_up(node: Node) -> bool:
+    return ".onExit" in node.name or ".hooks." in node.name
+
+
+def _queued(case: Case, base: Finding) -> Finding:
+    workflow = case.workflow
+    return replace(
+        base,
+        cause="It is still queued",
+        summary=f"{base.summary}, but Argo does not act on that while the run waits for its turn.",
+        evidence=evidence(workflow.status.message and f"Argo says: {shortened(workflow.status.message)}"),
+        remedies=(unblocking.end_run(case) if workflow.shutdown == "Stop" else _read_log(case),),
+    )
+
+
+def _with_open_steps(case: Case, base: Finding, steps: list[Node], now: datetime) -> Finding:
+    base = replace(base, nodes=tuple(node.id for node in steps))
+    if case.workflow.shutdown and all(node.awaited_lock for node in steps):
+        return replace(
+            base,
+            cause="A step waits for a lock",
+            summary=f"{base.summary}, but {quoted(node.label for node in steps)} still waits for a lock.",
+            evidence=evidence(f"It waits for {steps[0].awaited_lock}."),
+            remedies=(unblocking.fail_waiting_steps(case, steps, now),),
+            blocks_shutdown=True,
+        )
+    return replace(
+        base,
+        cause="A step was not ended",
+        summary=f"{base.summary}, but Argo has not ended {quoted(node.label for node in steps)}.",
+        evidence=evidence(*(f'"{node.label}" is a {node.type} node, still {node.phase}.' for node in steps[:5])),
+        remedies=(_read_log(case),),
+        doubts=tuple(facts.unseen(case, Kind.POD)) if any(node.type == "Pod" for node in steps) else (),
+        grace=timedelta(minutes=10),
+    )
+
+
+def _idle(case: Case, base: Finding, now: datetime) -> Finding | None:
+    if not still_since(case, now):
+        return None
+    agenda = Agenda(case.workflow, now)
+    if agenda.due or agenda.run_phase or gaps_in(case.workflow, agenda.ready):
+        return None  # a later rule names the cause
+    return replace(
+        base,
+        cause="Nothing is left to end",
+        summary=f"{base.summary} and no step is open, but Argo has not ended the run.",
+        remedies=(_read_log(case),),
+        doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),
+        grace=timedelta(minutes=10),
+    )
+
+
+def _resume(case: Case) -> Plan:
+    command = shlex.join(["refloat", "resume", case.workflow.full_name])
+    return advice("resume-it", "Resume it", f"Run `{command}`, so that Argo sees the deadline.")
+
+
+def _read_log(case: Case) -> Plan:
+    return read_log(case, "why it does not end the run", last_way_out(case))

@@ -1,0 +1,127 @@
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.argo.drift import drift_of
+from reconciler.argo.kinds import Kind
+from reconciler.argo.liveness import Pulse, pulse_of
+from reconciler.argo.nodes import Node
+from reconciler.argo.pods import Pod
+from reconciler.argo.standstill import still_since, unnoticed_endings
+from reconciler.phrases import quoted
+from reconciler.plans.log_advice import on_controller, read_log
+from reconciler.plans.nudging import nudge
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules import facts
+from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.rules.rule import rule
+
+_USUAL_LAG = timedelta(minutes=5)
+_LARGE = 1_000_000  # bytes; etcd takes 1.5 MB
+_MOST_STEPS = 5
+_SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
+
+
+@rule("Status not advancing", grace=timedelta(minutes=10), rank=58)
+def status_not_advancing(case: Case, now: datetime) -> Finding | None:
+    """A step's pod has ended and the controller has not recorded it, or the controller is down.
+
+    ## Why it happens
+
+    The controller is down, is far behind, or cannot save the workflow, for instance because it has grown too large.
+    After a failed save it may not look at the run again for 20 minutes.
+
+    ## How Refloat knows
+
+    A pod ended minutes ago and its node is still Pending or Running. If the controller's Lease is no longer renewed,
+    every run that waits for the controller is reported, as one item.
+
+    ## What to do
+
+    - **Make Argo look at it again** (`nudge`) changes an annotation, which is safe.
+    - **Read the controller's log** (`read-log`) if that changes nothing.
+    - **Restart the controller** (`restart-controller`) when it is down. The runs then catch up by themselves.
+
+    ## What does not help
+
+    Stop and Terminate need the controller too. Deleting the pod throws away a result that has not been recorded.
+    """
+    workflow = case.workflow
+    if workflow.status.phase not in ("Pending", "Running") or workflow.is_completed:
+        return None
+    nodes = unnoticed_endings(case)
+    if not nodes and not workflow.shutdown and case.is_at_work:
+        return None
+    pulse = pulse_of(case)
+    if pulse and not pulse.is_alive:
+        return _controller_down(case, pulse, nodes) if nodes or workflow.shutdown or still_since(case, now) else None
+    ends = {node.id: at for node in nodes if (at := _end_of(case.step_pods[node.id])) and now - at >= _USUAL_LAG}
+    nodes = [node for node in nodes if node.id in ends and not _is_awaited(case, node)]
+    if not nodes or _is_refused(case):
+        return None
+    size = len(workflow.raw)
+    return Finding(
+        since=min(ends[node.id] for node in nodes),
+        cause="The controller has not recorded a pod's end",
+        summary=f"The pod of {quoted(node.label for node in nodes)} has ended, and Argo has not recorded that.",
+        evidence=evidence(
+            *_about_pods(case, nodes),
+            "The controller is alive." if pulse else "The controller's Lease was not seen, so it may be down.",
+            "The workflow is over 1 MB, so saving it may fail. Split it, or offload its nodes."
+            if size > _LARGE
+            else "",
+        ),
+        nodes=tuple(node.id for node in nodes),
+        remedies=(nudge(case), read_log(case, "why the run is not saved"), _restart(case)),
+        doubts=tuple(facts.unseen(case, Kind.TASK_RESULT)),
+        is_last_resort=True,
+    )
+
+
+def _controller_down(case: Case, pulse: Pulse, nodes: list[Node]) -> Finding:
+    elsewhere = pulse.namespace if pulse.namespace != case.workflow.namespace else ""
+    return Finding(
+        since=facts.since(case, pulse.renewed_at, case.last_step_at),
+        cause=pulse.cause,
+        summary="The controller is down, so nothing records this run's progress or starts its next step.",
+        evidence=evidence(
+            Evidence(f"Lease {pulse.namespace}/{pulse.lease} is no longer renewed.", elsewhere),
+            *_about_pods(case, nodes),
+        ),
+        nodes=tuple(node.id for node in nodes),
+        remedies=(_restart(case),),
+        is_shared=True,
+        grace=timedelta(minutes=2),
+        explains=_SYMPTOMS,
+        blocks_shutdown=True,
+    )
+
+
+def _end_of(pod: Pod) -> datetime | None:
+    """An evicted pod may have a time only on its init container, which says nothing of when it ended."""
+    return pod.ended_at if any(each and each.finished_at for each in (pod.writer, pod.failure)) else None
+
+
+def _is_awaited(case: Case, node: Node) -> bool:
+    """Argo leaves the node of a pod that succeeded open on purpose, until the step has reported."""
+    result = case.task_results.get(node.id)
+    is_open = result.label != "true" if result else node.id in case.workflow.unreported and case.knows(Kind.TASK_RESULT)
+    return is_open and case.step_pods[node.id].phase == "Succeeded"
+
+
+def _is_refused(case: Case) -> bool:
+    drift = drift_of(case)
+    return bool(drift and drift.is_seen and case.fleet.controller_of(case.workflow))
+
+
+def _about_pods(case: Case, nodes: list[Node]) -> list[str]:
+    pods = ((node, case.step_pods[node.id]) for node in nodes[:_MOST_STEPS])
+    return [f'Pod {pod.meta.name} is {pod.phase}, but "{node.label}" is still {node.phase}.' for node, pod in pods]
+
+
+def _restart(case: Case) -> Plan:
+    return advice(
+        "restart-controller",
+        "Restart the controller",
+        f"`{on_controller(case, 'describe')}` shows its state. The Fleet page has its name, if it is another.",
+        f"`{on_controller(case, 'rollout', 'restart')}` restarts it. Running pods are not harmed.",
+    )
