@@ -1,4 +1,4 @@
-"""/api/v1: workflows, incidents and actions."""
+"""/api/v1: workflows, incidents, actions and the fleet."""
 
 from typing import Any, Literal
 
@@ -12,7 +12,9 @@ from console.api import batches, schemas
 from console.api.base import ApiRequest, Limit, api
 from console.pages.runs import load_run
 from console.search import WorkflowSearch
+from console.surveys import overview_for
 from reconciler.engine import requests
+from reconciler.engine.overview import Overview
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Incident, Workflow
 from reconciler.models.paging import Page, page_of
@@ -87,6 +89,12 @@ def get_case_before(request: ApiRequest, pk: int) -> HttpResponse:
     if (dump := get_object_or_404(Action.objects.visible_to(request.auth), pk=pk).dump_before()) is None:
         raise Http404
     return HttpResponse(dump, content_type="application/json")
+
+
+@api.get("/fleet", response=Overview)
+def get_fleet(request: ApiRequest) -> Overview:
+    """Controllers, locks, CronWorkflows and the doctor's checkup, as read from the cluster a moment ago."""
+    return overview_for(request.auth)
 
 
 def _workflow(request: ApiRequest, uid: str) -> Workflow:

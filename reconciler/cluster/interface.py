@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from reconciler.argo.access import Access
 from reconciler.argo.kinds import Kind
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
@@ -66,6 +67,9 @@ class Cluster(Protocol):
 
     def names(self, kind: Kind, namespace: str) -> list[str]: ...
 
+    def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
+        """The namespace and name of each object, without their contents."""
+
     def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing: ...
 
     def watch(
@@ -78,6 +82,9 @@ class Cluster(Protocol):
 
     def log(self, query: LogQuery) -> Stream:
         """Each line begins with its time and a space."""
+
+    def allows(self, access: Access, account: str = "") -> bool:
+        """Whether we have this right, or else a service account of the namespace that it is about."""
 
     def obstacle(self, plan: Plan) -> str:
         """Why this cluster would refuse the plan, or nothing. It changes nothing."""

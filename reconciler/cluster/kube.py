@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from reconciler.argo.access import Access
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json, mapping, text
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
@@ -31,6 +32,7 @@ _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,
 
 class _Meta(msgspec.Struct, rename="camel"):
     name: str = ""
+    namespace: str = ""
     resource_version: str = ""
     next_page: str = msgspec.field(default="", name="continue")
 
@@ -81,8 +83,12 @@ class KubeCluster:
         return response.data
 
     def names(self, kind: Kind, namespace: str) -> builtins.list[str]:
+        return [name for _, name in self.places(kind, namespace)]
+
+    def places(self, kind: Kind, namespace: str) -> builtins.list[tuple[str, str]]:
         listing = self._list(kind, namespace, "", {"Accept": _NAMES_ONLY})
-        return [self._decoded(item, _Object).metadata.name for item in listing.items]
+        metas = (self._decoded(item, _Object).metadata for item in listing.items)
+        return [(meta.namespace, meta.name) for meta in metas]
 
     def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
         for _ in range(2):
@@ -117,6 +123,16 @@ class KubeCluster:
         options |= {"tailLines": query.last_lines, "sinceTime": query.since and timestamp(query.since)}
         response = self._transport.request("GET", f"{path}/log", what, options, stream_for=_LOG_SILENCE_SECONDS)
         return ResponseStream(self._transport, response)
+
+    def allows(self, access: Access, account: str = "") -> bool:
+        resource, _, subresource = access.resource.partition("/")
+        asked = {"verb": access.verb, "group": access.group, "namespace": access.namespace}
+        spec: Json = {"resourceAttributes": asked | {"resource": resource, "subresource": subresource}}
+        if account:
+            groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{access.namespace}"]
+            spec |= {"user": f"system:serviceaccount:{access.namespace}:{account}", "groups": groups}
+        kind = "SubjectAccessReview" if account else "SelfSubjectAccessReview"
+        return self._review("authorization.k8s.io", kind, {"spec": spec}).get("allowed") is True
 
     def obstacle(self, plan: Plan) -> str:
         """Asked first, so that a plan of several writes does not stop half-way for want of a right."""

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from reconciler.argo.access import Access
 from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import ForbiddenError, NotFoundError
 from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
+from reconciler.demo.controller import controller_objects
 from reconciler.demo.playback import Playback
 from reconciler.demo.player import Player
 from reconciler.demo.store import Selection, Store
@@ -38,13 +40,20 @@ class DemoCluster:
 
     def get(self, kind: Kind, namespace: str, name: str) -> bytes | None:
         if kind is Kind.NAMESPACE:
-            return b"{}" if self.names(Kind.WORKFLOW, name) else None
+            return b'{"metadata": {"name": "%s"}}' % name.encode() if self.names(Kind.WORKFLOW, name) else None
+        if raw := controller_objects(self.now()).get((kind, namespace, name)):
+            return raw
         with self._present() as store:
             return next((entry.event.raw for entry in store.select(Selection(kind, namespace, name=name))), None)
 
     def names(self, kind: Kind, namespace: str) -> list[str]:
         with self._present() as store:
             return [entry.key[2] for entry in store.select(Selection(kind, namespace))]
+
+    def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
+        with self._present() as store:
+            keys = [*controller_objects(self.now()), *(entry.key for entry in store.select(Selection(kind, namespace)))]
+        return [key[1:] for key in keys if key[0] is kind and namespace in ("", key[1])]
 
     def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
         with self._present() as store:
@@ -74,6 +83,9 @@ class DemoCluster:
 
     def log(self, query: LogQuery) -> Stream:
         raise NotFoundError("The demo's recordings hold no logs.")
+
+    def allows(self, access: Access, account: str = "") -> bool:
+        return True
 
     def obstacle(self, plan: Plan) -> str:
         with self._present():

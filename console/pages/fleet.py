@@ -1,0 +1,44 @@
+"""The Fleet page. It opens at once, and then asks for what has to be read from the cluster."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
+from console.live.regions import actor_of
+from console.surveys import overview_for
+from reconciler.argo.crons import MOST_MISSED
+from reconciler.cluster.errors import ClusterError
+from reconciler.rules.rule import catalogue
+
+MOST_ROWS = 200
+
+
+@require_GET
+def page(request: HttpRequest) -> HttpResponse:
+    return render(request, "fleet/page.html")
+
+
+@require_GET
+def survey(request: HttpRequest) -> HttpResponse:
+    try:
+        fleet = overview_for(actor_of(request))
+    except ClusterError as error:
+        return render(request, "fleet/unreachable.html", {"error": str(error)})
+    context = {
+        "fleet": fleet,
+        "graphs": wait_graphs(fleet.locks),
+        "box_size": SIZE,
+        "other_locks": fleet.locks[MOST_LOCKS:MOST_ROWS],
+        "locks_left_out": len(fleet.locks[MOST_ROWS:]),
+        "crons": fleet.crons[:MOST_ROWS],
+        "crons_left_out": len(fleet.crons[MOST_ROWS:]),
+        "most_missed": MOST_MISSED,
+        "granted": [right for right in fleet.rights if right.state == "granted"],
+        "kinds": catalogue(),
+    }
+    return render(request, "fleet/survey.html", context)
+
+
+urls = [path("", page, name="fleet"), path("survey/", survey, name="fleet-survey")]

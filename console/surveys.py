@@ -1,0 +1,43 @@
+"""The latest survey of the served cluster, shared by all who look at the Fleet page or its API."""
+
+import threading
+import time
+
+from console import site
+from reconciler.actors import Actor
+from reconciler.cluster.errors import ClusterError
+from reconciler.engine.overview import Overview, overview_of
+from reconciler.engine.survey import Survey, take_survey
+from reconciler.engine.target import Target
+
+FRESH_SECONDS = 5.0
+_REST = 5  # a survey is kept this many times as long as it took, so that an open tab cannot burden a large cluster
+
+
+class _Latest:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._target: Target | None = None
+        self._answer: Survey | str = ""
+        self._stale_at = 0.0
+
+    def of(self, target: Target) -> Survey:
+        with self._lock:
+            if target is not self._target or time.monotonic() >= self._stale_at:
+                began = time.monotonic()
+                try:
+                    self._answer = take_survey(target.cluster, target.namespaces, target.settings)
+                    keep = max(FRESH_SECONDS, _REST * (time.monotonic() - began))
+                except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
+                    self._answer, keep = str(error), FRESH_SECONDS
+                self._target, self._stale_at = target, time.monotonic() + keep
+            if isinstance(self._answer, str):
+                raise ClusterError(self._answer)
+            return self._answer
+
+
+_latest = _Latest()
+
+
+def overview_for(actor: Actor) -> Overview:
+    return overview_of(_latest.of(site.current().target), actor)
