@@ -1,33 +1,22 @@
 """One sentence on why a run is where it is, whether or not anything is wrong."""
 
-from datetime import datetime
-
-import msgspec
-
-from reconciler.durations import format_duration
 from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.sentences import Why
+from reconciler.rules.why_failed import why_failed
+from reconciler.rules.why_waiting import why_waiting
 
-
-class Why(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The text holds no clock time. A reader adds "for 4 min" from `since`, or "in 40 s" from `until`."""
-
-    text: str
-    since: datetime | None = None
-    until: datetime | None = None
-    namespace: str = ""  # set when the text names something in another namespace
-    discreet: str = ""  # then, the text for a reader who may not see that namespace
-
-    def sentence(self, now: datetime) -> str:
-        if self.since:
-            return f"{self.text} for {format_duration(now - self.since)}"
-        if self.until:
-            return (
-                f"{self.text} in {format_duration(self.until - now)}"
-                if self.until > now
-                else f"{self.text} any moment now"
-            )
-        return self.text
+__all__ = ["Why", "why_of"]
 
 
 def why_of(diagnosis: Diagnosis) -> Why | None:
-    return Why(diagnosis.stuck[0].summary) if diagnosis.stuck else None
+    case, workflow = diagnosis.case, diagnosis.case.workflow
+    if diagnosis.stuck:
+        return Why(diagnosis.stuck[0].summary)
+    if workflow.problem:
+        return Why("Refloat cannot read this run")
+    if workflow.is_gone or workflow.status.phase == "Succeeded":
+        return None
+    try:
+        return why_failed(workflow) if workflow.is_terminal else why_waiting(case)
+    except Exception as error:  # one odd object must not stop the rest from being stored
+        return Why(f"Refloat failed to explain this run: {error!r}")

@@ -1,0 +1,107 @@
+import shlex
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.argo.claims import Wait
+from reconciler.argo.fleet import Fleet
+from reconciler.argo.locks import Lock, locks_of
+from reconciler.argo.types import latest
+from reconciler.plans import admission, nudging, outlook
+from reconciler.plans.plan import advice
+from reconciler.rules import facts, queues
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+_FLOOR = timedelta(minutes=1)
+
+
+@rule("Lock is free, but not granted", grace=timedelta(minutes=10), rank=62)
+def lock_free_not_granted(case: Case, now: datetime) -> Finding | None:
+    """The run waits for a mutex or semaphore that has a free slot.
+
+    ## Why it happens
+
+    Argo gives a lock only to the head of the queue. A run that was suspended while one of its steps waited keeps its
+    place and never takes its turn. Also, before 3.4.17 and 3.5.3, raising a semaphore's limit wakes no waiter.
+
+    ## How Refloat knows
+
+    The lock has fewer holders than its limit, and either the head of its queue is suspended, or its ConfigMap has a
+    higher limit than the one that Argo last gave that run. A free slot alone is not reported: that is also how a
+    hand-over looks, or a head of the queue that needs several locks at once.
+
+    ## What to do
+
+    - **Resume the run at the head of the queue** (`resume-front`), or end it.
+    - **Make Argo look at it again** (`nudge`), when the limit was raised. Argo then reads the new limit.
+    - **Restart the controller** (`restart-controller`), which builds the queue anew.
+    """
+    if case.workflow.spec.get("suspend") is True:
+        return None
+    for lock, wait in queues.awaited_locks(case):
+        if not lock.has_room:
+            continue
+        finding = _behind_paused_run(case, lock, wait) if lock.paused_front else _limit_raised(case, lock, wait, now)
+        if finding and now - finding.since >= _FLOOR and not queues.controller_is_down(case):
+            return finding
+    return None
+
+
+def _behind_paused_run(case: Case, lock: Lock, wait: Wait) -> Finding | None:
+    workflow, front = case.workflow, lock.waiters[0]
+    if front.instance != case.fleet.runs[workflow.namespace, workflow.name].instance:
+        return None  # each controller has a queue of its own
+    # Only evidence can be hidden from a reader who may not see another namespace.
+    is_named = front.namespace == workflow.namespace
+    resume = shlex.join(["refloat", "resume", front.full_name if is_named else "NAMESPACE/NAME"])
+    return Finding(
+        since=facts.since(case, wait.since, case.fleet.index(_last_releases).get(lock.name)),
+        cause=f"Suspended run ahead for {lock.label} in {lock.namespace}",
+        summary=f"There is room in {lock.label}, but a suspended run at the head of its queue blocks the rest.",
+        evidence=evidence(
+            _usage(lock), queues.about(case, front.namespace, f"{front.full_name} is first in line, and is suspended.")
+        ),
+        nodes=queues.waiting_nodes(case, lock),
+        remedies=(
+            advice(
+                "resume-front",
+                "Resume the run at the head of the queue",
+                f"Ask whoever suspended it, then run `{resume}`. It takes the lock, and the queue moves again.",
+            ),
+            admission.restart_controller(case, "The suspended run loses its place in the queue."),
+        ),
+        doubts=tuple(queues.unseen_holders(case, lock)),
+        is_shared=True,
+    )
+
+
+def _limit_raised(case: Case, lock: Lock, wait: Wait, now: datetime) -> Finding | None:
+    """Only for the head of the queue, since no other run can be given the slot."""
+    front, config_map = lock.waiters[0], lock.config_map
+    is_front = front.key == (case.workflow.namespace, case.workflow.name)
+    if not (is_front and front.idle_since and config_map and wait.limit and lock.limit and wait.limit < lock.limit):
+        return None
+    # Unless all whom it was told of still hold the lock, this may be a hand-over.
+    if not wait.named_holders or set(wait.named_holders) != {run.key for run in lock.holders}:
+        return None
+    since = facts.since(case, front.idle_since, config_map.last_written_at)
+    return Finding(
+        since=since,
+        cause="A raised limit went unnoticed",
+        summary=f"The limit of {lock.label} was raised to {lock.limit}, and Argo has not given this run the new slot.",
+        evidence=evidence(_usage(lock), f"Argo last told this run that the limit is {wait.limit}."),
+        nodes=queues.waiting_nodes(case, lock),
+        remedies=(nudging.nudge(case).costing(*outlook.waking_risks(case, since, now)),),
+        doubts=tuple(queues.unseen_holders(case, lock)),
+    )
+
+
+def _usage(lock: Lock) -> str:
+    return f"Slots taken by unfinished runs: {lock.taken} of {lock.limit}."
+
+
+def _last_releases(fleet: Fleet) -> dict[str, datetime | None]:
+    return {
+        name: latest(*(fleet.runs[each].finished_at for each in lock.former_holders if each in fleet.runs))
+        for name, lock in locks_of(fleet).items()
+    }

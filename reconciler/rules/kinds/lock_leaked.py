@@ -1,0 +1,104 @@
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.argo.claims import is_in_database
+from reconciler.argo.fleet import Fleet
+from reconciler.argo.locks import Lock, locks_of
+from reconciler.argo.runs import Run
+from reconciler.phrases import count
+from reconciler.plans import admission
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules import facts, queues
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+_HAND_OVER = timedelta(minutes=1)
+# Argo looks at each waiter every 20 minutes. Until then one can name an old holder, though the lock has moved on.
+_RESYNC = timedelta(minutes=25)
+_MOST_HOLDERS = 3
+
+
+@dataclass(frozen=True)
+class _Leak:
+    holders: list[Run]
+    ended_at: datetime
+    proven_after: timedelta
+
+
+@rule("Lock held by a finished run", grace=timedelta(minutes=2), rank=60)
+def lock_leaked(case: Case, now: datetime) -> Finding | None:
+    """The run waits for a mutex or semaphore that Argo still counts as held by a run that has finished.
+
+    ## Why it happens
+
+    The controller keeps its locks in memory, and missed a release. Argo 3.6.0 does so when a run holds several mutexes,
+    and any version when someone ends a run by hand and drops its `status.synchronization`.
+
+    ## How Refloat knows
+
+    No unfinished run holds the lock, and Argo still names a finished run as the holder: to a run that joined the queue
+    afterwards, or for 25 minutes, in which it has looked at every waiter again.
+
+    A holder that was deleted leaves no time behind, so that cannot be told from a normal hand-over and is not reported.
+    The run's page and the Fleet page then say that the holder is gone, and if that lasts the remedy is the same.
+
+    ## What to do
+
+    - **Restart the controller** (`restart-controller`). It rebuilds its locks from the runs that are alive.
+    - **Release the database lock** (`release-database-lock`), since a restart does not clear one of those.
+
+    ## What does not help
+
+    Changing or resubmitting the waiting run: it joins the same queue.
+    """
+    for lock, wait in queues.awaited_locks(case):
+        leak = case.fleet.index(_leaks).get(lock.name)
+        if leak is None or now - leak.ended_at < leak.proven_after or queues.controller_is_down(case):
+            continue
+        named = (
+            queues.about(case, run.namespace, f"Argo names {run.full_name} as the holder, which is {run.phase}.")
+            for run in leak.holders[:_MOST_HOLDERS]
+        )
+        return Finding(
+            since=facts.since(case, leak.ended_at, wait.since),
+            cause=f"Leaked {lock.label} in {lock.namespace}",
+            summary=f"Argo never released {lock.label} when its holder finished, so nothing that waits for it starts.",
+            evidence=evidence(*named, f"No unfinished run holds it. In its queue: {count(len(lock.waiters), 'run')}."),
+            nodes=queues.waiting_nodes(case, lock),
+            remedies=(_release(case, lock),),
+            doubts=tuple(queues.unseen_holders(case, lock)),
+            is_shared=True,
+        )
+    return None
+
+
+def _leaks(fleet: Fleet) -> dict[str, _Leak]:
+    return {name: leak for name, lock in locks_of(fleet).items() if lock.is_leaked and (leak := _leak(fleet, lock))}
+
+
+def _leak(fleet: Fleet, lock: Lock) -> _Leak | None:
+    named = set(lock.waits[0].named_holders)
+    holders = [run for name in sorted(named) if (run := fleet.runs.get(name)) and run.has_ended]
+    ends = [run.finished_at for run in holders if run.finished_at]
+    # A head of the queue that has other work may be held back by its own parallelism, and not be asking at all.
+    if len(ends) < len(named) or not lock.waiters[0].idle_since:
+        return None
+    ended_at = max(ends)
+    told_after = (
+        wait.since - ended_at
+        for wait in lock.waits
+        if wait.since and wait.free == 0 and set(wait.named_holders) == named
+    )
+    return _Leak(holders, ended_at, min([_RESYNC, *(each for each in told_after if each >= _HAND_OVER)]))
+
+
+def _release(case: Case, lock: Lock) -> Plan:
+    if not is_in_database(lock.name):
+        return admission.restart_controller(case, "It forgets the lock, and running pods carry on.")
+    return advice(
+        "release-database-lock",
+        "Release the database lock",
+        "In Argo's database, `SELECT name, workflowkey, controller FROM sync_state WHERE held` lists the holders.",
+        "Delete the row of the run that has finished, after checking that it is not another cluster's.",
+    )

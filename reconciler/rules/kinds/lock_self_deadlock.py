@@ -1,0 +1,103 @@
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.argo.fleet import Fleet
+from reconciler.argo.locks import Lock, deadlocks, label_of, locks_of
+from reconciler.argo.types import latest
+from reconciler.plans import shutdown
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules import facts, queues
+from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.rules.rule import rule
+
+_FLOOR = timedelta(minutes=1)  # two runs are read at different moments, so a cycle can seem to exist
+_MOST_HOLDERS = 3
+
+
+@dataclass(frozen=True)
+class _Cycle:
+    locks: frozenset[str]
+    idle_since: datetime | None
+    is_one_run: bool
+
+
+@rule("Deadlocked on locks", grace=timedelta(minutes=2), rank=61)
+def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
+    """The run waits for a lock that it holds itself, or that a run holds which is waiting for this one.
+
+    ## Why it happens
+
+    A step asks for a lock that its workflow or an enclosing template already has, or two workflows take the same locks
+    in a different order. Before 3.5.11, a controller that restarts can also lose track of which step holds a mutex.
+
+    ## How Refloat knows
+
+    Every slot of the lock is taken, and for a minute all its holders have done nothing but wait for locks of which
+    the same is true. Steps that queue behind a sibling that is working are not reported.
+
+    ## What to do
+
+    - **Take the locks in one order** (`reorder-locks`), and each at one level only. Then submit the run again.
+    - **Terminate** (`terminate`) ends this run and frees what it holds. Ending one run of a cycle is enough.
+
+    ## What does not help
+
+    Waiting, or retrying the same spec.
+    """
+    workflow = case.workflow
+    for lock, wait in queues.awaited_locks(case):
+        cycle = case.fleet.index(_cycles).get(lock.name)
+        holds = case.fleet.runs[workflow.namespace, workflow.name].holds
+        held = next((hold.lock for hold in holds if hold.lock in cycle.locks), None) if cycle else None
+        if cycle is None or held is None or case.running_pods:
+            continue
+        since = facts.since(case, cycle.idle_since, wait.since)
+        if now - since < _FLOOR:
+            continue
+        other = f"and holds {label_of(held)}. The runs that hold these locks all wait for each other."
+        return Finding(
+            since=since,
+            cause="It waits for itself" if cycle.is_one_run else "Runs wait for each other",
+            summary=f"The run waits for {lock.label}, " + ("which it holds itself." if cycle.is_one_run else other),
+            evidence=evidence(*_holders(case, lock)),
+            nodes=queues.waiting_nodes(case, lock),
+            remedies=tuple(_remedies(case)),
+            doubts=tuple(_unseen_limit(lock)),
+        )
+    return None
+
+
+def _cycles(fleet: Fleet) -> dict[str, _Cycle]:
+    found: dict[str, _Cycle] = {}
+    for names in deadlocks(fleet):
+        holders = {run.key: run.idle_since for name in names for run in locks_of(fleet)[name].holders}
+        found |= dict.fromkeys(names, _Cycle(names, latest(*holders.values()), len(holders) == 1))
+    return found
+
+
+def _holders(case: Case, lock: Lock) -> Iterator[Evidence]:
+    for run in lock.holders[:_MOST_HOLDERS]:
+        line = f"{run.full_name} holds {lock.label}, and does nothing but wait for {label_of(run.waits[0].lock)}."
+        yield queues.about(case, run.namespace, line)
+
+
+def _unseen_limit(lock: Lock) -> Iterator[str]:
+    if "/ConfigMap/" in lock.name and lock.config_map is None:
+        yield f"The ConfigMap of {lock.label} was not seen, so its limit may have been raised."
+
+
+def _remedies(case: Case) -> Iterator[Plan]:
+    workflow = case.workflow
+    delete = shlex.join(["refloat", "delete", workflow.full_name])
+    yield advice(
+        "reorder-locks",
+        "Take the locks in one order",
+        "Change the spec so that every run takes its locks in the same order, and none inside itself.",
+        f"Then end this run and submit it again. If Terminate does not end it, `{delete}` does.",
+    )
+    if not workflow.shutdown:
+        caution = "Before Argo 4.0.10 and 4.1.2, a step that waits for a lock may ignore Terminate."
+        yield replace(shutdown.terminate(case), cautions=(caution,))

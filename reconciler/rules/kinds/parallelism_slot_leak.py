@@ -1,0 +1,98 @@
+import shlex
+from datetime import datetime, timedelta
+
+from reconciler.argo import keys
+from reconciler.argo.case import Case
+from reconciler.argo.fleet import ALL_NAMESPACES
+from reconciler.argo.runs import is_postponed
+from reconciler.argo.slots import Slots, slots_of
+from reconciler.phrases import count
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules import facts, queues
+from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.rule import rule
+
+_FLOOR = timedelta(minutes=5)
+_MOST_KEEPERS = 3
+
+
+@rule("Parallelism slots kept by finished runs", grace=timedelta(minutes=10), rank=63)
+def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
+    """The run is postponed because "too many workflows are already running", but finished runs fill the slots.
+
+    ## Why it happens
+
+    A finished run that keeps the `artifact-gc` finalizer, as one with `OnWorkflowDeletion` does, stays in the
+    controller's queue. It counts towards `parallelism` and `namespaceParallelism` until it is deleted.
+
+    ## How Refloat knows
+
+    Fewer runs are unfinished than the controller's ConfigMap allows, finished runs with that finalizer make up the
+    rest, and none has started or ended for five minutes. Runs that wait for a lock count as running. A free slot that
+    no such run accounts for is not reported, since it looks the same just after a run was deleted.
+
+    ## What to do
+
+    - **Delete finished runs** (`delete-finished-runs`). Each frees a slot, and Argo deletes its artifacts.
+    - **Raise the limit** (`raise-parallelism`) to keep the artifacts. It lasts until more runs have finished.
+
+    ## What does not help
+
+    Restarting the controller: the finished runs take their slots again.
+    """
+    workflow = case.workflow
+    if not is_postponed(workflow) or (config := case.fleet.controller_of(workflow)) is None:
+        return None
+    instance = workflow.meta.labels.get(keys.INSTANCE, "")
+    here, everywhere = (slots_of(case.fleet, instance, scope) for scope in (workflow.namespace, ALL_NAMESPACES))
+    limits = [
+        ("namespaceParallelism", config.namespace_parallelism, here),
+        ("parallelism", config.parallelism, everywhere),
+    ]
+    if any(limit and slots.active >= limit for _, limit, slots in limits):
+        return None
+    for setting, limit, slots in limits:
+        # A controller in the run's own namespace may serve no other, and then only the runs there can keep its slots.
+        keepers = here if config.namespace == workflow.namespace else slots
+        since = facts.since(case, slots.changed_at, workflow.meta.creation_timestamp)
+        if not limit or slots.active + len(keepers.keepers) < limit or now - since < _FLOOR:
+            continue
+        if queues.controller_is_down(case):
+            return None
+        named = (
+            queues.about(case, run.namespace, f"{run.full_name} is {run.phase}, and keeps the artifact-gc finalizer.")
+            for run in keepers.keepers[:_MOST_KEEPERS]
+        )
+        edit = shlex.join(["kubectl", "-n", config.namespace, "edit", "configmap", config.name])
+        place = f"in {workflow.namespace}" if slots is here else f"of {config.namespace}/{config.name}"
+        return Finding(
+            since=since,
+            cause=f"Finished runs fill the {setting} {place}",
+            summary=f"Finished runs still count towards the controller's {setting} of {limit}, so no new run starts.",
+            evidence=evidence(
+                f"Its slots are taken by {count(slots.active, 'unfinished run')} and "
+                f"{count(len(keepers.keepers), 'finished run')}.",
+                *named,
+            ),
+            remedies=(
+                _delete_keepers(here),
+                advice(
+                    "raise-parallelism",
+                    "Raise the limit",
+                    f"Raise `{setting}` with `{edit}`, and restart Argo's controller.",
+                ),
+            ),
+            doubts=() if slots is here else tuple(queues.unseen_runs(case)),
+            is_shared=True,
+        )
+    return None
+
+
+def _delete_keepers(here: Slots) -> Plan:
+    command = shlex.join(["refloat", "delete", here.keepers[0].full_name if here.keepers else "NAMESPACE/NAME"])
+    return advice(
+        "delete-finished-runs",
+        "Delete finished runs",
+        f"Delete those whose artifacts are no longer needed, as with `{command}`. Argo deletes the artifacts too.",
+        "To prevent this, give such workflows a `ttlStrategy`, or collect artifacts `OnWorkflowCompletion`.",
+    )
