@@ -5,6 +5,7 @@ from collections.abc import Collection
 from django.db import transaction
 from django.utils import timezone
 
+from reconciler.argo.kinds import Kind
 from reconciler.engine import incidents
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody
 from reconciler.models.base import compress
@@ -18,7 +19,9 @@ def record(cluster_id: int, diagnosis: Diagnosis) -> None:
         if row is None and not diagnosis.stuck:
             return
         row = row or _record_of_a_stranger(cluster_id, diagnosis)
-        touched, stuck_kind = incidents.revise(row, list(row.incidents.open()), diagnosis, True, now)
+        # Of a deleted run's parts only the pods are judged, so only a gap in those keeps an incident open.
+        is_blind = not diagnosis.case.knows(Kind.POD)
+        touched, stuck_kind = incidents.revise(row, list(row.incidents.open()), diagnosis, is_blind, now)
         if touched:
             changes = {"stuck_kind": stuck_kind, "gone_at": row.gone_at or now, "revision": Revision.advance()}
             Workflow.objects.filter(pk=row.pk).update(**changes)
