@@ -34,6 +34,7 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
 
     - **Give up the step, and force-delete the pod** (`force-delete-pod`). Its task result is closed first, the step
       ends as Error, and its retry strategy applies. If memory ran out, raise the limit before the next run.
+      On 3.5 a member can stay recorded as Running afterwards, which shows as finished-with-live-nodes.
     - **End the run** (`end-run`) when there is no pod left to delete.
 
     ## What does not help

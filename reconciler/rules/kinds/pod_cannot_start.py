@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
@@ -33,7 +34,7 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Supply what is missing** (`supply-what-is-missing`). The pod then starts by itself.
-    - **Terminate** (`terminate`) if the workflow itself is wrong, and submit a corrected one.
+    - **Terminate the run** (`terminate-run`) if the workflow itself is wrong, and submit a corrected one.
 
     A step with `activeDeadlineSeconds`, or from 4.1 `pendingTimeout`, fails instead of waiting.
 
@@ -49,13 +50,14 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     first = (images or found)[0]
     causes = {FAILED_MOUNT: "A volume cannot be mounted"} | dict.fromkeys(IMAGE_REASONS, "An image cannot be pulled")
     cause = causes.get(first.reason, "A container cannot be created")
+    terminate = replace(shutdown.terminate(case), name="terminate-run", title="Terminate the run")
     return Finding(
         since=first.since,
         cause=cause,
         summary=f"The pod of step {pod_steps.steps_of(found)} cannot start: {cause.lower()}.",
         evidence=evidence(*pod_steps.details(found)),
         nodes=pod_steps.nodes_of(found),
-        remedies=(_supply(case, first), *([] if case.workflow.shutdown else [shutdown.terminate(case)])),
+        remedies=(_supply(case, first), *([] if case.workflow.shutdown else [terminate])),
         doubts=() if first.pod else tuple(facts.unseen(case, Kind.POD)),
         is_warning=may_be_supplied,
     )
