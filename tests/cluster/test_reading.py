@@ -64,7 +64,7 @@ def test_it_prefers_the_configmap_that_a_setting_names(connect, kube, findings, 
     cluster, elsewhere = connect(kube.kubeconfig), kube.another()
     configure(kube, STOCK, {})
     configure(elsewhere, "ours", SECURE)
-    assert findings(cluster, edited) == ()
+    assert [finding.kind for finding in findings(cluster, edited)] == ["status-not-advancing"]
     assert certainties(findings(cluster, edited, controller_configmap=(elsewhere.namespace, "ours"))) == ["confirmed"]
 
 

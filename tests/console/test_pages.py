@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -23,7 +24,8 @@ def test_it_makes_a_help_page_of_each_rule(console, kind):
 def test_it_groups_stuck_workflows_by_cause(console):
     console.load("resource-step-deadline.v4.1.2")
     console.load("resource-step-deadline.v3.6.0", console.kube.another())
-    console.load("healthy-outputs-uploading.v4.1.2", console.kube.another())
+    console.kube.another().load("healthy-outputs-uploading.v4.1.2", age=timedelta(minutes=1))
+    console.mirror()
     page = console.client.get("/").text
     assert "2 workflows are stuck" in page
     assert "Killed: DeadlineExceeded · 2 workflows" in page
@@ -107,7 +109,10 @@ def test_it_shows_a_dead_controller_as_one_item_whatever_it_causes(console):
     path = f"/apis/coordination.k8s.io/v1/namespaces/{kube.namespace}/leases"
     kube.plane.request("POST", path, {"metadata": {"name": "workflow-controller"}, "spec": lease})
     console.load("controller-down-while-pod-finished.v4.1.2")
+    kube.delete("ConfigMap", "workflow-controller-configmap")
     console.load("instance-id-missing.v4.1.2")
+    kube.delete("ConfigMap", "workflow-controller-configmap")
+    console.mirror()
     kube.plane.request("DELETE", path)
     assert set(Workflow.objects.exclude(stuck_kind="").values_list("stuck_kind", flat=True)) == {
         "status-not-advancing",

@@ -25,6 +25,11 @@ STUCK = {
     "ml/model-release-c5w8j": ("template-changed-mid-run", "confirm"),
     "reports/ledger-export-t2v5g": ("artifact-gc-finalizer", "safe"),
     "data/db-backup-n9s4l": ("artifact-gc-finalizer", "confirm"),
+    "reports/weekly-digest-j5b9x": ("shutdown-not-honoured", "safe"),
+    "data/crm-export-x7k2d": ("completed-label-on-running", "confirm"),
+    "payments/fraud-scoring-g3n7w": ("pod-cannot-start", "advice"),
+    "ml/embedding-index-m8r4c": ("pod-unschedulable", "advice"),
+    "media/licence-audit-s4w6h": ("unresolved-reference-loop", "advice"),
 }
 WARNED = "ml/model-training-r2d6m"
 TAPES = {f"{tape.header.namespace}/{tape.header.workflow}": tape for tape in shipped_tapes()}
@@ -66,7 +71,7 @@ def test_a_stuck_tape_is_diagnosed_as_its_kind_and_has_its_first_remedy(demo, na
 
     assert (finding.kind, remedy.safety) == STUCK[name]
     assert not finding.doubts
-    assert remedy.name in TAPES[name].actions_after(OPENING)
+    assert remedy.safety == "advice" or remedy.name in TAPES[name].actions_after(OPENING)
     age = timedelta(minutes=TAPES[name].header.still_for_minutes)
     assert age <= demo.now() - finding.since < age + timedelta(minutes=5)
 

@@ -33,14 +33,27 @@ def test_it_names_the_kind_and_its_safety(row):
     assert finding.evidence
 
 
-@rows(lambda row: not is_stuck(row))
-def test_it_raises_no_false_alarm(row):
+def diagnoses_of(row):
     scene = Scene(row["recording"])
-    now = scene.captured_at + timedelta(minutes=row["minutes_later"])
-    findings = [finding for case in scene.inventory().cases() for finding in diagnose(case, now).stuck]
+    now, inventory = scene.captured_at + timedelta(minutes=row["minutes_later"]), scene.inventory()
+    diagnoses = [diagnose(case, now) for case in (*inventory.cases(), *inventory.remains())]
+    assert [each.fault for each in diagnoses if each.fault] == []
+    return diagnoses
 
-    assert {finding.kind for finding in findings} <= set(row["kind"].split("|"))
-    assert row["safe_remedy"] != "no" or not any(map(has_safe_remedy, findings))
+
+@rows(lambda row: row["kind"] == "none")
+def test_it_raises_no_false_alarm(row):
+    assert [finding.kind for each in diagnoses_of(row) for finding in each.stuck] == []
+
+
+@rows(lambda row: row["kind"] != "none" and not is_stuck(row))
+def test_it_names_the_root_cause_of_the_other_kinds(row):
+    roots = [each.stuck[0] for each in diagnoses_of(row) if each.stuck]
+    (finding, *_) = (each for each in roots if each.kind in row["kind"].split("|"))
+
+    assert row["safe_remedy"] in ("-", "yes" if has_safe_remedy(finding) else "no")
+    assert finding.evidence
+    assert finding.remedies
 
 
 @rows(is_stuck)

@@ -54,7 +54,8 @@ def test_it_leaves_a_result_that_has_been_closed_while_the_status_lags():
     scene = Scene(KILLED)
     scene.result("migrate(0)")["metadata"]["labels"][REPORTED] = "true"
 
-    assert scene.diagnosis().matches == ()
+    assert scene.diagnosis(minutes=1).matches == ()
+    assert scene.finding().kind == "unexplained-stall"
 
 
 def test_it_reads_the_label_when_the_status_has_been_patched():

@@ -55,22 +55,27 @@ def test_it_is_only_likely_when_a_part_was_not_seen(kind):
     assert scene.diagnosis(minutes=10).stuck == ()
 
 
+def assert_the_template_is_not_blamed(scene):
+    assert scene.diagnosis(minutes=1).matches == ()
+    assert [finding.kind for finding in scene.diagnosis().matches] == ["status-not-advancing"]
+
+
 def test_it_finds_nothing_when_the_template_is_as_stored():
-    assert restored().diagnosis().matches == ()
+    assert_the_template_is_not_blamed(restored())
 
 
 def test_it_finds_nothing_under_strict():
     scene = Scene(EDITED)
     scene.one("ConfigMap")["data"]["workflowRestrictions"] = "templateReferencing: Strict\n"
 
-    assert scene.diagnosis().matches == ()
+    assert_the_template_is_not_blamed(scene)
 
 
 def test_it_finds_nothing_once_secure_has_been_waived():
     scene = Scene(EDITED)
     scene.workflow["spec"]["suspend"] = False
 
-    assert scene.diagnosis().matches == ()
+    assert_the_template_is_not_blamed(scene)
 
 
 def test_it_leaves_a_run_that_nothing_holds_for_argo_to_fail():

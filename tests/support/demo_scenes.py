@@ -18,7 +18,7 @@ def migration_killed_at_its_deadline(stage, name):
         "retryStrategy": {"retryPolicy": "Always", "limit": 1},
     }
     stage.submit(name, in_sequence([call("plan"), call("migrate", "migrate"), call("verify")], migrate))
-    _succeed(stage, ".plan")
+    succeed(stage, ".plan")
     pod = _begin_awaited(stage, ".migrate(0)")
     message = "Pod was active on the node longer than the specified deadline"
     stage.kubelet.end(pod, {"main": 1}, reason="DeadlineExceeded", message=message)
@@ -27,7 +27,7 @@ def migration_killed_at_its_deadline(stage, name):
 
 def load_that_never_reported(stage, name):
     stage.submit(name, in_sequence([call("extract"), call("transform"), call("load")]))
-    _succeed(stage, ".extract")
+    succeed(stage, ".extract")
     stage.kubelet.end(_begin_awaited(stage, ".transform"))
     stage.settle()
 
@@ -35,7 +35,7 @@ def load_that_never_reported(stage, name):
 def failed_but_never_finalized(stage, name):
     calls = [call("ledger"), call("rates"), call("consolidate", depends="ledger && rates")]
     stage.submit(name, as_dag(calls))
-    _succeed(stage, ".ledger", ".rates")
+    succeed(stage, ".ledger", ".rates")
     stage.kubelet.end(_begin_awaited(stage, ".consolidate"), {"main": 137, "wait": 137})
     until(lambda: stage.status()["phase"] == "Failed", "the workflow to fail")
     stage.settle()
@@ -45,7 +45,7 @@ def stopped_before_its_exit_hook(stage, name):
     encode = call("encode", depends="probe", hooks={"exit": {"template": "release-gpu"}})
     calls = [call("probe"), encode, call("publish", depends="encode")]
     stage.submit(name, as_dag(calls, container("release-gpu"), container("notify"), onExit="notify"))
-    _succeed(stage, ".probe")
+    succeed(stage, ".probe")
     pod = stage.begin(".encode", report=False)
     stage.patch({"spec": {"shutdown": "Stop"}})
     stage.kubelet.end(pod, {"main": 143})
@@ -65,7 +65,7 @@ def template_edited(stage, name, *, steps, exit_handler=False, still_running=Fal
     stage.kube.create({"kind": "WorkflowTemplate", "metadata": {"name": template}, "spec": spec})
     secure = {"templateReferencing": "Secure"}
     stage.submit(name, {"workflowTemplateRef": {"name": template}}, workflowRestrictions=secure)
-    _succeed(stage, f".{steps[0]}")
+    succeed(stage, f".{steps[0]}")
     pod = _begin_awaited(stage, f".{steps[1]}")
     spec["templates"][1]["container"]["image"] = "example.test/tool:2"
     stage.kube.patch("WorkflowTemplate", template, {"spec": spec})
@@ -90,7 +90,7 @@ def long_backfill(stage, name):
     years = ["2022", "2023", "2024"]
     calls = [call("plan"), call("backfill", depends="plan", withItems=years), call("compact", depends="backfill")]
     stage.submit(name, as_dag(calls, container("unlock-tables"), onExit="unlock-tables"))
-    _succeed(stage, ".plan", ".backfill(0:2022)")
+    succeed(stage, ".plan", ".backfill(0:2022)")
     stage.begin(".backfill(1:2023)")
     _begin_awaited(stage, ".backfill(2:2024)")
 
@@ -98,11 +98,11 @@ def long_backfill(stage, name):
 def long_encode(stage, name):
     calls = [call("inventory"), call("reencode"), call("swap")]
     stage.submit(name, in_sequence(calls, container("notify"), onExit="notify"))
-    _succeed(stage, ".inventory")
+    succeed(stage, ".inventory")
     _begin_awaited(stage, ".reencode")
 
 
-def _succeed(stage, *steps):
+def succeed(stage, *steps):
     for step in steps:
         pod = stage.begin(step)
         stage.kubelet.finish(pod)
@@ -119,7 +119,7 @@ def _begin_awaited(stage, step):
 def _dump_then_delete(stage, name, **ending):
     dump = container("dump", outputs={"artifacts": [_DUMP]})
     stage.submit(name, in_sequence([call("snapshot"), call("dump", "dump")], dump, artifactGC=_COLLECTED))
-    _succeed(stage, ".snapshot")
+    succeed(stage, ".snapshot")
     stage.kubelet.finish(stage.begin(".dump"), **ending)
     until(stage.completed, "the workflow to complete")
     stage.kube.delete("Workflow", name)

@@ -19,6 +19,7 @@ import msgspec
 import urllib3
 
 from reconciler.demo.tape import OPENING, Header
+from tests.support import demo_catalogue as catalogue
 from tests.support import demo_loops as loops
 from tests.support import demo_scenes as scenes
 from tests.support import programs
@@ -32,7 +33,7 @@ from tests.support.waiting import until
 
 TAPES = Path(__file__).parents[2] / "reconciler" / "demo" / "tapes"
 _RECORDED = ("Workflow", "Pod", "WorkflowTaskResult", "WorkflowArtifactGCTask", "WorkflowTemplate", "ConfigMap")
-_COMMANDS = ("stop", "terminate", "remove-finalizer")  # any other action is a remedy
+_COMMANDS = ("stop", "terminate", "resume", "remove-finalizer")  # any other action is a remedy
 _TAKES_AT_ONCE = 3
 _QUIET_SECONDS = 3
 
@@ -44,6 +45,7 @@ class Script:
     scene: Callable
     still_for_minutes: int | None = None
     actions: tuple[str, ...] = ()
+    ripe_after_seconds: int = 0  # some rules overlook a young state, whatever the grace
 
     @property
     def header(self):
@@ -52,6 +54,7 @@ class Script:
 
 _SETTLE, _SHUT_DOWN = ("mark-reported", "stop-and-settle"), ("stop", "terminate")
 _UNFREEZE = ("let-it-fail", "finish-on-stored-template")
+_LIFT = ("lift-suspension",)
 _RELEASE = ("remove-gc-finalizer", "remove-finalizer")
 _features = partial(scenes.template_edited, steps=("sample", "aggregate", "publish"))
 _release = partial(scenes.template_edited, steps=("fetch", "evaluate", "promote"), exit_handler=True)
@@ -72,6 +75,12 @@ SCRIPTS = (
     Script("ml/model-training-r2d6m", "v4.1.2", _training, 4),
     Script("reports/history-backfill-v7g4q", "v4.1.2", scenes.long_backfill, 18, _SHUT_DOWN),
     Script("media/archive-reencode-f4p9z", "v4.1.2", scenes.long_encode, 47, _SHUT_DOWN),
+    Script("payments/fraud-scoring-g3n7w", "v4.1.2", catalogue.image_that_cannot_be_pulled, 26, ("terminate",)),
+    Script("ml/embedding-index-m8r4c", "v4.1.2", catalogue.pod_that_fits_no_machine, 95, ("terminate",)),
+    Script("reports/weekly-digest-j5b9x", "v3.5.10", catalogue.terminated_while_suspended, 12, _LIFT, 65),
+    Script("data/crm-export-x7k2d", "v4.1.2", catalogue.labelled_completed_by_mistake, 67, ("reopen",)),
+    Script("media/licence-audit-s4w6h", "v4.1.2", catalogue.task_that_reads_a_skipped_loop, 38, ("end-run",), 305),
+    Script("payments/checkout-rollout-y9f3n", "v4.1.2", catalogue.waiting_for_approval, 73, ("resume", *_SHUT_DOWN)),
     Script("payments/service-ci-p6y4t", "v4.1.2", loops.dag_of_shared_templates),
     Script("media/tile-render-z8e5u", "v4.1.2", loops.compressed_fan_out),
 )
@@ -122,8 +131,11 @@ def _take(script, action, plane, camera):
             opening = camera.once_quiet(kube.namespace)
             segments = {OPENING: [change for change in opening if _is_shown(change)]}
             if action:
-                # A collection pod that ended at once, as no real one does, would race with the follow-up check.
-                with nullcontext() if action == "rerun-artifact-gc" else stage.play():
+                time.sleep(script.ripe_after_seconds)
+                # The kubelet would run a pod that is meant to be unschedulable. And a collection pod that ended at
+                # once, as no real one does, would race with the follow-up check.
+                keeps_still = action == "rerun-artifact-gc" or script.scene is catalogue.pod_that_fits_no_machine
+                with nullcontext() if keeps_still else stage.play():
                     done = _act(stage, action)
                 with stage.play():
                     after = camera.once_quiet(kube.namespace)[len(opening) :]
