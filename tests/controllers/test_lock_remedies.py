@@ -55,6 +55,6 @@ def test_terminate_ends_a_run_that_waits_for_itself(argo, repair):
     stage = argo("v4.1.2")
     scenarios_locks.step_wants_its_workflows_mutex(stage)
 
-    assert repair(stage, "lock-self-deadlock", "terminate") == ["terminate"]
+    assert repair(stage, "lock-self-deadlock", *REPAIR, "--remedy", "terminate-run") == ["terminate-run"]
     assert stage.status()["phase"] == "Failed"
     assert not stage.status().get("synchronization")

@@ -41,7 +41,7 @@ def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Take the locks in one order** (`reorder-locks`), and each at one level only. Then submit the run again.
-    - **Terminate** (`terminate`) ends this run and frees what it holds. Ending one run of a cycle is enough.
+    - **Terminate the run** (`terminate-run`) frees what it holds. Ending one run of a cycle is enough.
 
     ## What does not help
 
@@ -100,4 +100,4 @@ def _remedies(case: Case) -> Iterator[Plan]:
     )
     if not workflow.shutdown:
         caution = "Before Argo 4.0.10 and 4.1.2, a step that waits for a lock may ignore Terminate."
-        yield replace(shutdown.terminate(case), cautions=(caution,))
+        yield replace(shutdown.terminate(case), name="terminate-run", title="Terminate the run", cautions=(caution,))
