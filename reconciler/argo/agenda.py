@@ -4,7 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
+from weakref import WeakKeyDictionary
 
+from reconciler.argo.case import Case
 from reconciler.argo.depends import continues_on, is_to_run
 from reconciler.argo.nodes import BAD, TERMINAL, Node
 from reconciler.argo.templates import call_name, calls_of, dependencies_of, has_exit_hook, is_loop, template_of
@@ -30,7 +32,7 @@ class ReadyCall:
 
 class Agenda:
     def __init__(self, workflow: Workflow, now: datetime) -> None:
-        self._workflow, self._now = workflow, now
+        self._workflow, self.now = workflow, now
         self.due: dict[str, str] = {}  # the phase that each open group should have, by node ID, innermost first
         self.ready: list[ReadyCall] = []
         deciders = {
@@ -84,7 +86,7 @@ class Agenda:
         most = str(mapping(strategy, "backoff").get("maxDuration", ""))
         with suppress(ValueError):
             allowed = parse_duration(most + "s" if most.isdecimal() else most)
-            return first.started_at is not None and self._now - first.started_at > allowed
+            return first.started_at is not None and self.now - first.started_at > allowed
         return False
 
     def _task_group(self, group: Node) -> str:
@@ -155,6 +157,17 @@ class Agenda:
             return ""
         ends = ((tasks[name], branches[name]) for name in tasks if name not in calls.depended_on)
         return next((phase for task, phase in ends if phase in BAD and not continues_on(task, phase)), "Succeeded")
+
+
+_AGENDAS: WeakKeyDictionary[Case, Agenda] = WeakKeyDictionary()
+
+
+def agenda_of(case: Case, now: datetime) -> Agenda:
+    """Several rules ask in turn, and a large run's takes long to work out."""
+    agenda = _AGENDAS.get(case)
+    if agenda is None or agenda.now != now:
+        agenda = _AGENDAS[case] = Agenda(case.workflow, now)
+    return agenda
 
 
 def members_of(workflow: Workflow, group: Node) -> list[Node]:

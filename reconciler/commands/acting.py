@@ -1,14 +1,13 @@
 """What the commands that change a workflow share: preview, ask, run, and say what came of it."""
 
 import argparse
-import sys
 from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
 from reconciler.cluster.reading import read_case
 from reconciler.commands import options as shared
 from reconciler.commands.bulk import ANY_KIND, act_on_many
-from reconciler.commands.terminal import plain, progress, say
+from reconciler.commands.terminal import ask, progress, say, say_sections
 from reconciler.config import Settings
 from reconciler.database import open_database
 from reconciler.engine.previews import Preview, preview_of, read_afresh
@@ -115,19 +114,10 @@ def _print(shown: Preview, problem: str) -> None:
         ("What it costs", [*shown.costs, *shown.losses] or (["Nothing is lost."] if shown.writes else []), ""),
         ("Writes", [f"{write.kind} {write.name}: {write.description}" for write in shown.writes], "dim"),
     )
-    for heading, lines, style in sections:
-        if lines:
-            say(f"{heading}:", "bold")
-        for line in lines:
-            say(f"  - {line}", style)
+    say_sections(sections)
 
 
 def _agrees(shown: Preview) -> bool:
-    if not sys.stdin or not sys.stdin.isatty():
-        raise RefloatError("Nothing was changed, since there is no terminal to ask on; pass --yes to agree.")
-    try:
-        if shown.safety is Safety.SAFE:
-            return input("Go ahead? [y/N] ").strip().lower() in ("y", "yes")
-        return input(plain(f"Type the workflow's name, {shown.workflow}, to go ahead: ")).strip() == shown.workflow
-    except EOFError:
-        return False
+    if shown.safety is Safety.SAFE:
+        return ask("Go ahead? [y/N] ").lower() in ("y", "yes")
+    return ask(f"Type the workflow's name, {shown.workflow}, to go ahead: ") == shown.workflow

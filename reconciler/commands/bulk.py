@@ -1,7 +1,6 @@
 """An action on every workflow that --selector and --kind match: one preview, one question, an outcome for each."""
 
 import signal
-import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from reconciler.argo.selectors import parse_selector
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_all
 from reconciler.commands import options as shared
-from reconciler.commands.terminal import progress, say, warn
+from reconciler.commands.terminal import ask, progress, say, say_sections, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
 from reconciler.engine.batch_summary import Group, Summary, summarise
@@ -101,23 +100,13 @@ def _print(summary: Summary, survey: Survey, cluster: str) -> None:
         ("What happens", counted(summary.effects), ""),
         ("What it costs", [*costs, *summary.losses] or (["Nothing is lost."] if summary.size else []), ""),
     )
-    for heading, lines, style in sections:
-        if lines:
-            say(f"{heading}:", "bold")
-        for line in lines:
-            say(f"  - {line}", style)
+    say_sections(sections)
 
 
 def _agrees(summary: Summary) -> bool:
-    if not sys.stdin or not sys.stdin.isatty():
-        raise RefloatError("Nothing was changed, since there is no terminal to ask on; pass --yes to agree.")
-    try:
-        if not summary.costs:
-            return input(f"Go ahead with {count(summary.size, 'workflow')}? [y/N] ").strip().lower() in ("y", "yes")
-        typed = input(f"Type the number of workflows, {summary.size}, to go ahead: ")
-        return typed.strip().replace(",", "") == str(summary.size)
-    except EOFError:
-        return False
+    if not summary.costs:
+        return ask(f"Go ahead with {count(summary.size, 'workflow')}? [y/N] ").lower() in ("y", "yes")
+    return ask(f"Type the number of workflows, {summary.size}, to go ahead: ").replace(",", "") == str(summary.size)
 
 
 def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:

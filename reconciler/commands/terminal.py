@@ -1,12 +1,14 @@
-"""Output: tables and progress on a terminal, plain lines in a pipe."""
+"""Questions, tables and progress on a terminal; plain lines in a pipe."""
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
+
+from reconciler.errors import RefloatError
 
 # Control characters in a workflow's message could move the cursor, or forge a line.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -24,6 +26,24 @@ def say(line: str = "", style: str = "") -> None:
         Console().print(Text(plain(line), style), soft_wrap=True)
     else:
         print(plain(line), flush=True)
+
+
+def say_sections(sections: Iterable[tuple[str, Sequence[str], str]]) -> None:
+    """Each is a heading, its lines and their style. An empty one is left out."""
+    for heading, lines, style in sections:
+        if lines:
+            say(f"{heading}:", "bold")
+        for line in lines:
+            say(f"  - {line}", style)
+
+
+def ask(question: str) -> str:
+    if not sys.stdin or not sys.stdin.isatty():
+        raise RefloatError("Nothing was changed, since there is no terminal to ask on; pass --yes to agree.")
+    try:
+        return input(plain(question)).strip()
+    except EOFError:
+        return ""
 
 
 def warn(line: str) -> None:

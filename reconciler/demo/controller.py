@@ -1,4 +1,4 @@
-"""A stand-in for the controllers that the tapes were recorded on, which ran as plain processes."""
+"""Stand-ins for the controllers that the tapes were recorded on, which ran as plain processes."""
 
 from datetime import datetime
 
@@ -10,16 +10,19 @@ from reconciler.argo.types import Json
 from reconciler.demo.store import Key
 from reconciler.plans.writes import timestamp
 
-_CONTAINER = {"name": LEASE_PREFIX, "image": "quay.io/argoproj/workflow-controller:v3.5.10"}
+_IMAGE = "quay.io/argoproj/workflow-controller"
+_CONTAINERS: dict[str, Json] = {
+    USUAL_NAMESPACE: {"name": LEASE_PREFIX, "image": f"{_IMAGE}:v3.5.10"},
+    "ml": {"name": LEASE_PREFIX, "image": f"{_IMAGE}:v4.1.2", "args": ["--namespaced"]},  # the one with Secure on
+}
 
 
 def controller_objects(now: datetime) -> dict[Key, bytes]:
-    specs: dict[Kind, Json] = {
-        Kind.LEASE: {"holderIdentity": f"{LEASE_PREFIX}-0", "leaseDurationSeconds": 15, "renewTime": timestamp(now)},
-        Kind.DEPLOYMENT: {"replicas": 1, "template": {"spec": {"containers": [_CONTAINER]}}},
-    }
-    metadata = {"namespace": USUAL_NAMESPACE, "name": LEASE_PREFIX}
-    return {
-        (kind, USUAL_NAMESPACE, LEASE_PREFIX): msgspec.json.encode({"metadata": metadata, "spec": spec})
-        for kind, spec in specs.items()
-    }
+    lease = {"holderIdentity": f"{LEASE_PREFIX}-0", "leaseDurationSeconds": 15, "renewTime": timestamp(now)}
+    objects = {}
+    for namespace, container in _CONTAINERS.items():
+        metadata = {"namespace": namespace, "name": LEASE_PREFIX}
+        deployment = {"replicas": 1, "template": {"spec": {"containers": [container]}}}
+        for kind, spec in ((Kind.LEASE, lease), (Kind.DEPLOYMENT, deployment)):
+            objects[kind, namespace, LEASE_PREFIX] = msgspec.json.encode({"metadata": metadata, "spec": spec})
+    return objects

@@ -27,6 +27,7 @@ STUCK = {
     "data/db-backup-n9s4l": ("artifact-gc-finalizer", "confirm"),
     "reports/weekly-digest-j5b9x": ("shutdown-not-honoured", "safe"),
     "data/crm-export-x7k2d": ("completed-label-on-running", "confirm"),
+    "data/catalog-publish-e6t3k": ("lock-self-deadlock", "advice"),
     "payments/fraud-scoring-g3n7w": ("pod-cannot-start", "advice"),
     "ml/embedding-index-m8r4c": ("pod-unschedulable", "advice"),
     "media/licence-audit-s4w6h": ("unresolved-reference-loop", "advice"),

@@ -66,6 +66,15 @@ def task_that_reads_a_skipped_loop(stage, name):
     stage.settle()
 
 
+def step_that_wants_its_runs_mutex(stage, name):
+    lock = {"mutexes": [{"name": "catalog"}]}
+    calls = [call("render"), call("publish", "publish")]
+    stage.submit(name, in_sequence(calls, container("publish", synchronization=lock), synchronization=lock))
+    succeed(stage, ".render")
+    until(lambda: any(node.get("synchronizationStatus") for node in stage.nodes().values()), "the step to wait")
+    stage.settle()
+
+
 def waiting_for_approval(stage, name):
     stage.submit(
         name,

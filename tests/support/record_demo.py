@@ -80,6 +80,9 @@ SCRIPTS = (
     Script("reports/weekly-digest-j5b9x", "v3.5.10", catalogue.terminated_while_suspended, 12, _LIFT, 65),
     Script("data/crm-export-x7k2d", "v4.1.2", catalogue.labelled_completed_by_mistake, 67, ("reopen",)),
     Script("media/licence-audit-s4w6h", "v4.1.2", catalogue.task_that_reads_a_skipped_loop, 38, ("end-run",), 305),
+    Script(
+        "data/catalog-publish-e6t3k", "v4.1.2", catalogue.step_that_wants_its_runs_mutex, 17, ("terminate-run",), 125
+    ),
     Script("payments/checkout-rollout-y9f3n", "v4.1.2", catalogue.waiting_for_approval, 73, ("resume", *_SHUT_DOWN)),
     Script("payments/service-ci-p6y4t", "v4.1.2", loops.dag_of_shared_templates),
     Script("media/tile-render-z8e5u", "v4.1.2", loops.compressed_fan_out),

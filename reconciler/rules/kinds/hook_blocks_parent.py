@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda, members_of
+from reconciler.argo.agenda import Agenda, agenda_of, members_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import TERMINAL, Node
@@ -45,7 +45,7 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
     workflow = case.workflow
     if workflow.shutdown == "Terminate" or not (since := still_since(case, now)):
         return None
-    steps = list(_steps_without_their_hook(workflow, Agenda(workflow, now)))
+    steps = list(_steps_without_their_hook(workflow, agenda_of(case, now)))
     if not steps:
         return None
     expression = text(mapping(call_of(workflow, steps[0]), "hooks", "exit").get("expression"))

@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda
+from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.standstill import still_since
@@ -41,7 +41,7 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     """
     if not (since := still_since(case, now)):
         return None
-    workflow, agenda = case.workflow, Agenda(case.workflow, now)
+    workflow, agenda = case.workflow, agenda_of(case, now)
     groups, run_phase = [workflow.nodes[key] for key in agenda.due], agenda.run_phase
     if not groups and not run_phase:
         return None

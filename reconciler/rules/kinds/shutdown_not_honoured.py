@@ -2,7 +2,7 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda
+from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.endings import deadline_of, set_at
 from reconciler.argo.kinds import Kind
@@ -132,7 +132,7 @@ def _with_open_steps(case: Case, base: Finding, steps: list[Node], now: datetime
 def _idle(case: Case, base: Finding, now: datetime) -> Finding | None:
     if not still_since(case, now):
         return None
-    agenda = Agenda(case.workflow, now)
+    agenda = agenda_of(case, now)
     if agenda.due or agenda.run_phase or gaps_in(case.workflow, agenda.ready):
         return None  # a later rule names the cause
     return replace(

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda
+from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.liveness import pulse_of
@@ -40,7 +40,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
     workflow = case.workflow
     if not (since := still_since(case, now)) or now - since < _RESYNC:
         return None
-    ready = Agenda(workflow, now).ready
+    ready = agenda_of(case, now).ready
     return Finding(
         since=since,
         cause="No known reason",

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda
+from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.references import Gap, gaps_in
@@ -44,7 +44,7 @@ def unresolved_reference_loop(case: Case, now: datetime) -> Finding | None:
     """
     if not (since := still_since(case, now)):
         return None
-    gaps = gaps_in(case.workflow, Agenda(case.workflow, now).ready)
+    gaps = gaps_in(case.workflow, agenda_of(case, now).ready)
     if not gaps:
         return None
     first = next((gap for gap in gaps if gap.is_certain), gaps[0])
