@@ -6,6 +6,7 @@ import ipaddress
 import os
 import socket
 from collections.abc import Callable
+from typing import Any
 
 from reconciler.errors import RefloatError
 
@@ -37,6 +38,7 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     from console.asgi import application
 
     def adopt() -> None:
+        asyncio.get_event_loop().set_exception_handler(report_stray_error)
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         on_ready()
@@ -45,6 +47,14 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     server.endpoints = []  # it insists on one, but can describe no socket that is already open
     server.run()
     asyncio.get_event_loop().run_until_complete(_drain())
+
+
+def report_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """When a request is cancelled as its client leaves, Django's task that noticed the leaving is never awaited."""
+    from django.core.exceptions import RequestAborted
+
+    if not isinstance(context.get("exception"), RequestAborted):
+        loop.default_exception_handler(context)
 
 
 async def _drain() -> None:

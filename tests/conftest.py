@@ -1,1 +1,7 @@
+import signal
+
 pytest_plugins = ["tests.support.fixtures", "tests.support.commands", "tests.support.browser", "tests.support.console"]
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test starts.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)

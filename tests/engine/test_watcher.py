@@ -126,7 +126,7 @@ def test_it_notices_a_change_in_a_template_and_in_the_controllers_settings(targe
         kube.delete("WorkflowTemplate", "weekly-report")
         until(lambda: Incident.objects.get().finding != before, "the finding to follow the template")
         kube.patch("ConfigMap", "workflow-controller-configmap", {"data": None})
-        stored(stuck_kind="")
+        stored(stuck_kind="status-not-advancing")
     assert Incident.objects.get(kind="template-changed-mid-run").state == "cleared"
 
 
