@@ -1,11 +1,10 @@
 """Getting a controller to take a run that it has left waiting."""
 
-import shlex
-
 from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE, ControllerConfig
+from reconciler.argo.controller import ControllerConfig
 from reconciler.argo.kinds import Kind
+from reconciler.plans.log_advice import on_controller
 from reconciler.plans.nudging import Progresses
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.writes import merge
@@ -41,12 +40,3 @@ def check_controller(case: Case) -> Plan:
         f"`{on_controller(case, 'describe')}` shows whether it runs, and whether it serves one namespace only.",
         f"`{on_controller(case, 'logs', '--tail=50')}` shows what it last did.",
     )
-
-
-def on_controller(case: Case, *verb: str) -> str:
-    """A kubectl command for its Deployment, which the stock manifests and Helm both name after the ConfigMap."""
-    config = case.fleet.controller_of(case.workflow)
-    named = case.fleet.settings.controller_configmap or (USUAL_NAMESPACE, STOCK_NAME)
-    namespace, name = (config.namespace, config.name) if config else named
-    deployment = name.removesuffix("-configmap") if name.endswith(STOCK_NAME) else LEASE_PREFIX
-    return shlex.join(["kubectl", "-n", namespace, *verb, f"deployment/{deployment}"])

@@ -3,15 +3,17 @@
 import shlex
 
 from reconciler.argo.case import Case
-from reconciler.argo.controller import USUAL_NAMESPACE
+from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE
 from reconciler.plans.plan import Plan, advice
 
 
-def on_controller(case: Case, *arguments: str) -> str:
-    """A kubectl command for the Deployment of a stock installation."""
-    controller = case.fleet.controller_of(case.workflow)
-    namespace = controller.namespace if controller else USUAL_NAMESPACE
-    return shlex.join(["kubectl", "-n", namespace, *arguments, "deployment/workflow-controller"])
+def on_controller(case: Case, *verb: str) -> str:
+    """A kubectl command for its Deployment, which the stock manifests and Helm both name after the ConfigMap."""
+    config = case.fleet.controller_of(case.workflow)
+    named = case.fleet.settings.controller_configmap or (USUAL_NAMESPACE, STOCK_NAME)
+    namespace, name = (config.namespace, config.name) if config else named
+    deployment = name.removesuffix("-configmap") if name.endswith(STOCK_NAME) else LEASE_PREFIX
+    return shlex.join(["kubectl", "-n", namespace, *verb, f"deployment/{deployment}"])
 
 
 def read_log(case: Case, question: str, *then: str) -> Plan:

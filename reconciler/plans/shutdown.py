@@ -1,5 +1,7 @@
 """Stop and Terminate, written as the `argo` command writes them."""
 
+from dataclasses import replace
+
 from reconciler.argo.case import Case
 from reconciler.argo.drift import drift_of
 from reconciler.argo.kinds import Kind
@@ -19,6 +21,11 @@ def terminate(case: Case) -> Plan:
     has_handler = has_exit_hook(case.workflow.effective_spec)
     skipped = "Its exit handler is skipped or killed, so its clean-up is not done." if has_handler else ""
     return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=(skipped,))
+
+
+def terminate_as_remedy(case: Case, name: str) -> Plan:
+    """Under a name of its own, since `terminate` applies to any run."""
+    return replace(terminate(case), name=name, title="Terminate the run")
 
 
 def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:

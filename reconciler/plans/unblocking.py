@@ -1,6 +1,5 @@
 """Small writes that take away what a live controller has stalled on, and leave the rest to it."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from reconciler.argo import keys
@@ -111,8 +110,7 @@ def fail_waiting_steps(case: Case, waiting: list[Node], now: datetime) -> Plan:
 
 
 def end_run(case: Case) -> Plan:
-    """Terminate as a remedy, under a name of its own since `terminate` applies to any run."""
-    plan = replace(shutdown.terminate(case), name="end-run", title="Terminate the run")
+    plan = shutdown.terminate_as_remedy(case, "end-run")
     if case.workflow.status.phase == "Pending":
         return plan.costing("Argo 3.5 records a run that waited for a lock as Succeeded, although nothing ran.")
     return plan

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
@@ -50,7 +49,7 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     first = (images or found)[0]
     causes = {FAILED_MOUNT: "A volume cannot be mounted"} | dict.fromkeys(IMAGE_REASONS, "An image cannot be pulled")
     cause = causes.get(first.reason, "A container cannot be created")
-    terminate = replace(shutdown.terminate(case), name="terminate-run", title="Terminate the run")
+    terminate = shutdown.terminate_as_remedy(case, "terminate-run")
     return Finding(
         since=first.since,
         cause=cause,
