@@ -23,9 +23,9 @@ def terminate(case: Case) -> Plan:
     return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=(skipped,))
 
 
-def terminate_as_remedy(case: Case, name: str) -> Plan:
+def terminate_as_remedy(case: Case) -> Plan:
     """Under a name of its own, since `terminate` applies to any run."""
-    return replace(terminate(case), name=name, title="Terminate the run")
+    return replace(terminate(case), name="terminate-run", title="Terminate the run")
 
 
 def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:

@@ -110,7 +110,7 @@ def fail_waiting_steps(case: Case, waiting: list[Node], now: datetime) -> Plan:
 
 
 def end_run(case: Case) -> Plan:
-    plan = shutdown.terminate_as_remedy(case, "end-run")
+    plan = shutdown.terminate_as_remedy(case)
     if case.workflow.status.phase == "Pending":
         return plan.costing("Argo 3.5 records a run that waited for a lock as Succeeded, although nothing ran.")
     return plan

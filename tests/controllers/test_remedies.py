@@ -1,8 +1,10 @@
 """Each remedy that a person can choose, seen to work on a real controller."""
 
+import json
+
 import pytest
 
-from tests.support import scenarios
+from tests.support import demo_scenes, scenarios
 from tests.support.kubelet import annotation
 from tests.support.waiting import until
 
@@ -142,3 +144,19 @@ def test_it_shuts_down_a_healthy_run(argo, act, version, command, later_pods):
     assert act(stage, command)[0] == command
     assert stage.status()["phase"] == "Failed"
     assert sorted(annotation(pod, "node-name") for pod in stage.kube.list("Pod")) == ["healthy.fetch", *later_pods]
+
+
+@pytest.mark.parametrize("version", ["v3.5.10", "v4.1.2"])
+def test_releasing_frees_a_run_whose_collection_cannot_start_in_a_deleted_namespace(argo, act, refloat, version):
+    stage = argo(version)
+    demo_scenes.finished_with_an_artifact(stage, "export")
+    # No namespace controller runs, so the workflow is deleted as it would.
+    stage.kube.plane.request("DELETE", f"/api/v1/namespaces/{stage.kube.namespace}")
+    stage.kube.delete("Workflow", "export")
+    until(lambda: "is being terminated" in stage.controller.output(), "Argo's collection to be refused")
+    assert stage.workflow()
+
+    assert act(stage, "repair") == ["release"]
+    assert stage.workflow() is None
+    saved = json.loads((refloat.home / "left-behind" / f"{stage.kube.namespace}.jsonl").read_text())
+    assert (saved["workflow"], bool(saved["bucket"]), bool(saved["key"])) == ("export", True, True)

@@ -51,7 +51,7 @@ def test_terminate_ends_a_queued_run_that_ignores_stop(argo, act):
     stage = argo("v4.1.2")
     scenarios.stopped_while_waiting_for_a_lock(stage, in_step=False)
 
-    assert act(stage, "repair") == ["end-run"]
+    assert act(stage, "repair") == ["terminate-run"]
     assert stage.status()["phase"] == "Failed"
 
 
@@ -90,7 +90,7 @@ def test_terminate_ends_a_dag_with_an_unresolved_reference(argo, repair):
     stage = argo("v4.1.2")
     scenarios.reads_a_skipped_loop(stage, in_dag=True)
 
-    assert repair(stage, "end-run") == "Failed"
+    assert repair(stage, "terminate-run") == "Failed"
 
 
 def test_failing_the_row_ends_steps_with_an_unresolved_reference_and_runs_the_exit_handler(argo, repair):
@@ -105,7 +105,7 @@ def test_terminate_ends_a_run_whose_hook_cannot_be_evaluated(argo, repair):
     stage = argo("v3.5.10")
     scenarios.hook_cannot_be_evaluated(stage)
 
-    assert repair(stage, "end-run") == "Failed"
+    assert repair(stage, "terminate-run") == "Failed"
 
 
 def test_raising_parallelism_starts_the_step_behind_a_daemon(argo, repair):

@@ -169,6 +169,15 @@ def test_a_member_that_does_not_depend_on_the_dead_one_is_still_at_work():
     assert kinds(scene) == []
 
 
+@pytest.mark.parametrize(("exit_code", "expected"), [(1, ["container-death-unnoticed"]), (0, [])])
+def test_a_failed_init_container_that_leaves_its_pod_pending_is_a_death(exit_code, expected):
+    scene = Scene(IMAGE)
+    set_state(scene.pod("encode"), "init", terminated={"exitCode": exit_code, "finishedAt": scene.time()})
+    for name in ("wait", "main"):
+        set_state(scene.pod("encode"), name, waiting={"reason": "PodInitializing"})
+    assert kinds(scene) == expected
+
+
 def test_members_left_open_by_a_deleted_pod_count_once_its_report_is_closed():
     scene = Scene("container-set-pod-deleted.v3.5.10")
     assert "container-death-unnoticed" not in kinds(scene)

@@ -5,7 +5,7 @@ from tests.support.cases import Scene
 IN_DAG, IN_STEPS = "task-reads-output-of-skipped-loop.v4.1.2", "step-reads-output-of-skipped-loop.v4.1.2"
 
 
-@pytest.mark.parametrize(("recording", "way_out"), [(IN_DAG, "end-run"), (IN_STEPS, "fail-group")])
+@pytest.mark.parametrize(("recording", "way_out"), [(IN_DAG, "terminate-run"), (IN_STEPS, "fail-group")])
 def test_it_names_the_reference_and_the_way_out_that_works(recording, way_out):
     finding = Scene(recording).finding()
 

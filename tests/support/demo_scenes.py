@@ -116,10 +116,18 @@ def _begin_awaited(stage, step):
     return pod
 
 
+def finished_with_an_artifact(stage, name):
+    _dump(stage, name, outputs={"artifacts": [_DUMP]})
+
+
 def _dump_then_delete(stage, name, **ending):
+    _dump(stage, name, **ending)
+    stage.kube.delete("Workflow", name)
+
+
+def _dump(stage, name, **ending):
     dump = container("dump", outputs={"artifacts": [_DUMP]})
     stage.submit(name, in_sequence([call("snapshot"), call("dump", "dump")], dump, artifactGC=_COLLECTED))
     succeed(stage, ".snapshot")
     stage.kubelet.finish(stage.begin(".dump"), **ending)
     until(stage.completed, "the workflow to complete")
-    stage.kube.delete("Workflow", name)

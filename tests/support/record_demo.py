@@ -79,7 +79,9 @@ SCRIPTS = (
     Script("ml/embedding-index-m8r4c", "v4.1.2", catalogue.pod_that_fits_no_machine, 95, ("terminate",)),
     Script("reports/weekly-digest-j5b9x", "v3.5.10", catalogue.terminated_while_suspended, 12, _LIFT, 65),
     Script("data/crm-export-x7k2d", "v4.1.2", catalogue.labelled_completed_by_mistake, 67, ("reopen",)),
-    Script("media/licence-audit-s4w6h", "v4.1.2", catalogue.task_that_reads_a_skipped_loop, 38, ("end-run",), 305),
+    Script(
+        "media/licence-audit-s4w6h", "v4.1.2", catalogue.task_that_reads_a_skipped_loop, 38, ("terminate-run",), 305
+    ),
     Script(
         "data/catalog-publish-e6t3k", "v4.1.2", catalogue.step_that_wants_its_runs_mutex, 17, ("terminate-run",), 125
     ),

@@ -35,7 +35,7 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
     - **Give up the step, and force-delete the pod** (`force-delete-pod`). Its task result is closed first, the step
       ends as Error, and its retry strategy applies. If memory ran out, raise the limit before the next run.
       On 3.5 a member can stay recorded as Running afterwards, which shows as finished-with-live-nodes.
-    - **End the run** (`end-run`) when there is no pod left to delete.
+    - **End the run** (`end-from-outside`) when there is no pod left to delete.
 
     ## What does not help
 
@@ -47,7 +47,7 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
         return None
     since, waiting = found[0].since, pod_steps.pods_of(found)
     command = shlex.join(["refloat", "force-finish", case.workflow.full_name])
-    end_run = advice("end-run", "End the run", f"Run `{command}`, and submit it again.")
+    end_run = advice("end-from-outside", "End the run", f"Run `{command}`, and submit it again.")
     return Finding(
         since=since,
         cause=found[0].reason,

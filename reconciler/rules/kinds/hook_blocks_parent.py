@@ -36,7 +36,7 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Read the controller's log** (`read-log`) for the error, fix the hook, and submit the workflow again.
-    - **Terminate the run** (`end-run`) needs confirmation, since no hook or exit handler then does its clean-up.
+    - **Terminate the run** (`terminate-run`) needs confirmation, since no hook or exit handler then does its clean-up.
 
     ## What does not help
 

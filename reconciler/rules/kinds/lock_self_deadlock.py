@@ -100,4 +100,4 @@ def _remedies(case: Case) -> Iterator[Plan]:
     )
     if not workflow.shutdown:
         caution = "Before Argo 4.0.10 and 4.1.2, a step that waits for a lock may ignore Terminate."
-        yield replace(shutdown.terminate_as_remedy(case, "terminate-run"), cautions=(caution,))
+        yield replace(shutdown.terminate_as_remedy(case), cautions=(caution,))

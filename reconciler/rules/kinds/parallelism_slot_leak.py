@@ -34,7 +34,7 @@ def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Delete finished runs** (`delete-finished-runs`). Each frees a slot, and Argo deletes its artifacts.
-    - **Raise the limit** (`raise-parallelism`) to keep the artifacts. It lasts until more runs have finished.
+    - **Raise the limit** (`raise-limit`) to keep the artifacts. It lasts until more runs have finished.
 
     ## What does not help
 
@@ -77,7 +77,7 @@ def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
             remedies=(
                 _delete_keepers(here),
                 advice(
-                    "raise-parallelism",
+                    "raise-limit",
                     "Raise the limit",
                     f"Raise `{setting}` with `{edit}`, and restart Argo's controller.",
                 ),

@@ -49,7 +49,7 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     first = (images or found)[0]
     causes = {FAILED_MOUNT: "A volume cannot be mounted"} | dict.fromkeys(IMAGE_REASONS, "An image cannot be pulled")
     cause = causes.get(first.reason, "A container cannot be created")
-    terminate = shutdown.terminate_as_remedy(case, "terminate-run")
+    terminate = shutdown.terminate_as_remedy(case)
     return Finding(
         since=first.since,
         cause=cause,

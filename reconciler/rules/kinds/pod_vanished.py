@@ -1,11 +1,9 @@
-import shlex
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.phrases import quoted
-from reconciler.plans import pods
-from reconciler.plans.plan import advice
+from reconciler.plans import admission, pods
 from reconciler.rules import facts, pod_steps
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -41,12 +39,7 @@ def pod_vanished(case: Case, now: datetime) -> Finding | None:
         return None
     unstarted = [node for node in missing if node.phase == "Pending" and node.id not in case.task_results]
     blamed = unstarted or missing
-    logs = shlex.join(["kubectl", "-n", "argo", "logs", "deployment/workflow-controller"])
-    check = advice(
-        "check-controller",
-        "Check the controller",
-        f"See whether it is alive with `refloat doctor`, and read its log; on a stock install, `{logs}`",
-    )
+    check = admission.check_controller(case)
     return Finding(
         since=since,
         cause="Its pod does not exist",

@@ -41,7 +41,7 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
 
     - **Lift the suspension** (`lift-suspension`) lets Argo end the run. It is safe after Terminate. Otherwise exit
       handlers start, so it needs confirmation.
-    - **Terminate the run** (`end-run`) ends a queued run that ignores Stop. No exit handler runs.
+    - **Terminate the run** (`terminate-run`) ends a queued run that ignores Stop. No exit handler runs.
     - **Fail the steps that wait for a lock** (`fail-waiting-steps`), after which Argo ends the run.
     - **Resume it** (`resume-it`) is the advice for a suspended run that is past its deadline.
     - Otherwise **read the controller's log** (`read-log`), and use Force finish if nothing else ends the run.

@@ -8,9 +8,9 @@ from reconciler.argo.nodes import Node
 from reconciler.argo.pods import Pod
 from reconciler.argo.standstill import still_since, unnoticed_endings
 from reconciler.phrases import quoted
-from reconciler.plans.log_advice import on_controller, read_log
+from reconciler.plans import admission
+from reconciler.plans.log_advice import read_log
 from reconciler.plans.nudging import nudge
-from reconciler.plans.plan import Plan, advice
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
@@ -71,7 +71,11 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
             else "",
         ),
         nodes=tuple(node.id for node in nodes),
-        remedies=(nudge(case), read_log(case, "why the run is not saved"), _restart(case)),
+        remedies=(
+            nudge(case),
+            read_log(case, "why the run is not saved"),
+            admission.restart_controller(case, "Running pods are not harmed."),
+        ),
         doubts=tuple(facts.unseen(case, Kind.TASK_RESULT)),
         is_last_resort=True,
     )
@@ -88,7 +92,7 @@ def _controller_down(case: Case, pulse: Pulse, nodes: list[Node]) -> Finding:
             *_about_pods(case, nodes),
         ),
         nodes=tuple(node.id for node in nodes),
-        remedies=(_restart(case),),
+        remedies=(admission.restart_controller(case, "Running pods are not harmed."),),
         is_shared=True,
         grace=timedelta(minutes=2),
         explains=_SYMPTOMS,
@@ -116,12 +120,3 @@ def _is_refused(case: Case) -> bool:
 def _about_pods(case: Case, nodes: list[Node]) -> list[str]:
     pods = ((node, case.step_pods[node.id]) for node in nodes[:_MOST_STEPS])
     return [f'Pod {pod.meta.name} is {pod.phase}, but "{node.label}" is still {node.phase}.' for node, pod in pods]
-
-
-def _restart(case: Case) -> Plan:
-    return advice(
-        "restart-controller",
-        "Restart the controller",
-        f"`{on_controller(case, 'describe')}` shows its state. The Fleet page has its name, if it is another.",
-        f"`{on_controller(case, 'rollout', 'restart')}` restarts it. Running pods are not harmed.",
-    )

@@ -35,7 +35,7 @@ def unresolved_reference_loop(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Fix the reference** (`fix-reference`) and submit the workflow again. Refloat never invents a value.
-    - **Terminate the run** (`end-run`) ends a DAG. No exit handler runs.
+    - **Terminate the run** (`terminate-run`) ends a DAG. No exit handler runs.
     - **Fail the step that cannot start** (`fail-group`) ends a Steps template, and exit handlers still run.
 
     ## What does not help
