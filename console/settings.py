@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from pathlib import Path
+from typing import Any
 
 from reconciler.config import load_settings
 from reconciler.database import SECRET_KEY_FILE
@@ -58,17 +59,29 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = LARGEST_DUMP
 STATIC_URL = "static/"
 STATICFILES_DIRS = [_assets / "static"]
 
-DATABASES = {
+DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": _refloat.home / "refloat.sqlite3",
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL",
+            # Large pages waste less beside each run's body. What is erased is overwritten.
+            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
         },
     }
 }
+if _address := _refloat.database_url:
+    DATABASES["default"] = {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": _address.database,
+        "HOST": _address.host,
+        "PORT": _address.port,
+        "USER": _address.user,
+        "PASSWORD": _address.password,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"connect_timeout": 10, **dict(_address.options), "pool": {"min_size": 1, "max_size": 60}},
+    }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"

@@ -4,16 +4,18 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from reconciler.addresses import POSTGRESQL, DatabaseAddress, parse_address
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
 
 MOST_LOG_LINES = 5000
+_FOR_EVER = timedelta.max
 _PLACEHOLDER = re.compile(r"\$\{([^}]*)\}?")
 _OF_A_WORKFLOW = ("cluster", "namespace", "name", "uid", "start", "end", "start_ms", "end_ms")
 _OF_A_POD = (*_OF_A_WORKFLOW, "pod", "pod_uid", "node_id", "host")
@@ -26,6 +28,23 @@ class Link:
 
     def filled(self, values: Mapping[str, str]) -> str:
         return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), self.template)
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How long the archive keeps things. None is for ever."""
+
+    runs: timedelta | None
+    failed_runs: timedelta | None
+    audit: timedelta | None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.runs or self.failed_runs or self.audit)
+
+    def is_past(self, phase: str, ended_at: datetime | None, now: datetime) -> bool:
+        age = self.runs if phase == "Succeeded" else self.failed_runs
+        return bool(age and ended_at and now - ended_at > age)
 
 
 def _default_home() -> Path:
@@ -56,6 +75,21 @@ def _line_count(text: str) -> int:
     if not text.isdecimal() or int(text) > MOST_LOG_LINES:
         raise ValueError(f"{text!r} is not a number of lines from 0 to {MOST_LOG_LINES}")
     return int(text)
+
+
+def _age(text: str) -> timedelta:
+    if text.lower() == "forever":
+        return _FOR_EVER
+    # Argo takes zero for "for ever", and 6m is easily meant as months.
+    if (age := parse_duration(text)) < timedelta(hours=1):
+        raise ValueError(f"{text!r} is under an hour; write an age like 90d, or forever")
+    return age
+
+
+def _table_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w{0,62}", text, re.ASCII):
+        raise ValueError(f"{text!r} is not a table's name")
+    return text
 
 
 def _web_address(text: str) -> str:
@@ -99,6 +133,18 @@ class Settings:
     argo_url: str = ""
     workflow_links: tuple[Link, ...] = ()
     pod_links: tuple[Link, ...] = ()
+    database_url: DatabaseAddress | None = None
+    argo_database_url: DatabaseAddress | None = None
+    argo_cluster_name: str = "default"
+    argo_offload_table: str = "argo_workflows"
+    keep_runs: timedelta | None = None
+    keep_failed_runs: timedelta | None = None
+    keep_audit: timedelta | None = None
+
+    @property
+    def retention(self) -> Retention:
+        ages = (self.keep_runs, self.keep_failed_runs or self.keep_runs, self.keep_audit)
+        return Retention(*(None if age == _FOR_EVER else age for age in ages))
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
@@ -112,6 +158,13 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "argo_url": _base_address,
     "workflow_links": partial(_links, _OF_A_WORKFLOW),
     "pod_links": partial(_links, _OF_A_POD),
+    "database_url": partial(parse_address, engines=(POSTGRESQL,)),
+    "argo_database_url": parse_address,
+    "argo_cluster_name": str,
+    "argo_offload_table": _table_name,
+    "keep_runs": _age,
+    "keep_failed_runs": _age,
+    "keep_audit": _age,
 }
 
 

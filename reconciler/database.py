@@ -1,21 +1,28 @@
 """Opening the data folder and its database, which every command that stores something does first."""
 
+import atexit
 import os
 import secrets
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from reconciler.addresses import DatabaseAddress
+from reconciler.config import Settings
 from reconciler.errors import RefloatError
+from reconciler.extras import require
 
 SECRET_KEY_FILE = "secret-key"
+_MIGRATION_LOCK = 0x7265666D
 
 
-def open_database(home: Path) -> None:
+def open_database(settings: Settings) -> None:
     """Make the folder, set Django up and migrate. Several processes may do so at once."""
-    os.environ["REFLOAT_HOME"] = str(home)
+    os.environ["REFLOAT_HOME"] = str(home := settings.home)
+    if not settings.database_url:  # the demo leaves it out, so as never to touch real data
+        os.environ.pop("REFLOAT_DATABASE_URL", None)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     os.umask(0o077)
 
@@ -30,22 +37,56 @@ def open_database(home: Path) -> None:
             key = home / SECRET_KEY_FILE
             if not key.exists() or not key.read_text().strip():
                 key.write_text(secrets.token_urlsafe(48))
-            django.setup()
-            _migrate()
-    except (OSError, DatabaseError) as error:
+            with _alone_on(settings.database_url) if settings.database_url else nullcontext():
+                django.setup()
+                _migrate()
+    except OSError as error:
         raise _unusable(home, error) from None
+    except DatabaseError as error:
+        raise _database_fault(settings, error) from None
 
 
 @contextmanager
-def storage_faults_explained(home: Path) -> Iterator[None]:
+def _alone_on(address: DatabaseAddress) -> Iterator[None]:
+    """Keep other machines from migrating. It also says why a connection fails, where a pool would only time out."""
+    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")
+    psycopg = require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
+    try:
+        with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:
+            lock.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+            atexit.register(_close_pool)
+            yield
+    except psycopg.Error as error:
+        raise _server_fault(address, error) from None
+
+
+def _close_pool() -> None:
+    from django.db import connection
+
+    connection.close_pool()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def storage_faults_explained(settings: Settings) -> Iterator[None]:
     """A database that opened can still turn out to be read-only, full, locked or damaged."""
     try:
         yield
     except Exception as error:
         db = sys.modules.get("django.db")  # only commands that store something have loaded it
         if db and type(error) in (db.OperationalError, db.DatabaseError):
-            raise _unusable(home, error) from None
+            raise _database_fault(settings, error) from None
         raise
+
+
+def _database_fault(settings: Settings, error: Exception) -> RefloatError:
+    if "no such tokenizer" in str(error) or "no such module: fts5" in str(error):
+        return RefloatError("Refloat needs SQLite 3.34 or later, with FTS5; use a newer Python, or PostgreSQL.")
+    return _server_fault(settings.database_url, error) if settings.database_url else _unusable(settings.home, error)
+
+
+def _server_fault(address: DatabaseAddress, error: Exception) -> RefloatError:
+    cause = address.without_password(error)
+    return RefloatError(f"The database {address} cannot be used ({cause}); check REFLOAT_DATABASE_URL and the server.")
 
 
 def _unusable(home: Path, error: Exception) -> RefloatError:
@@ -71,6 +112,6 @@ def _migrate() -> None:
     executor = MigrationExecutor(connection)
     known = executor.loader.disk_migrations
     if any(key[0] == "reconciler" and key not in known for key in executor.loader.applied_migrations):
-        raise RefloatError("The data folder was written by a newer Refloat; upgrade, or set REFLOAT_HOME to another.")
+        raise RefloatError("The database was written by a newer Refloat; upgrade, or use another data folder.")
     if executor.migration_plan(targets := executor.loader.graph.leaf_nodes()):
         executor.migrate(targets)

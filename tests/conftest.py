@@ -1,6 +1,6 @@
 import signal
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.commands", "tests.support.browser", "tests.support.console"]
+pytest_plugins = [f"tests.support.{name}" for name in ("fixtures", "commands", "browser", "console", "databases")]
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

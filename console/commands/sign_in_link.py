@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     if options.user is not None and not re.fullmatch(r"[\w.@+-]{1,150}", options.user):
         raise RefloatError(f"{options.user!r} is not a user name; use up to 150 letters, digits and . @ + - _.")
-    open_database(settings.home)
+    open_database(settings)
     say(sign_in_url(options.url, options.user or default_user()))
     return 0
 

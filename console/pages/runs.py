@@ -44,14 +44,12 @@ def load_run(row: Workflow) -> Run:
         body = WorkflowBody.objects.get(workflow=row)
         return Run(body.parsed(), {pod.node_id or pod.meta.name: pod for pod in body.parsed_pods()})
 
-    return _runs.get((row.uid, row.stored_at), load)
+    return _runs.get(row.copy_key, load)
 
 
 def drawing_of(row: Workflow, blamed: tuple[str, ...], query: QueryDict) -> Drawing:
     folds = folds_in(query)
-    return _drawings.get(
-        (row.uid, row.stored_at, blamed, folds), lambda: draw(compose(load_run(row).tree, blamed, folds))
-    )
+    return _drawings.get((row.copy_key, blamed, folds), lambda: draw(compose(load_run(row).tree, blamed, folds)))
 
 
 def folds_in(query: QueryDict) -> Folds:

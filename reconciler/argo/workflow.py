@@ -58,6 +58,7 @@ class Workflow:
     raw: bytes = field(repr=False)
     problem: str = ""  # why the object cannot be read; then only `meta` holds
     is_gone: bool = False  # it was deleted, and only what it left behind is being judged
+    is_archived: bool = False  # this is the stored copy of a run that has left the cluster
 
     @classmethod
     def parse(cls, raw: bytes) -> "Workflow":

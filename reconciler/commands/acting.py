@@ -70,7 +70,7 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
         say("Nothing was changed.")
         return 1
 
-    open_database(settings.home)
+    open_database(settings)
     from reconciler.engine import requests
     from reconciler.engine.executor import execute
     from reconciler.engine.target import Target

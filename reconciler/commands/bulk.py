@@ -48,7 +48,7 @@ def act_on_many(options: Namespace, settings: Settings, action: str, argument: s
         say("Nothing was changed.")
         return 1
 
-    open_database(settings.home)
+    open_database(settings)
     from reconciler.engine import batch_runner, batches
     from reconciler.engine.target import Target
     from reconciler.engine.verification import settle_abandoned

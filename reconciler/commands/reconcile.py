@@ -42,7 +42,7 @@ def run(options: Namespace, settings: Settings) -> int:
 def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
     with progress() as show:
         cluster = shared.connect(options, settings)
-        open_database(settings.home)
+        open_database(settings)
         from reconciler.engine.passes import run_pass
         from reconciler.engine.target import Target
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def start_watching(cluster: Cluster, options: Namespace, settings: Settings) -> "Target":
     """Fail now on what would otherwise fail for ever. An outage of a cluster that is already mirrored is waited out."""
-    open_database(settings.home)
+    open_database(settings)
     from reconciler import models
     from reconciler.engine.target import Target
 

@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import ExitStack
 
 import msgspec
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from reconciler.actors import Actor
@@ -14,7 +14,7 @@ from reconciler.engine import batches, requests
 from reconciler.engine.executor import execute
 from reconciler.engine.previews import Preview
 from reconciler.engine.target import Target
-from reconciler.models import Action, Batch, BatchItem, Revision
+from reconciler.models import Action, Batch, BatchItem, Revision, exclusive
 from reconciler.models.batch import BatchQuerySet
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ class _Runner:
         agreed = msgspec.convert(item.agreed, Preview)
         name = (agreed.namespace, agreed.workflow)
         request = requests.Request(self._actor, name, agreed.uid, agreed.name, agreed.argument, self._batch.reason)
-        with transaction.atomic():
+        with exclusive():
             Revision.advance()  # its lock also keeps a cancellation from coming in between
             waiting = BatchItem.objects.filter(pk=item.pk, state=BatchItem.State.WAITING)
             if not (self._held().exists() and waiting.exists()):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 import msgspec
-from django.db import transaction
 from django.utils import timezone
 
 from reconciler.actors import Actor
@@ -17,7 +16,7 @@ from reconciler.engine.previews import Preview
 from reconciler.engine.requests import CLAIM, clean_reason
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
-from reconciler.models import Batch, BatchItem, Revision, Workflow
+from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
 from reconciler.models.batch import PREVIEW_LASTS
 from reconciler.models.workflow import WorkflowQuerySet
 from reconciler.policy.authority import NotAllowedError
@@ -58,7 +57,7 @@ def freeze(target: Target, actor: Actor, survey: Survey, absent: Iterable[Workfl
     pairs = [(rows[uid], entry) for uid, entry in zip(uids, survey.entries, strict=True)]
     pairs += [(row, Entry(str(row), why_not=_why_absent(target, row))) for row in absent]
     agreed = [entry.agreed for entry in survey.entries if entry.agreed]
-    with transaction.atomic():
+    with exclusive():
         Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=timezone.now() - _PREVIEWS_KEPT).delete()
         batch = Batch.objects.create(
             cluster_id=target.cluster_id,
@@ -101,7 +100,7 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
         raise RefloatError(f"Nothing was changed. To accept the cost, give the number of workflows: {batch.size}.")
     now = timezone.now()
     changes = {"reason": clean_reason(reason), "door": actor.door, "confirmed_at": now, "claimed_until": now + CLAIM}
-    with transaction.atomic():
+    with exclusive():
         Revision.advance()
         unconfirmed = Batch.objects.filter(pk=batch.pk, state=Batch.State.PREVIEWED)
         is_first = bool(unconfirmed.update(state=Batch.State.RUNNING, **changes))
@@ -112,7 +111,7 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
 def cancel(batch: Batch, actor: Actor) -> None:
     """Start no more. An action that has begun is seen through, since half a plan is worse than all of it."""
     _require_writer(actor)
-    with transaction.atomic():
+    with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
         if running.exists() and _drop_waiting(batch, f"Cancelled by {actor.name}."):
@@ -122,7 +121,7 @@ def cancel(batch: Batch, actor: Actor) -> None:
 
 def end(batch: Batch, died: bool = False) -> None:
     """With `died`, only if its claim has run out. Whatever still waits is never run: its preview has aged unwatched."""
-    with transaction.atomic():
+    with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
         if current := (running.filter(claimed_until__lt=timezone.now()) if died else running).first():

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from reconciler.engine.requests import CLAIM
-from reconciler.models import Action, Workflow
+from reconciler.models import Action, Workflow, exclusive
 
 
 class ClaimLostError(Exception):
@@ -20,7 +19,7 @@ class Ledger:
     def update(self, **changes: Any) -> None:
         """Store the changes and renew the claim. The expiry that this process last wrote is its proof of ownership."""
         action = self.action
-        with transaction.atomic():
+        with exclusive():
             if changes:
                 Workflow.objects.filter(pk=action.workflow_id).touch()
             changes["claimed_until"] = timezone.now() + CLAIM
@@ -34,4 +33,4 @@ class Ledger:
             setattr(action, field, value)
 
     def end(self, outcome: Action.Outcome, detail: str) -> None:
-        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail, ended_at=timezone.now())
+        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail.replace("\0", ""), ended_at=timezone.now())

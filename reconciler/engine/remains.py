@@ -2,19 +2,18 @@
 
 from collections.abc import Collection
 
-from django.db import transaction
 from django.utils import timezone
 
 from reconciler.argo.kinds import Kind
 from reconciler.engine import incidents
-from reconciler.models import Incident, Revision, Workflow, WorkflowBody
+from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
 from reconciler.models.base import compress
 from reconciler.rules.diagnosis import Diagnosis
 
 
 def record(cluster_id: int, diagnosis: Diagnosis) -> None:
     workflow, now = diagnosis.case.workflow, timezone.now()
-    with transaction.atomic():
+    with exclusive():
         row = Workflow.objects.filter(cluster=cluster_id, uid=workflow.meta.uid).first()
         if row is None and not diagnosis.stuck:
             return
@@ -33,7 +32,7 @@ def clear(cluster_id: int, namespace: str, but: Collection[str]) -> None:
     """Close the incidents of deleted runs that have nothing left. `but` holds the UIDs of those that have."""
     archived = Workflow.objects.within(cluster_id, namespace).exclude(stuck_kind="").exclude(gone_at=None)
     if cleared := [pk for pk, uid in archived.values_list("pk", "uid") if uid not in but]:
-        with transaction.atomic():
+        with exclusive():
             Workflow.objects.filter(pk__in=cleared).update(stuck_kind="", revision=Revision.advance())
             Incident.objects.open().filter(workflow__in=cleared).update(closed_at=timezone.now())
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import msgspec
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.utils import timezone
 
 from reconciler.actors import Actor
@@ -13,7 +13,7 @@ from reconciler.engine import mirror
 from reconciler.engine.previews import Preview, preview_of, read_afresh
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Workflow
+from reconciler.models import Action, Workflow, exclusive
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.diagnosis import Diagnosis, diagnose
@@ -66,7 +66,7 @@ def queue(
     """Store an action that was agreed to. `kind` is of the finding that it repairs, and `user` the Kubernetes one."""
     row = Workflow.objects.filter(cluster=target.cluster_id, uid=shown.uid)
     try:
-        with transaction.atomic():
+        with exclusive():
             row.touch()
             return Action.objects.create(
                 cluster_id=target.cluster_id,

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 
-from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -17,7 +16,7 @@ from reconciler.durations import format_duration
 from reconciler.engine import batches, mirror
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.target import Target
-from reconciler.models import Action, Incident
+from reconciler.models import Action, Incident, exclusive
 from reconciler.phrases import quoted
 from reconciler.plans.goals import Goal, stored_goal
 from reconciler.rules.diagnosis import diagnose
@@ -72,7 +71,7 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
         return False
     read_at = timezone.now()
     case = case and _read(target, action, with_fleet=True)
-    with transaction.atomic():
+    with exclusive():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:
             mirror.mark_gone(target.cluster_id, [action.workflow.uid])

@@ -2,9 +2,9 @@ from reconciler.models.action import Action
 from reconciler.models.batch import Batch, BatchItem
 from reconciler.models.cluster import Cluster, Coverage
 from reconciler.models.incident import Incident
-from reconciler.models.label import Label
+from reconciler.models.label import Label, LabelSet
 from reconciler.models.log_tail import LogTail
-from reconciler.models.revision import Revision
+from reconciler.models.revision import Revision, exclusive
 from reconciler.models.workflow import Workflow, WorkflowBody
 
 __all__ = [
@@ -15,8 +15,10 @@ __all__ = [
     "Coverage",
     "Incident",
     "Label",
+    "LabelSet",
     "LogTail",
     "Revision",
     "Workflow",
     "WorkflowBody",
+    "exclusive",
 ]

@@ -1,6 +1,6 @@
 from django.db import models
 
-from reconciler.models.base import NamespacedQuerySet, decompress
+from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 
@@ -44,10 +44,10 @@ class Action(models.Model):
     kubernetes_user = models.CharField(max_length=253)
     reason = models.TextField(blank=True)
 
-    preview = models.JSONField()  # what was agreed to
-    goal = models.JSONField(null=True)
+    preview = models.JSONField(encoder=WithoutNul)  # what was agreed to
+    goal = models.JSONField(null=True, encoder=WithoutNul)
     case_before = models.BinaryField(null=True)  # a List of every object read, in zstd
-    writes = models.JSONField(default=list)  # each is recorded before it is sent
+    writes = models.JSONField(default=list, encoder=WithoutNul)  # each is recorded before it is sent
 
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)

@@ -1,4 +1,6 @@
-from typing import Self, TypeVar
+import json
+import re
+from typing import Any, Self, TypeVar
 
 import zstandard
 from django.db import models
@@ -6,6 +8,17 @@ from django.db import models
 from reconciler.actors import Actor
 
 M = TypeVar("M", bound=models.Model)
+
+
+_NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
+
+
+class WithoutNul(json.JSONEncoder):
+    """PostgreSQL cannot store that character, and a workflow's message can hold it."""
+
+    def encode(self, value: Any) -> str:
+        text = super().encode(value)
+        return _NUL.sub(r"\1\\ufffd", text) if "\\u0000" in text else text
 
 
 class NamespacedQuerySet(models.QuerySet[M]):

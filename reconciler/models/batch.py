@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.models.action import Action
-from reconciler.models.base import NamespacedQuerySet
+from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 from reconciler.phrases import count
@@ -106,7 +106,7 @@ class BatchItem(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="items")
     namespace = models.CharField(max_length=253)
     workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="+")
-    agreed = models.JSONField(null=True)  # its preview; null when it is left out
+    agreed = models.JSONField(null=True, encoder=WithoutNul)  # its preview; null when it is left out
     kind = models.CharField(max_length=64, blank=True)  # of the finding that it repairs
     state = models.CharField(max_length=16, choices=State)
     note = models.TextField(blank=True)  # why it has no Action, or what followed its Action

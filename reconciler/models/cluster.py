@@ -4,6 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from reconciler.models.base import WithoutNul
+
 LEASE = timedelta(seconds=15)
 
 
@@ -34,7 +36,7 @@ class Coverage(models.Model):
     held_until = models.DateTimeField(null=True)
     fresh_at = models.DateTimeField(null=True)
     problem = models.TextField(blank=True)
-    gaps = models.JSONField(default=dict)  # kind -> why it could not be read
+    gaps = models.JSONField(default=dict, encoder=WithoutNul)  # kind -> why it could not be read
 
     objects = CoverageQuerySet.as_manager()
 

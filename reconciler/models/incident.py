@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reconciler.actors import Actor
-from reconciler.models.base import NamespacedQuerySet
+from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 from reconciler.rules.records import FindingRecord, as_seen_by
@@ -33,7 +33,7 @@ class Incident(models.Model):
     workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="incidents")
     kind = models.CharField(max_length=64)
     since = models.DateTimeField()
-    finding = models.JSONField()
+    finding = models.JSONField(encoder=WithoutNul)
     has_safe_remedy = models.BooleanField()
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)

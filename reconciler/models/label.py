@@ -1,16 +1,55 @@
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
 from django.db import models
 
 
-class Label(models.Model):
-    """A workflow's label, in a row of its own so that selectors can use an index."""
+class LabelSetQuerySet(models.QuerySet["LabelSet"]):
+    def ids_of(self, wanted: Sequence[Mapping[str, str]]) -> list[int]:
+        """Stores those that are new. Call it inside `exclusive`."""
+        digests = [
+            hashlib.blake2s(msgspec.json.encode(each, order="sorted"), digest_size=16).hexdigest() for each in wanted
+        ]
+        ids = dict(self.filter(digest__in=set(digests)).values_list("digest", "pk"))
+        new = {digest: labels for digest, labels in zip(digests, wanted, strict=True) if digest not in ids}
+        ids |= {each.digest: each.pk for each in self.bulk_create(LabelSet(digest=digest) for digest in new)}
+        Label.objects.bulk_create(
+            Label(label_set_id=ids[digest], key=key[:317], value=value[:63])
+            for digest, labels in new.items()
+            for key, value in labels.items()
+            if "\0" not in key + value
+        )
+        return [ids[digest] for digest in digests]
 
-    workflow = models.ForeignKey("Workflow", models.CASCADE, related_name="labels", db_index=False)
+    def drop_unused(self, ids: Collection[int | None]) -> None:
+        if unused := list(
+            self.filter(pk__in=[each for each in ids if each], workflows=None).values_list("pk", flat=True)
+        ):
+            self.filter(pk__in=unused).delete()
+
+
+class LabelSet(models.Model):
+    """The labels of a run. Most runs have the same as many others, so each set is stored once."""
+
+    digest = models.CharField(max_length=32)
+
+    objects = LabelSetQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest"], name="one_row_per_label_set")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Label(models.Model):
+    label_set = models.ForeignKey(LabelSet, models.CASCADE, related_name="labels")
     key = models.CharField(max_length=317)
     value = models.CharField(max_length=63, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["workflow", "key"], name="one_value_per_label")]
-        indexes = [models.Index(fields=["key", "value", "workflow"], name="label_lookup")]
+        indexes = [models.Index(fields=["key", "value", "label_set"], name="label_lookup")]
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}"

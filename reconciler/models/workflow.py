@@ -1,7 +1,8 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
-from django.db import models, transaction
+from django.db import models
 from django.db.models import Case, Exists, OuterRef, When
 from django.db.models.functions import Cast
 
@@ -10,10 +11,10 @@ from reconciler.argo import workflow as argo
 from reconciler.argo.nodes import TERMINAL
 from reconciler.argo.pods import Pod
 from reconciler.argo.selectors import Term
-from reconciler.models.base import NamespacedQuerySet, decompress
+from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
-from reconciler.models.label import Label
-from reconciler.models.revision import Revision
+from reconciler.models.label import Label, LabelSet
+from reconciler.models.revision import Revision, exclusive
 from reconciler.rules.records import FindingRecord, as_seen_by
 from reconciler.rules.why import Why
 
@@ -27,7 +28,7 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
     def selected_by(self, terms: Iterable[Term]) -> "WorkflowQuerySet":
         rows = self
         for term in terms:
-            labels = Label.objects.filter(workflow=OuterRef("pk"), key=term.key)
+            labels = Label.objects.filter(label_set=OuterRef("label_set"), key=term.key)
             if term.values is not None:
                 labels = labels.filter(value__in=term.values)
             if term.above is not None or term.below is not None:
@@ -46,7 +47,7 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
 
     def touch(self) -> None:
         """Have open pages of these workflows drawn again."""
-        with transaction.atomic():
+        with exclusive():
             self.update(revision=Revision.advance())
 
 
@@ -64,6 +65,7 @@ class Workflow(models.Model):
     steps_total = models.IntegerField(default=0)
     template = models.CharField(max_length=253, blank=True)
     cron = models.CharField(max_length=253, blank=True)
+    label_set = models.ForeignKey(LabelSet, models.DO_NOTHING, null=True, related_name="workflows")
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -72,12 +74,17 @@ class Workflow(models.Model):
     problem = models.TextField(blank=True)  # why the object cannot be read
 
     stuck_kind = models.CharField(max_length=64, blank=True)  # of its root cause
-    warnings = models.JSONField(null=True)
-    why = models.JSONField(null=True)
+    archived_kind = models.CharField(max_length=64, blank=True)  # what is wrong with its archived copy
+    warnings = models.JSONField(null=True, encoder=WithoutNul)
+    why = models.JSONField(null=True, encoder=WithoutNul)
 
     stored_at = models.DateTimeField()
     gone_at = models.DateTimeField(null=True)  # set once it has left the cluster: that is the archive
     left_unseen = models.BooleanField(default=False)  # so this record is only the last state seen
+    is_imported = models.BooleanField(default=False)  # then `gone_at` is only when it was taken in
+    import_mark = models.BigIntegerField(null=True)  # of the row of Argo's archive that was last looked at
+    amended_at = models.DateTimeField(null=True)  # when the archived copy was repaired
+    erased_at = models.DateTimeField(null=True)  # since then it is only a name, for audit records to point to
     revision = models.BigIntegerField(db_index=True)
 
     objects = WorkflowQuerySet.as_manager()
@@ -94,11 +101,21 @@ class Workflow(models.Model):
             models.Index(fields=["seconds", "id"], name="workflow_seconds"),
             models.Index(fields=["cluster", "namespace"], condition=models.Q(gone_at=None), name="workflow_live"),
             models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),
+            models.Index(fields=["archived_kind"], condition=~models.Q(archived_kind=""), name="workflow_flawed"),
             models.Index(fields=["created_at"], condition=models.Q(warnings__isnull=False), name="workflow_warned"),
         ]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def assign(self, columns: Mapping[str, Any]) -> None:
+        for column, value in columns.items():
+            setattr(self, column, value)
+
+    @property
+    def copy_key(self) -> tuple[object, ...]:
+        """Changes whenever its body does."""
+        return self.uid, self.stored_at, self.amended_at, self.erased_at
 
     @property
     def is_terminal(self) -> bool:

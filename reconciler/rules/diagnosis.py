@@ -52,7 +52,7 @@ def _findings(case: Case, now: datetime) -> list[Finding]:
         return []
     found: list[Finding] = []
     for kind, rule in catalogue().items():
-        if (case.workflow.is_gone and not rule.judges_remains) or any(kind in earlier.explains for earlier in found):
+        if not rule.applies_to(case.workflow) or any(kind in earlier.explains for earlier in found):
             continue
         if finding := rule.check(case, now):
             cause = next((each for each in found if not each.is_warning), None)

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from reconciler.argo.case import Case
+from reconciler.argo.workflow import Workflow
 from reconciler.rules import kinds
 from reconciler.rules.finding import Finding
 
@@ -23,6 +24,10 @@ class Rule:
     rank: int  # of two findings on one workflow, the lower rank is nearer the root cause
     check: Check
     judges_remains: bool  # it also runs on what a deleted workflow has left behind
+    judges_copies: bool  # and on the stored copy of a run that has left the cluster
+
+    def applies_to(self, workflow: Workflow) -> bool:
+        return self.judges_remains if workflow.is_gone else self.judges_copies or not workflow.is_archived
 
     @property
     def help(self) -> str:
@@ -34,8 +39,12 @@ class Rule:
         return " ".join(self.help.partition("\n\n")[0].split())
 
 
-def rule(title: str, *, grace: timedelta, rank: int, judges_remains: bool = False) -> Callable[[Check], Rule]:
-    return lambda check: Rule(check.__name__.replace("_", "-"), title, grace, rank, check, judges_remains)
+def rule(
+    title: str, *, grace: timedelta, rank: int, judges_remains: bool = False, judges_copies: bool = False
+) -> Callable[[Check], Rule]:
+    return lambda check: Rule(
+        check.__name__.replace("_", "-"), title, grace, rank, check, judges_remains, judges_copies
+    )
 
 
 @cache

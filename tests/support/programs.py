@@ -43,7 +43,7 @@ def free_port() -> int:
 class Child:
     """A running program, with its output appended to `log`."""
 
-    def __init__(self, program, arguments, log, env=None):
+    def __init__(self, program, arguments, log, env=None, user=None):
         self.log = log
         with log.open("ab") as output:
             self._process = subprocess.Popen(
@@ -52,6 +52,8 @@ class Child:
                 stdout=output,
                 stderr=output,
                 env=env,
+                user=user,
+                cwd=log.parent if user else None,
                 start_new_session=True,
             )
 

@@ -17,7 +17,7 @@ from reconciler.rules.rule import rule
 _MOST_NODES = 5
 
 
-@rule("Finished with open nodes", grace=timedelta(minutes=2), rank=40)
+@rule("Finished with open nodes", grace=timedelta(minutes=2), rank=40, judges_copies=True)
 def finished_with_live_nodes(case: Case, now: datetime) -> Finding | None:
     """The run has finished, but one of its nodes, often an exit hook, is Running for ever.
 
@@ -45,7 +45,7 @@ def finished_with_live_nodes(case: Case, now: datetime) -> Finding | None:
     good on the versions that have this fault most.
     """
     workflow = case.workflow
-    if not (workflow.is_completed and workflow.is_terminal) or workflow.is_deleting:
+    if not workflow.is_terminal or not (workflow.is_archived or (workflow.is_completed and not workflow.is_deleting)):
         return None
     if not workflow.live_nodes:
         return _hook_never_ran(case)

@@ -1,0 +1,116 @@
+"""Taking runs into the archive from elsewhere. Each call is one transaction, and safe to repeat."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from reconciler.argo import workflow as argo
+from reconciler.argo.pods import Pod
+from reconciler.config import Settings
+from reconciler.engine import storing
+from reconciler.models import Workflow, WorkflowBody, exclusive
+from reconciler.models.base import decompress
+from reconciler.phrases import shortened
+from reconciler.rules.archived import archived_case, diagnose_archived
+
+BATCH = 250
+LARGEST_RUN = 64 * 1024 * 1024
+MOST_NAMED = 1000
+_NAME = re.compile(r"[^\x00-\x20/]{1,253}")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    workflow: argo.Workflow
+    pods: Sequence[Pod] = ()
+    mark: int | None = None  # tells one version of a row of Argo's archive from the next
+
+
+@dataclass
+class Tally:
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    too_old: int = 0
+    skipped: int = 0
+    reasons: list[str] = field(default_factory=list)  # of the first MOST_NAMED that were skipped
+
+    def skip(self, what: str, why: str) -> None:
+        self.skipped += 1
+        if len(self.reasons) < MOST_NAMED:
+            self.reasons.append(f"{shortened(what, 400)}: {shortened(why)}")
+
+
+def not_yet_taken(cluster_id: int, marks: Mapping[str, int]) -> list[str]:
+    """Of these UIDs with their marks, at most a few thousand, those that an import has to fetch."""
+    rows = Workflow.objects.filter(cluster=cluster_id, uid__in=[uid for uid in marks if "\0" not in uid])
+    known = rows.values_list("uid", "import_mark", "gone_at", "erased_at")
+    settled = {uid for uid, mark, gone_at, erased_at in known if mark == marks[uid] or not gone_at or erased_at}
+    return [uid for uid in marks if uid not in settled]
+
+
+def why_unfit(workflow: argo.Workflow) -> str:
+    meta = workflow.meta
+    if len(workflow.raw) > LARGEST_RUN:
+        return f"it is larger than the limit of {LARGEST_RUN >> 20} MiB"
+    if workflow.problem:
+        return f"it is not a readable workflow ({workflow.problem})"
+    for what, value in (("name", meta.name), ("namespace", meta.namespace), ("UID", meta.uid)):
+        if not _NAME.fullmatch(value) or value in (".", "..") or (what == "UID" and len(value) > 128):
+            return f"it has no valid {what}"
+    return ""
+
+
+def take_in(cluster_id: int, arrivals: Sequence[Arrival], settings: Settings, tally: Tally) -> None:
+    """At most BATCH at a time, so that the console is never kept waiting."""
+    now, fit = timezone.now(), dict[str, Arrival]()
+    for arrival in arrivals:
+        workflow = arrival.workflow
+        if why := why_unfit(workflow):
+            tally.skip(f"{workflow.full_name} ({workflow.meta.uid})", why)
+        elif settings.retention.is_past(workflow.status.phase, workflow.status.finished_at, now):
+            tally.too_old += 1
+        else:
+            fit[workflow.meta.uid] = arrival
+    fresh = {uid: _record(Workflow(cluster_id=cluster_id, uid=uid), each, settings, now) for uid, each in fit.items()}
+    with exclusive():
+        for row in Workflow.objects.filter(cluster=cluster_id, uid__in=fit):
+            arrival = fit[row.uid]
+            if _improves_on(row, arrival.workflow):
+                fresh[row.uid] = _record(row, arrival, settings, now)
+                continue
+            del fresh[row.uid]
+            tally.unchanged += 1
+            if row.gone_at and arrival.mark is not None:
+                Workflow.objects.filter(pk=row.pk).update(import_mark=arrival.mark)
+        updated = sum(each.row.pk is not None for each in fresh.values())
+        if fresh:
+            storing.save(list(fresh.values()), now)
+    tally.added, tally.updated = tally.added + len(fresh) - updated, tally.updated + updated
+
+
+def _improves_on(row: Workflow, theirs: argo.Workflow) -> bool:
+    if not row.gone_at or row.amended_at or row.erased_at:
+        return False
+    if theirs.status.finished_at and (not row.finished_at or theirs.status.finished_at > row.finished_at):
+        return True
+    if theirs.status.finished_at != row.finished_at:
+        return False
+    ours = WorkflowBody.objects.get(workflow=row).parsed()
+    if not ours.nodes_known or not theirs.nodes_known:
+        return theirs.nodes_known
+    return not row.finished_at and (theirs.last_step_at or row.created_at) > (ours.last_step_at or row.created_at)
+
+
+def _record(row: Workflow, arrival: Arrival, settings: Settings, now: datetime) -> storing.Record:
+    workflow, earlier, pods = arrival.workflow, storing.NO_PODS, arrival.pods
+    if row.pk:
+        body = WorkflowBody.objects.get(workflow=row)
+        earlier, pods = decompress(body.pods), [*body.parsed_pods(), *pods]
+    diagnosis = diagnose_archived(archived_case(workflow, pods, settings), now)
+    origin = {"is_imported": True, "import_mark": arrival.mark, "gone_at": row.gone_at or now, "left_unseen": False}
+    row.assign(storing.columns_of(diagnosis, now) | origin)
+    return storing.Record(row, workflow.raw, storing.merged_pods(earlier, arrival.pods), workflow.meta.labels)

@@ -1,0 +1,34 @@
+"""The stored copies of runs that have left the cluster."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from reconciler.argo import workflow as argo
+from reconciler.argo.case import Case
+from reconciler.config import Settings
+from reconciler.engine import storing
+from reconciler.models import Workflow, WorkflowBody
+from reconciler.models.base import decompress
+from reconciler.rules.archived import archived_case, diagnose_archived
+
+
+def case_of(body: WorkflowBody, settings: Settings) -> Case:
+    return archived_case(body.parsed(), body.parsed_pods(), settings)
+
+
+def judge(bodies: list[WorkflowBody], now: datetime) -> None:
+    """Diagnose runs that have just been archived."""
+    for body in bodies:
+        verdict = storing.verdict_of(diagnose_archived(case_of(body, Settings()), now))
+        if verdict["warnings"]:
+            Workflow.objects.filter(pk=body.pk).update(**verdict)
+
+
+def amend(row: Workflow, manifest: bytes, settings: Settings) -> None:
+    """Replace the copy with a repaired one, which no import then undoes. Call it inside `exclusive`."""
+    now, body = timezone.now(), WorkflowBody.objects.get(workflow=row)
+    case = archived_case(argo.Workflow.parse(manifest), body.parsed_pods(), settings)
+    row.refresh_from_db()
+    row.assign(storing.columns_of(diagnose_archived(case, now), now) | {"amended_at": now})
+    storing.save([storing.Record(row, manifest, decompress(body.pods), case.workflow.meta.labels)], stored_at=None)

@@ -1,0 +1,15 @@
+"""Libraries that only some installations need."""
+
+import importlib
+from types import ModuleType
+
+from reconciler.errors import RefloatError
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise RefloatError(
+            f"{purpose} needs the `{extra}` extra; install it from Refloat's source with `pip install '.[{extra}]'`."
+        ) from None
