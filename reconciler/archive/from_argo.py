@@ -1,0 +1,111 @@
+"""Importing Argo's own archive. It keeps no place: each time, every key is compared with what is stored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import msgspec
+from django.utils import timezone
+
+from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, take_in
+from reconciler.argo.decoding import UnreadableError
+from reconciler.argo.workflow import Workflow
+from reconciler.argo_database.archive import Archive, Key, Row
+from reconciler.argo_database.session import ArgoDatabaseError, Session
+from reconciler.config import Settings
+from reconciler.errors import RefloatError
+
+# The driver holds a row three times over, so one of LARGEST_RUN would break the bound on memory.
+LARGEST_ROW = LARGEST_RUN // 2
+_BATCH_BYTES = 8 * 1024 * 1024
+_QUERY_SECONDS = 120
+
+
+def import_from_argo(
+    cluster_id: int,
+    settings: Settings,
+    namespaces: Sequence[str],
+    tally: Tally,
+    progress: Callable[[int, int | None], None],
+) -> None:
+    """No namespaces stands for all. `progress` is told how many rows are done, and of how many."""
+    if not settings.argo_database_url:
+        raise RefloatError("Argo's database is not set; set REFLOAT_ARGO_DATABASE_URL, or name a file to import.")
+    with closing(Session(settings.argo_database_url, _QUERY_SECONDS)) as session:
+        archive = Archive(session, settings.argo_cluster_name, [each for each in namespaces if each])
+        archive.check()
+        done, total = 0, None
+        with suppress(ArgoDatabaseError):  # a table too large to count in time can still be read
+            total = archive.count()
+        progress(done, total)
+        for keys in archive.pages():
+            wanted = _wanted(cluster_id, keys, settings, tally)
+            page_end, done = done + len(keys), done + len(keys) - len(wanted)
+            for rows in _batches(archive, wanted):
+                done += len(rows)
+                take_in(cluster_id, _arrivals(rows, tally), settings, tally)
+                progress(done, total and max(done, total))
+            done = page_end
+            progress(done, total and max(done, total))
+
+
+def _wanted(cluster_id: int, keys: Sequence[Key], settings: Settings, tally: Tally) -> list[Key]:
+    now, retention = timezone.now(), settings.retention
+    recent = {key.uid: key for key in keys if not retention.is_past(key.phase, key.ended_by, now)}
+    uids = not_yet_taken(cluster_id, {uid: key.mark for uid, key in recent.items()})
+    tally.too_old += len(keys) - len(recent)
+    tally.unchanged += len(recent) - len(uids)
+    return [recent[uid] for uid in uids]
+
+
+def _batches(archive: Archive, keys: Sequence[Key]) -> Iterator[list[Row]]:
+    """Small rows come first, the next batch while this one is stored. That also tells the sizes of the rest."""
+    large: list[Row] = []
+    with ThreadPoolExecutor(1) as fetcher:
+        starts = range(0, len(keys), BATCH)
+        fetches = (fetcher.submit(archive.fetch, keys[at : at + BATCH], _BATCH_BYTES // BATCH) for at in starts)
+        coming = next(fetches, None)
+        while coming:
+            rows, coming = coming.result(), next(fetches, None)
+            large += [row for row in rows if _is_still_to_fetch(row)]
+            yield [row for row in rows if not _is_still_to_fetch(row)]
+    large.sort(key=lambda row: row.size)
+    while large:
+        # Room to spare, in case a row is archived again meanwhile.
+        largest = min(2 * large[-1].size, LARGEST_ROW)
+        many = min(max(1, _BATCH_BYTES // large[-1].size), BATCH)
+        yield archive.fetch([row.key for row in large[-many:]], largest)
+        del large[-many:]
+
+
+def _is_still_to_fetch(row: Row) -> bool:
+    return row.document is None and not row.problem and row.size <= LARGEST_ROW
+
+
+def _arrivals(rows: list[Row], tally: Tally) -> list[Arrival]:
+    """It empties `rows`, so that no document is held twice."""
+    arrivals = []
+    while rows:
+        row = rows.pop()
+        try:
+            arrivals.append(Arrival(_workflow_in(row), mark=row.key.mark))
+        except (UnreadableError, msgspec.DecodeError, RecursionError) as error:
+            tally.skip(str(row.key), f"it is not a readable workflow ({error})")
+        except _UnfitError as error:
+            tally.skip(str(row.key), str(error))
+    return arrivals
+
+
+class _UnfitError(Exception):
+    pass
+
+
+def _workflow_in(row: Row) -> Workflow:
+    if row.size > LARGEST_ROW:
+        raise _UnfitError(f"it is larger than the limit of {LARGEST_ROW >> 20} MiB")
+    if row.document is None:
+        raise _UnfitError(row.problem or "it changed while it was read; import again")
+    workflow = Workflow.parse(msgspec.json.format(row.document, indent=-1))
+    if (workflow.meta.uid, workflow.namespace) != (row.key.uid, row.key.namespace):
+        raise _UnfitError("its document has another UID or namespace than its row")
+    return workflow
