@@ -18,12 +18,18 @@ COMMANDS = {
     "terminate": ("reconciler.commands.shutdown", "end a workflow without its exit handlers"),
     "suspend": ("reconciler.commands.suspend", "keep a workflow from starting new steps"),
     "resume": ("reconciler.commands.resume", "let a suspended workflow go on, and approve its waiting steps"),
+    "retry": ("reconciler.commands.retry", "run a live or archived workflow again from where it failed"),
+    "resubmit": ("reconciler.commands.resubmit", "start a new run of a live or archived workflow"),
     "delete": ("reconciler.commands.delete", "delete a workflow with its pods"),
     "remove-finalizer": ("reconciler.commands.remove_finalizer", "force one finalizer off a workflow"),
     "force-finish": ("reconciler.commands.force_finish", "end a stuck workflow from outside, as a last resort"),
     "wait": ("reconciler.commands.wait", "wait for workflows to end, without hanging"),
     "doctor": ("reconciler.commands.doctor", "check rights and controllers, and say what will get stuck later"),
     "dump": ("reconciler.commands.dump", "print one workflow and what it was judged by, masked for a bug report"),
+    "archive import": ("reconciler.commands.archive_import", "take in Argo's own archive, an export or kubectl dumps"),
+    "archive export": ("reconciler.commands.archive_export", "write every run, incident and audit record to a file"),
+    "archive prune": ("reconciler.commands.archive_prune", "delete what is older than the retention settings"),
+    "archive purge": ("reconciler.commands.archive_purge", "erase stored content, and keep who did what"),
     "sign-in-link": ("console.commands.sign_in_link", "print a new one-time link to the console"),
 }
 _USAGE = """usage: refloat COMMAND [options]
@@ -71,16 +77,25 @@ def command_parser(name: str) -> ArgumentParser:
     return parser
 
 
+def _listed(commands: dict[str, str]) -> str:
+    return "\n".join(f"  {name:<18}{text}" for name, text in commands.items())
+
+
 def _dispatch(arguments: list[str]) -> int:
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "help"):
-        print(_USAGE.format(commands="\n".join(f"  {each:<18}{text}" for each, (_, text) in COMMANDS.items())))
+        print(_USAGE.format(commands=_listed({each: text for each, (_, text) in COMMANDS.items()})))
         return 0 if arguments else 2
     if name == "--version":
         from importlib.metadata import version
 
         print("refloat", version("refloat"))
         return 0
+    if group := {each: text for each, (_, text) in COMMANDS.items() if each.startswith(f"{name} ")}:
+        if arguments[1:2] in ([], ["-h"], ["--help"]):
+            print(f"usage: refloat {name} COMMAND [options]\n\ncommands:\n{_listed(group)}")
+            return 0 if arguments[1:] else 2
+        name, arguments = f"{name} {arguments[1]}", arguments[1:]
     if name not in COMMANDS:
         from difflib import get_close_matches
 
@@ -96,5 +111,5 @@ def _dispatch(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="replace")
     options = command_parser(name).parse_intermixed_args(arguments[1:])
     settings = load_settings()
-    with storage_faults_explained(settings.home):
+    with storage_faults_explained(settings):
         return int(options.run(options, settings))

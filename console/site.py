@@ -29,12 +29,18 @@ class Site:
     def why_out_of_reach(self, row: Workflow) -> str:
         if row.gone_at and not row.stuck_kind:  # what it left behind can still be repaired
             return "This run has left the cluster."
+        return self.why_no_action(row)
+
+    def why_no_action(self, row: Workflow) -> str:
+        """An archived run can still be repaired, retried and resubmitted."""
+        if row.erased_at and not row.stuck_kind:
+            return "The copy of this run has been erased."
         if row.cluster_id != self.target.cluster_id:
             return f"This console is not connected to cluster {row.cluster}."
         return ""
 
     def request_for(self, actor: Actor, row: Workflow, name: str, argument: str, reason: str) -> requests.Request:
-        if why := self.why_out_of_reach(row):
+        if why := self.why_no_action(row):
             raise RefloatError(why)
         return requests.Request(actor, (row.namespace, row.name), row.uid, name, argument, reason)
 

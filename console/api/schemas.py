@@ -103,7 +103,9 @@ class Write(Schema):
 
 
 class SentWrite(Write):
-    result: str = Field(description="applied, conflict, not found, refused or unknown")
+    result: str = Field(
+        description="applied, conflict, not found, refused or unknown; for a dry run, checked or not checked"
+    )
 
 
 class Preview(Remedy):
@@ -119,6 +121,10 @@ class Preview(Remedy):
     instead: list[Remedy]
     refusal: str = Field(description="Why it cannot be run now. Empty when it can.")
     fingerprint: str
+    again: list[str] = Field([], description="For a retry, the IDs of the nodes that run again.")
+    is_from_archive: bool = Field(
+        False, description="It starts from Refloat's copy of a run that has left the cluster."
+    )
 
 
 class Action(Schema):
@@ -139,13 +145,18 @@ class Action(Schema):
     ended_at: datetime | None
     preview: Preview
     writes: list[SentWrite]
+    new_run: str | None = Field(description="The UID of the run that it created, once that has been seen.")
+
+    @staticmethod
+    def resolve_new_run(action: models.Action) -> str | None:
+        return (action.goal or {}).get("uid") or None
 
 
 class ActionRequest(Schema):
     model_config = {"extra": "forbid"}  # a misspelt dry_run must not become a real run
 
     name: str = Field(description="An action's or a remedy's name, or `repair` for the recommended remedy.")
-    argument: str = Field("", description="For remove-finalizer, the finalizer.")
+    argument: str = Field("", description="For remove-finalizer, the finalizer. For retry, a step to run again from.")
     reason: str = ""
     dry_run: bool = Field(False, description="Answer with the preview, and change nothing.")
     fingerprint: str | None = Field(None, description="From the preview. Needed for anything that is not safe.")

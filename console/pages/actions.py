@@ -9,9 +9,10 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from console import site
+from console.graph.rerun import rerun_picture
 from console.live.regions import View
 from console.pages.filters import run_url
-from console.pages.runs import find_run
+from console.pages.runs import find_run, load_run
 from reconciler.engine import requests
 from reconciler.errors import RefloatError
 from reconciler.models.action import MAX_REASON_LENGTH
@@ -27,6 +28,7 @@ def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
     try:
         asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
         context["preview"] = preview = requests.preview(here.target, asked)
+        context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
         if request.method == "POST":
             if preview.fingerprint != form.get("fingerprint"):
                 raise requests.ChangedError(preview)

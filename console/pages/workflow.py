@@ -13,7 +13,7 @@ from console import site
 from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
-from console.pages.controls import controls
+from console.pages.controls import controls, why_no_rerun
 from console.pages.filters import run_url
 from console.pages.finding_nodes import matches_in
 from console.pages.node_panel import describe_node
@@ -90,7 +90,7 @@ def paint(view: View) -> Picture:
     row = find_run(view)
     run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
     actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
-    out_of_reach = site.current().why_out_of_reach(row)
+    out_of_reach = site.current().why_no_action(row)
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
     regions = [
         region("heading", "workflow/heading.html", context),
@@ -113,6 +113,7 @@ def paint(view: View) -> Picture:
         return Picture.of(*regions)
     drawing = drawing_of(row, blamed_in(findings), view.query)
     node = describe_node(run, view.query.get("node") or drawing.focus)
+    node["can_retry"] = not why_no_rerun(row, run.workflow, "retry", from_a_step=True)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 
 

@@ -56,7 +56,7 @@ class KubeCluster:
         self._user = ""
         credentials = self._transport.credentials
         self.identity = Identity(
-            key=f"name:{settings.cluster_name}" if settings.cluster_name else credentials.fingerprint(),
+            key=Identity.named(settings.cluster_name).key if settings.cluster_name else credentials.fingerprint(),
             name=settings.cluster_name or credentials.cluster_name,
             server=credentials.server,
             default_namespace=credentials.namespace,
@@ -139,7 +139,7 @@ class KubeCluster:
         for write in {(each.verb, each.kind): each for each in plan.writes}.values():
             group = write.kind.api_version.rpartition("/")[0]
             asked = {"verb": write.verb, "group": group, "resource": write.kind.plural, "namespace": write.namespace}
-            spec = {"resourceAttributes": asked | {"name": write.name}}
+            spec = {"resourceAttributes": asked | {"name": "" if write.method is Method.CREATE else write.name}}
             with suppress(ClusterError):  # then the write itself will tell
                 if not self._review("authorization.k8s.io", "SelfSubjectAccessReview", {"spec": spec}).get("allowed"):
                     what = _what(write.verb, write.kind, write.namespace)
@@ -147,14 +147,14 @@ class KubeCluster:
         return ""
 
     def write(self, write: Write, plan: Plan) -> None:
-        is_patch = write.method is not Method.DELETE
+        creates, deletes = write.method is Method.CREATE, write.method is Method.DELETE
         self._transport.request(
-            write.verb.upper(),
-            _path(write.kind, write.namespace, write.name),
+            "POST" if creates else write.verb.upper(),
+            _path(write.kind, write.namespace, "" if creates else write.name),
             _what(write.verb, write.kind, write.namespace),
-            query={"fieldManager": "refloat"} if is_patch else None,
+            query=None if deletes else {"fieldManager": "refloat", "dryRun": write.is_rehearsal and "All"},
             body=write.body,
-            headers={"Content-Type": f"application/{write.method}+json"} if is_patch else _JSON,
+            headers=_JSON if creates or deletes else {"Content-Type": f"application/{write.method}+json"},
         )
 
     def _list(self, kind: Kind, namespace: str, labels: str, headers: dict[str, str]) -> Listing:

@@ -1,20 +1,25 @@
 """What the commands that change a workflow share: preview, ask, run, and say what came of it."""
 
 import argparse
+import re
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from reconciler.actors import Actor, Door
+from reconciler.argo.fleet import Name
+from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_case
 from reconciler.commands import options as shared
 from reconciler.commands.bulk import ANY_KIND, act_on_many
 from reconciler.commands.terminal import ask, progress, say, say_sections
 from reconciler.config import Settings
 from reconciler.database import open_database
-from reconciler.engine.previews import Preview, preview_of, read_afresh
+from reconciler.engine.choosing import Chooser, Copy
+from reconciler.engine.previews import Preview, preview_of
 from reconciler.errors import RefloatError
 from reconciler.plans.plan import Safety
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.offers import NotStuckError, offer
+from reconciler.rules.offers import RERUNS, NotStuckError
 from reconciler.rules.rule import catalogue
 
 
@@ -27,16 +32,26 @@ class _Once(argparse.Action):
         setattr(options, self.dest, value)
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser, reaches_archive: bool = False) -> None:
     parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
     text = "instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given"
     parser.add_argument("-l", "--selector", action=_Once, metavar="LABELS", help=text)
     text = f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`"
     parser.add_argument("--kind", action=_Once, choices=[ANY_KIND, *catalogue()], metavar="KIND", help=text)
+    parser.set_defaults(reaches_archive=reaches_archive, uid="")
+    if reaches_archive:
+        text = "this run of that name (default: the one in the cluster, or else the newest in the archive)"
+        parser.add_argument("--uid", default="", type=_uid, help=text)
     parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
     parser.add_argument("--reason", default="", help="why, for the audit log")
     parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
     shared.add_cluster(parser, several_namespaces=False)
+
+
+def _uid(text: str) -> str:
+    if text and not re.fullmatch(r"[\w.:-]{1,128}", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{text[:140]!r} is not a UID")
+    return text
 
 
 def selects_many(options: Namespace) -> bool:
@@ -46,20 +61,22 @@ def selects_many(options: Namespace) -> bool:
 def act(options: Namespace, settings: Settings, action: str, argument: str = "") -> int:
     if selects_many(options) == (options.workflow is not None):
         raise RefloatError(f"Give either NS/NAME, or --selector or --kind; see `refloat {options.command} --help`.")
+    if options.uid and selects_many(options):
+        raise RefloatError("--uid names one run; give NS/NAME with it.")
     return (act_on_many if selects_many(options) else _act_on_one)(options, settings, action, argument)
 
 
 def _act_on_one(options: Namespace, settings: Settings, action: str, argument: str) -> int:
     cluster = shared.connect(options, settings)
     name = shared.workflow_name(options.workflow, options, cluster)
-    fresh = read_afresh(cluster, name, settings)
+    chooser = Chooser(cluster, settings, options.grace, partial(_find_copy, cluster, options, settings))
     try:
-        chosen = offer(diagnose(fresh.case, fresh.now, options.grace), action, argument, now=fresh.now)
+        choice = chooser.choose(name, options.uid, action, argument)
     except NotStuckError as error:
         say(str(error))
         return 0
-    actor = Actor(cluster.user(), Door.COMMAND)
-    shown = preview_of(cluster, actor, fresh.case.workflow, chosen)
+    actor, chosen = Actor(cluster.user(), Door.COMMAND), choice.offer
+    shown = preview_of(cluster, actor, choice.fresh.case.workflow, chosen)
     _print(shown, chosen.finding.summary if chosen.finding else "")
     if options.dry_run:
         say(f"Dry run: nothing was changed. {shown.refusal}".strip())
@@ -91,7 +108,7 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
     after = read_case(cluster, name, settings)
     left = (
         diagnose(after.case, after.now, options.grace).stuck
-        if after and after.case.workflow.meta.uid == shown.uid
+        if after and after.case.workflow.meta.uid == shown.uid and action not in RERUNS
         else ()
     )
     for finding in left:
@@ -99,8 +116,21 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
     return int(bool(left) or any(each.outcome != Action.Outcome.VERIFIED for each in actions))
 
 
+def _find_copy(cluster: Cluster, options: Namespace, settings: Settings, name: Name, uid: str) -> Copy | None:
+    """A misspelt name does not create a database."""
+    if not options.reaches_archive or not (settings.database_url or any(settings.home.glob("*.sqlite3"))):
+        return None
+    open_database(settings)
+    from reconciler.engine import copies
+    from reconciler.engine.target import Target
+
+    return copies.find(Target.register(cluster, settings), name, uid)
+
+
 def _print(shown: Preview, problem: str) -> None:
     say(f"{shown.title} ({shown.safety}): {shown.namespace}/{shown.workflow} in cluster {shown.cluster}", "bold")
+    if shown.is_from_archive:
+        say(f"  From the archive: the run with UID {shown.uid}.")
     if problem:
         say(f"  {problem}")
     alternatives = [

@@ -1,5 +1,7 @@
 """Preview a remedy for a stuck workflow, or for many, run it, and wait to see it work.
 
+A run that has left the cluster is repaired in the archive.
+
 Exit status: 0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 could not look or write.
 """
 
@@ -12,7 +14,7 @@ from reconciler.rules.offers import CONTROLS, REPAIR
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    acting.add_arguments(parser)
+    acting.add_arguments(parser, reaches_archive=True)
     parser.add_argument("--remedy", default=REPAIR, metavar="R", help="a name from `diagnose` (default: the first)")
 
 

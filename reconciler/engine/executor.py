@@ -12,7 +12,7 @@ import msgspec
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
-from reconciler.engine import left_behind, requests, verification
+from reconciler.engine import copies, left_behind, requests, verification
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
@@ -23,7 +23,7 @@ from reconciler.plans.plan import Plan, Safety
 from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import authorize
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.offers import NotOfferedError, offer
+from reconciler.rules.offers import RERUNS, NotOfferedError
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ ATTEMPTS = 4
 FOLLOW_UPS = 3
 Outcome = Action.Outcome
 # Their previews say what stays as it is, such as the finalizers of a deleted run.
-_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume", "release")
+_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume", "release", *RERUNS)
 
 
 def execute(
@@ -76,14 +76,15 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
     """None when every write went through; otherwise why it stopped."""
     action = ledger.action
     agreed = msgspec.convert(action.preview, Preview)
-    kept = None
+    kept, name, chooser = None, (agreed.namespace, agreed.workflow), copies.chooser(target)
+    if not agreed.is_from_archive:  # a run that has been deleted since is not brought back unasked
+        chooser = replace(chooser, find_copy=lambda *_: None)
     for attempt in range(ATTEMPTS):
         try:
-            fresh = read_afresh(target.cluster, (agreed.namespace, agreed.workflow), target.settings, agreed.uid)
-            diagnosis = diagnose(fresh.case, fresh.now, target.grace)
-            plan = offer(diagnosis, agreed.name, agreed.argument, now=fresh.now).plan
+            choice = chooser.choose(name, agreed.uid, agreed.name, agreed.argument)
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
+        fresh, plan = choice.fresh, choice.offer.plan
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
         authorize(actor, plan)
@@ -111,18 +112,23 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
     def note(result: str) -> None:
         ledger.update(writes=[*earlier, entry | {"result": result}])
 
-    note("unknown")  # so that a crash from here on leaves a trace
+    note("not checked" if write.is_rehearsal else "unknown")  # so that a crash from here on leaves a trace
     try:
-        target.cluster.write(write, plan)
+        if write.method is Method.AMEND:
+            copies.apply(ledger.action.workflow, write, target.settings)
+        else:
+            target.cluster.write(write, plan)
     except UnreachableError:
         raise  # it may have been applied, so it is checked and never sent again
     except ClusterError as error:
         is_gone = isinstance(error, NotFoundError)
         note("not found" if is_gone else "conflict" if isinstance(error, ConflictError) else "refused")
+        if is_gone and write.method is Method.CREATE:
+            raise ClusterError(f"The cluster has no namespace {write.namespace} any more; create it first.") from None
         if not (is_gone and write.method is Method.DELETE):
             raise
     else:
-        note("applied")
+        note("checked" if write.is_rehearsal else "applied")
     time.sleep(write.pause)
 
 

@@ -14,7 +14,7 @@ from reconciler.cluster.reading import FreshCase, read_run
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
 from reconciler.plans.plan import Plan, Safety
-from reconciler.plans.writes import Write
+from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import NotAllowedError, authorize
 from reconciler.rules.offers import Offer
 from reconciler.rules.records import RemedyRecord
@@ -33,7 +33,7 @@ class WriteRecord(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, write: Write) -> "WriteRecord":
-        return cls(write.description, write.kind, write.name, write.method, write.body)
+        return cls(write.description, write.kind, write.name, write.method, None if write.is_rehearsal else write.body)
 
 
 class Preview(msgspec.Struct, frozen=True):
@@ -54,6 +54,8 @@ class Preview(msgspec.Struct, frozen=True):
     instead: tuple[RemedyRecord, ...]
     refusal: str  # why it cannot be run now
     fingerprint: str  # changes when the cost does
+    again: tuple[str, ...] = ()  # IDs of the nodes that run again
+    is_from_archive: bool = False
 
 
 def preview_of(
@@ -62,10 +64,11 @@ def preview_of(
     plan = offer.plan
     try:
         authorize(actor, plan)
-        refusal = (obstacle or cluster.obstacle)(plan)
+        only_amends = all(write.method is Method.AMEND for write in plan.writes)
+        refusal = "" if only_amends else (obstacle or cluster.obstacle)(plan)
     except NotAllowedError as error:
         refusal = str(error)
-    agreed = (workflow.meta.uid, plan.name, plan.argument, plan.safety, plan.costs, plan.losses)
+    agreed = (workflow.meta.uid, plan.name, plan.argument, plan.safety, plan.costs, plan.losses, workflow.is_archived)
     return Preview(
         cluster=cluster.identity.name,
         namespace=workflow.namespace,
@@ -84,6 +87,8 @@ def preview_of(
         instead=tuple(map(RemedyRecord.of, offer.instead)),
         refusal=refusal,
         fingerprint=hashlib.sha256(msgspec.json.encode(agreed)).hexdigest()[:24],
+        again=plan.again,
+        is_from_archive=workflow.is_archived,
     )
 
 

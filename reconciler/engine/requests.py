@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.argo.fleet import Name
-from reconciler.engine import mirror
-from reconciler.engine.previews import Preview, preview_of, read_afresh
+from reconciler.engine import copies, mirror
+from reconciler.engine.previews import Preview, preview_of
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Workflow, exclusive
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.policy.authority import NotAllowedError
-from reconciler.rules.diagnosis import Diagnosis, diagnose
-from reconciler.rules.offers import Offer, offer
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.offers import Offer
 
 CLAIM = timedelta(seconds=90)
 
@@ -56,7 +56,10 @@ def submit(target: Target, request: Request, fingerprint: str | None, follows: A
     if shown.fingerprint != fingerprint and (fingerprint is not None or shown.costs):
         raise ChangedError(shown)
     user = target.cluster.user()
-    mirror.record(target.cluster_id, [diagnosis], read_at)
+    if shown.is_from_archive:
+        mirror.mark_gone(target.cluster_id, [shown.uid], unseen=True)  # unless that is known already
+    else:
+        mirror.record(target.cluster_id, [diagnosis], read_at)
     return queue(target, request, shown, chosen.finding.kind if chosen.finding else "", user, follows)
 
 
@@ -96,7 +99,6 @@ def clean_reason(reason: str) -> str:
 
 
 def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
-    fresh = read_afresh(target.cluster, request.workflow, target.settings, request.uid)
-    diagnosis = diagnose(fresh.case, fresh.now, target.grace)
-    chosen = offer(diagnosis, request.action, request.argument, now=fresh.now)
-    return diagnosis, chosen, preview_of(target.cluster, request.actor, fresh.case.workflow, chosen)
+    choice = copies.chooser(target).choose(request.workflow, request.uid, request.action, request.argument)
+    shown = preview_of(target.cluster, request.actor, choice.fresh.case.workflow, choice.offer)
+    return choice.diagnosis, choice.offer, shown

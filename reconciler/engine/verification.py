@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+import msgspec
 from django.db.models import Q
 from django.utils import timezone
 
@@ -11,14 +12,15 @@ from reconciler.argo.decoding import Owner
 from reconciler.argo.fleet import Fleet
 from reconciler.argo.workflow import Workflow
 from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import read_run
+from reconciler.cluster.reading import read_case, read_run
 from reconciler.durations import format_duration
-from reconciler.engine import batches, mirror
+from reconciler.engine import batches, copies, mirror
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.target import Target
-from reconciler.models import Action, Incident, exclusive
+from reconciler.models import Action, Incident, WorkflowBody, exclusive
 from reconciler.phrases import quoted
-from reconciler.plans.goals import Goal, stored_goal
+from reconciler.plans.goals import Goal, Starts, stored_goal
+from reconciler.plans.writes import Method
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
 
@@ -67,7 +69,11 @@ def settle_abandoned(target: Target) -> None:
 
 def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
     action = ledger.action
-    if not _goal(action).is_met(case := _read(target, action, with_fleet=False)):
+    if isinstance(goal := _goal(action), Starts):
+        return _conclude_on_new_run(target, ledger, goal)
+    if any(write["method"] == Method.AMEND for write in action.writes):
+        return _conclude_on_copy(target, ledger, goal)
+    if not goal.is_met(case := _read(target, action, with_fleet=False)):
         return False
     read_at = timezone.now()
     case = case and _read(target, action, with_fleet=True)
@@ -83,6 +89,30 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
         its_own = Q(kind=action.kind) if action.kind else Q(opened_at__lte=action.created_at)
         closed_since = Incident.objects.filter(workflow=action.workflow_id, closed_at__gte=action.created_at)
         closed_since.filter(its_own, repaired_by=None).update(repaired_by=action)
+    return True
+
+
+def _conclude_on_new_run(target: Target, ledger: Ledger, goal: Starts) -> bool:
+    read_at = timezone.now()
+    fresh = read_case(target.cluster, (ledger.action.namespace, goal.name), target.settings)
+    if fresh is None or not goal.is_about(fresh.case.workflow):
+        return False
+    has_started = goal.is_met(fresh.case)
+    with exclusive():
+        mirror.record(target.cluster_id, [diagnose(fresh.case, fresh.now)], read_at)
+        if not goal.uid:  # pages link to it, whether or not it ever starts
+            ledger.update(goal=msgspec.to_builtins(Starts(goal.name, goal.source, fresh.case.workflow.meta.uid)))
+        if has_started:
+            ledger.end(Action.Outcome.VERIFIED, f"Argo has started the new run, {fresh.case.workflow.full_name}.")
+    return has_started
+
+
+def _conclude_on_copy(target: Target, ledger: Ledger, goal: Goal) -> bool:
+    row = ledger.action.workflow_id
+    body = WorkflowBody.objects.filter(workflow=row, workflow__erased_at=None).first()
+    if body is None or not goal.is_met(copies.case_of(body, target.settings)):
+        return False
+    ledger.end(Action.Outcome.VERIFIED, "The archived copy is repaired.")
     return True
 
 
@@ -105,6 +135,8 @@ def _describe(action: Action, case: Case | None) -> str:
     workflow = case.workflow
     if action.name == "delete":
         return f"It is marked for deletion, and waits for {quoted(workflow.meta.finalizers) or 'Kubernetes'}."
+    if action.name == "retry" and not workflow.is_completed:
+        return "Argo has taken the run up again."
     if workflow.is_deleting and workflow.is_completed:
         return "The write took effect, and the workflow is still being deleted."
     if workflow.is_completed:

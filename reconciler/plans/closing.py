@@ -18,7 +18,7 @@ from reconciler.phrases import count, quoted
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes, NodesClose
 from reconciler.plans.plan import Plan
-from reconciler.plans.writes import merge, nodes_patch, timestamp
+from reconciler.plans.writes import amend, merge, nodes_patch, timestamp
 
 _CUT_SHORT = "the workflow ended before this did"
 _LISTED = 20
@@ -44,16 +44,25 @@ def close_nodes(case: Case, nodes: list[Node], now: datetime) -> Plan:
     effects = [f'"{node.label}" becomes {endings[node.id].phase}.' for node in nodes[:_LISTED]]
     if len(nodes) > _LISTED:
         effects.append(f"So do {len(nodes) - _LISTED:,} more, each by its own ending.")
-    patch = {"status": nodes_patch(workflow, changes)}
+    effects.append("Nothing starts, and the workflow's own result stays as it is.")
+    patch: Json = {"status": nodes_patch(workflow, changes)}
+    description = f"Set the phase and end time of {count(len(nodes), 'node')}"
+    is_archived_again = not workflow.is_archived and workflow.meta.labels.get(keys.ARCHIVING) == "Archived"
+    if is_archived_again:
+        patch["metadata"] = {"labels": {keys.ARCHIVING: "Pending"}}
+        effects.append("Argo then archives the run again, so that its own archive is mended too.")
+    if workflow.is_archived:
+        effects.append("Only Refloat's copy changes. The audit record keeps the original.")
+        write = amend(description, workflow, patch)
+    else:
+        write = merge(description, Kind.WORKFLOW, workflow.meta, patch)
     return Plan(
         "close-nodes",
         "Close the open node" if len(nodes) == 1 else "Close the open nodes",
-        effects=(*effects, "Nothing starts, and the workflow's own result stays as it is."),
+        effects=tuple(effects),
         costs=tuple(doubt.format(steps=quoted(labels)) for doubt, labels in doubts.items()),
-        writes=(
-            merge(f"Set the phase and end time of {count(len(nodes), 'node')}", Kind.WORKFLOW, workflow.meta, patch),
-        ),
-        goal=NodesClose(tuple(changes)),
+        writes=(write,),
+        goal=NodesClose(tuple(changes), is_archived_again),
     )
 
 

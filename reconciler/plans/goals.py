@@ -12,6 +12,8 @@ from reconciler.argo.case import Case
 from reconciler.argo.types import Json
 from reconciler.argo.workflow import Workflow
 
+SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one repeats
+
 
 class Goal(msgspec.Struct, frozen=True, tag=True):
     def describe(self) -> str:
@@ -67,11 +69,14 @@ class MovesOn(Goal, frozen=True):
 
 class NodesClose(Goal, frozen=True):
     nodes: tuple[str, ...]
+    is_archived_again: bool = False
 
     def describe(self) -> str:
-        return "those nodes stay closed"
+        return "those nodes stay closed" + (", and Argo archives the run again" if self.is_archived_again else "")
 
     def holds_for(self, case: Case) -> bool:
+        if self.is_archived_again and case.workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
+            return False
         return case.workflow.nodes_known and {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
 
 
@@ -143,6 +148,38 @@ class Goes(Goal, frozen=True):
 
     def is_met(self, case: Case | None) -> bool:
         return case is None or case.workflow.is_gone or case.workflow.is_deleting
+
+
+class RunsAgain(Goal, frozen=True):
+    times_before: str
+
+    @classmethod
+    def of(cls, workflow: Workflow) -> "RunsAgain":
+        return cls(f"{workflow.status.started_at} {workflow.status.finished_at}")
+
+    def describe(self) -> str:
+        return "Argo takes the run up again"
+
+    def is_met(self, case: Case | None) -> bool:
+        """A retry leaves the phase empty, so only the controller can have set one."""
+        return case is not None and bool(case.workflow.status.phase) and self.of(case.workflow) != self
+
+
+class Starts(Goal, frozen=True):
+    """It is seen on the run that the plan creates."""
+
+    name: str
+    source: str  # the UID of the old run
+    uid: str = ""  # of the new one, once it has been seen
+
+    def describe(self) -> str:
+        return "Argo starts the new run"
+
+    def is_about(self, workflow: Workflow) -> bool:
+        return workflow.meta.annotations.get(SOURCE) == self.source and self.uid in ("", workflow.meta.uid)
+
+    def is_met(self, case: Case | None) -> bool:
+        return case is not None and self.is_about(case.workflow) and bool(case.workflow.status.phase)
 
 
 def stored_goal(record: Json) -> Goal:

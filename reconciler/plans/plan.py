@@ -31,6 +31,7 @@ class Plan:
     losses: tuple[str, ...] = ()  # the things that a cost speaks of, one by one
     cautions: tuple[str, ...] = ()  # why it may not do what its name suggests
     keepsake: Keepsake | None = None
+    again: tuple[str, ...] = ()  # IDs of the nodes that run again
     needs_admin: bool = False  # it overrides what an administrator or another controller has set
 
     @property

@@ -1,5 +1,6 @@
 """Changes to the cluster, as data. Each applies only to the very object, and version, that was read."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -19,6 +20,8 @@ class Method(StrEnum):
     MERGE_PATCH = "merge-patch"
     JSON_PATCH = "json-patch"
     DELETE = "delete"
+    CREATE = "create"
+    AMEND = "amend"  # of Refloat's archived copy; the cluster is not touched
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,31 @@ class Write:
     method: Method
     body: Any
     pause: float = 0  # seconds for the controller to see this write before the next is sent
+    is_rehearsal: bool = False  # the server checks it, and stores nothing
 
     @property
     def verb(self) -> str:
-        return "delete" if self.method is Method.DELETE else "patch"
+        return "patch" if self.method in (Method.MERGE_PATCH, Method.JSON_PATCH) else self.method.value
 
 
 def merge(description: str, kind: Kind, meta: Meta, patch: Json, pause: float = 0) -> Write:
     guarded = patch | {"metadata": mapping(patch, "metadata") | _guard(meta)}
     return Write(description, kind, meta.namespace, meta.name, Method.MERGE_PATCH, guarded, pause)
+
+
+def create(description: str, kind: Kind, body: Json) -> Write:
+    """Its name is its guard: a second one is refused."""
+    return Write(description, kind, body["metadata"]["namespace"], body["metadata"]["name"], Method.CREATE, body)
+
+
+def amend(description: str, copy: Workflow, patch: Json) -> Write:
+    body = {"sha256": digest(copy.raw), "patch": patch}
+    return Write(f"{description}, in the archived copy", Kind.WORKFLOW, copy.namespace, copy.name, Method.AMEND, body)
+
+
+def digest(manifest: bytes) -> str:
+    """A copy's resourceVersion does not change with it."""
+    return hashlib.sha256(manifest).hexdigest()
 
 
 def delete(description: str, kind: Kind, meta: Meta, pause: float = 0) -> Write:

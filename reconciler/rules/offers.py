@@ -6,7 +6,7 @@ from datetime import datetime
 from reconciler.argo.workflow import Workflow
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
-from reconciler.plans import deletion, finalizers, forcing, shutdown, suspension
+from reconciler.plans import deletion, finalizers, forcing, resubmission, retrying, shutdown, suspension
 from reconciler.plans.plan import Plan
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
@@ -18,7 +18,8 @@ _OBSTACLES = {
     "resume": suspension.why_no_resume,
     "delete": deletion.why_no_delete,
 }
-CONTROLS = (*_SHUTDOWNS, *_OBSTACLES, "remove-finalizer", forcing.NAME)  # what is no finding's remedy
+RERUNS = (retrying.NAME, resubmission.NAME)
+CONTROLS = (*_SHUTDOWNS, *_OBSTACLES, *RERUNS, "remove-finalizer", forcing.NAME)  # what is no finding's remedy
 
 
 class NotOfferedError(RefloatError):
@@ -37,8 +38,11 @@ class Offer:
 
 
 def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime) -> Offer:
-    if diagnosis.case.workflow.is_gone and name in CONTROLS:
-        raise NotOfferedError(f"{diagnosis.case.workflow.full_name} has been deleted, so there is nothing to act on.")
+    workflow = diagnosis.case.workflow
+    if name in RERUNS and not workflow.is_gone:
+        return _rerun(diagnosis, name, argument, now)
+    if name in CONTROLS and (workflow.is_gone or workflow.is_archived):
+        raise NotOfferedError(f"{workflow.full_name} has been deleted, so there is nothing to act on.")
     if name in _SHUTDOWNS:
         return _shutdown(diagnosis, name)
     if name in _OBSTACLES:
@@ -51,7 +55,9 @@ def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime)
 
 
 def why_not(workflow: Workflow, name: str) -> str:
-    """Why stop, terminate, suspend, resume or delete does not apply, or nothing."""
+    """Why stop, terminate, suspend, resume, delete, retry or resubmit does not apply, or nothing."""
+    if name in RERUNS:
+        return retrying.why_no_retry(workflow) if name == retrying.NAME else resubmission.why_no_resubmit(workflow)
     if name in _OBSTACLES:
         return "It cannot be read; look at it with kubectl." if workflow.problem else _OBSTACLES[name](workflow)
     if workflow.is_terminal:
@@ -69,6 +75,18 @@ def _control(diagnosis: Diagnosis, name: str, now: datetime) -> Offer:
         return Offer(deletion.delete(case))
     plan = suspension.suspend(case) if name == "suspend" else suspension.resume(case, now)
     return Offer(replace(plan, cautions=tuple(f"This run is stuck. {each.summary}" for each in diagnosis.stuck)))
+
+
+def _rerun(diagnosis: Diagnosis, name: str, step: str, now: datetime) -> Offer:
+    case = diagnosis.case
+    if name == retrying.NAME:
+        try:
+            return Offer(retrying.retry(case, step, now))
+        except retrying.NoRetryError as error:
+            reason = str(error)
+    elif not (reason := resubmission.why_no_resubmit(case.workflow)):
+        return Offer(resubmission.resubmit(case, now))
+    raise NotOfferedError(f"Cannot {name} {case.workflow.full_name}. {reason}")
 
 
 def _force_finish(diagnosis: Diagnosis, now: datetime) -> Offer:
@@ -94,6 +112,8 @@ def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
         raise NotOfferedError(f"{workflow.full_name} has no remedy named {name!r}; it has {names}.")
     if workflow.problem:
         raise NotOfferedError(f"{workflow.full_name} cannot be read ({workflow.problem}); look at it with kubectl.")
+    if workflow.is_archived:
+        raise NotStuckError(f"{workflow.full_name} has left the cluster, and its archived copy needs no repair.")
     if diagnosis.pending:
         raise NotStuckError(
             f"{workflow.full_name} looks stuck, but is within its grace period and may still recover; "

@@ -24,7 +24,7 @@ class Ability:
 
     @property
     def writes(self) -> bool:
-        return self.verbs in ("patch", "delete")
+        return self.verbs in ("patch", "delete", "create") and self.resources != REVIEWS
 
     def accesses(self, served: Sequence[str], of_controllers: Sequence[str]) -> list[Access]:
         places = {Where.SERVED: served, Where.CONTROLLER: of_controllers, Where.CLUSTER: [""]}[self.where]
@@ -48,6 +48,8 @@ ABILITIES = (
     ),
     Ability("Repair, stop, terminate, suspend and resume", "workflows workflowtaskresults pods", "patch"),
     Ability("Delete runs and pods, and collect artifacts again", "workflows pods workflowartifactgctasks", "delete"),
+    Ability("Resubmit, and retry from the archive", "workflows", "create"),
+    Ability("Clear old results for a retry", "workflowtaskresults", "delete"),
     Ability("See cluster templates", "clusterworkflowtemplates", "get list watch", Where.CLUSTER),
     Ability("See lost nodes and Terminating namespaces", "nodes namespaces", "get", Where.CLUSTER),
     Ability("See into a Terminating namespace, which loses its RoleBindings", "workflows", "get list", Where.CLUSTER),

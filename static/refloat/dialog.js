@@ -29,6 +29,14 @@ dialog.addEventListener("close", () => htmx.trigger(dialog, "htmx:abort"));
 dialog.addEventListener("action-started", () => dialog.close());
 // Never a field or the button that acts: a key still held from opening the dialog must not submit it.
 dialog.addEventListener("htmx:afterSwap", () => dialog.querySelector("[data-close]")?.focus({ preventScroll: true }));
+// A large graph opens on the first step that runs again.
+dialog.addEventListener("htmx:afterSwap", () => {
+  const frame = dialog.querySelector(".rerun");
+  const mark = frame?.querySelector(".again")?.getBoundingClientRect();
+  if (!mark) return;
+  const { x, y, width, height } = frame.getBoundingClientRect();
+  frame.scrollBy(mark.x - x - width / 3, mark.y - y - height / 3);
+});
 dialog.addEventListener("htmx:sendError", () => say("Refloat did not answer. Check the audit log before you try again."));
 dialog.addEventListener("htmx:responseError", (event) =>
   say(`Refloat answered with error ${event.detail.xhr.status}. Reload the page, and try again.`),

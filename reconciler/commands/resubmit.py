@@ -1,0 +1,18 @@
+"""Start a new run of a live or archived workflow, from the beginning and under a new name.
+
+Exit status: 0 Argo took it up, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import acting
+from reconciler.config import Settings
+from reconciler.plans import resubmission
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    acting.add_arguments(parser, reaches_archive=True)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    return acting.act(options, settings, resubmission.NAME)
