@@ -5,20 +5,22 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.argo.selectors import SelectorError, Term, parse_selector
 from reconciler.durations import parse_duration
 from reconciler.models import Workflow
-from reconciler.models.paging import CursorError, Page, page_of
+from reconciler.models.paging import CursorError, Page
+from reconciler.models.searching import Wanted
 from reconciler.models.workflow import WorkflowQuerySet
 from reconciler.rules.rule import catalogue
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
 ANY_KIND = "any"
-SORTS = {"created": "created_at", "name": "name", "namespace": "namespace", "phase": "phase", "duration": "seconds"}
+SORTS = {"created": "created_at", "name": "name", "duration": "seconds"}
+SORTS |= {name: f"{name},created_at" for name in ("namespace", "phase")}
 DEFAULT_SORT = "-created"
 _MOST_WORDS = 10
 _LOOKUPS = {"cluster": "cluster__name", "since": "created_at__gte", "until": "created_at__lte"}
@@ -79,34 +81,41 @@ class WorkflowSearch(forms.Form):
             self.add_error("until", "This is before the start of the range.")
 
     def matching(self, actor: Actor) -> WorkflowQuerySet:
-        asked: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
-        rows = Workflow.objects.visible_to(actor).selected_by(asked.get("selector", ()))
-        rows = rows.filter(**{lookup: asked[name] for name, lookup in _LOOKUPS.items() if name in asked})
-        if kind := asked.get("kind"):
-            rows = rows.exclude(stuck_kind="") if kind == ANY_KIND else rows.filter(stuck_kind=kind)
-        if where := asked.get("where"):
-            rows = rows.filter(gone_at__isnull=where == "live")
-        for word in asked.get("q", "").split()[:_MOST_WORDS]:
-            rows = rows.filter(_mentions(word))
-        return rows
+        return self._wanted().among(self._filtered(actor))
 
     def page(self, actor: Actor, limit: int) -> Page[Workflow] | None:
         """None when the form has errors."""
         if self.is_valid():
-            sort = self.cleaned_data["sort"] or DEFAULT_SORT
-            order = "-" * sort.startswith("-") + SORTS[sort.removeprefix("-")]
+            sort, rows = self.cleaned_data["sort"] or DEFAULT_SORT, self._filtered(actor)
+            column = sort.removeprefix("-")
+            # Only the order of creation has an index for each filter.
+            is_indexed = column == "created" or not any(self.cleaned_data[name] for name in _LOOKUPS)
+            walked = rows if is_indexed else Workflow.objects.all()
+            order = "-" * sort.startswith("-") + SORTS[column]
             try:
-                return page_of(
-                    self.matching(actor).select_related("cluster"), order, self.cleaned_data["cursor"], limit
-                )
+                return self._wanted().page(rows, walked, order, self.cleaned_data["cursor"], limit)
             except CursorError as error:
                 self.add_error("cursor", str(error))
         return None
 
+    def _wanted(self) -> Wanted:
+        return Wanted(self.cleaned_data["q"].split()[:_MOST_WORDS], self.cleaned_data["selector"])
 
-def _mentions(word: str) -> Q:
-    found = Q(message__icontains=word) | Q(uid=word)
-    for column in ("name", "namespace", "template"):
-        found |= Q(**{f"{column}__contains": word.lower()})
-    namespace, slash, name = word.lower().partition("/")
-    return found | Q(namespace=namespace, name__startswith=name) if slash else found
+    def _filtered(self, actor: Actor) -> WorkflowQuerySet:
+        asked: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
+        rows = Workflow.objects.visible_to(actor).filter(erased_at=None)
+        rows = rows.filter(**{lookup: asked[name] for name, lookup in _LOOKUPS.items() if name in asked})
+        if kind := asked.get("kind"):
+            stuck = _stuck_on("stuck_kind", kind)
+            if asked.get("where") == "archived":
+                stuck = stuck.union(_stuck_on("archived_kind", kind), all=True)
+            rows = rows.filter(pk__in=stuck)
+        if where := asked.get("where"):
+            rows = rows.filter(gone_at__isnull=where == "live")
+        return rows
+
+
+def _stuck_on(column: str, kind: str) -> QuerySet[Workflow, Any]:
+    """As a list of IDs, which is read from the small index of such runs."""
+    rows = Workflow.objects.exclude(**{column: ""})
+    return (rows if kind == ANY_KIND else rows.filter(**{column: kind})).values("pk")

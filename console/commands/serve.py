@@ -42,6 +42,7 @@ def run(options: Namespace, settings: Settings) -> int:
         from django.conf import settings as django_settings
 
         from console.site import Site, open_site
+        from reconciler.archive.retention import housekeeping
         from reconciler.engine.daemon import running
 
         host = f"[{options.host}]" if ":" in options.host else options.host
@@ -49,6 +50,7 @@ def run(options: Namespace, settings: Settings) -> int:
         django_settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.allowed_hosts else host)
         open_site(Site(target, options.read_only, options.demo))
         stack.enter_context(running(target, options.max_repairs if options.apply else 0))
+        stack.enter_context(housekeeping(settings.retention))
 
         mode = (
             "read-only" if options.read_only else "safe remedies run unattended" if options.apply else "only when asked"
@@ -58,6 +60,8 @@ def run(options: Namespace, settings: Settings) -> int:
         say(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
         say(f"Repairs:      {mode}")
         say(f"Data folder:  {settings.home}")
+        if settings.database_url:
+            say(f"Database:     {settings.database_url}")
         if not is_loopback(listener):
             warn("The console speaks plain HTTP beyond this machine; put TLS in front of it.")
         base = f"http://{'127.0.0.1' if is_everywhere else host}:{listener.getsockname()[1]}"

@@ -35,6 +35,7 @@ class Tally:
     updated: int = 0
     unchanged: int = 0
     too_old: int = 0
+    other_records: int = 0  # of an export: incidents, actions and so on
     skipped: int = 0
     reasons: list[str] = field(default_factory=list)  # of the first MOST_NAMED that were skipped
 
@@ -111,6 +112,11 @@ def _record(row: Workflow, arrival: Arrival, settings: Settings, now: datetime) 
         body = WorkflowBody.objects.get(workflow=row)
         earlier, pods = decompress(body.pods), [*body.parsed_pods(), *pods]
     diagnosis = diagnose_archived(archived_case(workflow, pods, settings), now)
-    origin = {"is_imported": True, "import_mark": arrival.mark, "gone_at": row.gone_at or now, "left_unseen": False}
+    origin = {
+        "is_imported": True,
+        "import_mark": arrival.mark,
+        "gone_at": row.gone_at or now,
+        "left_unseen": not workflow.is_terminal,
+    }
     row.assign(storing.columns_of(diagnosis, now) | origin)
     return storing.Record(row, workflow.raw, storing.merged_pods(earlier, arrival.pods), workflow.meta.labels)

@@ -18,6 +18,10 @@ class Identity:
     server: str
     default_namespace: str = "default"
 
+    @classmethod
+    def named(cls, name: str) -> "Identity":
+        return cls(f"name:{name}", name, "")
+
 
 @dataclass(frozen=True)
 class Listing:

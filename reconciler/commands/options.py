@@ -1,5 +1,7 @@
 """Flags and arguments that several commands share."""
 
+import getpass
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
@@ -21,10 +23,10 @@ def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
     parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
     if several_namespaces:
         text = "only this namespace; may be repeated (default: all)"
-        parser.add_argument("-n", "--namespace", action="append", default=[], type=_namespace, metavar="NS", help=text)
+        parser.add_argument("-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text)
     else:
         text = "the namespace of a NAME given without one (default: the context's)"
-        parser.add_argument("-n", "--namespace", type=_namespace, metavar="NS", help=text)
+        parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NS", help=text)
     parser.add_argument("--grace", type=duration, metavar="D", help="override every rule's grace period: 0s, 5m, ...")
 
 
@@ -62,10 +64,23 @@ def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[st
 def connect(options: Namespace, settings: Settings) -> "Cluster":
     from reconciler.cluster.kube import KubeCluster  # the client takes a second to import
 
-    return KubeCluster(options.context, settings)
+    cluster = KubeCluster(options.context, settings)
+    if not settings.argo_database_url:
+        return cluster
+    from reconciler.engine.offloading import ClusterWithNodes
+
+    return ClusterWithNodes(cluster, settings.argo_database_url, settings)
 
 
-def _namespace(text: str) -> str:
+def local_user() -> str:
+    """Who runs a command that does not involve the cluster."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
+
+
+def namespace_name(text: str) -> str:
     if not _NAMESPACE.fullmatch(text):
         raise ArgumentTypeError(f"{text!r} is not a namespace's name")
     return text

@@ -49,7 +49,8 @@ def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
         reading = read_all(cluster, shared.namespaces(options), settings, show)
         target = Target.register(cluster, settings, shared.namespaces(options), options.grace)
         done = run_pass(target, reading, most_repairs, show)
-    notes, flags = notes_on(reading.inventory, reading.gaps), repair_flags(options.context, options.grace is not None)
+    notes = notes_on(reading.inventory, reading.gaps, cluster)
+    flags = repair_flags(options.context, options.grace is not None)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
     report.add(done.diagnoses)
     actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
@@ -71,10 +72,11 @@ def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
 
 def _watch(options: Namespace, settings: Settings, most_repairs: int) -> int:
     target = start_watching(shared.connect(options, settings), options, settings)
+    from reconciler.archive.retention import housekeeping
     from reconciler.engine.daemon import running
 
     say(f"Watching cluster {target.cluster.identity.name}; {'repairing' if most_repairs else 'not repairing'}.")
-    with suppress(KeyboardInterrupt), running(target, most_repairs):
+    with suppress(KeyboardInterrupt), running(target, most_repairs), housekeeping(settings.retention):
         threading.Event().wait()
     return 0
 

@@ -58,6 +58,7 @@ class Migration(migrations.Migration):
                 ('import_mark', models.BigIntegerField(null=True)),
                 ('amended_at', models.DateTimeField(null=True)),
                 ('erased_at', models.DateTimeField(null=True)),
+                ('erased_by', models.CharField(blank=True, max_length=253)),
                 ('revision', models.BigIntegerField(db_index=True)),
                 ('cluster', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
             ],
@@ -152,6 +153,7 @@ class Migration(migrations.Migration):
                 ('has_safe_remedy', models.BooleanField()),
                 ('opened_at', models.DateTimeField()),
                 ('closed_at', models.DateTimeField(null=True)),
+                ('was_repaired', models.BooleanField(default=False)),
                 ('claimed_until', models.DateTimeField(null=True)),
                 ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
                 ('repaired_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='repaired', to='reconciler.action')),
@@ -247,7 +249,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='workflow',
-            index=models.Index(condition=models.Q(('warnings__isnull', False)), fields=['created_at'], name='workflow_warned'),
+            index=models.Index(condition=models.Q(('gone_at', None), ('warnings__isnull', False)), fields=['created_at'], name='workflow_warned'),
+        ),
+        migrations.AddIndex(
+            model_name='workflow',
+            index=models.Index(condition=models.Q(('gone_at', None)), fields=['created_at', 'id'], name='workflow_live_created'),
         ),
         migrations.AddConstraint(
             model_name='workflow',

@@ -38,6 +38,7 @@ class Incident(models.Model):
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
     repaired_by = models.ForeignKey("Action", models.SET_NULL, null=True, related_name="repaired")
+    was_repaired = models.BooleanField(default=False)  # by an action whose record has been pruned
     claimed_until = models.DateTimeField(null=True)  # no other unattended repair starts before this
 
     objects = IncidentQuerySet.as_manager()
@@ -54,7 +55,7 @@ class Incident(models.Model):
     def state(self) -> str:
         if self.closed_at is None:
             return "open"
-        return "repaired" if self.repaired_by_id else "cleared"
+        return "repaired" if self.repaired_by_id or self.was_repaired else "cleared"
 
     def finding_for(self, actor: Actor) -> FindingRecord:
         return as_seen_by(msgspec.convert(self.finding, FindingRecord), actor)

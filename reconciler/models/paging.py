@@ -1,12 +1,14 @@
 """Paging by key. An offset would be slow deep in a list, and would skip or repeat rows as others arrive."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
 import msgspec
 from django.core.exceptions import ValidationError
-from django.db.models import Field, Q, QuerySet
+from django.db.models import Field, Func, QuerySet, Value
+from django.db.models.lookups import GreaterThan, LessThan
 
 from reconciler.errors import RefloatError
 from reconciler.models.base import M
@@ -24,34 +26,49 @@ class Page(Generic[M]):
     next_cursor: str | None
 
 
+class _Row(Func):
+    """(a, b, c), which both databases compare from an index."""
+
+    template = "(%(expressions)s)"
+    output_field: "Field[Any, Any]" = Field()
+
+
 def page_of(rows: QuerySet[M], order: str, cursor: str, limit: int) -> Page[M]:
-    """`order` is a column that is never null, with a leading minus for descending."""
-    column, sign = order.removeprefix("-"), "-" if order.startswith("-") else ""
+    """`order` is columns that are never null, with commas between them and a leading minus for descending."""
+    return as_page(list(onward(rows, order, cursor)[: limit + 1]), order, limit)
+
+
+def onward(rows: QuerySet[M], order: str, cursor: str) -> QuerySet[M]:
+    """Those after the cursor, in order."""
+    columns, sign = columns_in(order), "-" if order.startswith("-") else ""
     if cursor:
-        value, last_id = _decode(cursor, order, rows.model._meta.get_field(column))
-        beyond = "lt" if sign else "gt"
-        # The first condition repeats the second in a form that an index can start from.
-        rows = rows.filter(
-            Q(**{f"{column}__{beyond}e": value}), Q(**{f"{column}__{beyond}": value}) | Q(**{f"pk__{beyond}": last_id})
-        )
-    found = list(rows.order_by(order, f"{sign}pk")[: limit + 1])
+        position = _decode(cursor, order, [rows.model._meta.get_field(column) for column in columns])
+        rows = rows.filter((LessThan if sign else GreaterThan)(_Row(*columns), _Row(*position)))
+    return rows.order_by(*(sign + column for column in columns))
+
+
+def as_page(found: list[M], order: str, limit: int) -> Page[M]:
+    """`found` has one row beyond the limit when there is a next page."""
     if len(found) <= limit:
         return Page(found, None)
-    last = found[limit - 1]
-    position = msgspec.json.encode([order, getattr(last, column), last.pk])
+    position = msgspec.json.encode([order, *(getattr(found[limit - 1], column) for column in columns_in(order))])
     return Page(found[:limit], base64.urlsafe_b64encode(position).decode().rstrip("="))
 
 
-def _decode(cursor: str, order: str, field: Any) -> tuple[Any, int]:
+def columns_in(order: str) -> list[str]:
+    return list(dict.fromkeys([*order.removeprefix("-").split(","), "id"]))
+
+
+def _decode(cursor: str, order: str, fields: Sequence[Any]) -> list[Value]:
     try:
-        made_for, value, last_id = msgspec.json.decode(
-            base64.urlsafe_b64decode(cursor + "=="), type=tuple[str, str | int, int]
-        )
-        numbers = [each for each in (value, last_id) if isinstance(each, int)]
-        if made_for == order and isinstance(field, Field) and all(abs(each) <= _LARGEST_INTEGER for each in numbers):
-            parsed = field.to_python(value)
-            if parsed not in (None, "") and "\0" not in str(parsed):
-                return parsed, last_id
+        made_for, *values = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=list[str | int])
+        parsed = [field.to_python(value) for field, value in zip(fields, values, strict=True)]
+        if made_for == order and all(map(_is_storable, parsed)):
+            return [Value(value, field) for field, value in zip(fields, parsed, strict=True)]
     except (ValueError, TypeError, OverflowError, msgspec.DecodeError, ValidationError):
         pass
     raise CursorError("This cursor does not belong to this list; start again from the first page.")
+
+
+def _is_storable(value: object) -> bool:
+    return abs(value) <= _LARGEST_INTEGER if isinstance(value, int) else bool(value) and "\0" not in str(value)

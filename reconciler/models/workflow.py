@@ -85,6 +85,7 @@ class Workflow(models.Model):
     import_mark = models.BigIntegerField(null=True)  # of the row of Argo's archive that was last looked at
     amended_at = models.DateTimeField(null=True)  # when the archived copy was repaired
     erased_at = models.DateTimeField(null=True)  # since then it is only a name, for audit records to point to
+    erased_by = models.CharField(max_length=253, blank=True)
     revision = models.BigIntegerField(db_index=True)
 
     objects = WorkflowQuerySet.as_manager()
@@ -102,7 +103,10 @@ class Workflow(models.Model):
             models.Index(fields=["cluster", "namespace"], condition=models.Q(gone_at=None), name="workflow_live"),
             models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),
             models.Index(fields=["archived_kind"], condition=~models.Q(archived_kind=""), name="workflow_flawed"),
-            models.Index(fields=["created_at"], condition=models.Q(warnings__isnull=False), name="workflow_warned"),
+            models.Index(
+                fields=["created_at"], condition=models.Q(warnings__isnull=False, gone_at=None), name="workflow_warned"
+            ),
+            models.Index(fields=["created_at", "id"], condition=models.Q(gone_at=None), name="workflow_live_created"),
         ]
 
     def __str__(self) -> str:

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from operator import attrgetter
 
 import pytest
 from django.utils import timezone
@@ -117,7 +118,7 @@ def test_it_sorts_over_every_page(console):
                     "/api/v1/workflows", {"sort": sign + sort, "limit": 3, "cursor": cursor}
                 ).json()
                 found, cursor = found + [each["name"] for each in page["items"]], page["next_cursor"]
-            rows = sorted(Workflow.objects.all(), key=lambda row: (getattr(row, column), row.pk), reverse=bool(sign))
+            rows = sorted(Workflow.objects.all(), key=attrgetter(*column.split(","), "pk"), reverse=bool(sign))
             assert found == [row.name for row in rows], sign + sort
 
 

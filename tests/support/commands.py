@@ -98,6 +98,10 @@ class Refloat:
             database.row_factory = sqlite3.Row
             return [dict(row) for row in database.execute(f"SELECT * FROM reconciler_{table} ORDER BY 1")]
 
+    def beside(self, name):
+        """Another installation, with a data folder of its own."""
+        return Refloat(self.home.with_name(name))
+
     def _env(self, more):
         inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
         return inherited | self.env | (more or {})

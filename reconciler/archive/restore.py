@@ -1,0 +1,151 @@
+"""Taking in an export. What the database already has stays as it is, so it is safe to repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import DataError, IntegrityError, connection, transaction
+
+from reconciler.archive import erasure
+from reconciler.archive.export_lines import Line
+from reconciler.archive.intake import BATCH, Tally
+from reconciler.archive.tables import RUN, TABLES, Table, read_value
+from reconciler.argo.decoding import decode_meta
+from reconciler.argo.pods import Pod
+from reconciler.engine import storing
+from reconciler.errors import RefloatError
+from reconciler.models import Incident, LogTail, Revision, Workflow, exclusive
+
+_BATCH_BYTES = 16 * 1024 * 1024
+_BY_NAME = {table.name: table for table in TABLES}
+_BAD_RECORD = (ValueError, TypeError, OverflowError, ValidationError, DataError, IntegrityError)
+
+
+def restore(lines: Iterable[tuple[int, Line | str]], source: str, tally: Tally) -> None:
+    restorer, waiting, size = _Restorer(source, tally), list[tuple[int, Line]](), 0
+    try:
+        for number, line in lines:
+            if isinstance(line, str):
+                tally.skip(f"{source}, line {number}", line)
+                continue
+            waiting.append((number, line))
+            size += len(line.manifest) + len(str(line.fields.get("case_before") or ""))
+            if len(waiting) >= BATCH or size > _BATCH_BYTES:
+                full, waiting, size = waiting, [], 0
+                restorer.store(full)
+    except RefloatError:
+        restorer.store(waiting)
+        raise
+    restorer.store(waiting)
+
+
+class _Restorer:
+    def __init__(self, source: str, tally: Tally) -> None:
+        self._source, self._tally = source, tally
+        self._ids: defaultdict[Any, dict[int, int]] = defaultdict(dict)  # by model: theirs -> ours
+
+    def store(self, lines: list[tuple[int, Line]]) -> None:
+        for name, group in groupby(lines, key=lambda each: each[1].table):
+            if name not in _BY_NAME:
+                raise RefloatError(f"{self._source} has records that a newer Refloat wrote; upgrade to read it.")
+            with exclusive():
+                (self._store_runs if name == RUN else self._store_others)(_BY_NAME[name], list(group))
+
+    def _store_runs(self, table: Table, lines: list[tuple[int, Line]]) -> None:
+        records: dict[tuple[int, str], storing.Record] = {}
+        for number, line in lines:
+            try:
+                row, manifest = self._instance(table, line), bytes(line.manifest)
+                msgspec.json.decode(line.pods, type=list[Pod])
+                record = storing.Record(row, manifest, bytes(line.pods), decode_meta(manifest).labels)
+                records[row.cluster_id, row.uid] = record
+            except _BAD_RECORD as error:
+                self._skip(number, error)
+        updated = 0
+        for ours in Workflow.objects.filter(uid__in=[uid for _, uid in records]):
+            if theirs := records.get(key := (ours.cluster_id, ours.uid)):
+                if _is_better(theirs.row, ours):
+                    theirs.row.pk, theirs.row.label_set_id, updated = ours.pk, ours.label_set_id, updated + 1
+                else:
+                    del records[key]
+                    self._tally.unchanged += 1
+        if records:
+            storing.save(list(records.values()), stored_at=None)
+        self._tally.added += len(records) - updated
+        self._tally.updated += updated
+
+    def _store_others(self, table: Table, lines: list[tuple[int, Line]]) -> None:
+        Revision.advance()
+        for number, line in lines:
+            try:
+                with transaction.atomic():
+                    self._store_one(table, line)
+            except _BAD_RECORD as error:
+                self._skip(number, error)
+
+    def _store_one(self, table: Table, line: Line) -> None:
+        row, rows = self._instance(table, line), table.model.objects
+        identity = {(column := table.fields[name].attname): getattr(row, column) for name in table.identity}
+        if known := rows.filter(**identity).values_list("pk", flat=True).first():
+            self._ids[table.model][line.id] = known
+            return
+        erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", 0)).exclude(erased_at=None).exists()
+        if erased and isinstance(row, Incident | LogTail):
+            return
+        # Links to audit records hold their IDs, so they are kept where they can be.
+        row.pk = line.id if 0 < line.id < 2**62 and not rows.filter(pk=line.id).exists() else None
+        row.save(force_insert=True)
+        _keep_sequence_ahead(table, row.pk)
+        if erased:
+            erasure.erase_from_audit([row.workflow_id])
+        self._ids[table.model][line.id] = row.pk
+        self._tally.other_records += 1
+
+    def _instance(self, table: Table, line: Line) -> Any:
+        if line.fields.keys() - table.fields.keys():
+            raise RefloatError(f"{self._source} has fields that a newer Refloat wrote; upgrade to read it.")
+        values = {}
+        for name, field in table.fields.items():
+            if name in line.fields:
+                value = line.fields[name]
+                values[field.attname] = self._target(field, value) if field.is_relation else read_value(field, value)
+            elif not (field.null or field.blank or field.has_default()):
+                raise ValueError(f"it has no {name}")
+        return table.model(**values)
+
+    def _target(self, field: Any, reference: Any) -> int | None:
+        if field.related_model is Workflow:
+            cluster, uid = reference
+            rows = Workflow.objects.filter(cluster=self._ids[_BY_NAME["cluster"].model].get(cluster, 0), uid=uid)
+            found = rows.values_list("pk", flat=True).first()
+        else:
+            found = self._ids[field.related_model].get(reference)
+        if found is None and not field.null:
+            raise ValueError(f"its {field.name} is not in the file")
+        return found
+
+    def _skip(self, number: int, error: Exception) -> None:
+        why = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
+        self._tally.skip(f"{self._source}, line {number}", why)
+
+
+def _is_better(theirs: Workflow, ours: Workflow) -> bool:
+    """Only a watcher changes a live run, and an erasure or a repair is never undone."""
+    if not ours.gone_at or not theirs.gone_at or ours.erased_at or ours.amended_at or theirs.erased_at:
+        return False
+    return bool(theirs.amended_at) or (
+        not theirs.is_imported and (ours.is_imported or theirs.stored_at > ours.stored_at)
+    )
+
+
+def _keep_sequence_ahead(table: Table, pk: int) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT setval(s, %s) FROM pg_get_serial_sequence(%s, 'id') s "
+                "WHERE coalesce(pg_sequence_last_value(s::regclass), 0) < %s",
+                [pk, table.model._meta.db_table, pk],
+            )

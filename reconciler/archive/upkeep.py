@@ -1,0 +1,36 @@
+"""What a database needs after many rows have come or gone."""
+
+import time
+
+from django.db import connection
+
+from reconciler.models import Label, LabelSet, Workflow, exclusive
+
+# A writer that waits for SQLite looks again every 0.1 s.
+PAUSE_SECONDS = 0.12
+
+
+def refresh_statistics() -> None:
+    """Without them a list may be answered from the wrong index."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("PRAGMA analysis_limit=20000")
+        for model in (Workflow, LabelSet, Label):
+            cursor.execute(f"ANALYZE {model._meta.db_table}")
+
+
+def forget_traces() -> None:
+    """SQLite keeps erased text in its search index and its log until they are rewritten."""
+    if connection.vendor != "sqlite":
+        return
+    with connection.cursor() as cursor:
+        pages = -500  # a negative number starts a merge of the whole index, and a positive one continues it
+        while True:
+            before = connection.connection.total_changes
+            with exclusive():
+                cursor.execute("INSERT INTO reconciler_text(reconciler_text, rank) VALUES ('merge', %s)", [pages])
+            if connection.connection.total_changes - before < 2:
+                break
+            pages = abs(pages)
+            time.sleep(PAUSE_SECONDS)
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
