@@ -1,12 +1,13 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
+AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test lint tools browser
+.PHONY: demo test lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
@@ -45,3 +46,14 @@ tools:
 browser: .venv/.installed-dev
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null \
 		|| $(BIN)/playwright install chromium || echo "Chromium is not on PATH, and Playwright could not fetch it."
+
+# Debian's packages, for the tests to start by themselves. It needs root, so `make test` does not call it.
+# Without `create_main_cluster = false`, PostgreSQL's package would create a server and start it.
+APT_INSTALL = $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
+databases:
+	@if ! command -v initdb >/dev/null && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then \
+		$(AS_ROOT) apt-get update -qq && $(AS_ROOT) mkdir -p /etc/postgresql-common/createcluster.d \
+		&& echo 'create_main_cluster = false' | $(AS_ROOT) tee /etc/postgresql-common/createcluster.d/no-server.conf \
+		&& $(APT_INSTALL) postgresql >/dev/null; fi
+	@if ! command -v mariadb-install-db >/dev/null; then \
+		$(AS_ROOT) apt-get update -qq && $(APT_INSTALL) mariadb-server-core mariadb-client-core >/dev/null; fi

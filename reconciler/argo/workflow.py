@@ -13,6 +13,9 @@ from reconciler.argo.nodes import TERMINAL, Node
 from reconciler.argo.packing import unpack
 from reconciler.argo.types import Json, Time, latest, mapping, text
 
+# Refloat's own field, in a stored copy only: the nodes are the last that could be read, of an earlier state.
+OUTDATED_NODES = "refloatOutdatedNodes"
+
 
 class Condition(Part, frozen=True):
     type: str = ""
@@ -35,6 +38,7 @@ class Status(Part, frozen=True):
     nodes: dict[str, Node] = {}
     compressed_nodes: str = ""
     offload_node_status_version: str = ""
+    has_outdated_nodes: bool = msgspec.field(default=False, name=OUTDATED_NODES)
     stored_templates: Json = {}
     stored_spec: Json | None = msgspec.field(default=None, name="storedWorkflowTemplateSpec")
     reported: dict[str, bool] = msgspec.field(default={}, name="taskResultsCompletionStatus")
@@ -91,7 +95,14 @@ class Workflow:
 
     @property
     def nodes_known(self) -> bool:
-        return not self.problem and (bool(self.nodes) or not self.status.offload_node_status_version)
+        if self.problem or self.status.has_outdated_nodes:
+            return False
+        return bool(self.nodes) or not self.status.offload_node_status_version
+
+    @property
+    def is_offloaded(self) -> bool:
+        """Its nodes, known or not, are kept in Argo's database. Those of an archived copy are Refloat's own."""
+        return bool(self.status.offload_node_status_version) and not self.is_archived
 
     @property
     def effective_spec(self) -> Json:

@@ -59,13 +59,9 @@ class Archive:
     def fetch(self, keys: Sequence[Key], largest: int) -> list[Row]:
         """Of a document over `largest` bytes, only the size comes. A row that Argo has since deleted is left out."""
         by_uid = {key.uid: key for key in keys}
-        documents = (
-            f"SELECT uid, {self._driver.bytes_of.format('workflow')} AS document FROM {TABLE} "
-            f"WHERE clustername = %s AND uid IN ({_places(keys)}) {self._driver.evaluate_once}"
-        )
-        columns = f"uid, length(document), CASE WHEN length(document) <= {largest} THEN document END"
+        query = self._session.documents(TABLE, "workflow", f"clustername = %s AND uid IN ({_places(keys)})", largest)
         try:
-            found = self._session.ask(f"SELECT {columns} FROM ({documents}) AS chosen", [self._cluster_name, *by_uid])
+            found = self._session.ask(query, [self._cluster_name, *by_uid])
         except RowError as error:
             if len(keys) == 1:
                 return [Row(keys[0], 0, None, str(error))]

@@ -36,6 +36,18 @@ class Session:
         self.driver = (Postgres if address.engine == POSTGRESQL else MySql)(address, seconds)
         self._connection: Any = None
 
+    @property
+    def is_connected(self) -> bool:
+        return self._connection is not None
+
+    def documents(self, table: str, column: str, where: str, largest: int) -> str:
+        """A query for each row's UID, the size of its JSON column, and that column unless it is over `largest`."""
+        document, once = self.driver.bytes_of.format(column), self.driver.evaluate_once
+        return (
+            f"SELECT uid, length(document), CASE WHEN length(document) <= {largest} THEN document END "
+            f"FROM (SELECT uid, {document} AS document FROM {table} WHERE {where} {once}) AS chosen"
+        )
+
     def ask(self, query: str, values: Sequence[object] = ()) -> Rows:
         try:
             self._connection = self._connection or self.driver.connect()

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.commands import options as shared
-from reconciler.commands.report import Report, notes_on, repair_flags
+from reconciler.commands.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
@@ -60,7 +60,8 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Ca
     ]
     if not cases and not problems:
         raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
-    notes = list(problems)
+    way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
+    notes = [*problems, *notes_on_nodes((case.workflow for case in cases), lambda _: way_out)]
     if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):
         notes.append(
             "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
@@ -76,7 +77,8 @@ def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[
         cluster = shared.connect(options, settings)
         reading = read_all(cluster, shared.namespaces(options), settings, show)
     inventory = reading.inventory
-    return Report(cluster.now(), notes=notes_on(inventory, reading.gaps)), [*inventory.cases(), *inventory.remains()]
+    notes = notes_on(inventory, reading.gaps, cluster)
+    return Report(cluster.now(), notes=notes), [*inventory.cases(), *inventory.remains()]
 
 
 def _time(text: str) -> datetime:

@@ -2,9 +2,12 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,11 +17,14 @@ from reconciler.argo.types import Json
 from reconciler.argo.workflow import Workflow
 from reconciler.commands.terminal import print_table, say
 from reconciler.durations import format_duration
-from reconciler.phrases import count
+from reconciler.phrases import count, listed
 from reconciler.plans.plan import Safety
 from reconciler.plans.writes import timestamp
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
+
+if TYPE_CHECKING:
+    from reconciler.cluster.interface import Cluster
 
 _EXPLAINED_ON_A_TERMINAL = 5
 
@@ -92,13 +98,24 @@ class Report:
         say()
 
 
-def notes_on(inventory: Inventory, gaps: Mapping[Kind, str]) -> list[str]:
+def notes_on(inventory: Inventory, gaps: Mapping[Kind, str], cluster: "Cluster") -> list[str]:
     """What was missing from a cluster's picture. Templates and crons matter only to the findings that mention them."""
     notes = [f"Findings may be missed. {gaps[kind]}" for kind in (Kind.POD, Kind.TASK_RESULT) if kind in gaps]
     unreadable = {(Kind.WORKFLOW, name): each.problem for name, each in inventory.workflows.items() if each.problem}
     for (kind, name), problem in (unreadable | inventory.unreadable).items():
         notes.append(f"{kind} {'/'.join(filter(None, name))} cannot be read ({problem}).")
-    return notes
+    from reconciler.engine.offloading import why_nodes_are_unknown  # `diagnose FILE` has no need of it
+
+    return notes + notes_on_nodes(inventory.workflows.values(), partial(why_nodes_are_unknown, cluster))
+
+
+def notes_on_nodes(workflows: Iterable[Workflow], why: Callable[[str], str]) -> list[str]:
+    """One note for each reason, by UID, why offloaded nodes were not seen."""
+    names = defaultdict(list)
+    for workflow in workflows:
+        if workflow.is_offloaded and not workflow.nodes_known:
+            names[why(workflow.meta.uid)].append(workflow.full_name)
+    return [f"The offloaded nodes of {listed(each)} were not seen. {reason}" for reason, each in names.items()]
 
 
 def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:

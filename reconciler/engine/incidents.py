@@ -39,9 +39,18 @@ def revise(
             kinds.append(finding.kind)
             if _update(incident, finding):
                 touched.append(incident)
+    if waiting and _has_lost_sight_of_nodes(row, diagnosis):
+        return touched, row.stuck_kind or next(iter(waiting))
     for incident in waiting.values():
         incident.closed_at = now
     return [*touched, *waiting.values()], kinds[0] if kinds else ""
+
+
+def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
+    """Argo's database is set but did not give them, and the run has not just ended, which would speak for itself."""
+    workflow, settings = diagnosis.case.workflow, diagnosis.case.fleet.settings
+    has_just_ended = workflow.is_completed and not row.finished_at
+    return bool(settings.argo_database_url) and not workflow.nodes_known and not has_just_ended
 
 
 def _update(incident: Incident, finding: Finding) -> bool:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from reconciler.argo import workflow as argo
 from reconciler.argo.nodes import TERMINAL
 from reconciler.argo.pods import Pod
-from reconciler.engine import copies, incidents, remains, storing
+from reconciler.engine import copies, incidents, last_nodes, remains, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
 from reconciler.models.base import decompress
 from reconciler.rules.diagnosis import Diagnosis
@@ -16,7 +16,14 @@ from reconciler.rules.diagnosis import Diagnosis
 BATCH = 200
 # A lower resourceVersion comes from a slower reader, unless it lasts: then etcd was restored.
 _READERS_LAG_AT_MOST = timedelta(minutes=10)
-_LIVE = {"gone_at": None, "left_unseen": False, "is_imported": False, "amended_at": None, "erased_at": None}
+_LIVE = {
+    "gone_at": None,
+    "left_unseen": False,
+    "is_imported": False,
+    "amended_at": None,
+    "erased_at": None,
+    "erased_by": "",
+}
 
 
 def record(
@@ -72,10 +79,12 @@ def _record_batch(
         columns = storing.columns_of(diagnosis, now) | _LIVE | {"stuck_kind": stuck_kind}
         earlier = decompress(pods[row.pk]) if row.pk in pods else storing.NO_PODS
         merged = storing.merged_pods(earlier, [*departed.get(row.uid, ()), *diagnosis.case.pods])
-        if row.pk and not touched and merged == earlier and all(getattr(row, k) == v for k, v in columns.items()):
+        manifest, has_other_nodes = last_nodes.manifest_to_store(row, workflow)
+        is_quiet = not touched and not has_other_nodes and merged == earlier
+        if row.pk and is_quiet and all(getattr(row, k) == v for k, v in columns.items()):
             continue
         row.assign(columns)
-        changed.append(storing.Record(row, workflow.raw, merged, workflow.meta.labels))
+        changed.append(storing.Record(row, manifest, merged, workflow.meta.labels))
         revised += touched
     if changed:
         storing.save(changed, now)

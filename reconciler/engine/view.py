@@ -1,8 +1,9 @@
 """What a watcher has seen of a cluster, and which of it is still to be stored."""
 
+import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -19,7 +20,12 @@ from reconciler.cluster.interface import Cluster, Event
 from reconciler.cluster.lookups import satisfy
 from reconciler.cluster.reading import WATCHED
 from reconciler.config import Settings
+from reconciler.engine.offloading import ClusterWithNodes
 
+log = logging.getLogger(__name__)
+
+_NODES_SECONDS = 2.0  # of one look-up, so that a slow database does not cost the watcher its lease
+_COMPLAIN_SECONDS = 300.0
 LOOK_UP_SECONDS = 25.0
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
 
@@ -38,6 +44,7 @@ class View:
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
         self._looked_up_at: dict[Need, float] = {}
+        self._complained_at = float("-inf")
 
     @property
     def can_be_judged(self) -> bool:
@@ -95,8 +102,10 @@ class View:
             with suppress(UnreadableError):
                 self.departed_pods[self.inventory.workflows[name].meta.uid].append(Pod.parse(raw))
 
-    def look_up(self, cluster: Cluster, names: Iterable[Name]) -> None:
+    def look_up(self, cluster: Cluster, names: Sequence[Name]) -> None:
         """Fetch what these workflows need, unless it was fetched a moment ago."""
+        if isinstance(cluster, ClusterWithNodes):
+            self._ask_again_for_nodes(cluster, names)
         clock = time.monotonic()
         needs = {need for name in names for need in needs_of(self.inventory.case(name))}
         for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
@@ -107,3 +116,14 @@ class View:
                 self._looked_up_at[need] = clock
                 with suppress(ClusterError):  # the last answer stands
                     satisfy(cluster, self.inventory, [need])
+
+    def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
+        deadline = time.monotonic() + _NODES_SECONDS
+        for workflow in [self.inventory.workflows[name] for name in names]:
+            if workflow.nodes_known or not workflow.is_offloaded or time.monotonic() > deadline:
+                continue
+            self.inventory.put(Kind.WORKFLOW, cluster.filled(workflow.raw))
+            problem = cluster.problems.get(workflow.meta.uid)
+            if problem and time.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
+                self._complained_at = time.monotonic()
+                log.warning("The offloaded nodes of %s were not seen. %s", workflow.full_name, problem)

@@ -131,7 +131,8 @@ class Watcher:
     def _schedule(self, diagnosis: Diagnosis, now: datetime) -> None:
         case, workflow = diagnosis.case, diagnosis.case.workflow
         name = (workflow.namespace, workflow.name)
-        if diagnosis.matches or not is_settled(case):
+        awaits_nodes = workflow.is_offloaded and not workflow.nodes_known and self._target.settings.argo_database_url
+        if diagnosis.matches or awaits_nodes or not is_settled(case):
             self._due[name] = min(diagnosis.next_due or now + _LOOK_AGAIN, now + _LOOK_AGAIN)
         else:
             self._view.inventory.forget(name)

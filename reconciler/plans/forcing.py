@@ -32,10 +32,11 @@ def force_finish(case: Case, now: datetime) -> Plan:
     phase = workflow.status.phase if workflow.is_terminal else "Failed"
     # The TTL counts from now, and status.synchronization stays, since Argo releases the locks that it lists.
     patch = closing.completion(workflow, phase, now)
-    patch["status"] |= {"phase": phase, **nodes_patch(workflow, closing.cut_short(case, now))}
+    endings = {} if workflow.is_offloaded else closing.cut_short(case, now)
+    patch["status"] |= {"phase": phase, **nodes_patch(workflow, endings)}
     if not workflow.is_terminal:
         patch["status"]["message"] = "Force finished with Refloat"
-    closed = f", with {count(len(workflow.live_nodes), 'open node')} closed" if workflow.live_nodes else ""
+    closed = f", with {count(len(endings), 'open node')} closed" if endings else ""
     return Plan(
         NAME,
         "Force finish",
@@ -88,7 +89,7 @@ def _left_behind(case: Case) -> Iterator[str]:
         yield f"No pod is stopped. These go on until they end or are deleted: {listed(alive)}."
     if not case.knows(Kind.POD):
         yield "Its pods were not seen. Any that still run are not stopped."
-    if not workflow.nodes_known:
+    if workflow.is_offloaded:
         yield "Its nodes are offloaded to Argo's database, so the open ones stay open."
     if mapping(spec, "podGC"):
         yield "Pod GC does not run, so its pods stay until the workflow is deleted."

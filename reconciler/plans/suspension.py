@@ -39,6 +39,8 @@ def why_no_resume(workflow: Workflow) -> str:
     if not workflow.nodes_known and any("suspend" in template for template in all_templates(workflow)):
         return "Its nodes are offloaded to Argo's database, and a step may be waiting there; resume it in Argo Server."
     waiting = _waiting_steps(workflow)
+    if waiting and workflow.is_offloaded:
+        return "The step that waits is among nodes offloaded to Argo's database; resume it in Argo Server."
     if not waiting and workflow.spec.get("suspend") is not True:
         return "It is not suspended."
     for node in waiting:

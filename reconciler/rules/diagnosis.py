@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
+from reconciler.plans.offloaded import within_reach
 from reconciler.rules.finding import Evidence, Finding
 from reconciler.rules.rule import catalogue
 
@@ -50,6 +51,8 @@ def diagnose(case: Case, now: datetime, grace: timedelta | None = None) -> Diagn
 def _findings(case: Case, now: datetime) -> list[Finding]:
     if case.workflow.problem:
         return []
+    if case.workflow.status.has_outdated_nodes:  # they are for looking at, and prove nothing
+        case = replace(case, workflow=replace(case.workflow, nodes={}))
     found: list[Finding] = []
     for kind, rule in catalogue().items():
         if not rule.applies_to(case.workflow) or any(kind in earlier.explains for earlier in found):
@@ -59,7 +62,8 @@ def _findings(case: Case, now: datetime) -> list[Finding]:
             if finding.is_consequence and cause:
                 finding = replace(finding, since=cause.since, grace=_grace_of(cause))
             if not (finding.is_last_resort if cause else finding.is_consequence):
-                found.append(_with_doubts(replace(finding, kind=kind)))
+                remedies = tuple(within_reach(plan, case.workflow) for plan in finding.remedies)
+                found.append(_with_doubts(replace(finding, kind=kind, remedies=remedies)))
                 if finding.explains_all:
                     break
     return found

@@ -7,6 +7,7 @@ from reconciler.argo.workflow import Workflow
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
 from reconciler.plans import deletion, finalizers, forcing, resubmission, retrying, shutdown, suspension
+from reconciler.plans.offloaded import within_reach
 from reconciler.plans.plan import Plan
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
@@ -38,6 +39,11 @@ class Offer:
 
 
 def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime) -> Offer:
+    chosen = _offer(diagnosis, name, argument, now)
+    return replace(chosen, plan=within_reach(chosen.plan, diagnosis.case.workflow))
+
+
+def _offer(diagnosis: Diagnosis, name: str, argument: str, now: datetime) -> Offer:
     workflow = diagnosis.case.workflow
     if name in RERUNS and not workflow.is_gone:
         return _rerun(diagnosis, name, argument, now)

@@ -25,13 +25,14 @@ class Controller:
         self.kube, self.binary = kube, binary
         self.env = _ENVIRONMENT | (env or {})
         self.log = kube.plane.folder / f"controller-{kube.namespace}.log"
+        self.settings = {}  # for every start
         self._child = None
 
     def start(self, **settings):
         """Start or restart it. The settings are merged into its ConfigMap."""
         self.stop()
         # The metrics server would listen on every interface.
-        settings = {"podGCDeleteDelayDuration": "1s", **settings, "metricsConfig": {"enabled": False}}
+        settings = {"podGCDeleteDelayDuration": "1s", **self.settings, **settings, "metricsConfig": {"enabled": False}}
         data = {key: value if isinstance(value, str) else json.dumps(value) for key, value in settings.items()}
         if self.kube.get("ConfigMap", CONFIG_MAP):
             self.kube.patch("ConfigMap", CONFIG_MAP, {"data": data})

@@ -67,7 +67,7 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
             *_about_pods(case, nodes),
             "The controller is alive." if pulse else "The controller's Lease was not seen, so it may be down.",
             "The workflow is over 1 MB, so saving it may fail. Split it, or offload its nodes."
-            if size > _LARGE
+            if size > _LARGE and not workflow.is_offloaded
             else "",
         ),
         nodes=tuple(node.id for node in nodes),

@@ -1,0 +1,32 @@
+"""Offloaded nodes are in Argo's database, which Refloat only reads. The controller ignores any that a patch adds."""
+
+from reconciler.argo.kinds import Kind
+from reconciler.argo.types import mapping
+from reconciler.argo.workflow import Workflow
+from reconciler.plans.plan import Plan, advice
+from reconciler.plans.writes import Method, Write
+
+_FORMS = ("nodes", "compressedNodes", "offloadNodeStatusVersion")
+
+
+def within_reach(plan: Plan, workflow: Workflow) -> Plan:
+    """The plan, or advice in its place if it would rewrite offloaded nodes. Every plan passes through here."""
+    if not workflow.is_offloaded or not any(map(_rewrites_nodes, plan.writes)):
+        return plan
+    if workflow.is_completed:
+        instead = (
+            "Retry the run in Argo Server, or resubmit it. Once it has left the cluster, its copy can be repaired."
+        )
+    else:
+        instead = "Stop or retry the run in Argo Server, or force finish it here, and then resubmit it."
+    reason = "This would rewrite nodes that are offloaded to Argo's database, which Refloat only reads."
+    return advice(plan.name, plan.title, reason, instead)
+
+
+def _rewrites_nodes(write: Write) -> bool:
+    if write.kind is not Kind.WORKFLOW:
+        return False
+    if write.method is Method.JSON_PATCH:
+        paths = ("/status", *(f"/status/{form}" for form in _FORMS))
+        return any("/".join(step["path"].split("/")[:3]) in paths for step in write.body if step["op"] != "test")
+    return write.method is Method.MERGE_PATCH and not mapping(write.body, "status").keys().isdisjoint(_FORMS)
