@@ -29,17 +29,17 @@ class Row:
 
 
 def tables(rows: Sequence[Row]) -> str:
-    figures = _table(["", Argo.name, Refloat.name, "Ratio", "Target", "Result"], map(_figures, rows))
+    figures = table(["", Argo.name, Refloat.name, "Ratio", "Target", "Result"], map(_figures, rows))
     details = ([row.title, *(_detail(row.samples.get(side.name)) for side in (Argo, Refloat))] for row in rows)
-    return f"{figures}\n\n{_table(['In detail', Argo.name, Refloat.name], details)}"
+    return f"{figures}\n\n{table(['In detail', Argo.name, Refloat.name], details)}"
 
 
 def conditions(small_runs: int, fan_outs: Sequence[FanOut], repeats: int, chromium: str, kubernetes: str) -> str:
     stored = ", ".join(f"{run.size:,} nodes ({run.packing or 'not compressed'})" for run in fan_outs)
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    commit = _first_line("git", "describe", "--always", "--dirty")
-    argo = _first_line("argo", "version", "--short").removeprefix("argo: ")
+    commit = first_line("git", "describe", "--always", "--dirty")
+    argo = first_line("argo", "version", "--short").removeprefix("argo: ")
     lines = [
         f"Data: {small_runs:,} live workflows of 12 nodes (20% running, 10% failed), and running fan-outs of {stored}.",
         f"Medians of {repeats} loads and of {CHANGES} changes; a first visit is counted once. 1 KB is 1,000 bytes.",
@@ -54,7 +54,7 @@ def conditions(small_runs: int, fan_outs: Sequence[FanOut], repeats: int, chromi
 
 
 def _figures(row: Row) -> list[str]:
-    show = _seconds if isinstance(row.samples[Refloat.name][0], Timing) else _bytes
+    show = _seconds if isinstance(row.samples[Refloat.name][0], Timing) else amount_of_bytes
     ours = median(map(_amount, row.samples[Refloat.name]))
     theirs = median(map(_amount, row.samples[Argo.name])) if Argo.name in row.samples else None
     if row.faster:
@@ -70,7 +70,7 @@ def _detail(samples: Sequence[Sample] | None) -> str:
         return ""
     ordered = sorted(samples, key=_amount)
     if isinstance(middle := ordered[len(ordered) // 2], Counter):
-        return ", ".join(f"{kind} {_bytes(size)}" for kind, size in middle.most_common())
+        return ", ".join(f"{kind} {amount_of_bytes(size)}" for kind, size in middle.most_common())
     first_byte = median(each.first_byte for each in ordered)
     spread = f"{_seconds(ordered[0].seconds)} to {_seconds(ordered[-1].seconds)}"
     return spread + (f"; first byte at {_seconds(first_byte)}" if first_byte else "")
@@ -84,16 +84,16 @@ def _seconds(amount: float) -> str:
     return f"{amount:.3g} s" if amount >= 1 else f"{amount * 1000:.0f} ms"
 
 
-def _bytes(amount: float) -> str:
+def amount_of_bytes(amount: float) -> str:
     scale, unit = (1e6, "MB") if amount >= 999_500 else (1e3, "KB") if amount >= 1e3 else (1, "B")
     return f"{amount / scale:.3g} {unit}"
 
 
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
 
 
-def _first_line(*command: str) -> str:
+def first_line(*command: str) -> str:
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout.split("\n")[0]
     except (OSError, subprocess.SubprocessError):

@@ -1,5 +1,6 @@
 """The two servers: how each starts, when it is ready, and where its pages show things."""
 
+import json
 import os
 import re
 import time
@@ -67,7 +68,7 @@ class Refloat(Side):
         time.sleep(2)  # counting competes with the mirror that it waits for
         count, cursor = 0, ""
         for _ in range(most // 500 + 1):
-            page = self._get("/api/v1/workflows", {"limit": "500", "cursor": cursor})
+            page = self._get("/api/v1/workflows", {"where": "live", "limit": "500", "cursor": cursor})
             count += len(page.get("items", []))
             if not (cursor := page.get("next_cursor")):
                 break
@@ -91,13 +92,13 @@ class Argo(Side):
 
 
 @contextmanager
-def refloat_server(kube: Kube, runs: int) -> Iterator[Refloat]:
-    """Signed in, and with all `runs` workflows in its mirror."""
+def refloat_server(kube: Kube, runs: int, settings: dict[str, str] | None = None) -> Iterator[Refloat]:
+    """Signed in, and with all `runs` live workflows in its mirror."""
     folder, port = kube.plane.folder, free_port()
     env = {name: value for name, value in os.environ.items() if not name.startswith(("REFLOAT_", "DJANGO_"))}
-    env |= {"KUBECONFIG": str(kube.kubeconfig), "REFLOAT_HOME": str(folder / "refloat")}
+    env |= {"KUBECONFIG": str(kube.kubeconfig), "REFLOAT_HOME": str(folder / "refloat")} | (settings or {})
     # With no controller every running workflow would turn stuck, and its page change, part of the way through.
-    child = Child(EXECUTABLE, ["serve", f"--port={port}", "--grace=24h"], folder / "refloat.log", env)
+    child = Child(EXECUTABLE, ["serve", f"--port={port}", "--grace=24h"], folder / f"refloat-{port}.log", env)
     try:
         link = until(lambda: child.check() or re.search(r"Sign in:\s+(\S+)\n", child.output()), "a sign-in link", 60)
         reply = urllib3.request("GET", link[1], redirect=False, timeout=60)
@@ -111,9 +112,10 @@ def refloat_server(kube: Kube, runs: int) -> Iterator[Refloat]:
 
 
 @contextmanager
-def argo_server(kube: Kube) -> Iterator[Argo]:
+def argo_server(kube: Kube, **settings: object) -> Iterator[Argo]:
     """Listens on every interface, with no login: call this only after `isolate`."""
-    kube.create({"kind": "ConfigMap", "metadata": {"name": "workflow-controller-configmap"}})  # it must exist
+    data = {name: json.dumps(value) for name, value in settings.items()}  # it must exist, even if empty
+    kube.create({"kind": "ConfigMap", "metadata": {"name": "workflow-controller-configmap"}, "data": data})
     port = free_port()
     flags = [f"--kubeconfig={kube.kubeconfig}", f"--namespace={NAMESPACE}", f"--port={port}"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("ARGO_")}
