@@ -38,7 +38,7 @@ class _Rewinder:
         # A member's name extends that of what holds it.
         self._outermost_first = sorted(self._nodes.values(), key=lambda node: len(node.name))
         self._dropped, self._reopened = set[str](), set[str]()
-        self._climbed, self._opened_around = set[str](), set[str]()
+        self._climbed, self._opened_around, self._followed = set[str](), set[str](), set[str]()
 
     def run(self, chosen: Node | None) -> Rewind:
         workflow, nodes = self._workflow, self._nodes
@@ -52,9 +52,7 @@ class _Rewinder:
                 seed = self._pod_of(nodes[key])
                 _reach([seed.id], self._children, self._dropped)
                 self._climb(seed)
-        # A failed group's clean-up is owed again after its second try.
-        hooks = (workflow.nodes_by_name.get(f"{nodes[k].name}.onExit") for k in self._reopened if nodes[k].phase in BAD)
-        _reach([hook.id for hook in hooks if hook], self._children, self._dropped)
+                self._drop_what_follows_around(seed)
         dropped = self._dropped | handler
         kept = [node for node in failures if node.id not in dropped and node.id not in self._reopened]
         has_succeeded = workflow.root is not None and workflow.root.phase == "Succeeded"
@@ -69,16 +67,17 @@ class _Rewinder:
             for key, node in self._nodes.items()
             if node.phase == "Succeeded" and node.type != "Container" and key not in picked
         ]
-        in_hook, replaced = self._inside(self._is_hook), self._inside(self._is_replaced)
+        in_hook = self._inside(self._is_hook)
         # A hook runs after a failure too, so its success does not mean that the run went on.
         went_on, went_on_in_hook = set[str](), set[str]()
         _reach((key for key in successes if key not in in_hook), self._parents, went_on)
         _reach(successes, self._parents, went_on_in_hook)
+        settled = self._inside(lambda node: self._is_replaced(node) or not went_on.isdisjoint(self._successors(node)))
         return [
             node
             for key, node in self._nodes.items()
             if node.phase in BAD
-            and key not in replaced
+            and key not in settled
             and self._whole_step(node).id not in (went_on_in_hook if key in in_hook else went_on)
         ]
 
@@ -104,6 +103,19 @@ class _Rewinder:
             if (parent := self._parent(group)) and parent.type in ("StepGroup", "TaskGroup"):
                 self._reopened.add(parent.id)
             group = self._workflow.boundary_of(group)
+
+    def _drop_what_follows_around(self, node: Node) -> None:
+        """The exit hook of a group hangs on the group, and so does what follows a retried one."""
+        while (group := self._stem_of(node) or self._workflow.boundary_of(node)) and group.id not in self._followed:
+            self._followed.add(group.id)
+            hook = self._workflow.nodes_by_name.get(f"{group.name}.onExit")
+            _reach([*self._successors(group), *([hook.id] if hook else [])], self._children, self._dropped)
+            node = group
+
+    def _successors(self, group: Node) -> list[str]:
+        """Those of a group's children that are neither its members nor its hooks."""
+        own = tuple(group.name + mark for mark in ".[(")
+        return [key for key in self._children[group.id] if group.is_group and not self._nodes[key].name.startswith(own)]
 
     def _parent(self, node: Node) -> Node | None:
         parents = self._parents.get(node.id)

@@ -47,7 +47,9 @@ def _offer(diagnosis: Diagnosis, name: str, argument: str, now: datetime) -> Off
     workflow = diagnosis.case.workflow
     if name in RERUNS and not workflow.is_gone:
         return _rerun(diagnosis, name, argument, now)
-    if name in CONTROLS and (workflow.is_gone or workflow.is_archived):
+    if name in CONTROLS and workflow.is_archived:
+        raise NotOfferedError("This run has left the cluster, so it can only be repaired, retried or resubmitted.")
+    if name in CONTROLS and workflow.is_gone:
         raise NotOfferedError(f"{workflow.full_name} has been deleted, so there is nothing to act on.")
     if name in _SHUTDOWNS:
         return _shutdown(diagnosis, name)

@@ -6,8 +6,9 @@ from console import cli
 
 
 @pytest.fixture
-def here(capsys, monkeypatch):
+def here(capsys, monkeypatch, tmp_path):
     """Run a command that needs no database in this process, which saves importing the client each time."""
+    monkeypatch.setenv("REFLOAT_HOME", str(tmp_path / "home"))
 
     def run(*arguments, kubeconfig=None):
         if kubeconfig:
