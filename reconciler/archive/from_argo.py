@@ -11,7 +11,7 @@ from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_ye
 from reconciler.argo.decoding import UnreadableError
 from reconciler.argo.workflow import Workflow
 from reconciler.argo_database.archive import Archive, Key, Row
-from reconciler.argo_database.session import ArgoDatabaseError, Session
+from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
 
@@ -86,26 +86,24 @@ def _arrivals(rows: list[Row], tally: Tally) -> list[Arrival]:
     """It empties `rows`, so that no document is held twice."""
     arrivals = []
     while rows:
-        row = rows.pop()
+        key = rows[-1].key
         try:
-            arrivals.append(Arrival(_workflow_in(row), mark=row.key.mark))
+            workflow = Workflow.parse(_compact_document(rows.pop()))
         except (UnreadableError, msgspec.DecodeError, RecursionError) as error:
-            tally.skip(str(row.key), f"it is not a readable workflow ({error})")
-        except _UnfitError as error:
-            tally.skip(str(row.key), str(error))
+            tally.skip(str(key), f"it is not a readable workflow ({error})")
+        except RowError as error:
+            tally.skip(str(key), str(error))
+        else:
+            if (workflow.meta.uid, workflow.namespace) == (key.uid, key.namespace):
+                arrivals.append(Arrival(workflow, mark=key.mark))
+            else:
+                tally.skip(str(key), "its document has another UID or namespace than its row")
     return arrivals
 
 
-class _UnfitError(Exception):
-    pass
-
-
-def _workflow_in(row: Row) -> Workflow:
+def _compact_document(row: Row) -> bytes:
     if row.size > LARGEST_ROW:
-        raise _UnfitError(f"it is larger than the limit of {LARGEST_ROW >> 20} MiB")
+        raise RowError(f"it is larger than the limit of {LARGEST_ROW >> 20} MiB")
     if row.document is None:
-        raise _UnfitError(row.problem or "it changed while it was read; import again")
-    workflow = Workflow.parse(msgspec.json.format(row.document, indent=-1))
-    if (workflow.meta.uid, workflow.namespace) != (row.key.uid, row.key.namespace):
-        raise _UnfitError("its document has another UID or namespace than its row")
-    return workflow
+        raise RowError(row.problem or "it changed while it was read; import again")
+    return msgspec.json.format(row.document, indent=-1)

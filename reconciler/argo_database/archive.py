@@ -9,6 +9,7 @@ from reconciler.argo_database.session import RowError, Session
 
 TABLE = "argo_archived_workflows"
 _PAGE = 2000
+_LARGE = 8 * 1024 * 1024
 # The columns hold the controller's or the server's local time, in a zone that is not recorded.
 _WIDEST_ZONE_SECONDS = 14 * 3600
 _YEAR_9000 = 221_845_392_000
@@ -66,6 +67,8 @@ class Archive:
             if len(keys) == 1:
                 return [Row(keys[0], 0, None, str(error))]
             return self.fetch(keys[: len(keys) // 2], largest) + self.fetch(keys[len(keys) // 2 :], largest)
+        if largest > _LARGE:
+            self._session.close()  # libpq would keep a buffer of that size
         return [self._row(by_uid[uid], size, document) for uid, size, document in found]
 
     def _row(self, key: Key, size: int | None, document: bytes | None) -> Row:

@@ -14,9 +14,7 @@ def within_reach(plan: Plan, workflow: Workflow) -> Plan:
     if not workflow.is_offloaded or not any(map(_rewrites_nodes, plan.writes)):
         return plan
     if workflow.is_completed:
-        instead = (
-            "Retry the run in Argo Server, or resubmit it. Once it has left the cluster, its copy can be repaired."
-        )
+        instead = "Resubmit the run. Or delete it, and then repair and retry Refloat's copy."
     else:
         instead = "Stop or retry the run in Argo Server, or force finish it here, and then resubmit it."
     reason = "This would rewrite nodes that are offloaded to Argo's database, which Refloat only reads."

@@ -70,7 +70,7 @@ def test_a_repair_that_leaves_the_nodes_alone_works(offloading, refloat, version
     assert "nodes" not in stage.status()
 
 
-def test_a_repair_that_would_rewrite_them_is_advice(offloading, refloat):
+def test_a_repair_that_would_rewrite_them_is_advice_and_the_advice_works(offloading, refloat):
     stage, _ = offloading("v3.5.10", "postgres")
     scenarios.stopped_before_exit_hook(stage, inner=True)
     [finding] = refloat.json("diagnose", "-n", stage.kube.namespace, "--grace", "0s")["findings"]
@@ -78,3 +78,15 @@ def test_a_repair_that_would_rewrite_them_is_advice(offloading, refloat):
     assert finding["remedies"][0]["safety"] == "advice"
     assert refloat("repair", f"{stage.kube.namespace}/{stage.name}", "--grace", "0s", "--yes").returncode
     assert "nodes" not in stage.status()
+
+    here = ("-n", stage.kube.namespace, "--grace", "0s")
+    refloat("reconcile", *here)
+    stage.kube.delete("Workflow", stage.name)
+    until(lambda: not stage.kube.list("Pod"), "its pods to go", seconds=60)
+    refloat("reconcile", *here)
+    with stage.play():
+        for command in ("repair", "retry"):
+            done = refloat(command, stage.name, *here, "--yes")
+            assert done.returncode == 0, done.stdout + done.stderr
+        stage.wait_for_end()
+    assert (stage.status()["phase"], stage.live_nodes()) == ("Succeeded", {})
