@@ -63,6 +63,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": _refloat.home / "refloat.sqlite3",
+        "CONN_MAX_AGE": 600,  # a new connection reads the planner's statistics again
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,

@@ -15,6 +15,7 @@ from reconciler.errors import RefloatError
 from reconciler.extras import require
 
 SECRET_KEY_FILE = "secret-key"
+_OLD_SQLITE = "Refloat needs SQLite 3.35 or later, with FTS5; use a newer Python, or PostgreSQL."
 _MIGRATION_LOCK = 0x7265666D
 
 
@@ -26,10 +27,14 @@ def open_database(settings: Settings) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     os.umask(0o077)
 
+    import sqlite3
+
     import django
     from django.core.files import locks
     from django.db import DatabaseError
 
+    if not settings.database_url and sqlite3.sqlite_version_info < (3, 35):
+        raise RefloatError(_OLD_SQLITE)
     try:
         _make_private(home)
         with (home / "setup.lock").open("w") as lock:
@@ -79,8 +84,8 @@ def storage_faults_explained(settings: Settings) -> Iterator[None]:
 
 
 def _database_fault(settings: Settings, error: Exception) -> RefloatError:
-    if "no such tokenizer" in str(error) or "no such module: fts5" in str(error):
-        return RefloatError("Refloat needs SQLite 3.34 or later, with FTS5; use a newer Python, or PostgreSQL.")
+    if "no such module: fts5" in str(error):
+        return RefloatError(_OLD_SQLITE)
     return _server_fault(settings.database_url, error) if settings.database_url else _unusable(settings.home, error)
 
 

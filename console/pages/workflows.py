@@ -39,16 +39,14 @@ def page(request: HttpRequest) -> HttpResponse:
     filters = [field for field in form.visible_fields() if field.name != "cursor"]
     further = [field for field in filters if field.name not in _EVERYDAY_FILTERS]
     visible = Workflow.objects.visible_to(view.actor)
+    places = visible.live().values_list("cluster", "namespace").distinct()  # as the index of live runs has them
     context = {
         "form": form,
         "filters": [field for field in filters if field.name in _EVERYDAY_FILTERS],
         "further": further,
         "uses_further": any(field.value() for field in further),
         "is_filtered": any(field.value() for field in filters),
-        "namespaces": visible.live()
-        .order_by("namespace")
-        .values_list("namespace", flat=True)
-        .distinct()[:_MOST_SUGGESTIONS],
+        "namespaces": sorted({namespace for _, namespace in places[:_MOST_SUGGESTIONS]}),
         "clusters": [each.name for each in Cluster.objects.all() if visible.filter(cluster=each).exists()],
         "columns": [_column(view.query, name, label) for name, label in _COLUMNS.items()],
         "page": found,

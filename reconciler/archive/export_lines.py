@@ -67,7 +67,7 @@ def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line
 
 def _texts(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, str]]:
     plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP) else stream
-    reader, number = io.TextIOWrapper(plain, _encoding_of(plain.peek(2)), "surrogateescape", newline="\n"), 0
+    reader, number = io.TextIOWrapper(plain, _encoding_of(plain.peek(2)), "surrogateescape"), 0
     while text := reader.readline(LONGEST_LINE):
         number += 1
         if len(text) == LONGEST_LINE:

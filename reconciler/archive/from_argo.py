@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import chain
 
 import msgspec
+from django.db import connection
 from django.utils import timezone
 
-from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, take_in
+from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, prepare
 from reconciler.argo.decoding import UnreadableError
 from reconciler.argo.workflow import Workflow
 from reconciler.argo_database.archive import Archive, Key, Row
@@ -19,6 +21,7 @@ from reconciler.errors import RefloatError
 LARGEST_ROW = LARGEST_RUN // 2
 _BATCH_BYTES = 8 * 1024 * 1024
 _QUERY_SECONDS = 120
+_SORTED_AT_ONCE = 50_000
 
 
 def import_from_argo(
@@ -38,15 +41,38 @@ def import_from_argo(
         with suppress(ArgoDatabaseError):  # a table too large to count in time can still be read
             total = archive.count()
         progress(done, total)
-        for keys in archive.pages():
-            wanted = _wanted(cluster_id, keys, settings, tally)
-            page_end, done = done + len(keys), done + len(keys) - len(wanted)
-            for rows in _batches(archive, wanted):
-                done += len(rows)
-                take_in(cluster_id, _arrivals(rows, tally), settings, tally)
-                progress(done, total and max(done, total))
-            done = page_end
+        wanted: list[Key] = []
+        for keys in chain(archive.pages(), [[]]):
+            wanted += (new := _wanted(cluster_id, keys, settings, tally))
+            done += len(keys) - len(new)
             progress(done, total and max(done, total))
+            if len(wanted) >= _SORTED_AT_ONCE or not keys:
+                # In order of time, a batch changes a few pages of each index instead of one a run.
+                wanted.sort(key=_ended)
+                for size in _take_in(cluster_id, _batches(archive, wanted), settings, tally):
+                    done += size
+                    progress(done, total and max(done, total))
+                wanted = []
+
+
+def _ended(key: Key) -> float:
+    return key.ended_by.timestamp() if key.ended_by else 0
+
+
+def _take_in(cluster_id: int, batches: Iterator[list[Row]], settings: Settings, tally: Tally) -> Iterator[int]:
+    """Yields the size of each batch. One is parsed while the last is stored."""
+    with ThreadPoolExecutor(1) as writer:
+        storing = writer.submit(lambda: None)
+        try:
+            for rows in batches:
+                size = len(rows)
+                store = prepare(cluster_id, _arrivals(rows, tally), settings, tally)
+                storing.result()
+                storing = writer.submit(store)
+                yield size
+            storing.result()
+        finally:
+            writer.submit(lambda: connection.close())
 
 
 def _wanted(cluster_id: int, keys: Sequence[Key], settings: Settings, tally: Tally) -> list[Key]:
@@ -82,9 +108,9 @@ def _is_still_to_fetch(row: Row) -> bool:
     return row.document is None and not row.problem and row.size <= LARGEST_ROW
 
 
-def _arrivals(rows: list[Row], tally: Tally) -> list[Arrival]:
+def _arrivals(rows: list[Row], tally: Tally) -> Iterator[Arrival]:
     """It empties `rows`, so that no document is held twice."""
-    arrivals = []
+    rows.sort(key=lambda row: _ended(row.key), reverse=True)
     while rows:
         key = rows[-1].key
         try:
@@ -95,10 +121,9 @@ def _arrivals(rows: list[Row], tally: Tally) -> list[Arrival]:
             tally.skip(str(key), str(error))
         else:
             if (workflow.meta.uid, workflow.namespace) == (key.uid, key.namespace):
-                arrivals.append(Arrival(workflow, mark=key.mark))
+                yield Arrival(workflow, mark=key.mark)
             else:
                 tally.skip(str(key), "its document has another UID or namespace than its row")
-    return arrivals
 
 
 def _compact_document(row: Row) -> bytes:

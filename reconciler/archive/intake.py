@@ -1,9 +1,10 @@
 """Taking runs into the archive from elsewhere. Each call is one transaction, and safe to repeat."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from django.utils import timezone
 
@@ -16,7 +17,7 @@ from reconciler.models.base import decompress
 from reconciler.phrases import shortened
 from reconciler.rules.archived import archived_case, diagnose_archived
 
-BATCH = 250
+BATCH = 500
 LARGEST_RUN = 64 * 1024 * 1024
 MOST_NAMED = 1000
 _NAME = re.compile(r"[^\x00-\x20/]{1,253}")
@@ -67,23 +68,32 @@ def why_unfit(workflow: argo.Workflow) -> str:
 
 def take_in(cluster_id: int, arrivals: Sequence[Arrival], settings: Settings, tally: Tally) -> None:
     """At most BATCH at a time, so that the console is never kept waiting."""
-    now, fit = timezone.now(), dict[str, Arrival]()
+    prepare(cluster_id, arrivals, settings, tally)()
+
+
+def prepare(cluster_id: int, arrivals: Iterable[Arrival], settings: Settings, tally: Tally) -> Callable[[], None]:
+    """The part that needs no database. It returns the rest, and keeps no run in its parsed form."""
+    now, fresh = timezone.now(), dict[str, storing.Record]()
     for arrival in arrivals:
-        workflow = arrival.workflow
+        workflow, uid = arrival.workflow, arrival.workflow.meta.uid
         if why := why_unfit(workflow):
-            tally.skip(f"{workflow.full_name} ({workflow.meta.uid})", why)
+            tally.skip(f"{workflow.full_name} ({uid})", why)
         elif settings.retention.is_past(workflow.status.phase, workflow.status.finished_at, now):
             tally.too_old += 1
         else:
-            fit[workflow.meta.uid] = arrival
-    fresh = {uid: _record(Workflow(cluster_id=cluster_id, uid=uid), each, settings, now) for uid, each in fit.items()}
+            fresh[uid] = _record(Workflow(cluster_id=cluster_id, uid=uid), arrival, settings, now)
+    return partial(_store, cluster_id, fresh, settings, tally)
+
+
+def _store(cluster_id: int, fresh: dict[str, storing.Record], settings: Settings, tally: Tally) -> None:
     with exclusive():
-        for row in Workflow.objects.filter(cluster=cluster_id, uid__in=fit):
-            arrival = fit[row.uid]
+        now = timezone.now()
+        for row in Workflow.objects.filter(cluster=cluster_id, uid__in=fresh):
+            theirs = fresh.pop(row.uid)
+            arrival = Arrival(theirs.body.parsed(), theirs.body.parsed_pods(), theirs.row.import_mark)
             if _improves_on(row, arrival.workflow):
                 fresh[row.uid] = _record(row, arrival, settings, now)
                 continue
-            del fresh[row.uid]
             tally.unchanged += 1
             if row.gone_at and arrival.mark is not None:
                 Workflow.objects.filter(pk=row.pk).update(import_mark=arrival.mark)
@@ -119,4 +129,4 @@ def _record(row: Workflow, arrival: Arrival, settings: Settings, now: datetime) 
         "left_unseen": not workflow.is_terminal,
     }
     row.assign(storing.columns_of(diagnosis, now) | origin)
-    return storing.Record(row, workflow.raw, storing.merged_pods(earlier, arrival.pods), workflow.meta.labels)
+    return storing.Record.of(row, workflow.raw, storing.merged_pods(earlier, arrival.pods), workflow.meta.labels)

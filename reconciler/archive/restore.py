@@ -60,7 +60,7 @@ class _Restorer:
             try:
                 row, manifest = self._instance(table, line), bytes(line.manifest)
                 msgspec.json.decode(line.pods, type=list[Pod])
-                record = storing.Record(row, manifest, bytes(line.pods), decode_meta(manifest).labels)
+                record = storing.Record.of(row, manifest, bytes(line.pods), decode_meta(manifest).labels)
                 records[row.cluster_id, row.uid] = record
             except _BAD_RECORD as error:
                 self._skip(number, error)

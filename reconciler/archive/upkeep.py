@@ -17,6 +17,14 @@ def refresh_statistics() -> None:
             cursor.execute("PRAGMA analysis_limit=20000")
         for model in (Workflow, LabelSet, Label):
             cursor.execute(f"ANALYZE {model._meta.db_table}")
+        if connection.vendor == "sqlite":
+            # It records nothing of an empty partial index, and then takes it for a large one.
+            cursor.execute(
+                "INSERT INTO sqlite_stat1 SELECT tbl_name, name, '1 1' FROM sqlite_master WHERE type = 'index' "
+                "AND tbl_name = %s AND name NOT IN (SELECT idx FROM sqlite_stat1 WHERE idx IS NOT NULL) "
+                "AND instr(sql, ' WHERE ')",
+                [Workflow._meta.db_table],
+            )
 
 
 def forget_traces() -> None:

@@ -23,7 +23,9 @@ def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
     parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
     if several_namespaces:
         text = "only this namespace; may be repeated (default: all)"
-        parser.add_argument("-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text)
+        parser.add_argument(
+            "-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text
+        )
     else:
         text = "the namespace of a NAME given without one (default: the context's)"
         parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NS", help=text)

@@ -66,4 +66,4 @@ def amend(row: Workflow, manifest: bytes, settings: Settings) -> None:
     case = archived_case(argo.Workflow.parse(manifest), body.parsed_pods(), settings)
     row.refresh_from_db()
     row.assign(storing.columns_of(diagnose_archived(case, now), now) | {"amended_at": now})
-    storing.save([storing.Record(row, manifest, decompress(body.pods), case.workflow.meta.labels)], stored_at=None)
+    storing.save([storing.Record.of(row, manifest, decompress(body.pods), case.workflow.meta.labels)], stored_at=None)

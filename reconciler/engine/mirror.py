@@ -84,7 +84,7 @@ def _record_batch(
         if row.pk and is_quiet and all(getattr(row, k) == v for k, v in columns.items()):
             continue
         row.assign(columns)
-        changed.append(storing.Record(row, manifest, merged, workflow.meta.labels))
+        changed.append(storing.Record.of(row, manifest, merged, workflow.meta.labels))
         revised += touched
     if changed:
         storing.save(changed, now)

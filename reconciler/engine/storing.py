@@ -10,20 +10,23 @@ import msgspec
 from reconciler.argo.pods import Pod
 from reconciler.models import LabelSet, Revision, Workflow, WorkflowBody
 from reconciler.models.base import compress
+from reconciler.models.upserting import upsert
 from reconciler.models.workflow import UNFINISHED
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why import why_of
 
 NO_PODS = b"[]"
-_CHANGING = [field.name for field in Workflow._meta.concrete_fields if field.name not in ("id", "uid", "cluster")]
 
 
 class Record(NamedTuple):
     row: Workflow
-    manifest: bytes
-    pods: bytes
+    body: WorkflowBody
     labels: Mapping[str, str]
+
+    @classmethod
+    def of(cls, row: Workflow, manifest: bytes, pods: bytes, labels: Mapping[str, str]) -> "Record":
+        return cls(row, WorkflowBody(manifest=compress(manifest), pods=compress(pods)), labels)
 
 
 def save(records: Sequence[Record], stored_at: datetime | None) -> None:
@@ -32,13 +35,10 @@ def save(records: Sequence[Record], stored_at: datetime | None) -> None:
     earlier = {row.label_set_id for row in rows if row.pk}
     for row, label_set in zip(rows, LabelSet.objects.ids_of([each.labels for each in records]), strict=True):
         row.revision, row.stored_at, row.label_set_id = revision, stored_at or row.stored_at, label_set
-    Workflow.objects.bulk_create(rows, update_conflicts=True, unique_fields=["uid", "cluster"], update_fields=_CHANGING)
-    bodies = [
-        WorkflowBody(workflow=each.row, manifest=compress(each.manifest), pods=compress(each.pods)) for each in records
-    ]
-    WorkflowBody.objects.bulk_create(
-        bodies, update_conflicts=True, unique_fields=["workflow"], update_fields=["manifest", "pods"]
-    )
+    upsert(rows, unique=["uid", "cluster_id"])
+    for row, body, _ in records:
+        body.workflow_id = row.pk
+    upsert([each.body for each in records], unique=["workflow_id"])
     LabelSet.objects.drop_unused(earlier - {row.label_set_id for row in rows})
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import threading
 from typing import Any, Self, TypeVar
 
 import zstandard
@@ -10,6 +11,7 @@ from reconciler.actors import Actor
 M = TypeVar("M", bound=models.Model)
 
 
+_per_thread = threading.local()
 _NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
@@ -32,7 +34,10 @@ class NamespacedQuerySet(models.QuerySet[M]):
 
 
 def compress(data: bytes) -> bytes:
-    return zstandard.compress(data, 3)
+    if not hasattr(_per_thread, "compressor"):  # making one takes longer than using it
+        _per_thread.compressor = zstandard.ZstdCompressor(3)
+    compressed: bytes = _per_thread.compressor.compress(data)
+    return compressed
 
 
 def decompress(data: bytes | memoryview) -> bytes:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 from django.db import models
 
+from reconciler.models.upserting import upsert
+
 
 class LabelSetQuerySet(models.QuerySet["LabelSet"]):
     def ids_of(self, wanted: Sequence[Mapping[str, str]]) -> list[int]:
@@ -14,11 +16,13 @@ class LabelSetQuerySet(models.QuerySet["LabelSet"]):
         ids = dict(self.filter(digest__in=set(digests)).values_list("digest", "pk"))
         new = {digest: labels for digest, labels in zip(digests, wanted, strict=True) if digest not in ids}
         ids |= {each.digest: each.pk for each in self.bulk_create(LabelSet(digest=digest) for digest in new)}
-        Label.objects.bulk_create(
-            Label(label_set_id=ids[digest], key=key[:317], value=value[:63])
-            for digest, labels in new.items()
-            for key, value in labels.items()
-            if "\0" not in key + value
+        upsert(
+            [
+                Label(label_set_id=ids[digest], key=key[:317], value=value[:63])
+                for digest, labels in new.items()
+                for key, value in labels.items()
+                if "\0" not in key + value
+            ]
         )
         return [ids[digest] for digest in digests]
 

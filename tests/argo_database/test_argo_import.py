@@ -13,7 +13,7 @@ from tests.support.waiting import until
 
 
 @pytest.fixture
-def bring_in(db):
+def bring_in(transactional_db):
     cluster = Cluster.objects.create(key="test", name="test", server="")
 
     def run(settings, namespaces=(), progress=lambda done, total: None):

@@ -25,7 +25,7 @@ def test_it_imports_neither_django_nor_the_client_and_stores_nothing(refloat, ar
 
 def test_it_lists_its_own_commands_and_not_djangos(here):
     done = here("--help")
-    assert (done.returncode, re.findall(r"^  (\S+)", done.stdout, re.MULTILINE)) == (0, list(COMMANDS))
+    assert (done.returncode, re.findall(r"^  (\S.*?)  ", done.stdout, re.MULTILINE)) == (0, list(COMMANDS))
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["wait", "--help"], ["diagnose", DUMP, "--at", "2030-01-01"]])
