@@ -17,6 +17,7 @@ class Actor:
     door: Door
     namespaces: frozenset[str] | None = None  # None for all
     may_write: bool = True
+    named_remedies: frozenset[str] = frozenset()  # that may run unattended although they have a cost
 
     def sees(self, namespace: str) -> bool:
         return self.namespaces is None or namespace in self.namespaces

@@ -53,7 +53,7 @@ def _default_home() -> Path:
     return user_data_path("refloat", appauthor=False)
 
 
-def _folder(text: str) -> Path:
+def _path(text: str) -> Path:
     try:
         return Path(text).expanduser().absolute()
     except RuntimeError:
@@ -125,6 +125,8 @@ def _links(known: tuple[str, ...], text: str) -> tuple[Link, ...]:
 class Settings:
     home: Path = field(default_factory=_default_home)
     cluster_name: str = ""
+    policy: Path | None = None
+    public_url: str = ""
     controller_configmap: tuple[str, str] | None = None
     wake_window: timedelta = timedelta(hours=2)
     verify_timeout: timedelta = timedelta(minutes=2)
@@ -148,8 +150,10 @@ class Settings:
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
-    "home": _folder,
+    "home": _path,
     "cluster_name": str,
+    "policy": _path,
+    "public_url": _base_address,
     "controller_configmap": _object_name,
     "wake_window": parse_duration,
     "verify_timeout": parse_duration,

@@ -18,8 +18,7 @@ _TABLE = re.compile(r"\| Kind \|.*?\n\n", re.DOTALL)
 def table_of_kinds():
     rows = ["| Kind | What you see | Grace | Remedies |", "|---|---|---|---|"]
     for kind, rule in catalogue().items():
-        advice = rule.help.partition("## What to do")[2].partition("\n## ")[0]
-        remedies = ", ".join(dict.fromkeys(re.findall(r"\*\*\s+\((`[a-z-]+`)\)", advice)))
+        remedies = ", ".join(f"`{name}`" for name in rule.remedies)
         rows.append(f"| `{kind}` | {rule.synopsis} | {format_duration(rule.grace)} | {remedies} |")
     return "\n".join(rows) + "\n\n"
 

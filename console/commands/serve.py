@@ -8,7 +8,7 @@ from pathlib import Path
 from console.commands.sign_in_link import DEFAULT_PORT, default_user, sign_in_url
 from console.server import is_loopback, listen, run_server
 from reconciler.commands import options as shared
-from reconciler.commands.starting import start_watching
+from reconciler.commands.starting import most_repairs, start_watching
 from reconciler.commands.terminal import say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
@@ -49,16 +49,15 @@ def run(options: Namespace, settings: Settings) -> int:
         is_everywhere = options.host in ("0.0.0.0", "::")
         django_settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.allowed_hosts else host)
         open_site(Site(target, options.read_only, options.demo))
-        stack.enter_context(running(target, options.max_repairs if options.apply else 0))
+        stack.enter_context(running(target, most_repairs(options)))
         stack.enter_context(housekeeping(settings.retention))
 
-        mode = (
-            "read-only" if options.read_only else "safe remedies run unattended" if options.apply else "only when asked"
-        )
+        mode = "read-only" if options.read_only else "unattended, by the policy" if options.apply else "only when asked"
         say(f"Cluster:      {cluster.identity.name} ({cluster.identity.server})")
         say(f"Identity:     {cluster.user()}")
         say(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
         say(f"Repairs:      {mode}")
+        say(f"Policy:       {target.policy.path if target.policy.exists else 'the default'}")
         say(f"Data folder:  {settings.home}")
         if settings.database_url:
             say(f"Database:     {settings.database_url}")

@@ -46,6 +46,7 @@ class _Restorer:
     def __init__(self, source: str, tally: Tally) -> None:
         self._source, self._tally = source, tally
         self._ids: defaultdict[Any, dict[int, int]] = defaultdict(dict)  # by model: theirs -> ours
+        self._erased_incidents: list[object] = []  # by their IDs, so that their remarks are left out too
 
     def store(self, lines: list[tuple[int, Line]]) -> None:
         for name, group in groupby(lines, key=lambda each: each[1].table):
@@ -87,6 +88,8 @@ class _Restorer:
                 self._skip(number, error)
 
     def _store_one(self, table: Table, line: Line) -> None:
+        if line.fields.get("incident") in self._erased_incidents:
+            return
         row, rows = self._instance(table, line), table.model.objects
         identity = {(column := table.fields[name].attname): getattr(row, column) for name in table.identity}
         if known := rows.filter(**identity).values_list("pk", flat=True).first():
@@ -94,6 +97,7 @@ class _Restorer:
             return
         erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", 0)).exclude(erased_at=None).exists()
         if erased and isinstance(row, Incident | LogTail):
+            self._erased_incidents += [line.id] if isinstance(row, Incident) else []
             return
         # Links to audit records hold their IDs, so they are kept where they can be.
         row.pk = line.id if 0 < line.id < 2**62 and not rows.filter(pk=line.id).exists() else None

@@ -14,7 +14,6 @@ from reconciler.errors import RefloatError
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
 
-DEFAULT_MAX_REPAIRS = 25
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
@@ -37,9 +36,9 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def add_repairs(parser: ArgumentParser) -> None:
-    parser.add_argument("--apply", action="store_true", help="run safe remedies unattended")
-    text = f"repair at most this many workflows a pass (default: {DEFAULT_MAX_REPAIRS})"
-    parser.add_argument("--max-repairs", type=_count, default=DEFAULT_MAX_REPAIRS, metavar="N", help=text)
+    parser.add_argument("--apply", action="store_true", help="repair unattended what the policy permits")
+    text = "repair at most this many workflows a pass (default: the policy's, which is 25)"
+    parser.add_argument("--max-repairs", type=_count, metavar="N", help=text)
 
 
 def duration(text: str) -> timedelta:

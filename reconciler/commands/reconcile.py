@@ -1,4 +1,4 @@
-"""Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, run the safe remedies.
+"""Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, repair by the policy.
 
 Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen to work,
 2 could not look, or was refused a repair.
@@ -14,10 +14,11 @@ from reconciler.argo.types import Json
 from reconciler.cluster.reading import read_all
 from reconciler.commands import options as shared
 from reconciler.commands.report import Report, notes_on, repair_flags
-from reconciler.commands.starting import start_watching
+from reconciler.commands.starting import most_repairs, refuse_a_stranger, start_watching
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
+from reconciler.engine.policy_file import PolicyFile
 from reconciler.errors import RefloatError
 
 if TYPE_CHECKING:
@@ -35,24 +36,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     if options.watch and options.output == "json":
         raise RefloatError("-o json describes one pass; leave out either it or --watch.")
-    most_repairs = options.max_repairs if options.apply else 0
-    return (_watch if options.watch else _one_pass)(options, settings, most_repairs)
+    return (_watch if options.watch else _one_pass)(options, settings)
 
 
-def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
+def _one_pass(options: Namespace, settings: Settings) -> int:
+    policy, most = PolicyFile(settings), most_repairs(options)
     with progress() as show:
         cluster = shared.connect(options, settings)
         open_database(settings)
         from reconciler.engine.passes import run_pass
         from reconciler.engine.target import Target
 
+        refuse_a_stranger(cluster, options, settings)
         reading = read_all(cluster, shared.namespaces(options), settings, show)
-        target = Target.register(cluster, settings, shared.namespaces(options), options.grace)
-        done = run_pass(target, reading, most_repairs, show)
+        target = Target.register(cluster, settings, shared.namespaces(options), options.grace, policy)
+        done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
     notes = notes_on(reading.inventory, reading.gaps, cluster)
-    flags = repair_flags(options.context, options.grace is not None)
+    flags = repair_flags(options.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
     report.add(done.diagnoses)
+    report.weigh({uid: (each.standing, each.verdict) for uid, each in done.incidents.items()})
     actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
     if options.output == "json":
@@ -70,13 +73,13 @@ def _one_pass(options: Namespace, settings: Settings, most_repairs: int) -> int:
     return 2 if done.repairs.refusals else int(bool(report.findings or report.unverified) and not options.exit_zero)
 
 
-def _watch(options: Namespace, settings: Settings, most_repairs: int) -> int:
+def _watch(options: Namespace, settings: Settings) -> int:
     target = start_watching(shared.connect(options, settings), options, settings)
     from reconciler.archive.retention import housekeeping
     from reconciler.engine.daemon import running
 
-    say(f"Watching cluster {target.cluster.identity.name}; {'repairing' if most_repairs else 'not repairing'}.")
-    with suppress(KeyboardInterrupt), running(target, most_repairs), housekeeping(settings.retention):
+    say(f"Watching cluster {target.cluster.identity.name}; {'repairing' if options.apply else 'not repairing'}.")
+    with suppress(KeyboardInterrupt), running(target, most_repairs(options)), housekeeping(settings.retention):
         threading.Event().wait()
     return 0
 

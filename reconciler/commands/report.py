@@ -20,6 +20,7 @@ from reconciler.durations import format_duration
 from reconciler.phrases import count, listed
 from reconciler.plans.plan import Safety
 from reconciler.plans.writes import timestamp
+from reconciler.policy.verdicts import QUIET
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 
@@ -41,6 +42,8 @@ class Report:
     faults: int = 0
     flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
     unverified: int = 0  # repairs; once written, a run may match no rule although it has not moved
+    quiet: list[Entry] = field(default_factory=list)  # muted or ignored
+    verdicts: Mapping[str, tuple[str, str]] | None = None  # the policy's standing and sentence, by UID
 
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:
@@ -51,9 +54,15 @@ class Report:
             self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
             self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
 
+    def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
+        quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
+        self.verdicts, self.quiet = verdicts, [each for each in self.findings if each[0].meta.uid in quiet]
+        self.findings = [each for each in self.findings if each[0].meta.uid not in quiet]
+
     def as_json(self) -> Json:
-        findings, warnings = list(map(_as_json, self.findings)), list(map(_as_json, self.warnings))
-        return {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
+        findings, warnings = list(map(self._with_verdict, self.findings)), list(map(_as_json, self.warnings))
+        report = {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
+        return report if self.verdicts is None else report | {"quiet": list(map(self._with_verdict, self.quiet))}
 
     def print_findings(self) -> None:
         entries = self.findings
@@ -75,7 +84,16 @@ class Report:
         )
         if self.unverified:
             verdict = (f"{verdict}, " if stuck else "") + f"{count(self.unverified, 'repair')} not seen to work"
+        if self.quiet:
+            others = f"{len({workflow for workflow, _ in self.quiet}):,} muted or ignored"
+            verdict = f"{verdict}, and {others}" if stuck or self.unverified else f"nothing is stuck but {others}"
         return f"Examined {count(self.examined, 'workflow')}: {verdict}."
+
+    def _with_verdict(self, entry: Entry) -> Json:
+        if self.verdicts is None:
+            return _as_json(entry)
+        standing, verdict = self.verdicts.get(entry[0].meta.uid, ("", ""))
+        return _as_json(entry) | {"standing": standing, "verdict": verdict}
 
     def _row(self, workflow: Workflow, finding: FindingRecord) -> tuple[str, ...]:
         remedy = f"{finding.remedies[0].name} ({finding.remedies[0].safety})" if finding.remedies else ""
@@ -88,6 +106,8 @@ class Report:
         say(f"  {finding.summary}")
         for evidence in finding.evidence:
             say(f"  - {evidence.text}")
+        if self.verdicts and workflow.meta.uid in self.verdicts:
+            say(f"  {self.verdicts[workflow.meta.uid][1]}", "yellow")
         for remedy in finding.remedies:
             say(f"  Remedy ({remedy.safety}): {remedy.title}", "bold")
             for line in remedy.effects if remedy.safety is Safety.ADVICE else remedy.costs:

@@ -19,7 +19,7 @@ from reconciler.errors import RefloatError
 from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
 from reconciler.models.batch import PREVIEW_LASTS
 from reconciler.models.workflow import WorkflowQuerySet
-from reconciler.policy.authority import NotAllowedError
+from reconciler.policy.authority import NotAllowedError, require_writer
 from reconciler.rules.diagnosis import diagnose
 
 _PREVIEWS_KEPT = timedelta(days=1)
@@ -85,7 +85,7 @@ def summary_of(batch: Batch) -> Summary:
 
 def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reason: str = "") -> bool:
     """True for the one caller that must now run it. `count` is the size as typed, which a cost requires."""
-    _require_writer(actor)
+    require_writer(actor)
     if batch.actor != actor.name[:253]:
         raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
     if batch.state != Batch.State.PREVIEWED:
@@ -110,7 +110,7 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
 
 def cancel(batch: Batch, actor: Actor) -> None:
     """Start no more. An action that has begun is seen through, since half a plan is worse than all of it."""
-    _require_writer(actor)
+    require_writer(actor)
     with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
@@ -140,11 +140,6 @@ def end_abandoned() -> None:
 
 def _drop_waiting(batch: Batch, why: str) -> int:
     return batch.items.filter(state=BatchItem.State.WAITING).update(state=BatchItem.State.NOT_RUN, note=why)
-
-
-def _require_writer(actor: Actor) -> None:
-    if not actor.may_write:
-        raise NotAllowedError("Refloat was started with --read-only; start it without that flag to make changes.")
 
 
 def _why_absent(target: Target, row: Workflow) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from reconciler.argo import keys
 from reconciler.argo.fleet import Name
@@ -15,7 +14,7 @@ from reconciler.config import Settings
 from reconciler.engine.previews import GoneError, read_afresh
 from reconciler.plans import retrying
 from reconciler.rules.archived import diagnose_archived
-from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
 from reconciler.rules.offers import NotOfferedError, Offer, offer
 
 _LAST_SEEN = "It left the cluster while Refloat was not watching, so it may have done more than this record shows."
@@ -41,7 +40,7 @@ class Choice:
 class Chooser:
     cluster: Cluster
     settings: Settings
-    grace: timedelta | None
+    grace: Grace
     find_copy: FindCopy
 
     def choose(self, name: Name, uid: str, action: str, argument: str) -> Choice:

@@ -2,30 +2,38 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from django.db import close_old_connections, connection
 
+from reconciler.engine.supervision import announce_repairs, supervise
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import repair_due
 from reconciler.engine.verification import settle_abandoned
 from reconciler.engine.watcher import watch
-from reconciler.models import Coverage
+from reconciler.models import Coverage, Revision
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 2
-_SECONDS_BETWEEN_FULL_PASSES = 60
+_REVIEW_SECONDS = 10  # time alone ends a back-off, a mute or a cool-down
+_FIRST_LIST_SECONDS = 60
+_BETWEEN_FULL_PASSES = timedelta(minutes=1)
 
 
 @contextmanager
-def running(target: Target, most_repairs: int) -> Iterator[None]:
-    """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass."""
-    stop = threading.Event()
+def running(target: Target, most_repairs: int | None) -> Iterator[None]:
+    """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass. None is the policy's."""
+    stop, tender = threading.Event(), _Tender(target, most_repairs)
     watchers = [threading.Thread(target=watch, args=(target, each, stop), daemon=True) for each in target.namespaces]
-    tender = threading.Thread(target=_tend, args=(target, most_repairs, stop), daemon=True)
-    for thread in [*watchers, tender]:
+    # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
+    others = [
+        threading.Thread(target=repeat, args=(each, stop), daemon=True) for each in (tender.review, tender.repair)
+    ]
+    for thread in [*watchers, *others]:
         thread.start()
     try:
         yield
@@ -33,30 +41,57 @@ def running(target: Target, most_repairs: int) -> Iterator[None]:
         stop.set()
         for thread in watchers:
             thread.join(5)  # time to give up the lease, so that the next process need not wait for it
-        tender.join(1)  # a repair that is cut short is settled by the next process
+        for thread in others:
+            thread.join(0.5)  # a repair that is cut short is settled by the next process
 
 
-def _tend(target: Target, most_repairs: int, stop: threading.Event) -> None:
-    pause = _TICK_SECONDS
+def repeat(step: Callable[[], float | None], stop: threading.Event) -> None:
+    """A step may return how many seconds to wait before the next."""
+    pause: float = _TICK_SECONDS
     while not stop.wait(pause):
         pause = _TICK_SECONDS
         try:
             close_old_connections()
-            settle_abandoned(target)
-            if most_repairs and _is_view_fresh(target):
-                repairs = repair_due(target, most_repairs)
-                for action in repairs.actions:
-                    log.info(
-                        "%s on %s: %s. %s", action.name, action.workflow, action.get_outcome_display(), action.detail
-                    )
-                for refusal in set(repairs.refusals):
-                    log.warning("%s", refusal)
-                if repairs.attempted >= most_repairs or repairs.refusals:
-                    pause = _SECONDS_BETWEEN_FULL_PASSES
+            pause = step() or pause
         except Exception:
-            log.exception("A repair pass failed")
+            log.exception("A background step failed, and will be tried again")
     connection.close()
 
 
-def _is_view_fresh(target: Target) -> bool:
-    return all(any(each.is_live for each in Coverage.objects.of(target.cluster_id, name)) for name in target.namespaces)
+def is_view_stale(target: Target) -> bool:
+    return not all(
+        any(each.is_live for each in Coverage.objects.of(target.cluster_id, name)) for name in target.namespaces
+    )
+
+
+class _Tender:
+    def __init__(self, target: Target, most_repairs: int | None) -> None:
+        self._target, self._most_repairs = target, most_repairs
+        self._began_at = time.monotonic()
+        self._reviewed: tuple[float, object] = (float("-inf"), None)
+        self._is_any_due = False
+
+    def review(self) -> None:
+        target, clock = self._target, time.monotonic()
+        is_settled, is_stale = target.policy.refresh(), is_view_stale(target)
+        if not is_settled or (is_stale and clock - self._began_at < _FIRST_LIST_SECONDS):
+            return
+        state = (Revision.current(), is_stale, target.policy.current, target.policy.problem)
+        if state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS:
+            if self._most_repairs != 0:
+                announce_repairs(target, is_daemon=True)
+            self._is_any_due = bool(supervise(target, is_stale))
+            self._reviewed = (clock, state)
+
+    def repair(self) -> float | None:
+        target = self._target
+        settle_abandoned(target)
+        most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
+        if not (most and self._is_any_due):
+            return None
+        repairs = repair_due(target, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(target))
+        for action in repairs.actions:
+            log.info("%s on %s: %s. %s", action.name, action.workflow, action.get_outcome_display(), action.detail)
+        for refusal in set(repairs.refusals):
+            log.warning("%s", refusal)
+        return _BETWEEN_FULL_PASSES.total_seconds() if repairs.attempted >= most else None

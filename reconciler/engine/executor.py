@@ -12,7 +12,7 @@ import msgspec
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
-from reconciler.engine import copies, left_behind, requests, verification
+from reconciler.engine import copies, last_check, left_behind, requests, verification
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
@@ -82,6 +82,7 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
     for attempt in range(ATTEMPTS):
         try:
             choice = chooser.choose(name, agreed.uid, agreed.name, agreed.argument)
+            actor = last_check.cleared(target, actor, choice)
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
         fresh, plan = choice.fresh, choice.offer.plan

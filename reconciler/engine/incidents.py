@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from reconciler.models import Incident, Workflow
-from reconciler.plans.plan import Safety
+from reconciler.policy.policy import is_exempt
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
 from reconciler.rules.records import FindingRecord
@@ -37,7 +37,7 @@ def revise(
             incident = Incident(**place, workflow=row, kind=finding.kind, opened_at=now)
         if incident:
             kinds.append(finding.kind)
-            if _update(incident, finding):
+            if _update(incident, finding, is_exempt(case.workflow)):
                 touched.append(incident)
     if waiting and _has_lost_sight_of_nodes(row, diagnosis):
         return touched, row.stuck_kind or next(iter(waiting))
@@ -53,10 +53,10 @@ def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
     return bool(settings.argo_database_url) and not workflow.nodes_known and not has_just_ended
 
 
-def _update(incident: Incident, finding: Finding) -> bool:
+def _update(incident: Incident, finding: Finding, exempt: bool) -> bool:
     record = msgspec.json.decode(msgspec.json.encode(FindingRecord.of(finding)))
-    if incident.pk and incident.finding == record:
+    if incident.pk and (incident.finding, incident.is_exempt) == (record, exempt):
         return False
     incident.finding, incident.since = record, finding.since
-    incident.has_safe_remedy = any(plan.safety is Safety.SAFE for plan in finding.remedies)
+    incident.is_exempt = exempt
     return True

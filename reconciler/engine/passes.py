@@ -12,10 +12,11 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import Reading, read_run
 from reconciler.engine import mirror, remains
 from reconciler.engine.log_tails import TailKeeper
+from reconciler.engine.supervision import announce_repairs, roots_of, supervise
 from reconciler.engine.target import Target
-from reconciler.engine.unattended import Repairs, about_to_be_repaired, repair_due
+from reconciler.engine.unattended import Repairs, repair_due
 from reconciler.engine.verification import settle_abandoned
-from reconciler.models import Action, Coverage
+from reconciler.models import Action, Coverage, Incident
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 
 _SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
@@ -25,11 +26,14 @@ _SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
 class Pass:
     diagnoses: list[Diagnosis]  # as things stand after the repairs
     repairs: Repairs = field(default_factory=Repairs)
+    incidents: dict[str, Incident] = field(default_factory=dict)  # each stuck workflow's root cause, by its UID
 
 
 def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
     now, inventory = target.cluster.now(), reading.inventory
     diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
+    if most_repairs:
+        announce_repairs(target, is_daemon=False)
     progress("Storing workflows")
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
@@ -37,6 +41,8 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
     with closing(TailKeeper(target)) as tails:
         tails.offer(each.case for each in diagnoses)
         done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(diagnoses)
+        supervise(target)
+        done.incidents = {each.workflow.uid: each for each in roots_of(target)}
         tails.wait(_SECONDS_FOR_LOGS)
     return done
 
@@ -73,7 +79,7 @@ def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]
     actions = Action.objects.filter(cluster=target.cluster_id)
     while time.monotonic() < deadline:
         busy = actions.under_way().filter(claimed_until__gt=timezone.now()).values_list("workflow__uid", flat=True)
-        if stuck.isdisjoint(about_to_be_repaired(target)) and stuck.isdisjoint(busy):
+        if stuck.isdisjoint(busy):
             break
         time.sleep(0.5)
     return stuck.intersection(actions.filter(ended_at__gte=reading.began_at).values_list("workflow__uid", flat=True))

@@ -1,15 +1,17 @@
 """Asking for an action: the one way in for pages, the API, commands and unattended repair."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import msgspec
 from django.db import IntegrityError
 from django.utils import timezone
 
-from reconciler.actors import Actor
+from reconciler.actors import Actor, Door
 from reconciler.argo.fleet import Name
-from reconciler.engine import copies, mirror
+from reconciler.engine import copies, last_check, mirror
 from reconciler.engine.previews import Preview, preview_of
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
@@ -46,21 +48,34 @@ def preview(target: Target, request: Request) -> Preview:
     return _look(target, request)[2]
 
 
-def submit(target: Target, request: Request, fingerprint: str | None, follows: Action | None = None) -> Action:
-    """Queue the action, if it still costs what the preview with that fingerprint said. Without one it must be safe."""
+def submit(
+    target: Target,
+    request: Request,
+    fingerprint: str | None,
+    follows: Action | None = None,
+    admit: Callable[[Callable[[], Action]], Action] = lambda store: store(),
+) -> Action:
+    """Queue the action, if it still costs what the preview with that fingerprint said.
+
+    Without one it must be safe, or named by the policy. `admit` has the last word, in the transaction that stores it.
+    """
     clean_reason(request.reason)
     read_at = timezone.now()
     diagnosis, chosen, shown = _look(target, request)
     if shown.refusal:
         raise NotAllowedError(shown.refusal)
-    if shown.fingerprint != fingerprint and (fingerprint is not None or shown.costs):
+    needs_agreement = shown.costs and request.actor.door is not Door.UNATTENDED  # which `authorize` has judged
+    if shown.fingerprint != fingerprint and (fingerprint is not None or needs_agreement):
         raise ChangedError(shown)
     user = target.cluster.user()
     if shown.is_from_archive:
         mirror.mark_gone(target.cluster_id, [shown.uid], unseen=True)  # unless that is known already
     else:
         mirror.record(target.cluster_id, [diagnosis], read_at)
-    return queue(target, request, shown, chosen.finding.kind if chosen.finding else "", user, follows)
+    with exclusive():
+        return admit(
+            partial(queue, target, request, shown, chosen.finding.kind if chosen.finding else "", user, follows)
+        )
 
 
 def queue(
@@ -100,5 +115,6 @@ def clean_reason(reason: str) -> str:
 
 def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
     choice = copies.chooser(target).choose(request.workflow, request.uid, request.action, request.argument)
-    shown = preview_of(target.cluster, request.actor, choice.fresh.case.workflow, choice.offer)
+    actor = last_check.cleared(target, request.actor, choice)
+    shown = preview_of(target.cluster, actor, choice.fresh.case.workflow, choice.offer)
     return choice.diagnosis, choice.offer, shown

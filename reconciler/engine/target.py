@@ -5,6 +5,9 @@ from datetime import timedelta
 from reconciler import models
 from reconciler.cluster.interface import Cluster
 from reconciler.config import Settings
+from reconciler.engine.controllers import Controllers
+from reconciler.engine.policy_file import PolicyFile
+from reconciler.rules.diagnosis import Grace
 
 
 @dataclass(frozen=True)
@@ -15,16 +18,26 @@ class Target:
     cluster_id: int
     settings: Settings
     namespaces: Sequence[str]  # one empty name for all of them
-    grace: timedelta | None  # overrides every rule's
+    grace: Grace
+    policy: PolicyFile
+    controllers: Controllers
 
     @classmethod
     def register(
-        cls, cluster: Cluster, settings: Settings, namespaces: Sequence[str] = ("",), grace: timedelta | None = None
+        cls,
+        cluster: Cluster,
+        settings: Settings,
+        namespaces: Sequence[str] = ("",),
+        grace: timedelta | None = None,
+        policy: PolicyFile | None = None,
     ) -> "Target":
         identity = cluster.identity
         described = {"name": identity.name[:253], "server": identity.server}
         row, _ = models.Cluster.objects.update_or_create(key=identity.key, defaults=described)
-        return cls(cluster, row.pk, settings, namespaces, grace)
+        policy, controllers = policy or PolicyFile(None), Controllers(cluster, namespaces, settings)
+        return cls(
+            cluster, row.pk, settings, namespaces, policy.grace_for if grace is None else grace, policy, controllers
+        )
 
     def coverage(self, namespace: str) -> models.Coverage:
         return models.Coverage.objects.get_or_create(cluster_id=self.cluster_id, namespace=namespace)[0]

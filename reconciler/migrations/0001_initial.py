@@ -21,6 +21,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Pause',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('actor', models.CharField(max_length=253)),
+                ('reason', models.TextField()),
+                ('began_at', models.DateTimeField()),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('ended_by', models.CharField(blank=True, max_length=253)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Revision',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -109,6 +120,30 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Incident',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('namespace', models.CharField(max_length=253)),
+                ('kind', models.CharField(max_length=64)),
+                ('since', models.DateTimeField()),
+                ('finding', models.JSONField(encoder=reconciler.models.base.WithoutNul)),
+                ('is_exempt', models.BooleanField(default=False)),
+                ('opened_at', models.DateTimeField()),
+                ('closed_at', models.DateTimeField(null=True)),
+                ('was_repaired', models.BooleanField(default=False)),
+                ('acknowledged_by', models.CharField(blank=True, max_length=253)),
+                ('muted_until', models.DateTimeField(null=True)),
+                ('standing', models.CharField(blank=True, max_length=16)),
+                ('verdict', models.TextField(blank=True)),
+                ('verdict_until', models.DateTimeField(null=True)),
+                ('due_since', models.DateTimeField(null=True)),
+                ('refused_at', models.DateTimeField(null=True)),
+                ('refusal', models.TextField(blank=True)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
+                ('repaired_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='repaired', to='reconciler.action')),
+            ],
+        ),
+        migrations.CreateModel(
             name='LabelSet',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -116,6 +151,21 @@ class Migration(migrations.Migration):
             ],
             options={
                 'constraints': [models.UniqueConstraint(fields=('digest',), name='one_row_per_label_set')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Remark',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('actor', models.CharField(max_length=253)),
+                ('what', models.CharField(choices=[('acknowledge', 'is on it'), ('release', 'handed it back'), ('note', 'noted'), ('mute', 'muted it'), ('unmute', 'unmuted it')], max_length=16)),
+                ('text', models.TextField(blank=True)),
+                ('until', models.DateTimeField(null=True)),
+                ('created_at', models.DateTimeField()),
+                ('incident', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='remarks', to='reconciler.incident')),
+            ],
+            options={
+                'ordering': ['created_at'],
             },
         ),
         migrations.CreateModel(
@@ -142,23 +192,10 @@ class Migration(migrations.Migration):
                 ('workflow', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='log_tails', to='reconciler.workflow')),
             ],
         ),
-        migrations.CreateModel(
-            name='Incident',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('namespace', models.CharField(max_length=253)),
-                ('kind', models.CharField(max_length=64)),
-                ('since', models.DateTimeField()),
-                ('finding', models.JSONField(encoder=reconciler.models.base.WithoutNul)),
-                ('has_safe_remedy', models.BooleanField()),
-                ('opened_at', models.DateTimeField()),
-                ('closed_at', models.DateTimeField(null=True)),
-                ('was_repaired', models.BooleanField(default=False)),
-                ('claimed_until', models.DateTimeField(null=True)),
-                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
-                ('repaired_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='repaired', to='reconciler.action')),
-                ('workflow', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='incidents', to='reconciler.workflow')),
-            ],
+        migrations.AddField(
+            model_name='incident',
+            name='workflow',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='incidents', to='reconciler.workflow'),
         ),
         migrations.CreateModel(
             name='BatchItem',
@@ -180,6 +217,23 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='actions', to='reconciler.workflow'),
         ),
         migrations.CreateModel(
+            name='Breaker',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(max_length=64)),
+                ('reason', models.TextField()),
+                ('opened_at', models.DateTimeField()),
+                ('cooling_since', models.DateTimeField()),
+                ('closed_at', models.DateTimeField(null=True)),
+                ('closed_by', models.CharField(blank=True, max_length=253)),
+                ('trial', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='reconciler.action')),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('cluster', 'kind'), name='one_open_breaker')],
+            },
+        ),
+        migrations.CreateModel(
             name='Coverage',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -187,6 +241,9 @@ class Migration(migrations.Migration):
                 ('holder', models.CharField(blank=True, max_length=64)),
                 ('held_until', models.DateTimeField(null=True)),
                 ('fresh_at', models.DateTimeField(null=True)),
+                ('supervised_at', models.DateTimeField(null=True)),
+                ('applied_at', models.DateTimeField(null=True)),
+                ('repairs_until', models.DateTimeField(null=True)),
                 ('problem', models.TextField(blank=True)),
                 ('gaps', models.JSONField(default=dict, encoder=reconciler.models.base.WithoutNul)),
                 ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='reconciler.cluster')),
@@ -263,6 +320,10 @@ class Migration(migrations.Migration):
             model_name='logtail',
             constraint=models.UniqueConstraint(fields=('workflow', 'pod_uid', 'container'), name='one_log_tail'),
         ),
+        migrations.AddIndex(
+            model_name='incident',
+            index=models.Index(fields=['since'], name='incident_since'),
+        ),
         migrations.AddConstraint(
             model_name='incident',
             constraint=models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('workflow', 'kind'), name='one_open_incident'),
@@ -270,6 +331,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='action',
             index=models.Index(condition=models.Q(('ended_at', None)), fields=['claimed_until'], name='action_under_way'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(fields=['created_at'], name='action_created'),
         ),
         migrations.AddConstraint(
             model_name='action',

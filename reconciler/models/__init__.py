@@ -1,9 +1,11 @@
 from reconciler.models.action import Action
 from reconciler.models.batch import Batch, BatchItem
+from reconciler.models.brakes import Breaker, Pause
 from reconciler.models.cluster import Cluster, Coverage
 from reconciler.models.incident import Incident
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.log_tail import LogTail
+from reconciler.models.remark import Remark
 from reconciler.models.revision import Revision, exclusive
 from reconciler.models.workflow import Workflow, WorkflowBody
 
@@ -11,12 +13,15 @@ __all__ = [
     "Action",
     "Batch",
     "BatchItem",
+    "Breaker",
     "Cluster",
     "Coverage",
     "Incident",
     "Label",
     "LabelSet",
     "LogTail",
+    "Pause",
+    "Remark",
     "Revision",
     "Workflow",
     "WorkflowBody",

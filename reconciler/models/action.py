@@ -1,5 +1,6 @@
 from django.db import models
 
+from reconciler.actors import Door
 from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
@@ -10,6 +11,10 @@ MAX_REASON_LENGTH = 1000
 class ActionQuerySet(NamespacedQuerySet["Action"]):
     def under_way(self) -> "ActionQuerySet":
         return self.filter(ended_at=None)
+
+    def attempts(self) -> "ActionQuerySet":
+        """Those that count against the brakes."""
+        return self.filter(Action.UNATTENDED).exclude(outcome=Action.Outcome.SKIPPED)
 
     def for_display(self) -> "ActionQuerySet":
         return self.select_related("workflow__cluster", "cluster", "batch_item").defer(
@@ -31,6 +36,8 @@ class Action(models.Model):
         UNVERIFIED = "unverified", "Not seen to work"
         FAILED = "failed", "Failed"
         SKIPPED = "skipped", "Skipped"
+
+    UNATTENDED = models.Q(door=Door.UNATTENDED, follows=None)
 
     cluster = models.ForeignKey(Cluster, models.PROTECT)
     namespace = models.CharField(max_length=253)
@@ -64,7 +71,10 @@ class Action(models.Model):
                 fields=["workflow"], condition=models.Q(state__in=["queued", "writing"]), name="one_writer_per_workflow"
             )
         ]
-        indexes = [models.Index(fields=["claimed_until"], condition=models.Q(ended_at=None), name="action_under_way")]
+        indexes = [
+            models.Index(fields=["claimed_until"], condition=models.Q(ended_at=None), name="action_under_way"),
+            models.Index(fields=["created_at"], name="action_created"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"

@@ -35,6 +35,9 @@ class Coverage(models.Model):
     holder = models.CharField(max_length=64, blank=True)
     held_until = models.DateTimeField(null=True)
     fresh_at = models.DateTimeField(null=True)
+    supervised_at = models.DateTimeField(null=True)  # when its incidents were last put to the policy
+    applied_at = models.DateTimeField(null=True)  # when a single pass with --apply last began
+    repairs_until = models.DateTimeField(null=True)  # until when a pass with --apply can be counted on
     problem = models.TextField(blank=True)
     gaps = models.JSONField(default=dict, encoder=WithoutNul)  # kind -> why it could not be read
 

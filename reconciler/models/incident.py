@@ -1,14 +1,12 @@
-from datetime import timedelta
-
 import msgspec
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
+from reconciler.policy.verdicts import QUIET
 from reconciler.rules.records import FindingRecord, as_seen_by
 
 
@@ -21,8 +19,13 @@ class IncidentQuerySet(NamespacedQuerySet["Incident"]):
         findings = (each.finding_for(actor) for each in self.visible_to(actor).filter(workflow=row).open())
         return sorted(findings, key=lambda each: each.kind != row.stuck_kind)
 
-    def unclaimed(self) -> "IncidentQuerySet":
-        return self.filter(Q(claimed_until=None) | Q(claimed_until__lte=timezone.now()))
+    def roots(self) -> "IncidentQuerySet":
+        """One for each stuck workflow: its root cause."""
+        return self.open().filter(kind=models.F("workflow__stuck_kind"))
+
+    def loud(self) -> "IncidentQuerySet":
+        """Neither muted nor ignored."""
+        return self.exclude(standing__in=QUIET)
 
 
 class Incident(models.Model):
@@ -34,12 +37,21 @@ class Incident(models.Model):
     kind = models.CharField(max_length=64)
     since = models.DateTimeField()
     finding = models.JSONField(encoder=WithoutNul)
-    has_safe_remedy = models.BooleanField()
+    is_exempt = models.BooleanField(default=False)  # by its workflow's annotation
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
     repaired_by = models.ForeignKey("Action", models.SET_NULL, null=True, related_name="repaired")
     was_repaired = models.BooleanField(default=False)  # by an action whose record has been pruned
-    claimed_until = models.DateTimeField(null=True)  # no other unattended repair starts before this
+
+    acknowledged_by = models.CharField(max_length=253, blank=True)
+    muted_until = models.DateTimeField(null=True)
+
+    standing = models.CharField(max_length=16, blank=True)  # a Standing; empty until it has been put to the policy
+    verdict = models.TextField(blank=True)
+    verdict_until = models.DateTimeField(null=True)
+    due_since = models.DateTimeField(null=True)
+    refused_at = models.DateTimeField(null=True)  # when an unattended repair last could not even be queued
+    refusal = models.TextField(blank=True)
 
     objects = IncidentQuerySet.as_manager()
 
@@ -47,6 +59,7 @@ class Incident(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["workflow", "kind"], condition=Q(closed_at=None), name="one_open_incident")
         ]
+        indexes = [models.Index(fields=["since"], name="incident_since")]
 
     def __str__(self) -> str:
         return f"{self.kind} #{self.pk}"
@@ -59,9 +72,3 @@ class Incident(models.Model):
 
     def finding_for(self, actor: Actor) -> FindingRecord:
         return as_seen_by(msgspec.convert(self.finding, FindingRecord), actor)
-
-    def claim(self, length: timedelta) -> bool:
-        """True for exactly one of the processes that ask."""
-        return bool(
-            Incident.objects.filter(pk=self.pk).open().unclaimed().update(claimed_until=timezone.now() + length)
-        )

@@ -1,4 +1,5 @@
 import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
@@ -47,10 +48,21 @@ class LabelSet(models.Model):
         return self.digest
 
 
+class LabelQuerySet(models.QuerySet["Label"]):
+    def by_set(self, ids: Collection[int | None]) -> defaultdict[int | None, dict[str, str]]:
+        found: defaultdict[int | None, dict[str, str]] = defaultdict(dict)
+        rows = self.filter(label_set__in=[each for each in ids if each])
+        for label_set, key, value in rows.values_list("label_set", "key", "value"):
+            found[label_set][key] = value
+        return found
+
+
 class Label(models.Model):
     label_set = models.ForeignKey(LabelSet, models.CASCADE, related_name="labels")
     key = models.CharField(max_length=317)
     value = models.CharField(max_length=63, blank=True)
+
+    objects = LabelQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["key", "value", "label_set"], name="label_lookup")]

@@ -33,6 +33,7 @@ class FindingRecord(msgspec.Struct, frozen=True):
     remedies: tuple[RemedyRecord, ...] = ()
     blocks_shutdown: bool = False
     is_shared: bool = False
+    is_pending: bool = False  # within its grace period
 
     @classmethod
     def of(cls, finding: Finding, within_grace: bool = False) -> "FindingRecord":
@@ -49,6 +50,7 @@ class FindingRecord(msgspec.Struct, frozen=True):
             remedies,
             finding.blocks_shutdown,
             finding.is_shared,
+            within_grace,
         )
 
 

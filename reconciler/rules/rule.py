@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -33,6 +34,12 @@ class Rule:
     def help(self) -> str:
         """The docstring, in Markdown."""
         return inspect.getdoc(self.check) or ""
+
+    @property
+    def remedies(self) -> list[str]:
+        """The names that its help gives."""
+        advice = self.help.partition("## What to do")[2].partition("\n## ")[0]
+        return list(dict.fromkeys(re.findall(r"\*\*\s+\(`([a-z-]+)`\)", advice)))
 
     @property
     def synopsis(self) -> str:

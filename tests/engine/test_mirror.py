@@ -103,7 +103,7 @@ def test_it_keeps_an_incident_open_while_it_sees_less(target, kube, proxy, one_p
     proxy.answer(403, 1, when=lists("pods"))
     one_pass(target)
     incident = Incident.objects.get()
-    assert (incident.state, incident.has_safe_remedy) == ("open", False)
+    assert (incident.state, incident.finding["certainty"]) == ("open", "likely")
     assert list(Coverage.objects.get().gaps) == ["Pod"]
 
 

@@ -16,7 +16,8 @@ _REASONS = {409: "Conflict", 410: "Expired", 500: "InternalError"}
 
 
 def is_write(method, path):
-    return method != "GET" and "/selfsubject" not in path
+    """Reviews store nothing, and an Event only tells of a write."""
+    return method != "GET" and "/selfsubject" not in path and not path.partition("?")[0].endswith("/events")
 
 
 def lists(plural):

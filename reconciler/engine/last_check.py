@@ -1,0 +1,34 @@
+"""What an unattended repair must pass on the object as just read, before it is queued and again before it writes."""
+
+from dataclasses import replace
+
+from reconciler.actors import Actor, Door
+from reconciler.argo import keys
+from reconciler.engine.choosing import Choice
+from reconciler.engine.target import Target
+from reconciler.models import Pause
+from reconciler.plans.plan import Safety
+from reconciler.policy.policy import EXEMPT, Stance, is_exempt
+from reconciler.rules.offers import NotOfferedError
+
+
+def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
+    """The actor, with leave to run the remedies that the policy names for this workflow. A person always passes."""
+    if actor.door is not Door.UNATTENDED:
+        return actor
+    workflow, finding = choice.fresh.case.workflow, choice.offer.finding
+    if finding is None or workflow.is_archived:
+        raise NotOfferedError(f"{workflow.full_name} is no longer stuck in the cluster.")
+    ruling = target.policy.current.ruling(finding.kind, workflow.namespace, workflow.meta.labels)
+    if is_exempt(workflow):
+        raise NotOfferedError(f"{workflow.full_name} has the annotation {EXEMPT}.")
+    if ruling.stance is not Stance.REPAIR or target.policy.problem:
+        raise NotOfferedError(f"The policy does not permit repairing {workflow.full_name}.")
+    actor = replace(actor, named_remedies=frozenset(() if finding.doubts else ruling.remedies))
+    if choice.offer.plan.safety is not Safety.SAFE and choice.offer.plan.name not in actor.named_remedies:
+        raise NotOfferedError("This remedy now has a cost, so a person must confirm it.")
+    if pause := Pause.objects.current():
+        raise NotOfferedError(f"{pause.actor} has paused unattended repair.")
+    if why := target.controllers.why_down(workflow.namespace, workflow.meta.labels.get(keys.INSTANCE, "")):
+        raise NotOfferedError(why)
+    return actor

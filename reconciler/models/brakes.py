@@ -1,0 +1,53 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from reconciler.models.cluster import Cluster
+
+
+class PauseQuerySet(models.QuerySet["Pause"]):
+    def current(self) -> "Pause | None":
+        return self.filter(Q(ended_at=None) | Q(ended_at__gt=timezone.now())).order_by("-pk").first()
+
+
+class Pause(models.Model):
+    """While one lasts, nothing is repaired unattended in any cluster."""
+
+    actor = models.CharField(max_length=253)
+    reason = models.TextField()
+    began_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)  # in the future, for one that ends by itself
+    ended_by = models.CharField(max_length=253, blank=True)
+
+    objects = PauseQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"pause by {self.actor}"
+
+
+class BreakerQuerySet(models.QuerySet["Breaker"]):
+    def open(self) -> "BreakerQuerySet":
+        return self.filter(closed_at=None)
+
+
+class Breaker(models.Model):
+    """One opening of the circuit breaker for a kind in a cluster."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT)
+    kind = models.CharField(max_length=64)
+    reason = models.TextField()
+    opened_at = models.DateTimeField()
+    cooling_since = models.DateTimeField()  # when it opened, or its last trial failed
+    trial = models.ForeignKey("Action", models.SET_NULL, null=True, related_name="+")
+    closed_at = models.DateTimeField(null=True)
+    closed_by = models.CharField(max_length=253, blank=True)  # empty when a trial closed it
+
+    objects = BreakerQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "kind"], condition=Q(closed_at=None), name="one_open_breaker")
+        ]
+
+    def __str__(self) -> str:
+        return f"breaker for {self.kind}"

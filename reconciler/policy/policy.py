@@ -1,0 +1,104 @@
+"""What may be repaired unattended, within which limits, and who is told. These classes are the policy file's shape."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from reconciler.argo.selectors import Term
+from reconciler.argo.workflow import Workflow
+
+EXEMPT = "refloat/exempt"
+
+
+class Stance(StrEnum):
+    IGNORE = "ignore"
+    REPORT = "report"
+    REPAIR = "repair"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """An empty part matches everything."""
+
+    kinds: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()  # with * and ?
+    selector: tuple[Term, ...] = ()
+
+    def covers(self, kind: str, namespace: str, labels: Mapping[str, str]) -> bool:
+        return (
+            (not self.kinds or kind in self.kinds)
+            and (not self.namespaces or any(fnmatchcase(namespace, each) for each in self.namespaces))
+            and all(term.matches(labels) for term in self.selector)
+        )
+
+
+@dataclass(frozen=True)
+class Clause:
+    scope: Scope
+    action: Stance | None = None
+    grace: timedelta | None = None
+    remedies: tuple[str, ...] = ()  # that may run although they have a cost
+
+
+@dataclass(frozen=True)
+class Receiver:
+    name: str
+    scope: Scope
+    url: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Budgets:
+    per_pass: int = 25
+    per_hour: int = 100
+    attempts: int = 3
+    backoff: timedelta = timedelta(minutes=10)  # doubles with each attempt
+
+
+@dataclass(frozen=True)
+class BreakerLimits:
+    enabled: bool = True
+    stuck: int = 10
+    percent: int = 25
+    window: timedelta = timedelta(minutes=15)
+    failures: int = 3
+    cool_down: timedelta = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    stance: Stance
+    remedies: tuple[str, ...]
+    by: str  # such as "rule 2 of the policy"
+
+
+@dataclass(frozen=True)
+class Policy:
+    default: Stance = Stance.REPAIR
+    grace: timedelta | None = None
+    clauses: tuple[Clause, ...] = ()
+    brakes: Budgets = Budgets()
+    breaker: BreakerLimits = BreakerLimits()
+    receivers: tuple[Receiver, ...] = ()
+
+    @property
+    def sets_grace(self) -> bool:
+        return any(each is not None for each in (self.grace, *(clause.grace for clause in self.clauses)))
+
+    def ruling(self, kind: str, namespace: str, labels: Mapping[str, str]) -> Ruling:
+        for number, clause in enumerate(self.clauses, 1):
+            if clause.action and clause.scope.covers(kind, namespace, labels):
+                return Ruling(clause.action, clause.remedies, f"rule {number} of the policy")
+        return Ruling(self.default, (), "the policy's default")
+
+    def grace_for(self, kind: str, namespace: str, labels: Mapping[str, str]) -> timedelta | None:
+        """None leaves the rule's own."""
+        setting = (each for each in self.clauses if each.grace is not None)
+        return next((each.grace for each in setting if each.scope.covers(kind, namespace, labels)), self.grace)
+
+
+def is_exempt(workflow: Workflow) -> bool:
+    """Whoever wrote the annotation meant it, however they spelt yes."""
+    return workflow.meta.annotations.get(EXEMPT, "false").strip().lower() != "false"
