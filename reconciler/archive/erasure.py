@@ -13,6 +13,7 @@ from reconciler.argo.decoding import Owner
 from reconciler.engine.storing import NO_PODS
 from reconciler.models import (
     Action,
+    Alert,
     BatchItem,
     Incident,
     LabelSet,
@@ -74,6 +75,7 @@ def erase(rows: list[Workflow], by: str) -> None:
 
 
 def erase_from_audit(workflow_ids: Collection[int]) -> None:
+    Alert.objects.erase(workflow_ids)
     for action in Action.objects.filter(workflow__in=workflow_ids).defer("case_before"):
         Action.objects.filter(pk=action.pk).update(
             case_before=None, goal=None, preview=_bare(action.preview), writes=_without_bodies(action.writes)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from reconciler.archive import erasure, upkeep
 from reconciler.config import Retention
-from reconciler.models import Action, Batch, BatchItem, Incident, LabelSet, Revision, Workflow, exclusive
+from reconciler.models import Action, Alert, Batch, BatchItem, Incident, LabelSet, Revision, Workflow, exclusive
 from reconciler.models.workflow import WorkflowQuerySet
 
 log = logging.getLogger(__name__)
@@ -82,6 +82,7 @@ def _drop(rows: WorkflowQuerySet) -> int:
     """An audit record that is still kept needs a name to point to."""
     with exclusive():
         found = list(rows)
+        Alert.objects.erase([row.pk for row in found])
         rows.filter(~_is_audited()).only("pk").delete()
         erasure.erase(list(rows.filter(erased_at=None)), BY)
         LabelSet.objects.drop_unused({row.label_set_id for row in found})

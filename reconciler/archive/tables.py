@@ -39,6 +39,8 @@ TABLES = (
     Table("remark", "reconciler.Remark", ("incident", "created_at", "actor")),
     Table("pause", "reconciler.Pause", ("began_at", "actor")),
     Table("breaker", "reconciler.Breaker", ("cluster", "kind", "opened_at")),
+    Table("alert", "reconciler.Alert", ("key", "receiver", "event")),
+    Table("mention", "reconciler.Mention", ("incident", "receiver")),
     Table("log_tail", "reconciler.LogTail", ("workflow", "pod_uid", "container")),
     Table("batch", "reconciler.Batch", ("cluster", "created_at", "actor")),
     Table("batch_item", "reconciler.BatchItem", ("batch", "workflow")),

@@ -4,6 +4,7 @@ import signal
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from reconciler.alerts.receivers import checked_policy
 from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import TransientError
 from reconciler.cluster.interface import Cluster
@@ -12,7 +13,6 @@ from reconciler.commands.options import namespaces
 from reconciler.commands.terminal import warn
 from reconciler.config import Settings
 from reconciler.database import open_database
-from reconciler.engine.policy_file import PolicyFile
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def start_watching(cluster: Cluster, options: Namespace, settings: Settings) -> "Target":
     """Fail now on what would otherwise fail for ever. An outage of a cluster that is already mirrored is waited out."""
-    policy = PolicyFile(settings)
+    policy = checked_policy(settings)
     open_database(settings)
     from reconciler import models
     from reconciler.engine.target import Target

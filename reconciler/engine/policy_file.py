@@ -4,10 +4,12 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from datetime import timedelta
 
 from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
+from reconciler.log_format import conceal_urls
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
 
@@ -20,7 +22,7 @@ SETTLE_SECONDS = 3.0  # an editor may still be writing, and half a file can be v
 class PolicyFile:
     """Raises at once on a bad file. One that goes bad later leaves `problem` set, which holds unattended repair."""
 
-    def __init__(self, settings: Settings | None) -> None:
+    def __init__(self, settings: Settings | None, check: Callable[[Policy, str], None] = lambda *_: None) -> None:
         """With no settings it is the default policy, for a command that only a person runs."""
         self.path = (settings.policy or settings.home / "policy.toml") if settings else None
         self._is_required = bool(settings and settings.policy)
@@ -28,6 +30,9 @@ class PolicyFile:
         self._text = self._seen = self._read()
         self._seen_at = 0.0
         self.current: Policy = parse_policy(self._text, str(self.path), os.environ if settings else {})
+        conceal_urls(each.url for each in self.current.receivers)
+        self._check = check  # raises PolicyError for what only a higher layer can judge
+        check(self.current, str(self.path))
         self.problem = ""
 
     @property
@@ -46,7 +51,9 @@ class PolicyFile:
                 if text != self._text:
                     if time.monotonic() - self._seen_at < SETTLE_SECONDS:
                         return False
-                    self.current, self._text = parse_policy(text, str(self.path), os.environ), text
+                    self._check(policy := parse_policy(text, str(self.path), os.environ), str(self.path))
+                    self.current, self._text = policy, text
+                    conceal_urls(each.url for each in self.current.receivers)
                     log.info("Read the policy again from %s", self.path)
                 self.problem = ""
             except PolicyError as error:

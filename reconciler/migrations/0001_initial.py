@@ -100,6 +100,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Breaker',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(max_length=64)),
+                ('reason', models.TextField()),
+                ('opened_at', models.DateTimeField()),
+                ('cooling_since', models.DateTimeField()),
+                ('closed_at', models.DateTimeField(null=True)),
+                ('closed_by', models.CharField(blank=True, max_length=253)),
+                ('trial', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='reconciler.action')),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Batch',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -117,6 +131,43 @@ class Migration(migrations.Migration):
                 ('ended_at', models.DateTimeField(null=True)),
                 ('claimed_until', models.DateTimeField(null=True)),
                 ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Alert',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('receiver', models.CharField(max_length=64)),
+                ('key', models.CharField(max_length=64)),
+                ('event', models.CharField(max_length=16)),
+                ('about', models.CharField(max_length=16)),
+                ('namespace', models.CharField(blank=True, max_length=253)),
+                ('message', models.JSONField(encoder=reconciler.models.base.WithoutNul)),
+                ('created_at', models.DateTimeField()),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('attempts', models.IntegerField(default=0)),
+                ('tried_at', models.DateTimeField(null=True)),
+                ('next_try_at', models.DateTimeField()),
+                ('error', models.TextField(blank=True)),
+                ('sent_at', models.DateTimeField(null=True)),
+                ('breaker', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='alerts', to='reconciler.breaker')),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Coverage',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('namespace', models.CharField(blank=True, max_length=253)),
+                ('holder', models.CharField(blank=True, max_length=64)),
+                ('held_until', models.DateTimeField(null=True)),
+                ('fresh_at', models.DateTimeField(null=True)),
+                ('supervised_at', models.DateTimeField(null=True)),
+                ('applied_at', models.DateTimeField(null=True)),
+                ('repairs_until', models.DateTimeField(null=True)),
+                ('problem', models.TextField(blank=True)),
+                ('gaps', models.JSONField(default=dict, encoder=reconciler.models.base.WithoutNul)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='reconciler.cluster')),
             ],
         ),
         migrations.CreateModel(
@@ -154,6 +205,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Label',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=317)),
+                ('value', models.CharField(blank=True, max_length=63)),
+                ('label_set', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='reconciler.labelset')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Mention',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('receiver', models.CharField(max_length=64)),
+                ('created_at', models.DateTimeField(db_index=True)),
+                ('alert', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to='reconciler.alert')),
+                ('incident', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to='reconciler.incident')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Remark',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -179,7 +249,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='workflow',
             name='label_set',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='workflows', to='reconciler.labelset'),
+            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='workflows', to='reconciler.labelset'),
         ),
         migrations.CreateModel(
             name='LogTail',
@@ -212,57 +282,30 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name='alert',
+            name='workflow',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='reconciler.workflow'),
+        ),
+        migrations.AddField(
             model_name='action',
             name='workflow',
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='actions', to='reconciler.workflow'),
         ),
-        migrations.CreateModel(
-            name='Breaker',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(max_length=64)),
-                ('reason', models.TextField()),
-                ('opened_at', models.DateTimeField()),
-                ('cooling_since', models.DateTimeField()),
-                ('closed_at', models.DateTimeField(null=True)),
-                ('closed_by', models.CharField(blank=True, max_length=253)),
-                ('trial', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='reconciler.action')),
-                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('cluster', 'kind'), name='one_open_breaker')],
-            },
+        migrations.AddConstraint(
+            model_name='breaker',
+            constraint=models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('cluster', 'kind'), name='one_open_breaker'),
         ),
-        migrations.CreateModel(
-            name='Coverage',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('namespace', models.CharField(blank=True, max_length=253)),
-                ('holder', models.CharField(blank=True, max_length=64)),
-                ('held_until', models.DateTimeField(null=True)),
-                ('fresh_at', models.DateTimeField(null=True)),
-                ('supervised_at', models.DateTimeField(null=True)),
-                ('applied_at', models.DateTimeField(null=True)),
-                ('repairs_until', models.DateTimeField(null=True)),
-                ('problem', models.TextField(blank=True)),
-                ('gaps', models.JSONField(default=dict, encoder=reconciler.models.base.WithoutNul)),
-                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='reconciler.cluster')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('cluster', 'namespace'), name='one_coverage')],
-            },
+        migrations.AddConstraint(
+            model_name='coverage',
+            constraint=models.UniqueConstraint(fields=('cluster', 'namespace'), name='one_coverage'),
         ),
-        migrations.CreateModel(
-            name='Label',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('key', models.CharField(max_length=317)),
-                ('value', models.CharField(blank=True, max_length=63)),
-                ('label_set', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='reconciler.labelset')),
-            ],
-            options={
-                'indexes': [models.Index(fields=['key', 'value', 'label_set'], name='label_lookup')],
-            },
+        migrations.AddIndex(
+            model_name='label',
+            index=models.Index(fields=['key', 'value', 'label_set'], name='label_lookup'),
+        ),
+        migrations.AddConstraint(
+            model_name='mention',
+            constraint=models.UniqueConstraint(fields=('incident', 'receiver'), name='one_mention'),
         ),
         migrations.AddIndex(
             model_name='workflow',
@@ -287,6 +330,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='workflow',
             index=models.Index(fields=['cron', 'created_at', 'id'], name='workflow_cron'),
+        ),
+        migrations.AddIndex(
+            model_name='workflow',
+            index=models.Index(fields=['label_set', 'created_at', 'id'], name='workflow_labels'),
         ),
         migrations.AddIndex(
             model_name='workflow',
@@ -324,9 +371,21 @@ class Migration(migrations.Migration):
             model_name='incident',
             index=models.Index(fields=['since'], name='incident_since'),
         ),
+        migrations.AddIndex(
+            model_name='incident',
+            index=models.Index(fields=['opened_at'], name='incident_opened'),
+        ),
         migrations.AddConstraint(
             model_name='incident',
             constraint=models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('workflow', 'kind'), name='one_open_incident'),
+        ),
+        migrations.AddIndex(
+            model_name='alert',
+            index=models.Index(condition=models.Q(('sent_at', None)), fields=['receiver'], name='alert_waiting'),
+        ),
+        migrations.AddConstraint(
+            model_name='alert',
+            constraint=models.UniqueConstraint(fields=('key', 'receiver', 'event'), name='one_alert'),
         ),
         migrations.AddIndex(
             model_name='action',

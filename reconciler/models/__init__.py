@@ -1,4 +1,5 @@
 from reconciler.models.action import Action
+from reconciler.models.alert import Alert, Mention
 from reconciler.models.batch import Batch, BatchItem
 from reconciler.models.brakes import Breaker, Pause
 from reconciler.models.cluster import Cluster, Coverage
@@ -11,6 +12,7 @@ from reconciler.models.workflow import Workflow, WorkflowBody
 
 __all__ = [
     "Action",
+    "Alert",
     "Batch",
     "BatchItem",
     "Breaker",
@@ -20,6 +22,7 @@ __all__ = [
     "Label",
     "LabelSet",
     "LogTail",
+    "Mention",
     "Pause",
     "Remark",
     "Revision",

@@ -1,0 +1,22 @@
+"""The alerts' part of the Automation page."""
+
+from typing import Any
+
+from django.db.models import Max
+
+from console.site import current
+from reconciler.actors import Actor
+from reconciler.models import Alert
+
+
+def context(actor: Actor) -> dict[str, Any]:
+    target = current().target
+    alerts = Alert.objects.visible_to(actor).filter(cluster=target.cluster_id)
+    named, backlogs = [each.name for each in target.policy.current.receivers], alerts.backlogs()
+    last_sent = dict(alerts.values_list("receiver").annotate(Max("sent_at")))
+    rows = []
+    for name in dict.fromkeys([*named, *backlogs]):
+        waiting, since, error = backlogs.get(name, (0, None, ""))
+        state = {"waiting": waiting, "since": since, "error": error, "sent_at": last_sent.get(name)}
+        rows.append({"name": name, "is_in_policy": name in named, **state})
+    return {"receivers": rows}

@@ -1,0 +1,126 @@
+"""The words of each alert."""
+
+import hashlib
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import quote
+
+import msgspec
+from django.utils import timezone
+
+from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
+from reconciler.alerts.scrubbing import Scrubber, defused, one_line
+from reconciler.engine.target import Target
+from reconciler.models import Alert, Breaker, Incident, WorkflowBody
+from reconciler.phrases import count, listed
+from reconciler.plans.plan import Safety
+from reconciler.rules.records import FindingRecord
+from reconciler.rules.rule import catalogue
+
+
+@dataclass(frozen=True)
+class Composer:
+    target: Target
+    context: str | None  # of the kubeconfig, which a command must name too
+
+    def incident(self, incident: Incident) -> Message:
+        row, finding = incident.workflow, msgspec.convert(incident.finding, FindingRecord)
+        rule = catalogue().get(incident.kind)
+        # With no way to know the parameters' values, nothing is quoted.
+        summary, reason = f"{rule.title}." if rule else "", ""
+        if (body := WorkflowBody.objects.filter(workflow=row).first()) and (workflow := body.parsed()).nodes_known:
+            summary, reason = map(Scrubber(workflow), (finding.summary, incident.verdict))
+        remedy = next((each.name for each in finding.remedies if each.safety is not Safety.ADVICE), "")
+        return Message(
+            about=INCIDENT,
+            key=self._key_of(incident),
+            at=timezone.now(),
+            cluster=self._cluster,
+            title=f"{defused(str(row))} is stuck in {self._cluster}: {incident.kind}",
+            summary=summary,
+            reason=reason,
+            kind=incident.kind,
+            namespace=row.namespace,
+            workflow=row.name,
+            uid=row.uid,
+            link=self._link("workflows", row.namespace, row.name, row.uid),
+            command=self._command([incident], "repair", str(row), "--remedy", remedy) if remedy else "",
+        )
+
+    def storm(self, incidents: Sequence[Incident], told_before: int) -> Message:
+        kinds = Counter(each.kind for each in incidents).most_common()
+        namespaces = sorted({each.namespace for each in incidents})
+        before = f" They follow {told_before:,} in the last few minutes." if told_before else ""
+        return Message(
+            about=STORM,
+            key=self._key(STORM, self._key_of(incidents[0])),
+            at=timezone.now(),
+            cluster=self._cluster,
+            title=f"{count(len(incidents) + told_before, 'workflow')} are stuck in {self._cluster}",
+            summary=f"{listed(f'{size:,} with {kind}' for kind, size in kinds)}, in {listed(namespaces)}.{before}",
+            reason="While they keep coming, further ones get no alert of their own.",
+            kind=kinds[0][0] if len(kinds) == 1 else "",
+            namespace=namespaces[0] if len(namespaces) == 1 else "",
+            count=len(incidents),
+            link=self._link(),
+            command=self._command(incidents, "diagnose"),
+        )
+
+    def breaker(self, breaker: Breaker) -> Message:
+        return Message(
+            about=BREAKER,
+            key=self._key(BREAKER, breaker.kind, breaker.opened_at.timestamp()),
+            at=timezone.now(),
+            cluster=self._cluster,
+            title=f"The circuit breaker for {breaker.kind} is open in {self._cluster}",
+            summary=breaker.reason,
+            reason="This kind is not repaired unattended until a person closes it, or a trial repair works.",
+            kind=breaker.kind,
+            link=self._link("automation"),
+            command="refloat brakes",
+        )
+
+    @property
+    def _cluster(self) -> str:
+        return one_line(self.target.cluster.identity.name[:253])
+
+    def _key_of(self, incident: Incident) -> str:
+        return self._key(incident.workflow.uid, incident.kind, incident.opened_at.timestamp())
+
+    def _key(self, *parts: object) -> str:
+        """Of no database ID, so that it is the same after a move to another database."""
+        return (
+            "refloat-"
+            + hashlib.sha256(msgspec.json.encode([self.target.cluster.identity.key, *parts])).hexdigest()[:24]
+        )
+
+    def _link(self, *path: str) -> str:
+        base = self.target.settings.public_url
+        return base and "/".join([base, *(quote(each, safe="") for each in path), ""])
+
+    def _command(self, incidents: Sequence[Incident], *words: str) -> str:
+        is_overridden = isinstance(self.target.grace, timedelta) or self.target.policy.current.sets_grace
+        # Another process, with a shorter grace period, may have opened it.
+        is_early = any(
+            each.kind in catalogue() and timezone.now() - each.since < catalogue()[each.kind].grace
+            for each in incidents
+        )
+        context = ("--context", self.context) if self.context else ()
+        return shlex.join(["refloat", *words, *context, *(("--grace", "0s") if is_overridden or is_early else ())])
+
+
+def ending_of(alert: Alert) -> Message:
+    opening = msgspec.convert(alert.message, Message)
+    size = alert.mentions.count() or opening.count
+    if alert.about == BREAKER:
+        summary = "It has closed, and this kind is repaired unattended again."
+    elif alert.about == STORM:
+        summary = f"The last of its {count(size, 'incident')} has ended."
+    else:
+        incident = Incident.objects.filter(mentions__alert=alert).first()
+        summary = "It was repaired." if incident and incident.state == "repaired" else "The incident has ended."
+    changes = {"event": ENDED, "at": timezone.now(), "summary": summary, "reason": "", "command": "", "count": size}
+    return msgspec.structs.replace(opening, **changes)

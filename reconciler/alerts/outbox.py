@@ -1,0 +1,61 @@
+"""Delivering what is queued, and forgetting what was delivered long ago."""
+
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+import msgspec
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from reconciler.alerts.message import ENDED, OPENED, Message
+from reconciler.alerts.receivers import send
+from reconciler.models import Alert, Revision, exclusive
+from reconciler.models.alert import AlertQuerySet
+from reconciler.policy.policy import Receiver
+
+CLAIM = timedelta(minutes=1)
+FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=5), timedelta(minutes=5)
+KEPT = timedelta(days=7)
+
+
+def due(cluster_id: int) -> AlertQuerySet:
+    """An ending waits for its opening."""
+    waiting = Alert.objects.filter(cluster=cluster_id).waiting()
+    opening = waiting.filter(key=OuterRef("key"), receiver=OuterRef("receiver"), event=OPENED)
+    return waiting.filter(Q(event=OPENED) | ~Exists(opening), next_try_at__lte=timezone.now())
+
+
+def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) -> str:
+    """Try each due alert once, the oldest first; one that is refused holds up no other. Returns the last error."""
+    last, error = 0, ""
+    while may_go_on() and (alert := _claim(cluster_id, receiver.name, after=last)):
+        last, answer = alert.pk, send(receiver, msgspec.convert(alert.message, Message))
+        with exclusive():
+            row, now = Alert.objects.filter(pk=alert.pk).waiting(), timezone.now()
+            if answer.is_taken:
+                row.update(sent_at=now, error="")
+            else:
+                wait = min(FIRST_WAIT * 2 ** min(alert.attempts, 20), LONGEST_WAIT)
+                row.update(error=(error := answer.text), next_try_at=now + wait)
+            Revision.advance()
+    return error
+
+
+def prune(cluster_id: int, receivers: Collection[str]) -> None:
+    """An opening goes only with its ending, since it is what keeps an incident from being told twice."""
+    alerts, cutoff = Alert.objects.filter(cluster=cluster_id), timezone.now() - KEPT
+    is_abandoned = Q(sent_at=None, next_try_at__lt=cutoff) & ~Q(receiver__in=receivers)
+    endings = alerts.filter(Q(sent_at__lt=cutoff) | is_abandoned, event=ENDED)
+    old = alerts.filter(Exists(endings.filter(key=OuterRef("key"), receiver=OuterRef("receiver"))))
+    old |= alerts.filter(is_abandoned, event=OPENED)
+    if old.exists():
+        with exclusive():
+            Alert.objects.filter(pk__in=list(old.values_list("pk", flat=True))).delete()
+
+
+def _claim(cluster_id: int, receiver: str, after: int) -> Alert | None:
+    with exclusive():
+        if alert := due(cluster_id).filter(receiver=receiver, pk__gt=after).order_by("pk").first():
+            now = timezone.now()
+            Alert.objects.filter(pk=alert.pk).update(attempts=alert.attempts + 1, tried_at=now, next_try_at=now + CLAIM)
+    return alert

@@ -1,0 +1,122 @@
+"""From stored incidents and breakers to the outbox. The write lock is taken only when there is something to write."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import cache
+
+import msgspec
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from reconciler.alerts.composing import Composer, ending_of
+from reconciler.alerts.message import STORM, Message
+from reconciler.engine.supervision import roots_of
+from reconciler.engine.target import Target
+from reconciler.models import Alert, Breaker, Incident, Label, Mention, Revision, exclusive
+from reconciler.models.incident import IncidentQuerySet
+from reconciler.policy.policy import Receiver, Scope
+from reconciler.policy.verdicts import Standing
+
+MOST_SINGLY = 10
+STORM_WINDOW = timedelta(minutes=15)
+
+
+def raise_alerts(target: Target, context: str | None = None) -> None:
+    composer = Composer(target, context)
+    _end_what_is_over(target.cluster_id)
+    compose = cache(composer.incident)
+    for receiver in target.policy.current.receivers:
+        _tell_of_breakers(composer, receiver)
+        _tell_of_incidents(composer, receiver, compose)
+
+
+def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable[[Incident], Message]) -> None:
+    target, now = composer.target, timezone.now()
+    untold = roots_of(target).filter(
+        ~Exists(Mention.objects.filter(incident=OuterRef("pk"), receiver=receiver.name)),
+        # A person's word counts at once, before the standing has caught up with it.
+        Q(muted_until=None) | Q(muted_until__lte=now),
+        acknowledged_by="",
+        standing__in=(Standing.HELD, Standing.MANUAL),
+    )
+    if not (incidents := _within(receiver.scope, untold)):
+        return
+    if len(incidents) <= MOST_SINGLY:
+        for each in incidents:
+            compose(each)  # a large manifest is read before the lock is taken
+    with exclusive():
+        still = set(untold.values_list("pk", flat=True))
+        if not (incidents := [each for each in incidents if each.pk in still]):
+            return
+        recent = Mention.objects.filter(
+            alert__cluster=target.cluster_id, receiver=receiver.name, created_at__gt=now - STORM_WINDOW
+        ).exclude(alert__about=STORM, alert__ended_at__isnull=False)
+        if (told := recent.count()) + len(incidents) > MOST_SINGLY:
+            # Only a storm that still rages is joined, or an old backlog would swallow every later incident.
+            raging = recent.filter(alert__about=STORM).select_related("alert").first()
+            storm = (
+                raging.alert if raging else _queue(target.cluster_id, receiver.name, composer.storm(incidents, told))
+            )
+            alerts = [storm] * len(incidents)
+        else:
+            alerts = [
+                _queue(target.cluster_id, receiver.name, compose(each), workflow_id=each.workflow_id)
+                for each in incidents
+            ]
+        Mention.objects.bulk_create(
+            Mention(incident=incident, receiver=receiver.name, alert=alert, created_at=now)
+            for incident, alert in zip(incidents, alerts, strict=True)
+        )
+
+
+def _tell_of_breakers(composer: Composer, receiver: Receiver) -> None:
+    target, scope = composer.target, receiver.scope
+    limits = target.policy.current.breaker
+    untold = Breaker.objects.open().filter(cluster=target.cluster_id).exclude(alerts__receiver=receiver.name)
+    for breaker in untold if limits.enabled else ():
+        if scope.namespaces or scope.selector:
+            lately = Q(closed_at=None) | Q(closed_at__gt=breaker.opened_at - limits.window)
+            incidents = Incident.objects.filter(lately, cluster=target.cluster_id, kind=breaker.kind)
+            is_concerned = bool(_within(scope, incidents.exclude(standing=Standing.IGNORED)))
+        else:
+            is_concerned = scope.covers(breaker.kind, "", {})
+        if is_concerned:
+            with exclusive():
+                if untold.filter(pk=breaker.pk).exists():
+                    _queue(target.cluster_id, receiver.name, composer.breaker(breaker), breaker_id=breaker.pk)
+
+
+def _end_what_is_over(cluster_id: int) -> None:
+    """An incident that was erased or pruned has taken its mentions with it, and so is over too."""
+    unended = Alert.objects.filter(cluster=cluster_id).unended()
+    over = unended.filter(
+        ~Exists(Mention.objects.filter(alert=OuterRef("pk"), incident__closed_at=None)),
+        ~Exists(Breaker.objects.open().filter(pk=OuterRef("breaker"))),
+    )
+    if over.exists():
+        with exclusive():
+            for alert in over.order_by("pk"):
+                _queue(cluster_id, alert.receiver, ending_of(alert), workflow_id=alert.workflow_id)
+                Alert.objects.filter(pk=alert.pk).update(ended_at=timezone.now())
+
+
+def _within(scope: Scope, incidents: IncidentQuerySet) -> Sequence[Incident]:
+    found = list(incidents.select_related("workflow").order_by("pk"))
+    labels = Label.objects.by_set({each.workflow.label_set_id for each in found} if scope.selector else ())
+    return [each for each in found if scope.covers(each.kind, each.namespace, labels[each.workflow.label_set_id])]
+
+
+def _queue(cluster_id: int, receiver: str, message: Message, **links: int | None) -> Alert:
+    Revision.advance()
+    return Alert.objects.create(
+        cluster_id=cluster_id,
+        receiver=receiver,
+        key=message.key,
+        event=message.event,
+        about=message.about,
+        namespace=message.namespace,
+        message=msgspec.to_builtins(message),
+        created_at=(now := timezone.now()),
+        next_try_at=now,
+        **links,
+    )
