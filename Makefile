@@ -37,11 +37,21 @@ $(BIN)/python:
 
 # Tests skip, by name, whatever these two cannot provide.
 tools:
-	@if command -v etcd >/dev/null && command -v kube-apiserver >/dev/null && command -v argo >/dev/null; then :; \
+	@if command -v etcd >/dev/null && command -v kube-apiserver >/dev/null && command -v argo >/dev/null \
+		&& command -v kubectl >/dev/null; then :; \
 	elif [ -n "$(CONDA)" ]; then \
 		"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)" --override-channels --channel conda-forge \
-			etcd kubernetes-server argo-cli; \
-	else echo "etcd, kube-apiserver or argo is not on PATH, and there is no conda to install them."; fi
+			etcd kubernetes-server kubernetes-client argo-cli; \
+	else echo "etcd, kube-apiserver, kubectl or argo is not on PATH, and there is no conda to install them."; fi
+	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
+		|| echo "promtool is not on PATH, and apt could not fetch it."
+
+# conda-forge's prometheus lacks it. Debian's is only unpacked, since installing it would start a server.
+$(TOOLS)/bin/promtool:
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+		if [ "$$CI" = true ] && ! apt-cache show prometheus >/dev/null 2>&1; then $(AS_ROOT) apt-get update -qq; fi; \
+		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; \
+		dpkg-deb --extract *.deb .; install -D usr/bin/promtool "$@"
 
 browser: .venv/.installed-dev
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null \

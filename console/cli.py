@@ -26,6 +26,17 @@ COMMANDS = {
     "wait": ("reconciler.commands.wait", "wait for workflows to end, without hanging"),
     "doctor": ("reconciler.commands.doctor", "check rights and controllers, and say what will get stuck later"),
     "dump": ("reconciler.commands.dump", "print one workflow and what it was judged by, masked for a bug report"),
+    "pause": ("reconciler.commands.pause", "hold all unattended repair"),
+    "unpause": ("reconciler.commands.unpause", "let unattended repair go on"),
+    "brakes": ("reconciler.commands.brakes", "show the pause, open circuit breakers and the budget"),
+    "breaker close": ("reconciler.commands.breaker_close", "close an open circuit breaker"),
+    "incident list": ("reconciler.commands.incident_list", "show open incidents, and what the policy will do"),
+    "incident ack": ("reconciler.commands.incident_remark", "say that you are on it"),
+    "incident release": ("reconciler.commands.incident_remark", "hand it back to the policy"),
+    "incident note": ("reconciler.commands.incident_remark", "leave a note on it"),
+    "incident mute": ("reconciler.commands.incident_remark", "silence it for a time"),
+    "incident unmute": ("reconciler.commands.incident_remark", "end its silence"),
+    "alert test": ("reconciler.commands.alert_test", "send a test alert, and say what each receiver answered"),
     "archive import": ("reconciler.commands.archive_import", "take in Argo's own archive, an export or kubectl dumps"),
     "archive export": ("reconciler.commands.archive_export", "write every run, incident and audit record to a file"),
     "archive prune": ("reconciler.commands.archive_prune", "delete what is older than the retention settings"),
@@ -63,7 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         import traceback
 
-        traceback.print_exc()
+        from reconciler.log_format import crash_report
+
+        print(crash_report(traceback.format_exc()), file=sys.stderr)
         return 2  # Python's own 1 would say that something is stuck
 
 

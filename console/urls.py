@@ -3,7 +3,21 @@ from django.urls import include, path
 from console.access import views as access
 from console.api.routes import api
 from console.live.views import socket_only
-from console.pages import actions, audit, bulk, errors, events, fleet, kinds, logs, paste, triage, workflow, workflows
+from console.pages import (
+    actions,
+    audit,
+    automation,
+    bulk,
+    errors,
+    events,
+    fleet,
+    kinds,
+    logs,
+    paste,
+    triage,
+    workflow,
+    workflows,
+)
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 
@@ -19,6 +33,7 @@ urlpatterns = [
     path(_RUN, include([*logs.urls, *events.urls])),
     path("bulk/", include(bulk.urls)),
     path("fleet/", include(fleet.urls)),
+    *automation.urls,
     path("audit/", audit.page, name="audit"),
     path("audit/<int:pk>/", audit.detail, name="action"),
     path("audit/<int:pk>/before.json", audit.case_before, name="action-case"),

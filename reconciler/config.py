@@ -86,6 +86,12 @@ def _age(text: str) -> timedelta:
     return age
 
 
+def _log_format(text: str) -> str:
+    if text not in ("plain", "json"):
+        raise ValueError(f"{text!r} is not a log format; write plain or json")
+    return text
+
+
 def _table_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w{0,62}", text, re.ASCII):
         raise ValueError(f"{text!r} is not a table's name")
@@ -127,6 +133,7 @@ class Settings:
     cluster_name: str = ""
     policy: Path | None = None
     public_url: str = ""
+    log_format: str = "plain"
     controller_configmap: tuple[str, str] | None = None
     wake_window: timedelta = timedelta(hours=2)
     verify_timeout: timedelta = timedelta(minutes=2)
@@ -154,6 +161,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "cluster_name": str,
     "policy": _path,
     "public_url": _base_address,
+    "log_format": _log_format,
     "controller_configmap": _object_name,
     "wake_window": parse_duration,
     "verify_timeout": parse_duration,

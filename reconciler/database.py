@@ -15,6 +15,7 @@ from reconciler.errors import RefloatError
 from reconciler.extras import require
 
 SECRET_KEY_FILE = "secret-key"
+DATABASE_FILE = "refloat.sqlite3"
 _OLD_SQLITE = "Refloat needs SQLite 3.35 or later, with FTS5; use a newer Python, or PostgreSQL."
 _MIGRATION_LOCK = 0x7265666D
 
@@ -49,6 +50,15 @@ def open_database(settings: Settings) -> None:
         raise _unusable(home, error) from None
     except DatabaseError as error:
         raise _database_fault(settings, error) from None
+
+
+def open_known_database(settings: Settings) -> None:
+    """A pause that went into a new, empty data folder would hold nothing back."""
+    if not settings.database_url and not (settings.home / DATABASE_FILE).exists():
+        raise RefloatError(
+            f"Refloat has not run with the data folder {settings.home}; set REFLOAT_HOME to the one it uses."
+        )
+    open_database(settings)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Status
 
 from console import site
-from console.api import batches, schemas
+from console.api import automation, batches, schemas
 from console.api.base import ApiRequest, Limit, api
 from console.pages.runs import load_run
 from console.search import WorkflowSearch
@@ -22,6 +22,7 @@ from reconciler.models.paging import Page, page_of
 __all__ = ["api"]
 
 api.add_router("/batches", batches.router)
+api.add_router("", automation.router)
 _SEARCH = [{"in": "query", "name": name, "schema": {"type": "string"}} for name in WorkflowSearch.base_fields]
 
 
@@ -62,7 +63,9 @@ def act(request: ApiRequest, uid: str, body: schemas.ActionRequest) -> Any:
 def list_incidents(
     request: ApiRequest, state: Literal["open", "closed", "all"] = "open", cursor: str = "", limit: Limit = 50
 ) -> Page[Incident]:
-    incidents = Incident.objects.visible_to(request.auth).select_related("workflow__cluster")
+    incidents = (
+        Incident.objects.visible_to(request.auth).select_related("workflow__cluster").prefetch_related("remarks")
+    )
     if state != "all":
         incidents = incidents.filter(closed_at__isnull=state == "open")
     return page_of(incidents, "-id", cursor, limit)

@@ -79,6 +79,14 @@ class WorkflowDetail(Workflow):
     manifest: dict[str, Any]
 
 
+class Remark(Schema):
+    actor: str
+    what: str
+    text: str
+    until: datetime | None
+    created_at: datetime
+
+
 class Incident(Schema):
     id: int
     workflow: WorkflowName
@@ -87,6 +95,12 @@ class Incident(Schema):
     closed_at: datetime | None
     repaired_by: int | None = Field(validation_alias="repaired_by_id", description="An action's ID.")
     finding: Finding
+    standing: str = Field(description="due, held, manual, acknowledged, muted or ignored; only a root cause has one")
+    verdict: str = Field(description="What the policy will do about it, or why not.")
+    verdict_until: datetime | None
+    acknowledged_by: str
+    muted_until: datetime | None
+    remarks: list[Remark]
 
     @staticmethod
     def resolve_finding(incident: models.Incident, context: dict[str, Any]) -> Finding:

@@ -8,7 +8,7 @@ from console import site
 from console.live.regions import Region, actor_of, region
 from reconciler.actors import Actor
 from reconciler.argo.kinds import Kind
-from reconciler.models import Coverage, Workflow
+from reconciler.models import Breaker, Coverage, Incident, Pause
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -19,10 +19,13 @@ def context(request: HttpRequest) -> dict[str, Any]:
 
 def regions(actor: Actor) -> dict[str, Region]:
     target = site.current().target
-    stuck = Workflow.objects.visible_to(actor).filter(cluster=target.cluster_id).exclude(stuck_kind="").count()
+    stuck = Incident.objects.visible_to(actor).filter(cluster=target.cluster_id).roots().loud().count()
+    kinds = Breaker.objects.open().filter(cluster=target.cluster_id).order_by("pk").values_list("kind", flat=True)
+    brakes = {"pause": Pause.objects.current(), "kinds": kinds, "has_bad_policy": target.policy.problem}
     drawn = (
         region("stuck_count", "parts/stuck_count.html", {"stuck": stuck}, "span"),
         region("freshness", "parts/freshness.html", freshness()),
+        region("brakes", "automation/banner.html", brakes),
     )
     return {each.id: each for each in drawn}
 

@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from console import site
 from console.live.regions import Picture, View, paints, region
+from console.pages.incident_trend import incident_trend
 from reconciler.actors import Actor
 from reconciler.models import Action, Incident, Workflow
 from reconciler.models.incident import IncidentQuerySet
+from reconciler.policy.verdicts import QUIET
 from reconciler.rules.records import FindingRecord
 
 _MOST_ROWS = 8
@@ -24,7 +25,7 @@ _MOST_RECENT = 5
 class Cause:
     kind: str  # empty when one thing holds them all, whatever kind of stuck that makes each
     text: str
-    rows: list[tuple[Workflow, FindingRecord]]
+    rows: list[tuple[Workflow, FindingRecord, Incident]]
     total: int
 
 
@@ -36,8 +37,10 @@ def page(request: HttpRequest) -> HttpResponse:
 @paints("triage")
 def paint(view: View) -> Picture:
     actor, cluster = view.actor, site.current().target.cluster_id
-    incidents = Incident.objects.visible_to(actor).filter(cluster=cluster).open().filter(kind=F("workflow__stuck_kind"))
-    causes, stuck = _causes(incidents, actor)
+    incidents = Incident.objects.visible_to(actor).filter(cluster=cluster).roots()
+    causes, stuck = _causes(incidents.loud(), actor)
+    quiet = incidents.filter(standing__in=QUIET).select_related("workflow").order_by("since")
+    quiet_total = quiet.count()
     live = Workflow.objects.visible_to(actor).filter(cluster=cluster).live()
     warned = live.filter(warnings__isnull=False).order_by("-created_at")[: _MOST_ROWS + 1]
     unreadable = live.filter(phase="Unknown").exclude(problem="")[:_MOST_ROWS]
@@ -46,12 +49,14 @@ def paint(view: View) -> Picture:
         "unreadable": unreadable,
     }
     recent = Action.objects.visible_to(actor).filter(cluster=cluster).for_display().order_by("-pk")[:_MOST_RECENT]
-    counts = {"stuck": stuck, "unlisted": stuck - sum(cause.total for cause in causes)}
+    counts = {"stuck": stuck, "quiet": quiet_total, "unlisted": stuck - sum(cause.total for cause in causes)}
     grouped = {"shared": [each for each in causes if not each.kind], "causes": [each for each in causes if each.kind]}
     return Picture.of(
         region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_write}),
+        region("quiet", "triage/quiet.html", {"incidents": quiet[:_MOST_CAUSES], "total": quiet_total}),
         region("warnings", "triage/warnings.html", worth_knowing),
         region("recent", "triage/recent.html", {"actions": recent}),
+        incident_trend(actor, cluster),
     )
 
 
@@ -66,6 +71,6 @@ def _causes(incidents: IncidentQuerySet, actor: Actor) -> tuple[list[Cause], int
     kinds = list(dict.fromkeys(kind for (kind, _), _ in largest))
     largest.sort(key=lambda group: kinds.index(group[0][0]))
     shown = incidents.select_related("workflow").in_bulk([pk for _, pks in largest for pk in pks[:_MOST_ROWS]])
-    rows = {pk: (incident.workflow, incident.finding_for(actor)) for pk, incident in shown.items()}
+    rows = {pk: (incident.workflow, incident.finding_for(actor), incident) for pk, incident in shown.items()}
     causes = [Cause(kind, text, [rows[pk] for pk in pks if pk in rows], len(pks)) for (kind, text), pks in largest]
     return [cause for cause in causes if cause.rows], len(found)

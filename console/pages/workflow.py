@@ -90,6 +90,7 @@ def paint(view: View) -> Picture:
     row = find_run(view)
     run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
     actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
+    root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
     out_of_reach = site.current().why_no_action(row)
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
     regions = [
@@ -99,6 +100,7 @@ def paint(view: View) -> Picture:
         region("facts", "workflow/facts.html", context, "span"),
         region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
+        region("handling", "workflow/handling.html", {"incident": root, "may_write": view.actor.may_write}),
         region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
         region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
     ]
@@ -107,6 +109,7 @@ def paint(view: View) -> Picture:
         regions.append(region("timeline", "workflow/timeline.html", context | timeline))
     if tab == "history":
         incidents = Incident.objects.visible_to(view.actor).filter(workflow=row).select_related("repaired_by")
+        incidents = incidents.prefetch_related("remarks")
         history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents.order_by("-pk")[:_MOST_HISTORY]}
         regions.append(region("history", "workflow/history.html", history))
     if tab != "graph":

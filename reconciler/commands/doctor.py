@@ -1,16 +1,18 @@
-"""Check the controllers and Refloat's rights, and say what will get stuck later. It writes nothing.
+"""Check the policy file, the controllers and Refloat's rights, and say what will get stuck later. It writes nothing.
 
-Exit status: 0 fine, 1 something needs attention, 2 could not look.
+Exit status: 0 fine, 1 something needs attention, 2 could not look, or the policy has a mistake.
 """
 
 from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
+from reconciler.alerts.receivers import checked_policy
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.engine.checkup import Checkup, ControllerReport, check_up
 from reconciler.engine.survey import take_survey
+from reconciler.policy.wording import in_words
 
 _ATTENTION = "bold red"
 
@@ -22,13 +24,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
+    policy = checked_policy(settings)  # first, so that it can be checked with no cluster at hand
+    words = in_words(policy.current)
+    if options.output != "json":
+        say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
+        for line in words:
+            _item(line)
+        say()
     with progress() as show:
         cluster = shared.connect(options, settings)
         show("Examining the cluster")
         survey = take_survey(cluster, shared.namespaces(options), settings)
     checkup = check_up(survey, Actor("", Door.COMMAND, may_write=not options.read_only))
     if options.output == "json":
-        print_json(checkup)
+        print_json(vars(checkup) | {"policy": words})
     else:
         say(f"Cluster {cluster.identity.name}, as {checkup.user}")
         for section in (_print_controllers, _print_rights, _print_risks):

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from reconciler.errors import RefloatError
+from reconciler.log_format import is_json, json_line
 
 # Control characters in a workflow's message could move the cursor, or forge a line.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -47,7 +48,15 @@ def ask(question: str) -> str:
 
 
 def warn(line: str) -> None:
-    print(f"refloat: {plain(line)}", file=sys.stderr, flush=True)
+    print(json_line("warning", line) if is_json() else f"refloat: {plain(line)}", file=sys.stderr, flush=True)
+
+
+def announce(line: str, style: str = "") -> None:
+    """A daemon's output is collected with its log, so it takes the log's format."""
+    if is_json():
+        print(json_line("info", " ".join(line.split())), file=sys.stderr, flush=True)
+    else:
+        say(line, style)
 
 
 def print_json(value: Any) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from reconciler.actors import Actor
-from reconciler.argo.access import REVIEWS, Access
+from reconciler.argo.access import Access
 from reconciler.argo.installations import Controller
 from reconciler.argo.kinds import Kind
 from reconciler.engine.survey import Survey
@@ -115,7 +115,7 @@ def _right(ability: Ability, lacking: list[Access] | None, survey: Survey) -> Ri
     ]
     is_cluster_wide = ability.where is Where.CLUSTER
     # Whoever is confined to some namespaces is not expected to have rights beyond them.
-    is_optional = ability.resources == REVIEWS or (ability.where is not Where.SERVED and "" not in survey.served)
+    is_optional = ability.is_optional or (ability.where is not Where.SERVED and "" not in survey.served)
     if lacking is None:
         return Right(ability.purpose, "unknown", [], is_cluster_wide, needs_attention=False)
     return Right(

@@ -14,7 +14,7 @@ from reconciler.engine.target import Target
 from reconciler.engine.unattended import repair_due
 from reconciler.engine.verification import settle_abandoned
 from reconciler.engine.watcher import watch
-from reconciler.models import Coverage, Revision
+from reconciler.models import Coverage, Revision, exclusive
 
 log = logging.getLogger(__name__)
 
@@ -69,14 +69,19 @@ class _Tender:
         self._target, self._most_repairs = target, most_repairs
         self._began_at = time.monotonic()
         self._reviewed: tuple[float, object] = (float("-inf"), None)
+        self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
 
     def review(self) -> None:
         target, clock = self._target, time.monotonic()
         is_settled, is_stale = target.policy.refresh(), is_view_stale(target)
+        if (policy := (target.policy.current, target.policy.problem)) != self._policy:
+            self._policy = policy
+            with exclusive():
+                Revision.advance()  # pages show it
         if not is_settled or (is_stale and clock - self._began_at < _FIRST_LIST_SECONDS):
             return
-        state = (Revision.current(), is_stale, target.policy.current, target.policy.problem)
+        state = (Revision.current(), is_stale)
         if state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS:
             if self._most_repairs != 0:
                 announce_repairs(target, is_daemon=True)

@@ -23,7 +23,7 @@ def remark(
     text: str = "",
     length: timedelta | None = None,
     take_over: bool = False,
-) -> None:
+) -> Remark:
     require_writer(actor, incident.namespace)
     text, name, now = clean_reason(text), actor.name[:253], timezone.now()
     if what is What.NOTE and not text:
@@ -45,9 +45,10 @@ def remark(
         if what in changes:
             Incident.objects.filter(pk=incident.pk).update(**changes[what])
         until = changes[what]["muted_until"] if what is What.MUTE else None
-        Remark.objects.create(incident=incident, actor=name, what=what, text=text, until=until, created_at=now)
+        made = Remark.objects.create(incident=incident, actor=name, what=what, text=text, until=until, created_at=now)
         Revision.advance()
     incident.refresh_from_db()
+    return made
 
 
 def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:

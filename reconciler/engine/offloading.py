@@ -12,6 +12,7 @@ from reconciler.argo.decoding import UnreadableError, decode
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import Node
 from reconciler.argo.offloading import offloaded, with_nodes
+from reconciler.argo.types import Json
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError
 from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Stream
@@ -77,6 +78,9 @@ class ClusterWithNodes:
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
         return self._cluster.events(namespace, fields, most)
+
+    def add_event(self, namespace: str, event: Json) -> None:
+        self._cluster.add_event(namespace, event)
 
     def log(self, query: LogQuery) -> Stream:
         return self._cluster.log(query)

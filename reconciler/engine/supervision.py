@@ -69,7 +69,10 @@ def announce_repairs(target: Target, is_daemon: bool) -> None:
         if not is_daemon:  # cron's interval is known only from its last pass
             lasts = min(max(OVERDUE, 2.5 * (now - (coverage.applied_at or now))), breakers.LONGEST_LOOK_BACK)
             row.update(applied_at=now)
-        row.filter(Q(repairs_until=None) | Q(repairs_until__lt=now + lasts)).update(repairs_until=now + lasts)
+        with exclusive():
+            row.filter(Q(repairs_until=None) | Q(repairs_until__lt=now + lasts)).update(repairs_until=now + lasts)
+            if not coverage.repairs_until or coverage.repairs_until < now:
+                Revision.advance()
 
 
 def roots_of(target: Target) -> IncidentQuerySet:

@@ -1,11 +1,13 @@
 """Finding runs by words and labels among millions.
 
-Neither database can tell beforehand whether matches are plentiful near the cursor, or few and far away. So the nearest
-rows are tried first, and only if they do not fill the page are all matches fetched from an index and sorted.
+Neither database can tell beforehand whether matches are plentiful near the cursor, or few and far away. So each step
+below is cheap, and the next is taken only if it leaves the page short: all of an index's candidates if they are few,
+the rows nearest the cursor, the best of the candidates, and at last all of them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import connection
 from django.db.models import BooleanField, Q, QuerySet
@@ -17,7 +19,8 @@ from reconciler.models.label import Label
 from reconciler.models.paging import Page, as_page, columns_in, onward, page_of
 from reconciler.models.workflow import Workflow, WorkflowQuerySet
 
-NEAREST_PAGES = 60
+NEAREST_PAGES = 20
+_CANDIDATE_PAGES = 2
 _SHORTEST_INDEXED = 3
 _TABLE = Workflow._meta.db_table
 # As the index has it.
@@ -36,33 +39,46 @@ class Wanted:
         self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
     ) -> Page[Workflow]:
         """`walked` holds all of `rows`, and an index has it in this order."""
-        matching, narrowing = self.among(rows).select_related("cluster"), self._narrowing()
+        matching, narrowing, enough = self.among(rows), self._narrowing(), _CANDIDATE_PAGES * limit
         if not narrowing and walked is rows:
-            return page_of(matching, order, cursor, limit)
-        nearest = onward(walked, order, cursor).values("pk")[: NEAREST_PAGES * limit]
-        ids = _sorted_ids(matching.filter(pk__in=nearest), order, limit)
-        if len(ids) <= limit:
+            return page_of(matching.select_related("cluster"), order, cursor, limit)
+
+        def first_of(ids: Any) -> list[int]:
+            return _sorted_ids(onward(matching.filter(pk__in=ids), order, cursor), order, limit + 1)
+
+        candidates = Workflow.objects.filter(*narrowing)
+        if (few := self._few_candidates(enough)) is not None:
+            ids = first_of(few)
+        elif len(ids := first_of(onward(walked, order, cursor).values("pk")[: NEAREST_PAGES * limit])) <= limit:
             if not narrowing:
-                return page_of(matching, order, cursor, limit)
-            ids = _sorted_ids(onward(matching.filter(*narrowing), order, cursor), order, limit)
+                return page_of(matching.select_related("cluster"), order, cursor, limit)
+            ids = first_of(best := _sorted_ids(onward(candidates, order, cursor), order, enough))
+            if len(ids) <= limit and len(best) == enough:
+                ids = first_of(candidates.values("pk"))
         return as_page(
-            list(onward(rows.model.objects.filter(pk__in=ids).select_related("cluster"), order, "")), order, limit
+            list(onward(Workflow.objects.filter(pk__in=ids).select_related("cluster"), order, "")), order, limit
         )
 
-    def _narrowing(self) -> list[Q | RawSQL]:
-        """Conditions that every match meets, and that an index answers."""
-        found: list[Q | RawSQL] = [_indexed(word) for word in self.words if len(word) >= _SHORTEST_INDEXED]
+    def _few_candidates(self, most: int) -> list[int] | None:
+        for condition in self._narrowing(most + 1):
+            if len(ids := list(Workflow.objects.filter(condition).values_list("pk", flat=True)[: most + 1])) <= most:
+                return ids
+        return None
+
+    def _narrowing(self, most: int = -1) -> list[Q | RawSQL]:
+        """Conditions that every match meets, and that an index answers. With `most`, that many matches will do."""
+        found: list[Q | RawSQL] = [_indexed(word, most) for word in self.words if len(word) >= _SHORTEST_INDEXED]
         for term in (each for each in self.terms if not each.is_negated):
             labels = Label.objects.filter(key=term.key, **({"value__in": term.values} if term.values else {}))
             found.append(Q(label_set__in=labels.values("label_set")))
         return found
 
 
-def _sorted_ids(rows: QuerySet[Workflow], order: str, limit: int) -> list[int]:
+def _sorted_ids(rows: QuerySet[Workflow], order: str, most: int) -> list[int]:
     """By an expression, so that the database cannot choose to walk the whole table in order."""
     keys = [Coalesce(column, column) for column in columns_in(order)]
     ordered = rows.order_by(*(key.desc() if order.startswith("-") else key for key in keys))
-    return list(ordered.values_list("pk", flat=True)[: limit + 1])
+    return list(ordered.values_list("pk", flat=True)[:most])
 
 
 def _mentions(word: str) -> Q:
@@ -72,10 +88,12 @@ def _mentions(word: str) -> Q:
     return found | Q(namespace=namespace, name__startswith=name) if slash else found
 
 
-def _indexed(word: str) -> RawSQL:
+def _indexed(word: str, most: int) -> RawSQL:
     if connection.vendor == "postgresql":
         pattern = f"%{connection.ops.prep_for_like_query(word)}%"
         return RawSQL(f"({_TEXT} LIKE lower(%s) OR {_TABLE}.uid = %s)", [pattern, word], BooleanField())
     trigrams = (word[start : start + 3].replace('"', '""') for start in range(len(word) - 2))
-    candidates = f"SELECT rowid FROM reconciler_text(%s) UNION ALL SELECT id FROM {_TABLE} WHERE uid = %s"
-    return RawSQL(f"{_TABLE}.id IN ({candidates})", [" ".join(f'"{each}"' for each in trigrams), word], BooleanField())
+    candidates = f"SELECT rowid FROM reconciler_text(%s) UNION ALL SELECT id FROM {_TABLE} WHERE uid = %s LIMIT %s"
+    return RawSQL(
+        f"{_TABLE}.id IN ({candidates})", [" ".join(f'"{each}"' for each in trigrams), word, most], BooleanField()
+    )

@@ -65,7 +65,7 @@ class Workflow(models.Model):
     steps_total = models.IntegerField(default=0)
     template = models.CharField(max_length=253, blank=True)
     cron = models.CharField(max_length=253, blank=True)
-    label_set = models.ForeignKey(LabelSet, models.DO_NOTHING, null=True, related_name="workflows")
+    label_set = models.ForeignKey(LabelSet, models.DO_NOTHING, null=True, related_name="workflows", db_index=False)
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -99,6 +99,7 @@ class Workflow(models.Model):
             models.Index(fields=["phase", "created_at", "id"], name="workflow_phase"),
             models.Index(fields=["template", "created_at", "id"], name="workflow_template"),
             models.Index(fields=["cron", "created_at", "id"], name="workflow_cron"),
+            models.Index(fields=["label_set", "created_at", "id"], name="workflow_labels"),
             models.Index(fields=["seconds", "id"], name="workflow_seconds"),
             models.Index(fields=["cluster", "namespace"], condition=models.Q(gone_at=None), name="workflow_live"),
             models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from reconciler.argo.keys import COMPLETED, GC_FINALIZER
+from tests.support.held import hold
 from tests.support.proxy import is_write, lists
 from tests.support.waiting import until
 
@@ -16,13 +16,6 @@ def reconcile(refloat, kube, proxy):
     """The start of the command line, with `refloat` set to go through the proxy."""
     refloat.use(proxy.kubeconfig)
     return "reconcile", "-n", kube.namespace, "--grace", "0s"
-
-
-def hold(kube, number):
-    for index in range(number):
-        status = {"phase": "Succeeded", "finishedAt": "2026-01-01T00:00:00Z"}
-        kube.add_workflow(f"held-{index}", status, finalizers=[GC_FINALIZER], labels={COMPLETED: "true"})
-        kube.delete("Workflow", f"held-{index}")
 
 
 def test_it_is_quiet_when_there_is_nothing_to_say(refloat, reconcile, kube):
@@ -47,7 +40,7 @@ def test_it_says_which_right_a_repair_lacks(refloat, reconcile, kube, proxy):
 
 
 def test_it_repairs_25_workflows_a_pass_and_records_the_kubernetes_user(refloat, reconcile, kube):
-    hold(kube, 27)
+    hold(kube, 27, minutes_ago=60)
     refloat.use(kube.kubeconfig_to("get list patch"))
     first = refloat(*reconcile, "--apply", "-o", "json")
     report = json.loads(first.stdout)

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from reconciler.engine.unattended import REST, about_to_be_repaired, repair_due
+from reconciler.engine.supervision import announce_repairs
+from reconciler.engine.unattended import repair_due
 from reconciler.models import Action, Incident
 from tests.support.proxy import lists
 
@@ -26,6 +27,7 @@ def test_it_never_runs_a_remedy_that_needs_confirming(target, kube, proxy, one_p
 def test_it_leaves_a_remedy_that_has_stopped_being_safe_since_it_was_stored(target, kube, proxy, one_pass):
     kube.load(KILLED_STEP)
     one_pass(target)
+    announce_repairs(target, is_daemon=True)
     proxy.answer(403, 1, when=lists("pods"))
     assert repair_due(target, 25).attempted == 1
     assert (Action.objects.count(), proxy.writes) == (0, [])
@@ -44,17 +46,8 @@ def test_it_repairs_nothing_outside_its_namespaces(target, kube, proxy, one_pass
     other = kube.another()
     other.load(HELD)
     one_pass(replace(target, namespaces=[other.namespace]))
+    announce_repairs(replace(target, namespaces=[""]), is_daemon=True)
     assert (repair_due(target, 25).attempted, Incident.objects.open().count(), proxy.writes) == (0, 1, [])
-
-
-def test_it_leaves_an_incident_to_the_process_that_claimed_it(target, kube, proxy, one_pass):
-    kube.load(HELD)
-    one_pass(target)
-    incident = Incident.objects.get()
-    assert about_to_be_repaired(target) == []
-    assert incident.claim(REST)
-    assert (repair_due(target, 25).attempted, proxy.writes) == (0, [])
-    assert about_to_be_repaired(target) == [incident.workflow.uid]
 
 
 def test_it_rests_before_it_repeats_a_write_that_was_undone(target, kube, proxy, one_pass):
@@ -64,6 +57,6 @@ def test_it_rests_before_it_repeats_a_write_that_was_undone(target, kube, proxy,
     kube.patch("Workflow", name, {"status": stuck})
     one_pass(target, 25)
     assert (Incident.objects.open().count(), len(proxy.writes)) == (1, 1)
-    Action.objects.update(ended_at=timezone.now() - REST)
+    Action.objects.update(ended_at=timezone.now() - timedelta(minutes=10))
     one_pass(target, 25)
     assert len(proxy.writes) == 2

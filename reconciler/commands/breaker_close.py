@@ -1,0 +1,32 @@
+"""Close an open circuit breaker, so that unattended repair of that kind goes on."""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import options as shared
+from reconciler.commands.terminal import say
+from reconciler.config import Settings
+from reconciler.database import open_known_database
+from reconciler.errors import RefloatError
+from reconciler.phrases import listed
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("kind", metavar="KIND")
+    parser.add_argument("--cluster", metavar="NAME", help="needed when it is open in several")
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    open_known_database(settings)
+    from reconciler.engine import handling
+    from reconciler.models import Breaker
+
+    opened = list(Breaker.objects.open().select_related("cluster"))
+    chosen = [each for each in opened if each.kind == options.kind and options.cluster in (None, each.cluster.name)]
+    if not chosen:
+        others = listed((f"{each.kind} in {each.cluster}" for each in opened), most=10)
+        raise RefloatError(f"No such breaker is open; {f'those for {others} are' if others else 'none is'}.")
+    if len(chosen) > 1:
+        raise RefloatError(f"It is open in {listed(each.cluster.name for each in chosen)}; name one with --cluster.")
+    handling.close_breaker(chosen[0], shared.local_actor())
+    say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
+    return 0

@@ -1,0 +1,25 @@
+"""Hold all unattended repair, in every process that shares this database. People can still act."""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.commands import options as shared
+from reconciler.commands.terminal import say
+from reconciler.config import Settings
+from reconciler.database import open_known_database
+from reconciler.plans.writes import timestamp
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--reason", required=True, help="why, for whoever finds it paused")
+    text = "end by itself after this long (default: only by `refloat unpause`)"
+    parser.add_argument("--for", dest="length", type=shared.duration, metavar="D", help=text)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    open_known_database(settings)
+    from reconciler.engine import handling
+
+    pause = handling.pause(shared.local_actor(), options.reason, options.length)
+    until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
+    say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")
+    return 0
