@@ -99,7 +99,8 @@ class WorkflowSearch(forms.Form):
         return None
 
     def _wanted(self) -> Wanted:
-        return Wanted(self.cleaned_data["q"].split()[:_MOST_WORDS], self.cleaned_data["selector"])
+        asked = self.cleaned_data
+        return Wanted(asked["q"].split()[:_MOST_WORDS], asked["selector"], only_live=asked["where"] == "live")
 
     def _filtered(self, actor: Actor) -> WorkflowQuerySet:
         asked: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
@@ -110,9 +111,7 @@ class WorkflowSearch(forms.Form):
             if asked.get("where") == "archived":
                 stuck = stuck.union(_stuck_on("archived_kind", kind), all=True)
             rows = rows.filter(pk__in=stuck)
-        if where := asked.get("where"):
-            rows = rows.filter(gone_at__isnull=where == "live")
-        return rows
+        return rows.exclude(gone_at=None) if asked.get("where") == "archived" else rows
 
 
 def _stuck_on(column: str, kind: str) -> QuerySet[Workflow, Any]:

@@ -5,8 +5,9 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+from reconciler import log_format
 from reconciler.config import load_settings
-from reconciler.database import SECRET_KEY_FILE
+from reconciler.database import DATABASE_FILE, SECRET_KEY_FILE
 
 _refloat = load_settings()
 _package = Path(__file__).parent
@@ -62,7 +63,7 @@ STATICFILES_DIRS = [_assets / "static"]
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": _refloat.home / "refloat.sqlite3",
+        "NAME": _refloat.home / DATABASE_FILE,
         "CONN_MAX_AGE": 600,  # a new connection reads the planner's statistics again
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -72,6 +73,8 @@ DATABASES: dict[str, dict[str, Any]] = {
         },
     }
 }
+# Every query is small and has an index. By its defaults PostgreSQL would scan, compile or start workers for some.
+_PLANNER = "-c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0"
 if _address := _refloat.database_url:
     DATABASES["default"] = {
         "ENGINE": "django.db.backends.postgresql",
@@ -81,7 +84,12 @@ if _address := _refloat.database_url:
         "USER": _address.user,
         "PASSWORD": _address.password,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"connect_timeout": 10, **dict(_address.options), "pool": {"min_size": 1, "max_size": 60}},
+        "OPTIONS": {
+            "connect_timeout": 10,
+            "options": _PLANNER,
+            **dict(_address.options),
+            "pool": {"min_size": 1, "max_size": 60},
+        },
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -95,11 +103,13 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
+log_format.conceal(*(each.password for each in (_refloat.database_url, _refloat.argo_database_url) if each))
+LOGGING_CONFIG = "reconciler.log_format.configure"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"()": log_format.PlainFormatter}, "json": {"()": log_format.JsonFormatter}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _refloat.log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "reconciler": {"level": "INFO"},

@@ -7,6 +7,9 @@ from django.http.response import HttpResponseBase
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
+from console import site
+from reconciler.engine.readiness import readiness
+
 Handler = Callable[[HttpRequest], HttpResponse]
 
 POLICY = (
@@ -17,9 +20,14 @@ POLICY = (
 
 def health_check(get_response: Handler) -> Handler:
     """Ahead of the Host check, since a kubelet's probe names the pod by its address."""
-    return lambda request: (
-        HttpResponse("ok\n", content_type="text/plain") if request.path_info == "/healthz" else get_response(request)
-    )
+
+    def answer(request: HttpRequest) -> HttpResponse:
+        if request.path_info not in ("/healthz", "/readyz"):
+            return get_response(request)
+        status, text = readiness(site.current().target) if request.path_info == "/readyz" else (200, "ok\n")
+        return HttpResponse(text, status=status, content_type="text/plain", headers={"Cache-Control": "no-store"})
+
+    return answer
 
 
 def content_security_policy(get_response: Handler) -> Handler:

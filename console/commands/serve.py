@@ -7,9 +7,10 @@ from pathlib import Path
 
 from console.commands.sign_in_link import DEFAULT_PORT, default_user, sign_in_url
 from console.server import is_loopback, listen, run_server
+from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
 from reconciler.commands.starting import most_repairs, start_watching
-from reconciler.commands.terminal import say, warn
+from reconciler.commands.terminal import announce, say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
 
@@ -20,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)")
     text = f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})"
     parser.add_argument("--port", type=_port, default=DEFAULT_PORT, metavar="P", help=text)
+    metrics_listener.add_arguments(parser)
     shared.add_repairs(parser)
     shared.add_cluster(parser, several_namespaces=True)
 
@@ -42,6 +44,7 @@ def run(options: Namespace, settings: Settings) -> int:
         from django.conf import settings as django_settings
 
         from console.site import Site, open_site
+        from reconciler.alerts.running import alerting
         from reconciler.archive.retention import housekeeping
         from reconciler.engine.daemon import running
 
@@ -49,23 +52,28 @@ def run(options: Namespace, settings: Settings) -> int:
         is_everywhere = options.host in ("0.0.0.0", "::")
         django_settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.allowed_hosts else host)
         open_site(Site(target, options.read_only, options.demo))
+        stack.enter_context(metrics_listener.serving_metrics(options, target))
         stack.enter_context(running(target, most_repairs(options)))
         stack.enter_context(housekeeping(settings.retention))
+        stack.enter_context(alerting(target, options.context))
 
         mode = "read-only" if options.read_only else "unattended, by the policy" if options.apply else "only when asked"
-        say(f"Cluster:      {cluster.identity.name} ({cluster.identity.server})")
-        say(f"Identity:     {cluster.user()}")
-        say(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
-        say(f"Repairs:      {mode}")
-        say(f"Policy:       {target.policy.path if target.policy.exists else 'the default'}")
-        say(f"Data folder:  {settings.home}")
+        announce(f"Cluster:      {cluster.identity.name} ({cluster.identity.server})")
+        announce(f"Identity:     {cluster.user()}")
+        announce(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
+        announce(f"Repairs:      {mode}")
+        announce(f"Policy:       {target.policy.path if target.policy.exists else 'the default'}")
+        announce(f"Data folder:  {settings.home}")
         if settings.database_url:
-            say(f"Database:     {settings.database_url}")
+            announce(f"Database:     {settings.database_url}")
         if not is_loopback(listener):
             warn("The console speaks plain HTTP beyond this machine; put TLS in front of it.")
         base = f"http://{'127.0.0.1' if is_everywhere else host}:{listener.getsockname()[1]}"
-        link = sign_in_url(base, "demo" if options.demo else default_user())
-        run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
+        if settings.log_format == "json":  # such output is collected, and a link is a secret
+            run_server(listener, lambda: announce(f"Serving {base}; to sign in, run `refloat sign-in-link`."))
+        else:
+            link = sign_in_url(base, "demo" if options.demo else default_user())
+            run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
     return 0
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from reconciler.argo.access import Access
 from reconciler.argo.kinds import Kind
+from reconciler.argo.types import Json
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
 
@@ -83,6 +84,8 @@ class Cluster(Protocol):
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
         """Kubernetes Events that match a field selector. The list is cut soon after `most`."""
+
+    def add_event(self, namespace: str, event: Json) -> None: ...
 
     def log(self, query: LogQuery) -> Stream:
         """Each line begins with its time and a space."""

@@ -117,6 +117,10 @@ class KubeCluster:
         path, what = _path(Kind.NAMESPACE, "", namespace) + "/events", f"list events in namespace {namespace}"
         return self._pages(path, what, {"fieldSelector": fields}, {}, most)
 
+    def add_event(self, namespace: str, event: Json) -> None:
+        what = _what("create", Kind.EVENT, namespace)
+        self._transport.request("POST", _path(Kind.EVENT, namespace), what, body=event, headers=_JSON)
+
     def log(self, query: LogQuery) -> Stream:
         path, what = _path(Kind.POD, query.namespace, query.pod), f"get pods/log in namespace {query.namespace}"
         options: Json = {"container": query.container, "timestamps": "true", "follow": query.follow and "true"}

@@ -44,7 +44,7 @@ def run(options: Namespace, settings: Settings) -> int:
             say("Nothing was changed.")
             return 1
         with progress_bar("Erasing") as show:
-            total = erasure.purge(rows, shared.local_user(), lambda done: show(done, total))
+            total = erasure.purge(rows, shared.local_actor().name, lambda done: show(done, total))
         say(f"Erased {count(total, 'archived run')} of {options.what} in cluster {clusters}.")
     if stored > total:
         say(f"Left: {count(stored - total, 'run')} still in the cluster or being acted on; delete, then purge again.")

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from reconciler.actors import Actor, Door
 from reconciler.config import Settings
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
@@ -73,12 +74,12 @@ def connect(options: Namespace, settings: Settings) -> "Cluster":
     return ClusterWithNodes(cluster, settings.argo_database_url, settings)
 
 
-def local_user() -> str:
+def local_actor() -> Actor:
     """Who runs a command that does not involve the cluster."""
     try:
-        return getpass.getuser()
+        return Actor(getpass.getuser(), Door.COMMAND)
     except (KeyError, OSError):  # a container's user may have no name
-        return f"user {os.getuid()}"
+        return Actor(f"user {os.getuid()}", Door.COMMAND)
 
 
 def namespace_name(text: str) -> str:

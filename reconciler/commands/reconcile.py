@@ -8,17 +8,20 @@ import sys
 import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reconciler.alerts.receivers import checked_policy
 from reconciler.argo.types import Json
 from reconciler.cluster.reading import read_all
+from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
+from reconciler.commands.metrics_file import with_metrics_file
 from reconciler.commands.report import Report, notes_on, repair_flags
 from reconciler.commands.starting import most_repairs, refuse_a_stranger, start_watching
-from reconciler.commands.terminal import print_json, progress, say, warn
+from reconciler.commands.terminal import announce, print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
-from reconciler.engine.policy_file import PolicyFile
 from reconciler.errors import RefloatError
 
 if TYPE_CHECKING:
@@ -29,6 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_repairs(parser)
     parser.add_argument("--watch", action="store_true", help="keep running, and follow changes as they happen")
     parser.add_argument("--exit-zero", action="store_true", help="exit 0 even when something is left stuck")
+    parser.add_argument("--metrics-file", type=Path, metavar="FILE", help="write metrics here after the pass")
+    metrics_listener.add_arguments(parser)
     shared.add_cluster(parser, several_namespaces=True)
     shared.add_output(parser)
 
@@ -36,14 +41,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     if options.watch and options.output == "json":
         raise RefloatError("-o json describes one pass; leave out either it or --watch.")
+    if options.watch and options.metrics_file:
+        raise RefloatError("--metrics-file is for one pass; with --watch, use --metrics-port.")
+    if not options.watch and (options.metrics_port is not None or options.metrics_host):
+        raise RefloatError("One pass ends too soon to be scraped; add --watch, or use --metrics-file.")
+    if options.metrics_file:
+        return with_metrics_file(options.metrics_file, settings, lambda: _one_pass(options, settings))
     return (_watch if options.watch else _one_pass)(options, settings)
 
 
 def _one_pass(options: Namespace, settings: Settings) -> int:
-    policy, most = PolicyFile(settings), most_repairs(options)
+    policy, most = checked_policy(settings), most_repairs(options)
     with progress() as show:
         cluster = shared.connect(options, settings)
         open_database(settings)
+        from reconciler.alerts.running import alert_once
         from reconciler.engine.passes import run_pass
         from reconciler.engine.target import Target
 
@@ -51,6 +63,8 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
         reading = read_all(cluster, shared.namespaces(options), settings, show)
         target = Target.register(cluster, settings, shared.namespaces(options), options.grace, policy)
         done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
+        show("Sending alerts")
+        backlogs = alert_once(target, options.context)
     notes = notes_on(reading.inventory, reading.gaps, cluster)
     flags = repair_flags(options.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
@@ -68,18 +82,25 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
             say(report.summary())
         for note in report.notes:
             warn(note)
-    for refusal in sorted(set(done.repairs.refusals)):
-        warn(refusal)
+    for problem in [*sorted(set(done.repairs.refusals)), *backlogs]:
+        warn(problem)
     return 2 if done.repairs.refusals else int(bool(report.findings or report.unverified) and not options.exit_zero)
 
 
 def _watch(options: Namespace, settings: Settings) -> int:
     target = start_watching(shared.connect(options, settings), options, settings)
+    from reconciler.alerts.running import alerting
     from reconciler.archive.retention import housekeeping
     from reconciler.engine.daemon import running
 
-    say(f"Watching cluster {target.cluster.identity.name}; {'repairing' if options.apply else 'not repairing'}.")
-    with suppress(KeyboardInterrupt), running(target, most_repairs(options)), housekeeping(settings.retention):
+    announce(f"Watching cluster {target.cluster.identity.name}; {'repairing' if options.apply else 'not repairing'}.")
+    with (
+        suppress(KeyboardInterrupt),
+        metrics_listener.serving_metrics(options, target),
+        running(target, most_repairs(options)),
+        housekeeping(settings.retention),
+        alerting(target, options.context),
+    ):
         threading.Event().wait()
     return 0
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from reconciler.argo.access import Access
 from reconciler.argo.kinds import Kind
+from reconciler.argo.types import Json
 from reconciler.cluster.errors import ForbiddenError, NotFoundError
 from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
 from reconciler.demo.controller import controller_objects
@@ -80,6 +81,9 @@ class DemoCluster:
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
         return Listing([], "")
+
+    def add_event(self, namespace: str, event: Json) -> None:
+        """The recordings take none."""
 
     def log(self, query: LogQuery) -> Stream:
         raise NotFoundError("The demo's recordings hold no logs.")

@@ -12,7 +12,7 @@ import msgspec
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
-from reconciler.engine import copies, last_check, left_behind, requests, verification
+from reconciler.engine import copies, last_check, left_behind, requests, trace, verification
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
@@ -70,6 +70,7 @@ def _run(target: Target, action: Action, actor: Actor, on_written: Callable[[], 
             verification.verify(target, ledger, note=stopped[1] if stopped else "")
         else:
             ledger.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
+        trace.leave(target.cluster, action)
 
 
 def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome, str] | None:

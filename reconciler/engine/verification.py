@@ -14,7 +14,7 @@ from reconciler.argo.workflow import Workflow
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_case, read_run
 from reconciler.durations import format_duration
-from reconciler.engine import batches, copies, mirror
+from reconciler.engine import batches, copies, mirror, trace
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.target import Target
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
@@ -65,6 +65,7 @@ def settle_abandoned(target: Target) -> None:
                 elif not _conclude_if_met(target, ledger):
                     detail = f"Refloat stopped part-way, and this was not seen since: {_goal(action).describe()}."
                     ledger.end(Action.Outcome.UNVERIFIED, detail)
+                trace.leave(target.cluster, action)
 
 
 def _conclude_if_met(target: Target, ledger: Ledger) -> bool:

@@ -59,7 +59,10 @@ class Incident(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["workflow", "kind"], condition=Q(closed_at=None), name="one_open_incident")
         ]
-        indexes = [models.Index(fields=["since"], name="incident_since")]
+        indexes = [
+            models.Index(fields=["since"], name="incident_since"),
+            models.Index(fields=["opened_at"], name="incident_opened"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} #{self.pk}"

@@ -1,4 +1,4 @@
-"""Finding runs by words and labels among millions.
+"""Finding runs by words, by labels or by being live, among millions.
 
 Neither database can tell beforehand whether matches are plentiful near the cursor, or few and far away. So each step
 below is cheap, and the next is taken only if it leaves the page short: all of an index's candidates if they are few,
@@ -31,9 +31,10 @@ _TEXT = f"lower({_TABLE}.namespace || '/' || {_TABLE}.name || ' ' || {_TABLE}.te
 class Wanted:
     words: Sequence[str] = ()
     terms: Sequence[Term] = ()
+    only_live: bool = False
 
     def among(self, rows: WorkflowQuerySet) -> WorkflowQuerySet:
-        return rows.selected_by(self.terms).filter(*map(_mentions, self.words))
+        return (rows.live() if self.only_live else rows).selected_by(self.terms).filter(*map(_mentions, self.words))
 
     def page(
         self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
@@ -71,7 +72,7 @@ class Wanted:
         for term in (each for each in self.terms if not each.is_negated):
             labels = Label.objects.filter(key=term.key, **({"value__in": term.values} if term.values else {}))
             found.append(Q(label_set__in=labels.values("label_set")))
-        return found
+        return [*found, Q(gone_at=None)] if self.only_live else found
 
 
 def _sorted_ids(rows: QuerySet[Workflow], order: str, most: int) -> list[int]:

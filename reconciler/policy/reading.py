@@ -59,7 +59,7 @@ def _switch(value: Any) -> bool:
 
 
 def _stance(value: Any) -> Stance:
-    return Stance(_one_of("action", list(Stance), value))
+    return Stance(_one_of("action", [each.value for each in Stance], value))
 
 
 def _kinds(value: Any) -> tuple[str, ...]:

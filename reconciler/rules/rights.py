@@ -21,6 +21,7 @@ class Ability:
     resources: str
     verbs: str
     where: Where = Where.SERVED
+    is_optional: bool = False  # its lack needs no attention
 
     @property
     def writes(self) -> bool:
@@ -50,11 +51,12 @@ ABILITIES = (
     Ability("Delete runs and pods, and collect artifacts again", "workflows pods workflowartifactgctasks", "delete"),
     Ability("Resubmit, and retry from the archive", "workflows", "create"),
     Ability("Clear old results for a retry", "workflowtaskresults", "delete"),
+    Ability("Leave an Event for each action (optional)", "events", "create", is_optional=True),
     Ability("See cluster templates", "clusterworkflowtemplates", "get list watch", Where.CLUSTER),
     Ability("See lost nodes and Terminating namespaces", "nodes namespaces", "get", Where.CLUSTER),
     Ability("See into a Terminating namespace, which loses its RoleBindings", "workflows", "get list", Where.CLUSTER),
     Ability("Release a Terminating namespace", "workflows", "patch", Where.CLUSTER),
-    Ability("Check the service accounts of workflows", REVIEWS, "create", Where.CLUSTER),
+    Ability("Check the service accounts of workflows", REVIEWS, "create", Where.CLUSTER, is_optional=True),
 )
 
 

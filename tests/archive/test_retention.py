@@ -79,9 +79,7 @@ def test_an_audit_record_outlasts_its_run_which_stays_as_a_name_until_then(archi
 def test_an_incident_stays_repaired_when_its_action_goes(archived):
     action = act_on(row := archived("etl", 100), 100)
     times = dict.fromkeys(("since", "opened_at", "closed_at"), action.ended_at)
-    Incident.objects.create(
-        cluster=row.cluster, workflow=row, finding={}, repaired_by=action, **times
-    )
+    Incident.objects.create(cluster=row.cluster, workflow=row, finding={}, repaired_by=action, **times)
     prune(keep(audit=30))
     assert (Action.objects.count(), Incident.objects.get().state) == (0, "repaired")
 

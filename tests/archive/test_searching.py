@@ -19,6 +19,7 @@ QUERIES += [
     "sort=-phase",
     "sort=namespace",
 ]
+QUERIES += ["where=live", "where=live&q=e", "where=archived&selector=env&q=eep&phase=Failed"]
 
 
 def paged(query):
@@ -36,6 +37,7 @@ def test_the_index_and_the_walk_agree(archived, monkeypatch):
         message = chance.choice(["", 'Disk 100% "full"', "in Zürich", "a_b", "axb"])
         name, phase = f"{chance.choice(['sweep', 'etl'])}-{index}", chance.choice(["Failed", "Succeeded"])
         archived(name, index // 2, phase, f"uid-{index}", labels, message=message)
+    Workflow.objects.filter(name__endswith="3").update(gone_at=None)
     for query in QUERIES:
         form = WorkflowSearch(QueryDict(query))
         assert form.is_valid()

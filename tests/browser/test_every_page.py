@@ -27,7 +27,15 @@ def tour(page, console):
         page.locator(".tabs").get_by_role("link", name=tab).click()
         expect(page.locator(".tabs [aria-current]")).to_have_text(tab)
         yield tab
-    for path in ("workflows/", "workflows/?since=soon", "audit/", "audit/1/", "help/", "help/artifact-gc-finalizer/"):
+    for path in (
+        "workflows/",
+        "workflows/?since=soon",
+        "audit/",
+        "audit/1/",
+        "automation/",
+        "help/",
+        "help/artifact-gc-finalizer/",
+    ):
         page.goto(f"{console.url}/{path}")
         yield path
     page.goto(console.url + "/inspect/")

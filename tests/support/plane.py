@@ -25,7 +25,9 @@ class ApiError(Exception):
 
 
 class ControlPlane:
-    def __init__(self, crds=True):
+    def __init__(self, crds=True, audit_rules=None):
+        """With `audit_rules`, those of an audit Policy, the server logs requests for `audited`."""
+        self._audit_rules = audit_rules
         self._wants_crds = crds
         self._api_server = None
         self.token = secrets.token_urlsafe()
@@ -85,9 +87,17 @@ class ControlPlane:
             # It needs etcd 3.4.31; on older ones, watches without a resourceVersion end at once.
             "feature-gates": "WatchList=false",
         }
+        if self._audit_rules:
+            policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": self._audit_rules}
+            (self.folder / "audit.json").write_text(json.dumps(policy))
+            flags |= {"audit-policy-file": self.folder / "audit.json", "audit-log-path": self.folder / "audit.log"}
         arguments = [f"--{flag}={value}" for flag, value in flags.items()]
         self._api_server = Child(require("kube-apiserver"), arguments, self.folder / "kube-apiserver.log")
         until(lambda: self._serves("/readyz"), "the API server", seconds=180)
+
+    def audited(self):
+        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]  # the last may be half written
+        return [json.loads(line) for line in lines]
 
     def stop_api_server(self):
         if self._api_server:
