@@ -1,0 +1,96 @@
+"""The foot of the triage page: incidents per day by kind, and the templates that keep getting stuck."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django.db.models import Case, Count, Max, Q, Value, When
+from django.utils import timezone
+
+from console.live.memo import Memo
+from console.live.regions import Region, region
+from reconciler.actors import Actor
+from reconciler.models import Incident
+from reconciler.models.incident import IncidentQuerySet
+
+DAYS = 14
+MOST_SOURCES = 5
+_DAY = timedelta(days=1)
+_TALLEST, _SHORTEST = 22, 3
+_drawn: Memo[Region] = Memo(32)
+
+
+@dataclass(frozen=True)
+class Bar:
+    day: date
+    count: int
+    x: str
+    height: int
+
+    @property
+    def label(self) -> str:
+        """Short enough for a phone's column."""
+        return str(self.count) if self.count < 1000 else f"{self.count // 1000}k"
+
+
+@dataclass(frozen=True)
+class Series:
+    kind: str
+    total: int
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A template, or a CronWorkflow that uses none."""
+
+    namespace: str
+    name: str
+    is_cron: bool
+    runs: int
+
+    @property
+    def query(self) -> str:
+        return urlencode({"namespace": self.namespace, "cron" if self.is_cron else "template": self.name})
+
+
+def incident_trend(actor: Actor, cluster_id: int) -> Region:
+    """The page is painted at every change in the cluster, but this only when an incident has come or been erased."""
+    start = datetime.combine(timezone.now().astimezone(UTC).date(), time(), UTC) - (DAYS - 1) * _DAY
+    recent = Incident.objects.filter(opened_at__range=(start, start + DAYS * _DAY))
+    stamp = recent.aggregate(count=Count("*"), last=Max("opened_at"))  # from the index alone
+    # By their IDs, or SQLite would go through all of the cluster's incidents.
+    seen = Incident.objects.visible_to(actor).filter(pk__in=recent.values("pk"), cluster=cluster_id)
+    return _drawn.get(
+        (cluster_id, actor.namespaces, start, *stamp.values()),
+        lambda: region("incident_trend", "triage/trend.html", _facts(seen, start)),
+    )
+
+
+def _facts(incidents: IncidentQuerySet, start: datetime) -> dict[str, Any]:
+    days = [start + index * _DAY for index in range(DAYS)]
+    # SQLite would call back into Python to take each row's date.
+    per_day = {f"{day:d%j}": Count("pk", filter=Q(opened_at__gte=day, opened_at__lt=day + _DAY)) for day in days}
+    counts = {kind: daily for kind, *daily in incidents.values_list("kind").annotate(**per_day)}
+    most = max((max(daily) for daily in counts.values()), default=0)
+    series = [
+        Series(kind, sum(daily), [_bar(index, days[index], count, most) for index, count in enumerate(daily) if count])
+        for kind, daily in counts.items()
+    ]
+    series.sort(key=lambda each: (-each.total, each.kind))
+    return {"series": series, "days": DAYS, "first": start.date(), "sources": _sources(incidents)}
+
+
+def _bar(index: int, day: datetime, count: int, most: int) -> Bar:
+    return Bar(day.date(), count, f"{100 * (index + 0.5) / DAYS:.2f}%", max(_SHORTEST, round(_TALLEST * count / most)))
+
+
+def _sources(incidents: IncidentQuerySet) -> list[Source]:
+    cron = Case(When(workflow__template="", then="workflow__cron"), default=Value(""))
+    named = incidents.exclude(workflow__template="", workflow__cron="").annotate(cron=cron)
+    groups = named.values_list("namespace", "workflow__template", "cron").annotate(
+        runs=Count("workflow", distinct=True)
+    )
+    worst = groups.filter(runs__gt=1).order_by("-runs", "namespace", "workflow__template", "cron")[:MOST_SOURCES]
+    return [Source(namespace, template or cron, not template, runs) for namespace, template, cron, runs in worst]
