@@ -6,6 +6,8 @@ TOOLS := $(CURDIR)/.tools
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
+# The tests start `refloat` hundreds of times, and each would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint tools browser databases
 

@@ -10,6 +10,11 @@ READERS = [["diagnose"], ["wait", "a"], ["repair", "a", "--yes"]]
 STORERS = [["reconcile", "--apply"], ["reconcile", "--watch", "--apply"]]
 
 
+@pytest.fixture(autouse=True)
+def _first_run(refloat):
+    refloat.is_first_run = True
+
+
 def assert_refused(done, cause):
     """One sentence: the cause, and after a semicolon the next step."""
     assert (done.returncode, done.stdout) == (2, ""), done

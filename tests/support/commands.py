@@ -1,14 +1,18 @@
 """Running `refloat` as users do: a real process, with a data folder of the test's own."""
 
+import atexit
 import json
 import os
 import pty
 import queue
+import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -51,7 +55,19 @@ class Running:
             raise
 
 
+@cache
+def _migrated_home():
+    home = Path(tempfile.mkdtemp(prefix="refloat-migrated-"))
+    atexit.register(shutil.rmtree, home)
+    env = {"REFLOAT_HOME": str(home), "PATH": os.environ["PATH"]}
+    subprocess.run([EXECUTABLE, "archive", "prune"], env=env, check=True, capture_output=True)
+    (home / "secret-key").unlink()
+    return home
+
+
 class Refloat:
+    is_first_run = False  # otherwise it starts from a copy of an empty database, which saves a second a test
+
     def __init__(self, home):
         self.home = home
         self.env = {"REFLOAT_HOME": str(home)}
@@ -62,7 +78,7 @@ class Refloat:
         return self
 
     def __call__(self, *arguments, env=None, input="", timeout=150):
-        command = [EXECUTABLE, *map(str, arguments)]
+        command = self._command(arguments)
         done = subprocess.run(command, env=self._env(env), input=input, capture_output=True, text=True, timeout=timeout)
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -74,7 +90,7 @@ class Refloat:
 
     def start(self, *arguments, env=None):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        process = subprocess.Popen([EXECUTABLE, *map(str, arguments)], env=self._env(env), text=True, **streams)
+        process = subprocess.Popen(self._command(arguments), env=self._env(env), text=True, **streams)
         self.started.append(Running(process))
         return self.started[-1]
 
@@ -101,6 +117,12 @@ class Refloat:
     def beside(self, name):
         """Another installation, with a data folder of its own."""
         return Refloat(self.home.with_name(name))
+
+    def _command(self, arguments):
+        stores = {"serve", "reconcile", "archive", "--yes"} & set(arguments) and "--demo" not in arguments
+        if stores and not (self.is_first_run or self.home.exists() or "REFLOAT_DATABASE_URL" in self.env):
+            shutil.copytree(_migrated_home(), self.home)
+        return [EXECUTABLE, *map(str, arguments)]
 
     def _env(self, more):
         inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
