@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import demo_scenes, scenarios
-from tests.support.kubelet import annotation
+from tests.support.kubelet import REPORTED, annotation
 from tests.support.waiting import until
 
 
@@ -98,6 +98,23 @@ def test_it_settles_an_entry_that_has_no_task_result(argo, act):
 
     assert act(stage, "repair") == ["mark-reported"]
     assert stage.status()["phase"] == "Failed"
+
+
+def test_a_nudge_frees_an_ended_run_whose_last_update_met_a_conflict(argo, act, kube, proxy):
+    stage = argo("v3.5.4")
+    stage.kube.kubeconfig = kube.plane.write_kubeconfig(stage.kube.namespace, server=proxy.url)
+    proxy.added_headers["Authorization"] = f"Bearer {kube.plane.token}"  # Go's client sends none over plain HTTP
+    scenarios.failed_without_finished_at_executor_killed(stage)
+    (result,) = stage.kube.list("WorkflowTaskResult")
+    with stage.controller.paused():
+        stage.kube.patch("WorkflowTaskResult", result["metadata"]["name"], {"metadata": {"labels": {REPORTED: "true"}}})
+        # Until the workflow changes, as when the controller's cache holds an old version.
+        stale, refusals = stage.workflow(), stage.controller.log.read_text().count("must never update")
+        proxy.answer(409, 100, when=lambda method, _: method == "PUT" and stage.workflow() == stale)
+    until(lambda: stage.controller.output().count("must never update") > refusals, "the controller to give up")
+
+    assert act(stage, "repair") == ["nudge"]
+    assert stage.status()["finishedAt"]
 
 
 def test_it_finalizes_a_run_from_outside(argo, act):

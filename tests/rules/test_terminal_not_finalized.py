@@ -72,3 +72,13 @@ def test_it_keeps_a_finish_time_that_is_already_there():
     scene.status["finishedAt"] = scene.time()
 
     assert scene.remedy().writes[0].body["status"]["finishedAt"] == scene.time()
+
+
+def test_it_first_offers_a_nudge_when_the_status_is_behind_the_task_result():
+    scene = Scene(KILLED)
+    scene.one("WorkflowTaskResult")["metadata"]["labels"][REPORTED] = "true"
+
+    assert [(plan.name, plan.safety) for plan in scene.finding().remedies] == [
+        ("nudge", "safe"),
+        ("finalize", "confirm"),
+    ]

@@ -36,6 +36,7 @@ class Proxy:
         self.url = f"http://127.0.0.1:{self._port}"
         self.kubeconfig = plane.write_kubeconfig(namespace, server=self.url)
         self.requests = []
+        self.added_headers = {}
         self._upstream_port = plane.port
         self._tls = ssl.create_default_context(cafile=plane.ca)
         self._lock = threading.Lock()
@@ -157,7 +158,8 @@ class _Link(BaseHTTPRequestHandler):
     def _forward(self, body):
         upstream = http.client.HTTPSConnection("127.0.0.1", self.proxy._upstream_port, context=self.proxy._tls)
         with closing(upstream):
-            upstream.request(self.command, self.path, body or None, dict(_end_to_end(self.headers.items())))
+            headers = dict(_end_to_end(self.headers.items())) | self.proxy.added_headers
+            upstream.request(self.command, self.path, body or None, headers)
             self._upstream = upstream.sock
             reply = upstream.getresponse()
             self._relay(reply.status, _end_to_end(reply.getheaders()), iter(lambda: reply.read1(65536), b""))

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
@@ -5,7 +6,8 @@ from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import Writer, open_reports
 from reconciler.phrases import quoted
-from reconciler.plans import closing, settling
+from reconciler.plans import closing, nudging, settling
+from reconciler.plans.goals import Completes
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -32,6 +34,8 @@ def terminal_not_finalized(case: Case, now: datetime) -> Finding | None:
 
     - **Mark the step as reported** (`mark-reported`). Argo then finalizes, archives and cleans up the run itself. It
       needs confirmation when a step succeeded and its outputs were never recorded.
+    - **Make Argo look at it again** (`nudge`), when every step has reported and the status does not say so. If Argo's
+      last write to an ended run meets a conflict, it does not try again.
     - **Finalize it from outside** (`finalize`) is offered when no report is open, so that Argo will never finish the
       job. It skips Argo's archive and clean-up, and always needs confirmation.
 
@@ -63,17 +67,22 @@ def terminal_not_finalized(case: Case, now: datetime) -> Finding | None:
             doubts=(*facts.doubts_about(case, reports), *facts.offloaded(case)),
             explains=_SYMPTOMS,
         )
+    is_behind = workflow.unreported and not workflow.is_completed
+    nudge = [replace(nudging.nudge(case), goal=Completes())] if is_behind else []
     daemons = [node for node in workflow.nodes.values() if node.daemoned]
     return Finding(
         since=since,
         cause="Argo will not finalize it",
-        summary=f"{state} No step has yet to report, so nothing will make Argo finish it.",
+        summary=f"{state} No step has yet to report, so Argo will not finish it by itself.",
         evidence=evidence(
             f"Daemon {quoted(node.label for node in daemons)} was still up when the run ended." if daemons else None,
             "It is labelled completed, so the controller ignores it." if workflow.is_completed else None,
         ),
         nodes=tuple(node.id for node in daemons),
-        remedies=(closing.finalize(case, now),),
+        remedies=(
+            *nudge,
+            closing.finalize(case, now),
+        ),
         doubts=tuple(facts.unseen(case, Kind.TASK_RESULT)),
         grace=timedelta(minutes=10),  # a controller that is only behind leaves the same traces
         explains=_SYMPTOMS,
