@@ -53,7 +53,7 @@ def purge(rows: WorkflowQuerySet, by: str, progress: Callable[[int], None]) -> i
     for ids in in_batches(idle(rows)):
         with exclusive():
             found = list(idle(rows).filter(pk__in=ids))
-            erase([row for row in found if not row.erased_at], by)
+            erase([row for row in found if not row.is_purged], by)
             erase_from_audit([row.pk for row in found])
         progress(done := done + len(found))
     upkeep.forget_traces()

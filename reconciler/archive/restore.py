@@ -95,7 +95,7 @@ class _Restorer:
         if known := rows.filter(**identity).values_list("pk", flat=True).first():
             self._ids[table.model][line.id] = known
             return
-        erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", 0)).exclude(erased_at=None).exists()
+        erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", 0)).exclude(erased_at=None).first()
         if erased and isinstance(row, Incident | LogTail):
             self._erased_incidents += [line.id] if isinstance(row, Incident) else []
             return
@@ -103,7 +103,7 @@ class _Restorer:
         row.pk = line.id if 0 < line.id < 2**62 and not rows.filter(pk=line.id).exists() else None
         row.save(force_insert=True)
         _keep_sequence_ahead(table, row.pk)
-        if erased:
+        if erased and erased.is_purged:
             erasure.erase_from_audit([row.workflow_id])
         self._ids[table.model][line.id] = row.pk
         self._tally.other_records += 1
@@ -139,6 +139,8 @@ class _Restorer:
 def _is_better(theirs: Workflow, ours: Workflow) -> bool:
     """Only a watcher changes a live run, and an erasure or a repair is never undone."""
     if not ours.gone_at or not theirs.gone_at or ours.erased_at or ours.amended_at or theirs.erased_at:
+        return False
+    if ours.finished_at and (not theirs.finished_at or theirs.finished_at < ours.finished_at):
         return False
     return bool(theirs.amended_at) or (
         not theirs.is_imported and (ours.is_imported or theirs.stored_at > ours.stored_at)

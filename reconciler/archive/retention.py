@@ -14,11 +14,10 @@ from django.utils import timezone
 from reconciler.archive import erasure, upkeep
 from reconciler.config import Retention
 from reconciler.models import Action, Alert, Batch, BatchItem, Incident, LabelSet, Revision, Workflow, exclusive
-from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.models.workflow import BY_RETENTION, WorkflowQuerySet
 
 log = logging.getLogger(__name__)
 
-BY = "retention"
 _FIRST_SECONDS, _EVERY_SECONDS = 5, 3600
 
 
@@ -47,7 +46,9 @@ def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: N
         for ids in erasure.in_batches(Batch.objects.filter(ended_at__lt=now - retention.audit), size=1):
             Batch.objects.filter(pk__in=ids).delete()
     for counter, rows in zip(("runs", "failed_runs"), _old_runs(retention, now), strict=True):
-        for ids in erasure.in_batches(rows.filter(Q(erased_at=None) | ~_is_audited()), "created_at"):
+        for ids in erasure.in_batches(
+            rows.filter(Q(erased_at=None) | (Q(erased_by=BY_RETENTION) & ~_is_audited())), "created_at"
+        ):
             setattr(done, counter, getattr(done, counter) + _drop(rows.filter(pk__in=ids)))
             progress(done)
     return done
@@ -84,7 +85,7 @@ def _drop(rows: WorkflowQuerySet) -> int:
         found = list(rows)
         Alert.objects.erase([row.pk for row in found])
         rows.filter(~_is_audited()).only("pk").delete()
-        erasure.erase(list(rows.filter(erased_at=None)), BY)
+        erasure.erase(list(rows.filter(erased_at=None)), BY_RETENTION)
         LabelSet.objects.drop_unused({row.label_set_id for row in found})
     return sum(not row.erased_at for row in found)
 
@@ -108,4 +109,6 @@ def _old_actions(retention: Retention, now: datetime) -> QuerySet[Action]:
     if not retention.audit:
         return Action.objects.none()
     cutoff = now - retention.audit
-    return Action.objects.filter(Q(batch_item=None) | Q(batch_item__batch__ended_at__lt=cutoff), ended_at__lt=cutoff)
+    old = Action.objects.filter(Q(batch_item=None) | Q(batch_item__batch__ended_at__lt=cutoff), ended_at__lt=cutoff)
+    # The limit on attempts is counted from these.
+    return old.exclude(Action.UNATTENDED & (Q(workflow__gone_at=None) | ~Q(workflow__stuck_kind="")))

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 from reconciler.argo.nodes import TERMINAL
 from reconciler.durations import format_duration
 from reconciler.engine.target import Target
-from reconciler.models import Action, Breaker, Incident, Revision, Workflow
-from reconciler.policy.verdicts import Standing, storm_among
+from reconciler.models import Action, Breaker, Incident, Label, Revision, Workflow
+from reconciler.policy.policy import Stance
+from reconciler.policy.verdicts import storm_among
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
     since_last_look = min(now - (last_look or now), LONGEST_LOOK_BACK)
     horizon = max(closed_at, now - max(policy.breaker.window, since_last_look) - grace)
     recent = Incident.objects.filter(cluster=target.cluster_id, kind=kind, since__gt=horizon)
-    times = dict(recent.exclude(standing=Standing.IGNORED).values_list("workflow", "since"))
+    times = dict(recent.values_list("workflow", "since"))
     live = Workflow.objects.filter(cluster=target.cluster_id).live()
     # Those still within their grace period count too, or the front of a storm would be repaired before it is seen.
     for pk, warnings in live.filter(warnings__isnull=False).values_list("pk", "warnings"):
@@ -55,6 +56,11 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
             if each.get("is_pending") and each["kind"] == kind and datetime.fromisoformat(each["since"]) > horizon:
                 times[pk] = datetime.fromisoformat(each["since"])
     if len(times) > policy.breaker.stuck:
+        rows = list(Workflow.objects.filter(pk__in=times).values_list("pk", "namespace", "label_set"))
+        labels = Label.objects.by_set({label_set for *_, label_set in rows})
+        for pk, namespace, label_set in rows:
+            if policy.ruling(kind, namespace, labels[label_set]).stance is Stance.IGNORE:
+                del times[pk]
         running = len(times.keys() | set(live.exclude(phase__in=TERMINAL).values_list("pk", flat=True)))
         if size := storm_among(policy, list(times.values()), running):
             window = format_duration(policy.breaker.window)

@@ -143,7 +143,9 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
         fresh = read_afresh(target.cluster, name, target.settings, uid)
         if not fresh.case.workflow.is_completed:
             return None
-        remedies = (plan for each in diagnose(fresh.case, fresh.now, target.grace).stuck for plan in each.remedies)
+        findings = diagnose(fresh.case, fresh.now, target.grace).stuck
+        free = (each for each in findings if not last_check.holds_follow_up(target, last, each.kind))
+        remedies = (plan for each in free for plan in each.remedies)
         tried = {action.name for action in done}
         if plan := next((each for each in remedies if each.safety is Safety.SAFE and each.name not in tried), None):
             request = requests.Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")

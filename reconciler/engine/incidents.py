@@ -37,7 +37,7 @@ def revise(
             incident = Incident(**place, workflow=row, kind=finding.kind, opened_at=now)
         if incident:
             kinds.append(finding.kind)
-            if _update(incident, finding, is_exempt(case.workflow)):
+            if _update(incident, finding, is_exempt(Workflow.objects.last_meta(row.cluster_id, case.workflow))):
                 touched.append(incident)
     if waiting and _has_lost_sight_of_nodes(row, diagnosis):
         return touched, row.stuck_kind or next(iter(waiting))

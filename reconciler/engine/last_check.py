@@ -2,14 +2,27 @@
 
 from dataclasses import replace
 
+from django.db.models import Q
+from django.utils import timezone
+
 from reconciler.actors import Actor, Door
 from reconciler.argo import keys
 from reconciler.engine.choosing import Choice
 from reconciler.engine.target import Target
-from reconciler.models import Pause
+from reconciler.models import Action, Breaker, Incident, Pause, Workflow
 from reconciler.plans.plan import Safety
 from reconciler.policy.policy import EXEMPT, Stance, is_exempt
 from reconciler.rules.offers import NotOfferedError
+
+
+def holds_follow_up(target: Target, after: Action, kind: str) -> bool:
+    """A follow-up is part of the attempt that it follows, but not where a breaker or a person says to wait."""
+    if after.door != Door.UNATTENDED:
+        return False
+    is_tripped = Breaker.objects.open().filter(cluster=target.cluster_id, kind=kind).exclude(trial=after).exists()
+    is_taken = ~Q(acknowledged_by="") | Q(muted_until__gt=timezone.now())
+    taken = Incident.objects.open().filter(is_taken, workflow=after.workflow_id)
+    return (is_tripped and target.policy.current.breaker.enabled) or taken.exists()
 
 
 def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
@@ -19,8 +32,9 @@ def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
     workflow, finding = choice.fresh.case.workflow, choice.offer.finding
     if finding is None or workflow.is_archived:
         raise NotOfferedError(f"{workflow.full_name} is no longer stuck in the cluster.")
-    ruling = target.policy.current.ruling(finding.kind, workflow.namespace, workflow.meta.labels)
-    if is_exempt(workflow):
+    meta = Workflow.objects.last_meta(target.cluster_id, workflow)
+    ruling = target.policy.current.ruling(finding.kind, workflow.namespace, meta.labels)
+    if is_exempt(meta):
         raise NotOfferedError(f"{workflow.full_name} has the annotation {EXEMPT}.")
     if ruling.stance is not Stance.REPAIR or target.policy.problem:
         raise NotOfferedError(f"The policy does not permit repairing {workflow.full_name}.")
@@ -29,6 +43,6 @@ def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
         raise NotOfferedError("This remedy now has a cost, so a person must confirm it.")
     if pause := Pause.objects.current():
         raise NotOfferedError(f"{pause.actor} has paused unattended repair.")
-    if why := target.controllers.why_down(workflow.namespace, workflow.meta.labels.get(keys.INSTANCE, "")):
+    if why := target.controllers.why_down(workflow.namespace, meta.labels.get(keys.INSTANCE, "")):
         raise NotOfferedError(why)
     return actor

@@ -35,7 +35,7 @@ def record(
     """Store workflows, with their pods' states and their incidents. `departed_pods` is by workflow UID."""
     for diagnosis in diagnoses:
         if diagnosis.case.workflow.is_gone:
-            remains.record(cluster_id, diagnosis)
+            remains.record(cluster_id, diagnosis, read_at)
     diagnoses = [each for each in diagnoses if not each.case.workflow.is_gone]
     for start in range(0, len(diagnoses), BATCH):
         with exclusive():

@@ -1,6 +1,7 @@
 """Incidents about what a deleted workflow has left behind. They hang on its archived record."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -11,12 +12,14 @@ from reconciler.models.base import compress
 from reconciler.rules.diagnosis import Diagnosis
 
 
-def record(cluster_id: int, diagnosis: Diagnosis) -> None:
+def record(cluster_id: int, diagnosis: Diagnosis, read_at: datetime) -> None:
     workflow, now = diagnosis.case.workflow, timezone.now()
     with exclusive():
         row = Workflow.objects.filter(cluster=cluster_id, uid=workflow.meta.uid).first()
         if row is None and not diagnosis.stuck:
             return
+        if row and row.incidents.filter(repaired_by__ended_at__gt=read_at, closed_at__gt=read_at).exists():
+            return  # this was read before another process repaired it
         row = row or _record_of_a_stranger(cluster_id, diagnosis)
         # Of a deleted run's parts only the pods are judged, so only a gap in those keeps an incident open.
         is_blind = not diagnosis.case.knows(Kind.POD)

@@ -37,8 +37,10 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
     """Returns the incidents that may be repaired now, each with its remedy, in the order to take them."""
     incidents = list(roots_of(target))
     subjects = subjects_of(incidents)
-    with exclusive():
-        _review_breakers(target, subjects, now := timezone.now())
+    now = timezone.now()
+    if not is_stale:  # it would count as a look, and a storm during the outage as an old backlog
+        with exclusive():
+            _review_breakers(target, subjects, now)
     conditions = conditions_of(target, now)
     if is_stale:
         conditions = replace(conditions, obstacle=conditions.obstacle or STALE)
@@ -132,12 +134,8 @@ def _review_breakers(target: Target, subjects: Iterable[Subject], now: datetime)
             grace = next(setting for setting in settings if isinstance(setting, timedelta))
             graces[kind] = max(grace, graces.get(kind, grace))
     breakers.settle_trials(target.cluster_id)
-    for kind in (
-        Action.objects.attempts()
-        .filter(cluster=target.cluster_id, created_at__gt=now - 24 * HOUR)
-        .values_list("kind", flat=True)
-        .distinct()
-    ):
+    lately = Action.objects.attempts().filter(cluster=target.cluster_id, created_at__gt=now - 24 * HOUR)
+    for kind in lately.values_list("kind", flat=True).distinct():
         breakers.trip_on_failures(target, kind, now)
     coverages = Coverage.objects.filter(cluster=target.cluster_id, namespace__in=target.namespaces)
     last_look = min(filter(None, coverages.values_list("supervised_at", flat=True)), default=None)

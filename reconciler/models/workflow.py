@@ -8,6 +8,7 @@ from django.db.models.functions import Cast
 
 from reconciler.actors import Actor
 from reconciler.argo import workflow as argo
+from reconciler.argo.decoding import Meta, decode_meta
 from reconciler.argo.nodes import TERMINAL
 from reconciler.argo.pods import Pod
 from reconciler.argo.selectors import Term
@@ -19,6 +20,7 @@ from reconciler.rules.records import FindingRecord, as_seen_by
 from reconciler.rules.why import Why
 
 UNFINISHED = -1
+BY_RETENTION = "the retention settings"
 
 
 class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
@@ -44,6 +46,12 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
         if any("\0" in value for value in identity.values()):
             return None
         return self.filter(**identity).select_related("cluster").order_by("-created_at", "-stored_at").first()
+
+    def last_meta(self, cluster_id: int, workflow: argo.Workflow) -> Meta:
+        """Of a run that is known only by what it left behind, the labels and annotations that it had."""
+        bodies = WorkflowBody.objects.filter(workflow__cluster=cluster_id, workflow__uid=workflow.meta.uid)
+        body = bodies.first() if workflow.is_gone else None
+        return decode_meta(decompress(body.manifest)) if body else workflow.meta
 
     def touch(self) -> None:
         """Have open pages of these workflows drawn again."""
@@ -121,6 +129,11 @@ class Workflow(models.Model):
     def copy_key(self) -> tuple[object, ...]:
         """Changes whenever its body does."""
         return self.uid, self.stored_at, self.amended_at, self.erased_at
+
+    @property
+    def is_purged(self) -> bool:
+        """Erased by a person, which covers its audit records too and lasts for ever."""
+        return self.erased_by not in ("", BY_RETENTION)
 
     @property
     def is_terminal(self) -> bool:

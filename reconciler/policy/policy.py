@@ -6,8 +6,8 @@ from datetime import timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
+from reconciler.argo.decoding import Meta
 from reconciler.argo.selectors import Term
-from reconciler.argo.workflow import Workflow
 
 EXEMPT = "refloat/exempt"
 
@@ -99,6 +99,6 @@ class Policy:
         return next((each.grace for each in setting if each.scope.covers(kind, namespace, labels)), self.grace)
 
 
-def is_exempt(workflow: Workflow) -> bool:
+def is_exempt(meta: Meta) -> bool:
     """Whoever wrote the annotation meant it, however they spelt yes."""
-    return workflow.meta.annotations.get(EXEMPT, "false").strip().lower() != "false"
+    return meta.annotations.get(EXEMPT, "false").strip().lower() != "false"

@@ -1,10 +1,14 @@
+import io
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from reconciler.archive import erasure, retention
+from reconciler.archive.export import export
+from reconciler.archive.export_lines import lines_of
 from reconciler.archive.intake import Tally
+from reconciler.archive.restore import restore
 from reconciler.archive.retention import Pruned
 from reconciler.config import Settings, load_settings
 from reconciler.errors import RefloatError
@@ -117,3 +121,40 @@ def test_failed_runs_can_be_kept_for_ever(monkeypatch):
     monkeypatch.setenv("REFLOAT_KEEP_RUNS", "30d")
     monkeypatch.setenv("REFLOAT_KEEP_FAILED_RUNS", "forever")
     assert (load_settings().retention.runs, load_settings().retention.failed_runs) == (timedelta(days=30), None)
+
+
+def exported():
+    written = []
+    export(written.append, lambda done, total: None)
+    return b"".join(written)
+
+
+def take_back(file):
+    restore(lines_of(io.BufferedReader(io.BytesIO(file)), "file"), "file", Tally())
+
+
+def test_the_audit_record_of_a_pruned_run_survives_an_export_whole(archived):
+    Action.objects.filter(pk=act_on(archived("etl", 100), 100).pk).update(case_before=b"before")
+    prune(keep(runs=30))
+    file = exported()
+    Action.objects.all().delete()
+    take_back(file)
+    assert bytes(Action.objects.get().case_before) == b"before"
+
+
+def test_a_purge_outlasts_pruning(archived):
+    archived("etl", 100, message="secret")
+    file = exported()
+    erasure.purge(Workflow.objects.all(), "ana", lambda _: None)
+    prune(keep(runs=30))
+    take_back(file)
+    assert Workflow.objects.get().message == ""
+
+
+def test_an_old_export_does_not_undo_an_ending(archived):
+    archived("etl", phase="Running", uid="a")
+    Workflow.objects.update(is_imported=False)
+    file = exported()
+    archived("etl", uid="a")
+    take_back(file)
+    assert Workflow.objects.get().phase == "Succeeded"

@@ -7,14 +7,20 @@ import pytest
 from django.db.models import F
 
 from reconciler.actors import Actor, Door
+from reconciler.archive import retention
+from reconciler.cluster.reading import read_all
+from reconciler.config import Retention
 from reconciler.engine import handling, policy_file, requests, supervision
 from reconciler.engine.executor import execute
+from reconciler.engine.passes import run_pass
 from reconciler.engine.policy_file import PolicyFile
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import repair_due
 from reconciler.models import Action, Breaker, Coverage, Incident, Pause, Remark
 from reconciler.rules.offers import NotOfferedError
+from tests.support import recordings
 from tests.support.held import hold
+from tests.support.kinds import KINDS
 from tests.support.proxy import is_write
 
 KILLED_STEP = "resource-step-deadline.v4.1.2"
@@ -238,3 +244,74 @@ def test_a_repair_that_stays_due_is_held_back_after_all(kube, governed, one_pass
     Incident.objects.update(due_since=F("due_since") - supervision.OVERDUE)
     one_pass(target)
     assert verdicts() == {"held: `remove-gc-finalizer` is due, but no pass has got to it."}
+
+
+def test_an_outage_does_not_turn_a_storm_into_an_old_backlog(kube, governed, cron):
+    cron("[breaker]\nstuck = 1")
+    Coverage.objects.update(supervised_at=F("supervised_at") - timedelta(hours=1))
+    supervision.supervise(governed(), is_stale=True)
+    hold(kube, 2, minutes_ago=40)
+    assert (cron(), Breaker.objects.count()) == ([], 1)
+
+
+def test_ignored_workflows_make_no_storm(kube, cron):
+    hold(kube, 2)
+    kube.patch("Workflow", "held-0", {"metadata": {"labels": {"tier": "toy"}}})
+    assert cron("[[rule]]\nselector = 'tier=toy'\naction = 'ignore'\n[breaker]\nstuck = 1") == ["verified"]
+
+
+@pytest.mark.parametrize("is_tripped", [False, True])
+def test_an_open_breaker_holds_a_follow_up_of_its_kind(kube, governed, cron, is_tripped):
+    name, now = kube.load("stopped-before-exit-hook.v3.5.2"), datetime.now(UTC)
+    kube.patch("Workflow", name, {"metadata": {"finalizers": ["workflows.argoproj.io/artifact-gc"]}})
+    target, actor = governed(), Actor("cron", Door.UNATTENDED)
+    action = requests.submit(target, requests.Request(actor, (kube.namespace, name), "", "close-nodes"), None)
+    if is_tripped:
+        Breaker.objects.create(
+            cluster_id=target.cluster_id, kind="artifact-gc-finalizer", opened_at=now, cooling_since=now
+        )
+    # Deleted once its nodes are closed, which leaves it held.
+    done = execute(
+        target, action, actor, on_written=lambda: kube.get("Workflow", name) and kube.delete("Workflow", name)
+    )
+    assert [each.name for each in done] == ["close-nodes", "remove-gc-finalizer"][: 2 - is_tripped]
+
+
+def test_pruning_the_audit_log_gives_no_more_attempts(kube, proxy, cron):
+    hold(kube, 1)
+    refuse_writes(proxy, 1)
+    assert cron("[brakes]\nattempts = 1") == ["failed"]
+    later(days=2)
+    retention.prune(Retention(None, None, timedelta(days=1)))
+    assert cron() == []
+
+
+def left_behind(kube, governed, one_pass, **metadata):
+    """The held pod of a run that was seen and then deleted."""
+    uid = kube.add_workflow("gone", **metadata)
+    one_pass(governed())
+    pod = next(each for each in recordings.load("pod-finalizer-after-workflow-deleted.v3.6.0") if each["kind"] == "Pod")
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "gone", "uid": uid}
+    about = {"name": "gone-1", "ownerReferences": [owner], "labels": {"workflows.argoproj.io/workflow": "gone"}}
+    kube.create(pod | {"metadata": about | {"finalizers": pod["metadata"]["finalizers"]}})
+    kube.delete("Pod", "gone-1")
+    kube.delete("Workflow", "gone")
+    earlier = f"{datetime.now(UTC) - timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
+    kube.plane.overwrite_metadata(KINDS["Pod"], kube.namespace, "gone-1", {"deletionTimestamp": earlier})
+
+
+@pytest.mark.parametrize(("exempt", "outcomes"), [("true", []), ("false", ["verified"])])
+def test_a_deleted_run_is_judged_by_the_labels_and_annotations_that_it_had(
+    kube, governed, one_pass, cron, exempt, outcomes
+):
+    left_behind(kube, governed, one_pass, labels={"team": "ml"}, annotations={"refloat/exempt": exempt})
+    assert cron("default = 'report'\n[[rule]]\nselector = 'team=ml'\naction = 'repair'") == outcomes
+    assert outcomes or verdicts() == {"manual: Left to a person: the workflow has the annotation `refloat/exempt`."}
+
+
+def test_a_slow_pass_does_not_open_again_what_another_has_repaired(kube, governed, one_pass, cron):
+    left_behind(kube, governed, one_pass)
+    reading = read_all((target := governed()).cluster, target.namespaces, target.settings)
+    assert cron() == ["verified"]
+    run_pass(target, reading, 0, lambda _: None)
+    assert verdicts() == set()
