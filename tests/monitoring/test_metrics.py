@@ -80,7 +80,7 @@ def test_the_shortest_retention_does_not_change_the_repairs(prod):
     for minutes, kind, door, outcome in [
         (5, "node-lost", "unattended", "verified"),
         (50, "node-lost", "unattended", "verified"),
-        (70, "node-lost", "unattended", "verified"),
+        (70, "node-lost", "page", "verified"),
         (5, "node-lost", "page", "failed"),
         (5, "", "page", "verified"),
     ]:
