@@ -16,6 +16,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev tools browser
 	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest tests/archive/test_searching.py tests/archive/test_retention.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

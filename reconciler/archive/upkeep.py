@@ -4,10 +4,11 @@ import time
 
 from django.db import connection
 
-from reconciler.models import Label, LabelSet, Workflow, exclusive
+from reconciler.models import Action, Incident, Label, LabelSet, Workflow, exclusive
 
 # A writer that waits for SQLite looks again every 0.1 s.
 PAUSE_SECONDS = 0.12
+_JOINED = (Workflow, LabelSet, Label, Incident, Action)
 
 
 def refresh_statistics() -> None:
@@ -15,15 +16,15 @@ def refresh_statistics() -> None:
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             cursor.execute("PRAGMA analysis_limit=20000")
-        for model in (Workflow, LabelSet, Label):
+        for model in _JOINED:
             cursor.execute(f"ANALYZE {model._meta.db_table}")
         if connection.vendor == "sqlite":
             # It records nothing of an empty partial index, and then takes it for a large one.
-            cursor.execute(
+            cursor.executemany(
                 "INSERT INTO sqlite_stat1 SELECT tbl_name, name, '1 1' FROM sqlite_master WHERE type = 'index' "
                 "AND tbl_name = %s AND name NOT IN (SELECT idx FROM sqlite_stat1 WHERE idx IS NOT NULL) "
                 "AND instr(sql, ' WHERE ')",
-                [Workflow._meta.db_table],
+                [[model._meta.db_table] for model in _JOINED],
             )
 
 

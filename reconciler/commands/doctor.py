@@ -24,13 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
-    policy = checked_policy(settings)  # first, so that it can be checked with no cluster at hand
+    policy = checked_policy(settings)  # first, so that a mistake is found with no cluster at hand
     words = in_words(policy.current)
-    if options.output != "json":
-        say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
-        for line in words:
-            _item(line)
-        say()
     with progress() as show:
         cluster = shared.connect(options, settings)
         show("Examining the cluster")
@@ -40,6 +35,10 @@ def run(options: Namespace, settings: Settings) -> int:
         print_json(vars(checkup) | {"policy": words})
     else:
         say(f"Cluster {cluster.identity.name}, as {checkup.user}")
+        say()
+        say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
+        for line in words:
+            _item(line)
         for section in (_print_controllers, _print_rights, _print_risks):
             say()
             section(checkup)

@@ -8,7 +8,8 @@ from django.http import QueryDict
 
 from console.search import WorkflowSearch
 from reconciler.actors import Actor, Door
-from reconciler.models import Workflow, searching
+from reconciler.archive.upkeep import refresh_statistics
+from reconciler.models import Incident, Workflow, searching
 
 QUERIES = ["q=sweep", "q=SWEEP-1", "q=team/etl", "q=etl 1", "q=zürich", 'q=100% "full"', "q=a_b", "q=uid-7", "q=absent"]
 QUERIES += ["selector=env=old", "selector=env", "selector=env!=old", "selector=env in (old,new)&q=etl", "selector=env="]
@@ -66,3 +67,23 @@ def test_postgresql_can_answer_from_the_trigram_index(db):
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_seqscan = off")
     assert "workflow_text" in Workflow.objects.filter(*searching.Wanted(["sweep"])._narrowing()).explain()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="it is about SQLite's statistics")
+def test_statistics_do_not_send_small_queries_through_the_archive(archived):
+    for index in range(30):
+        archived(f"etl-{index}")
+    refresh_statistics()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE sqlite_stat1 SET stat = replace(stat, '30', '1000000') WHERE tbl = 'reconciler_workflow'"
+        )
+        cursor.execute("ANALYZE sqlite_master")
+    try:
+        plan = Incident.objects.roots().select_related("workflow").explain()
+        assert "reconciler_workflow USING INTEGER PRIMARY KEY" in plan, plan
+        assert "workflow_live" in Workflow.objects.live().values("cluster", "namespace").distinct().explain()
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute("DELETE FROM sqlite_stat1")
+            cursor.execute("ANALYZE sqlite_master")
