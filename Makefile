@@ -15,7 +15,7 @@ demo: .venv/.installed
 	$(BIN)/refloat serve --demo
 
 test: .venv/.installed-dev tools browser
-	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest tests/archive/test_searching.py tests/archive/test_retention.py
 
 lint: .venv/.installed-dev

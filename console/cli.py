@@ -1,5 +1,6 @@
 """The `refloat` command. Only the chosen command is imported, since Django and the client are slow to load."""
 
+import gc
 import importlib
 import os
 import sys
@@ -59,6 +60,7 @@ class _Parser(ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # imports and parsed objects make few cycles, and Python's default looks for them often
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except RefloatError as error:

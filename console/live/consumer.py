@@ -25,6 +25,7 @@ from reconciler.actors import Door
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5
+_LONGEST_REST_SECONDS = 1.0
 SIGNED_OUT = 4401
 _BAD_MESSAGE, _FAULT = 4400, 4500
 
@@ -68,7 +69,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._bell.wait(), max(0, beat_at - loop.time()))
                     self._bell.clear()
-                    held = self._held
+                    held, began = self._held, loop.time()
                     update = await database_sync_to_async(self._update, thread_sensitive=False)(held)
                     if update is None:
                         await self.close(SIGNED_OUT)
@@ -77,6 +78,8 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                         self._answered.clear()
                         beat_at = loop.time() + HEARTBEAT_SECONDS
                         await self.send(msgspec.json.encode(update).decode())
+                    # In a rush of changes, drawing must leave most of the processor to the work that makes them.
+                    await asyncio.sleep(min(_LONGEST_REST_SECONDS, 4 * (loop.time() - began)))
         except Exception:
             log.exception("A live page failed")
             await self.close(_FAULT)

@@ -3,7 +3,6 @@
 Exit status: 0 all was taken in, 1 something was skipped, 2 could not read.
 """
 
-import gc
 import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
@@ -43,7 +42,6 @@ def run(options: Namespace, settings: Settings) -> int:
     from reconciler.archive.intake import Tally
 
     tally = Tally()
-    gc.set_threshold(100_000)  # parsed runs have no cycles, and looking for them is costly
     try:
         with progress_bar("Importing") as show:
             if options.files:
