@@ -9,14 +9,17 @@ export PATH := $(PATH):$(TOOLS)/bin
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint tools browser databases
+.PHONY: demo test test-all lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
 
 test: .venv/.installed-dev tools browser
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest tests/archive/test_searching.py tests/archive/test_retention.py
+
+test-all:
+	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -8,8 +8,8 @@ from console import cli
 
 
 def main() -> int:
-    if len(sys.argv) < 2 or sys.argv[1] in (*cli.COMMANDS, "-h", "--help"):
-        return cli.main()
+    if len(sys.argv) < 2 or sys.argv[1] in (*(name.split()[0] for name in cli.COMMANDS), "-h", "--help"):
+        cli.start()
     from django.core.management import execute_from_command_line
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")

@@ -1,11 +1,13 @@
 """The `refloat` command. Only the chosen command is imported, since Django and the client are slow to load."""
 
+import atexit
 import gc
 import importlib
 import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from reconciler.errors import RefloatError
@@ -57,6 +59,24 @@ commands:
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise RefloatError(f"{message}; see `{self.prog} --help`.")
+
+
+def start() -> NoReturn:
+    """The entry point. It skips Python's tear-down, which is slow, and can wait on a thread's locked database."""
+    status = 2
+
+    def leave() -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError, AttributeError):
+                stream.flush()
+        os._exit(status)
+
+    atexit.register(leave)  # first, so that it runs after every other clean-up
+    try:
+        status = main()
+    except SystemExit as error:  # from --help
+        status = int(error.code or 0)
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

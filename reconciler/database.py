@@ -45,6 +45,7 @@ def open_database(settings: Settings) -> None:
                 key.write_text(secrets.token_urlsafe(48))
             with _alone_on(settings.database_url) if settings.database_url else nullcontext():
                 django.setup()
+                atexit.register(_close)
                 _migrate()
     except OSError as error:
         raise _unusable(home, error) from None
@@ -69,16 +70,16 @@ def _alone_on(address: DatabaseAddress) -> Iterator[None]:
     try:
         with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:
             lock.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-            atexit.register(_close_pool)
             yield
     except psycopg.Error as error:
         raise _server_fault(address, error) from None
 
 
-def _close_pool() -> None:
+def _close() -> None:
+    """SQLite's last connection moves its log into the file, so that a copy of that file alone is whole."""
     from django.db import connection
 
-    connection.close_pool()  # type: ignore[attr-defined]
+    connection.close()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen t
 """
 
 import sys
-import threading
+import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -101,7 +101,8 @@ def _watch(options: Namespace, settings: Settings) -> int:
         housekeeping(settings.retention),
         alerting(target, options.context),
     ):
-        threading.Event().wait()
+        while True:  # a signal that reaches another thread would not end a plain wait
+            time.sleep(1)
     return 0
 
 

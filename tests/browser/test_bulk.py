@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from reconciler.engine.batch_runner import WRITING_AT_ONCE
@@ -49,6 +50,7 @@ def test_ticked_rows_are_previewed_confirmed_once_and_audited(page, serve, reflo
     expect(page.locator("tbody tr")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_all_that_match_needs_the_count_shows_progress_and_can_be_cancelled(page, serve, refloat, kube, proxy):
     release = threading.Event()
     kube.add_workflow("spared")

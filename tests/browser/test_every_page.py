@@ -50,7 +50,7 @@ def tour(page, console):
     yield "sign-in"
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1400), ("dark", 375)])
+@pytest.mark.parametrize(("scheme", "width"), [pytest.param("light", 1400, marks=pytest.mark.slow), ("dark", 375)])
 def test_every_page_is_accessible_and_fits(page, serve, scheme, width):
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})
@@ -87,6 +87,7 @@ def test_a_workflows_own_text_is_never_markup(page, serve, refloat, kube):
         expect(page.locator("#planted")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_theme_and_the_time_zone_are_kept(page, serve):
     page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Tokyo"})
     serve("--demo")

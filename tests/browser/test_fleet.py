@@ -1,3 +1,4 @@
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -8,6 +9,7 @@ def open_fleet(page):
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Fleet").click()
 
 
+@pytest.mark.slow
 def test_it_shows_the_fleet_and_keeps_it_fresh(page, serve, refloat, kube):
     install(kube)
     add_troubles(kube)

@@ -48,6 +48,7 @@ def test_a_live_change_moves_nothing_and_keeps_the_selection_and_the_dialog(page
     assert 0 < sum(map(len, messages)) < 2000
 
 
+@pytest.mark.slow
 def test_dragging_pans_and_fit_brings_everything_back(page, show):
     show(dag("run", {"a": ["b"], "b": []}))
     start = places(page)[0]
@@ -62,6 +63,7 @@ def test_dragging_pans_and_fit_brings_everything_back(page, show):
     assert places(page)[0] == pytest.approx(start)
 
 
+@pytest.mark.slow
 def test_a_fan_out_opens_and_its_address_keeps_it_open(page, show, kube):
     show(fan_out("wide", 300, {"shard-77": "Failed"}))
     expect(page.locator("#node h2")).to_have_text("shard-77")
@@ -74,6 +76,7 @@ def test_a_fan_out_opens_and_its_address_keeps_it_open(page, show, kube):
     expect(box(page, "wide", "shard-78")).to_contain_class("running")
 
 
+@pytest.mark.slow
 def test_the_page_opens_on_the_first_failure_of_a_long_run(page, show):
     tasks = [f"step-{index}" for index in range(40)]
     show(dag("long", {task: tasks[index + 1 : index + 2] for index, task in enumerate(tasks)}, {"step-30": "Failed"}))
@@ -81,6 +84,7 @@ def test_the_page_opens_on_the_first_failure_of_a_long_run(page, show):
     expect(box(page, "long", "step-0")).not_to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_folded_step_can_be_found_and_the_keyboard_moves_on(page, show):
     show(fan_out("wide", 300))
     page.keyboard.press("f")
@@ -98,6 +102,7 @@ def test_a_folded_step_can_be_found_and_the_keyboard_moves_on(page, show):
     expect(page.locator(".box")).to_have_count(304)
 
 
+@pytest.mark.slow
 def test_the_timeline_draws_bars_and_leads_back_to_the_step(page, serve, refloat, kube):
     name = kube.load("healthy-run-diamond-with-failure.v4.1.2")
     refloat.use(kube.kubeconfig)
@@ -110,6 +115,7 @@ def test_the_timeline_draws_bars_and_leads_back_to_the_step(page, serve, refloat
     expect(page.locator("#node h2")).to_have_text("roads")
 
 
+@pytest.mark.slow
 def test_a_dump_is_diagnosed_and_drawn_and_not_stored(page, serve, refloat, kube):
     refloat.use(kube.kubeconfig)
     serve()

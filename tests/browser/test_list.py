@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.shapes import dag
@@ -11,6 +12,7 @@ def labelled(name, **labels):
     return workflow
 
 
+@pytest.mark.slow
 def test_filters_apply_as_they_are_typed_and_live_in_the_address(page, serve, refloat, kube):
     for workflow in (labelled("train", team="ml"), labelled("score", team="ml"), labelled("invoice", team="pay")):
         kube.create(workflow)

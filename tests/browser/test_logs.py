@@ -67,6 +67,7 @@ def test_a_log_streams_through_cuts_with_each_line_once(page, open_run, refloat,
     expect(page.locator("#log-lines > div")).to_have_text([*written, "no newline"])
 
 
+@pytest.mark.slow
 def test_finding_a_step_and_searching_its_log(page, open_run, node, kube):
     kube.create(fan_out("run", 1000, {"shard-500": "Failed"}))
     failed, other = node.add_pod("run", "shard-500"), node.add_pod("run", "shard-999")
@@ -108,6 +109,7 @@ def test_finding_a_step_and_searching_its_log(page, open_run, node, kube):
     expect(lines).to_have_text(["saving outputs"])
 
 
+@pytest.mark.slow
 def test_kept_lines_outlast_the_pod(page, open_run, refloat, node, kube):
     kube.create(dag("run", {"a": []}, {"a": "Running"}))
     open_run("tab=logs", REFLOAT_KEEP_LOG_LINES="2")
@@ -123,6 +125,7 @@ def test_kept_lines_outlast_the_pod(page, open_run, refloat, node, kube):
     expect(page.locator("#log-lines > div")).to_have_text(["two", "three"])
 
 
+@pytest.mark.slow
 def test_events_follow_the_selection_and_refresh(page, open_run, node, kube):
     workflow = kube.create(dag("run", {"a": ["b"], "b": []}, {"b": "Running"}))
     first, second = node.add_pod("run", "a"), node.add_pod("run", "b")
@@ -142,6 +145,7 @@ def test_events_follow_the_selection_and_refresh(page, open_run, node, kube):
     expect(page.locator("#events tbody b")).to_have_text(["WorkflowFailed", "FailedMount", "Pulled"])
 
 
+@pytest.mark.slow
 def test_a_slow_node_holds_up_neither_pages_nor_the_mirror(page, open_run, refloat, node, kube):
     kube.create(dag("run", {"a": []}, {"a": "Failed"}))
     pod = node.add_pod("run", "a")

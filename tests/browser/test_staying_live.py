@@ -23,6 +23,7 @@ def test_it_says_since_when_it_is_stale_and_then_catches_up(page, serve, refloat
     expect(page.locator("#freshness")).to_be_empty()
 
 
+@pytest.mark.slow
 def test_it_outlives_a_restart_of_the_server(page, serve, refloat, kube):
     kube.create(dag("nightly", {"a": []}, {"a": "Running"}))
     refloat.use(kube.kubeconfig)
@@ -37,6 +38,7 @@ def test_it_outlives_a_restart_of_the_server(page, serve, refloat, kube):
     expect(page.locator("#offline")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_it_shows_what_another_process_has_done(page, serve, refloat, kube):
     kube.load("stopped-before-exit-hook.v3.5.2")
     refloat.use(kube.kubeconfig)
@@ -71,6 +73,7 @@ def test_the_socket_needs_the_cookie_and_our_own_origin(page, serve):
     socket.close()
 
 
+@pytest.mark.slow
 def test_it_outlives_a_proxy_that_cuts_idle_connections_and_a_sleep(page, serve, refloat, kube):
     kube.create(dag("nightly", {"a": []}, {"a": "Running"}))
     refloat.use(kube.kubeconfig)

@@ -2,6 +2,7 @@
 
 import getpass
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import scenarios, until
@@ -94,6 +95,7 @@ def test_a_repair_that_loses_something_needs_the_typed_name(page, serve, refloat
     assert kube.get("Workflow", name) is None
 
 
+@pytest.mark.slow
 def test_the_demo_plays_a_repair_with_no_cluster(page, serve):
     serve("--demo")
     page.get_by_role("link", name="schema-migration").click()

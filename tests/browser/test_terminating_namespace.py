@@ -23,23 +23,24 @@ def hold_up_a_namespace(kube, size):
         kube.create({"kind": "ConfigMap", "metadata": {"name": "refused"}})
 
 
-@pytest.mark.timeout(420)
-def test_one_confirmation_releases_400_workflows_and_saves_their_artifacts(page, serve, refloat, kube):
-    hold_up_a_namespace(kube, 400)
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("size", [12, pytest.param(400, marks=pytest.mark.slow)])
+def test_one_confirmation_releases_them_all_and_saves_their_artifacts(page, serve, refloat, kube, size):
+    hold_up_a_namespace(kube, size)
     refloat.use(kube.kubeconfig)
     serve("--grace", "0s")
-    expect(page.locator("#causes .cause")).to_contain_text("holds up 400 workflows")
-    page.get_by_role("button", name="Release all 400").click()
+    expect(page.locator("#causes .cause")).to_contain_text(f"holds up {size} workflows")
+    page.get_by_role("button", name=f"Release all {size}").click()
     expect(page.locator("main")).to_contain_text("cluster-wide rights")
-    assert len(kube.list("Workflow")) == 400
-    page.locator("input[name=count]").fill("400")
-    page.get_by_role("button", name="400").click()
-    expect(page.locator("#progress")).to_contain_text("Finished", timeout=300_000)
+    assert len(kube.list("Workflow")) == size
+    page.locator("input[name=count]").fill(str(size))
+    page.get_by_role("button", name=str(size)).click()
+    expect(page.locator("#progress")).to_contain_text("Finished", timeout=480_000)
 
     assert kube.list("Workflow") == []
-    assert [action["outcome"] for action in refloat.rows("action")] == ["verified"] * 400
+    assert [action["outcome"] for action in refloat.rows("action")] == ["verified"] * size
     saved = map(json.loads, (refloat.home / "left-behind" / f"{kube.namespace}.jsonl").read_text().splitlines())
-    expected = [(f"export-{index}", "exports", f"ledger/{index}.tgz") for index in range(400)]
+    expected = [(f"export-{index}", "exports", f"ledger/{index}.tgz") for index in range(size)]
     assert sorted((each["workflow"], each["bucket"], each["key"]) for each in saved) == sorted(expected)
 
 

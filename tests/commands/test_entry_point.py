@@ -28,7 +28,9 @@ def test_it_lists_its_own_commands_and_not_djangos(here):
     assert (done.returncode, re.findall(r"^  (\S.*?)  ", done.stdout, re.MULTILINE)) == (0, list(COMMANDS))
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["wait", "--help"], ["diagnose", DUMP, "--at", "2030-01-01"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["archive", "purge", "--help"], ["diagnose", DUMP, "--at", "2030-01-01"]]
+)
 def test_it_answers_the_same_through_manage_py(refloat, arguments):
     ours, managed = refloat(*arguments), subprocess.run([sys.executable, MANAGE, *arguments], capture_output=True)
     assert (managed.returncode, managed.stdout.decode()) == (ours.returncode, ours.stdout)

@@ -68,6 +68,7 @@ def test_the_demo_leaves_the_data_folder_alone_and_nothing_behind(refloat):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_a_wheel_serves_the_demo_from_an_empty_environment(refloat, tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, PROJECT], check=True)
