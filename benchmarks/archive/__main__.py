@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import sys
-import time
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 import pytest
@@ -18,6 +17,7 @@ from benchmarks.console.data import NAMESPACE
 from benchmarks.console.sides import argo_server, refloat_server
 from benchmarks.errors import BenchmarkError
 from benchmarks.isolation import isolate
+from benchmarks.running import leave, progress
 from tests.support import until
 from tests.support.argo_database import ArgoDatabase
 from tests.support.databases import Postgres
@@ -25,7 +25,6 @@ from tests.support.kube import Kube
 from tests.support.plane import ControlPlane
 
 _FEWEST_ROWS = 200
-_STARTED = time.monotonic()
 
 
 def main() -> None:
@@ -35,29 +34,29 @@ def main() -> None:
     isolate(archive.__name__)
     if missing := [name for name in ("etcd", "kube-apiserver", "argo") if not shutil.which(name)]:
         raise BenchmarkError(f"Not on PATH: {', '.join(missing)}. `make tools` installs them in .tools/bin.")
-    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGTERM, leave)
     with Postgres("--shared_buffers=1GB", "--max_wal_size=4GB") as server, ControlPlane() as plane:
         plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
         print(_measure(options, Kube(plane, NAMESPACE), server))
-    _progress("Done")
+    progress("Done")
 
 
 def _measure(options: Namespace, kube: Kube, server: Postgres) -> str:
     count, total, folder = options.rows, options.grown, kube.plane.folder
-    _progress(f"Loading {count:,} rows into Argo's table")
+    progress(f"Loading {count:,} rows into Argo's table")
     data.load(theirs := ArgoDatabase(server), count)
     stores, figures = [Sqlite(folder / "sqlite"), Postgresql(folder / "postgresql", server)], []
     for store in stores:
-        _progress(f"Importing into {store.name}")
+        progress(f"Importing into {store.name}")
         figures.append(Figures(store.name, store.bring_in(theirs, count), store.size()))
-        _progress(f"  {figures[-1].imported}, {figures[-1].size:,} bytes")
+        progress(f"  {figures[-1].imported}, {figures[-1].size:,} bytes")
 
     for store, found in zip(stores, figures, strict=True):
-        _progress(f"Timing {store.name}")
+        progress(f"Timing {store.name}")
         with refloat_server(kube, 0, store.settings) as refloat:
             asked = queries(refloat, count)
             found.beside = {query.title: time_api(refloat, query, options.repeats) for query in asked}
-    _progress("Timing Argo Server")
+    progress("Timing Argo Server")
     with argo_server(kube, persistence=theirs.persistence(kube)) as argo:
         until(lambda: is_ready(argo), "Argo Server to list its archive", 120)
         peer = {query.title: time_argo(argo, query, options.argo_repeats) for query in asked}
@@ -66,9 +65,9 @@ def _measure(options: Namespace, kube: Kube, server: Postgres) -> str:
             check_alike(query, found.beside[query.title], peer[query.title])
 
     for store, found in zip(stores, figures, strict=True):
-        _progress(f"Growing {store.name} to {total:,} runs")
+        progress(f"Growing {store.name} to {total:,} runs")
         store.grow(count, total)
-        _progress(f"Timing {store.name}")
+        progress(f"Timing {store.name}")
         with refloat_server(kube, 0, store.settings) as refloat:
             for query in queries(refloat, count):
                 found.pages[query.title] = time_page(refloat, query, options.repeats)
@@ -93,16 +92,6 @@ def _options() -> Namespace:
     if not _FEWEST_ROWS <= options.rows <= options.grown or min(options.repeats, options.argo_repeats) < 1:
         parser.error(f"the sizes must be {_FEWEST_ROWS} <= --rows <= --grown, and the repeats at least 1")
     return options
-
-
-def _leave(*_: object) -> None:
-    """Unwind, so that the data folders are removed. `timeout` signals twice, which would cut that short."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    sys.exit(143)
-
-
-def _progress(text: str) -> None:
-    print(f"{time.monotonic() - _STARTED:4.0f} s  {text}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import shutil
 import signal
 import sys
-import time
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from contextlib import ExitStack
 
@@ -16,12 +15,12 @@ from benchmarks.console.sides import argo_server, refloat_server
 from benchmarks.console.trials import ROWS, Trials, most_changes
 from benchmarks.errors import BenchmarkError
 from benchmarks.isolation import isolate
+from benchmarks.running import leave, progress
 from tests.support.browser import QUIET, find_chromium
 from tests.support.kube import Kube
 from tests.support.plane import ControlPlane
 
 _MOST_OPENED = 5000  # Refloat draws no more of one fan-out
-_STARTED = time.monotonic()
 
 
 def main() -> None:
@@ -29,7 +28,7 @@ def main() -> None:
     isolate(console.__name__)
     if missing := [name for name in ("etcd", "kube-apiserver", "argo") if not shutil.which(name)]:
         raise BenchmarkError(f"Not on PATH: {', '.join(missing)}. `make tools` installs them in .tools/bin.")
-    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGTERM, leave)
     with sync_playwright() as playwright:
         if not (chromium := find_chromium(playwright)):
             raise BenchmarkError("Chromium is not on PATH; `make browser` installs one.")
@@ -37,28 +36,28 @@ def main() -> None:
             # Not `with Kube`, which would end by deleting thousands of workflows from a plane about to be dropped.
             plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
             print(_measure(options, Kube(plane, NAMESPACE), browser))
-    _progress("Done")
+    progress("Done")
 
 
 def _measure(options: Namespace, kube: Kube, browser: Browser) -> str:
-    _progress(f"Loading {options.workflows:,} workflows")
+    progress(f"Loading {options.workflows:,} workflows")
     load_small_runs(kube, options.workflows)
     graph, wide = FanOut(kube, options.graph), FanOut(kube, options.wide)
     with ExitStack() as servers:
-        _progress("Starting both servers")
+        progress("Starting both servers")
         # One after the other: on a small machine, one's first list can make the other's first request time out.
         refloat = servers.enter_context(refloat_server(kube, options.workflows + 2))
         argo = servers.enter_context(argo_server(kube))
         argo.wait_for(graph)
         both = Trials(browser, [argo, refloat], options.repeats)
         both.warm_up(graph)
-        _progress("Timing the list and the graphs")
+        progress("Timing the list and the graphs")
         times = [
             Row("List, first rows", both.list_page(), faster=5),
             Row(f"Graph of {graph.size:,} nodes, folded", both.folded_graph(graph), faster=4),
             Row(f"Opening a fan-out of {wide.size:,}", both.opening(wide), faster=10),
         ]
-        _progress("Counting bytes")
+        progress("Counting bytes")
         change = f"Bytes when 1 node of {graph.size:,} changes"
         sizes = [
             Row(f"{change}, folded", both.one_change(graph, is_open=False), under=2000),
@@ -66,7 +65,7 @@ def _measure(options: Namespace, kube: Kube, browser: Browser) -> str:
             Row("Bytes for a first visit", both.first_visit(), under=150_000),
         ]
         # Last, and without Argo: it may need a compression that Argo reads only from 4.1.
-        _progress("Timing the largest graph")
+        progress("Timing the largest graph")
         argo.child.stop()
         huge = FanOut(kube, options.huge)
         alone = Trials(browser, [refloat], options.repeats)
@@ -95,16 +94,6 @@ def _options() -> Namespace:
     if not fewest <= options.graph < options.wide < options.huge or options.wide > _MOST_OPENED:
         parser.error(f"the sizes must be {fewest} <= --graph < --wide < --huge, with --wide at most {_MOST_OPENED}")
     return options
-
-
-def _leave(*_: object) -> None:
-    """Unwind, so that the data folder is removed. `timeout` signals twice, which would cut that short."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    sys.exit(143)
-
-
-def _progress(text: str) -> None:
-    print(f"{time.monotonic() - _STARTED:4.0f} s  {text}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Reading an export line by line, however it was saved."""
 
-import codecs
 import gzip
 import io
 import zlib
@@ -10,6 +9,7 @@ from typing import Any
 import msgspec
 
 from reconciler.archive.tables import END, FORMAT, KIND
+from reconciler.dumps.encoding import marked_encoding
 from reconciler.errors import RefloatError
 
 LONGEST_LINE = 512 * 1024 * 1024
@@ -35,7 +35,7 @@ def is_export(stream: io.BufferedReader) -> bool:
         head = zlib.decompressobj(wbits=31).decompress(head, _HEAD) if head.startswith(_GZIP) else head
     except zlib.error:
         return False
-    return f'"{KIND}"' in head.decode(_encoding_of(head), errors="replace").lstrip().partition("\n")[0]
+    return f'"{KIND}"' in head.decode(marked_encoding(head), errors="replace").lstrip().partition("\n")[0]
 
 
 def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line | str]]:
@@ -67,18 +67,13 @@ def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line
 
 def _texts(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, str]]:
     plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP) else stream
-    reader, number = io.TextIOWrapper(plain, _encoding_of(plain.peek(2)), "surrogateescape"), 0
+    reader, number = io.TextIOWrapper(plain, marked_encoding(plain.peek(2)), "surrogateescape"), 0
     while text := reader.readline(LONGEST_LINE):
         number += 1
         if len(text) == LONGEST_LINE:
             raise RefloatError(f"{source}, line {number:,}: it is longer than the limit of {LONGEST_LINE >> 20} MiB.")
         if not text.isspace():
             yield number, text
-
-
-def _encoding_of(head: bytes) -> str:
-    """PowerShell's > writes UTF-16."""
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def _check_header(text: str, source: str) -> None:

@@ -71,3 +71,8 @@ def _utf16_encoding(head: bytes) -> str | None:
     if even_zeros > most and odd_zeros <= few:
         return "utf-16-be"
     return None
+
+
+def marked_encoding(head: bytes) -> str:
+    """By the byte-order mark alone, for a file that is read strictly. PowerShell's > writes UTF-16."""
+    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

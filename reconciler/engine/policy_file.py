@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
+from reconciler.dumps.encoding import marked_encoding
 from reconciler.log_format import conceal_urls
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
@@ -78,6 +79,6 @@ class PolicyFile:
         if len(data) > LARGEST:
             raise PolicyError(f"The policy {self.path} is larger than the limit of {LARGEST >> 20} MiB.")
         try:
-            return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+            return data.decode(marked_encoding(data))
         except UnicodeError:
             raise PolicyError(f"The policy {self.path} is not UTF-8 text; save it as that.") from None
