@@ -3,6 +3,7 @@ PYTEST_ARGS ?=
 AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
+PROGRAMS := etcd kube-apiserver kubectl argo nginx
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
@@ -43,12 +44,12 @@ $(BIN)/python:
 
 # Tests skip, by name, whatever these two cannot provide.
 tools:
-	@if command -v etcd >/dev/null && command -v kube-apiserver >/dev/null && command -v argo >/dev/null \
-		&& command -v kubectl >/dev/null; then :; \
+	@missing=$$(for name in $(PROGRAMS); do command -v $$name >/dev/null || echo $$name; done); \
+	if [ -z "$$missing" ]; then :; \
 	elif [ -n "$(CONDA)" ]; then \
 		"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)" --override-channels --channel conda-forge \
-			etcd kubernetes-server kubernetes-client argo-cli; \
-	else echo "etcd, kube-apiserver, kubectl or argo is not on PATH, and there is no conda to install them."; fi
+			etcd kubernetes-server kubernetes-client argo-cli nginx; \
+	else echo "Not on PATH, and there is no conda to install them:" $$missing; fi
 	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
 		|| echo "promtool is not on PATH, and apt could not fetch it."
 

@@ -16,7 +16,7 @@ from django.urls import reverse
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-_FROM_HTMX = "django_htmx/htmx-2.min.js"
+_FROM_LIBRARIES = ("django_htmx/htmx-2.min.js", "ninja/swagger-ui-bundle.js", "ninja/swagger-ui.css")
 _TYPES = {".js": b"text/javascript; charset=utf-8", ".css": b"text/css; charset=utf-8", ".svg": b"image/svg+xml"}
 
 
@@ -25,16 +25,18 @@ def _files() -> dict[str, bytes]:
     listed = ((name, storage) for finder in finders.get_finders() for name, storage in finder.list([]))
     paths = {name.replace("\\", "/"): Path(storage.path(name)) for name, storage in listed}
     files = {
-        name: path.read_bytes() for name, path in paths.items() if name.startswith("refloat/") or name == _FROM_HTMX
+        name: path.read_bytes()
+        for name, path in paths.items()
+        if name.startswith("refloat/") or name in _FROM_LIBRARIES
     }
     # One stylesheet, since each would hold up the first paint. The tokens come first.
-    others = [files.pop(name) for name in sorted(files) if name.endswith(".css") and name != "refloat/style.css"]
+    others = [files.pop(name) for name in sorted(files) if re.fullmatch(r"refloat/(?!style\.).*\.css", name)]
     return files | {"refloat/style.css": b"\n".join([files["refloat/style.css"], *others])}
 
 
 @cache
 def _version() -> str:
-    return hashlib.blake2s(repr(sorted(_files().items())).encode(), digest_size=5).hexdigest()
+    return hashlib.blake2s(b"".join(each for _, each in sorted(_files().items())), digest_size=5).hexdigest()
 
 
 @cache

@@ -12,6 +12,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.db import close_old_connections
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
+from django.urls import set_script_prefix
 
 _THREADS = 48  # a request may wait for a slow cluster
 
@@ -25,6 +26,7 @@ class PooledHandler(ASGIHandler):
         return await asyncio.wrap_future(self._pool.submit(copy_context().run, self._respond, request))
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
+        set_script_prefix(request.META["SCRIPT_NAME"])  # Django keeps it by thread
         try:
             return self.get_response(request)
         finally:

@@ -31,9 +31,13 @@ def _kinds() -> list[tuple[str, str]]:
     return [("", "Stuck or not"), (ANY_KIND, "Stuck"), *((kind, rule.title) for kind, rule in catalogue().items())]
 
 
-def _text(label: str, placeholder: str = "", **attributes: str) -> dict[str, Any]:
+def text_field(label: str, placeholder: str = "", **attributes: str) -> dict[str, Any]:
     widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off", "spellcheck": "false", **attributes})
     return {"label": label, "required": False, "widget": widget}
+
+
+def problems_in(form: forms.Form) -> str:
+    return " ".join(f"{name}: {error}" for name, errors in form.errors.items() for error in errors)
 
 
 class MomentField(forms.CharField):
@@ -51,19 +55,19 @@ class MomentField(forms.CharField):
 
 
 class WorkflowSearch(forms.Form):
-    q = forms.CharField(max_length=253, **_text("Search", "Name, template or message", type="search"))
-    namespace = forms.CharField(max_length=253, **_text("Namespace", "Any", list="namespaces"))
+    q = forms.CharField(max_length=253, **text_field("Search", "Name, template or message", type="search"))
+    namespace = forms.CharField(max_length=253, **text_field("Namespace", "Any", list="namespaces"))
     phase = forms.ChoiceField(choices=[("", "Any"), *zip(PHASES, PHASES, strict=True)], required=False)
     kind = forms.ChoiceField(label="Stuck", choices=_kinds, required=False)
-    selector = forms.CharField(**_text("Labels", "team=ml, env in (a,b)"))
-    template = forms.CharField(max_length=253, **_text("Template", "Any"))
-    cron = forms.CharField(max_length=253, **_text("CronWorkflow", "Any"))
-    since = MomentField(**_text("Created after", "24h, or a UTC time"))
-    until = MomentField(**_text("Created before", "2026-12-25 03:00"))
+    selector = forms.CharField(**text_field("Labels", "team=ml, env in (a,b)"))
+    template = forms.CharField(max_length=253, **text_field("Template", "Any"))
+    cron = forms.CharField(max_length=253, **text_field("CronWorkflow", "Any"))
+    since = MomentField(**text_field("Created after", "24h, or a UTC time"))
+    until = MomentField(**text_field("Created before", "2026-12-25 03:00"))
     where = forms.ChoiceField(
         choices=[("", "Live and archived"), ("live", "In the cluster"), ("archived", "Archived")], required=False
     )
-    cluster = forms.CharField(max_length=253, **_text("Cluster", "Any", list="clusters"))
+    cluster = forms.CharField(max_length=253, **text_field("Cluster", "Any", list="clusters"))
     sort = forms.ChoiceField(
         choices=[(sign + name, name) for name in SORTS for sign in ("", "-")], required=False, widget=forms.HiddenInput
     )

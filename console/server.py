@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+from console.limits import LARGEST_SOCKET_MESSAGE
 from reconciler.errors import RefloatError
 
 _DRAIN_ROUNDS = 100
@@ -36,14 +37,16 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     from twisted.internet import reactor
 
     from console.asgi import application
+    from console.wire import BoundedFactory
 
     def adopt() -> None:
         asyncio.get_event_loop().set_exception_handler(report_stray_error)
         listener.setblocking(False)
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        reactor.adoptStreamPort(listener.fileno(), listener.family, BoundedFactory(server))
         on_ready()
 
-    server = Server(application, endpoints=[None], ready_callable=adopt)
+    largest = dict.fromkeys(("websocket_max_message_size", "websocket_max_frame_size"), LARGEST_SOCKET_MESSAGE)
+    server = Server(application, endpoints=[None], ready_callable=adopt, server_name="", **largest)
     server.endpoints = []  # it insists on one, but can describe no socket that is already open
     server.run()
     asyncio.get_event_loop().run_until_complete(_drain())

@@ -4,12 +4,15 @@ import hashlib
 import secrets
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+from console import limits
 from reconciler import log_format
 from reconciler.config import load_settings
 from reconciler.database import DATABASE_FILE, SECRET_KEY_FILE
 
-_refloat = load_settings()
+REFLOAT = _refloat = load_settings()
+_public = urlsplit(_refloat.public_url)
 _package = Path(__file__).parent
 # A wheel carries templates and static files inside the package; a checkout has them at its top.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -17,7 +20,7 @@ _key_file = _refloat.home / SECRET_KEY_FILE
 
 SECRET_KEY = _key_file.read_text().strip() if _key_file.is_file() else secrets.token_urlsafe(48)
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_refloat.allowed_hosts]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_refloat.allowed_hosts, *filter(None, [_public.hostname])]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -25,20 +28,21 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "ninja",
     "reconciler",
     "console.access",
 ]
 MIDDLEWARE = [
-    "console.access.middleware.health_check",
+    "console.middleware.health_check",
     "django.middleware.gzip.GZipMiddleware",
     "django.middleware.security.SecurityMiddleware",
-    "console.access.middleware.content_security_policy",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.middleware.common_answers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "console.access.middleware.SignInRequired",
+    "console.access.middleware.Gate",
 ]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"
@@ -53,9 +57,7 @@ TEMPLATES = [
         },
     }
 ]
-LARGEST_DUMP = 20 * 1024 * 1024
-# Up to this size a request stays in memory, so a pasted dump never touches the disk.
-DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = LARGEST_DUMP
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = limits.LARGEST_DUMP
 
 STATIC_URL = "static/"
 STATICFILES_DIRS = [_assets / "static"]
@@ -94,16 +96,30 @@ if _address := _refloat.database_url:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"
-LOGIN_URL = "sign-in"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
 # Browsers share cookies between ports, so two consoles on one machine would sign each other out.
 SESSION_COOKIE_NAME = f"refloat-{hashlib.sha256(str(_refloat.home).encode()).hexdigest()[:8]}"
 CSRF_FAILURE_VIEW = "console.pages.errors.csrf_failure"
+
+FORCE_SCRIPT_NAME = _refloat.sub_path or None
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_refloat.sub_path}/"
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if _refloat.public_url else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SECURE_SSL_HOST = _public.netloc or None
+SECURE_HSTS_SECONDS = 365 * 86400
+# Under a sub-path the host is shared, and its subdomains are not ours to decide for.
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = not _refloat.sub_path
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"] if _refloat.sub_path else []
 
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
 log_format.conceal(*(each.password for each in (_refloat.database_url, _refloat.argo_database_url) if each))
+log_format.conceal(_refloat.oidc_client_secret)
 LOGGING_CONFIG = "reconciler.log_format.configure"
 LOGGING = {
     "version": 1,

@@ -1,30 +1,46 @@
 """What this process was started to serve."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.db import connection
 
-from reconciler.actors import Actor, Door
+from reconciler.actors import Actor
+from reconciler.config import Settings
 from reconciler.engine import batch_runner, batches, requests
 from reconciler.engine.executor import execute
+from reconciler.engine.policy_file import PolicyFile
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Batch, Workflow
+from reconciler.models import Action, Batch, Cluster, Workflow
 
 
 @dataclass(frozen=True)
 class Site:
-    target: Target
+    targets: Sequence[Target]  # they share their settings and their policy
     is_read_only: bool = False
     is_demo: bool = False
 
-    def actor_for(self, user: AbstractBaseUser | AnonymousUser, door: Door) -> Actor:
-        if not user.is_authenticated:
-            return Actor("nobody", door, frozenset(), may_write=False)
-        served = None if "" in self.target.namespaces else frozenset(self.target.namespaces)
-        return Actor(user.get_username(), door, served, may_write=not self.is_read_only)
+    @property
+    def settings(self) -> Settings:
+        return self.targets[0].settings
+
+    @property
+    def policy(self) -> PolicyFile:
+        return self.targets[0].policy
+
+    @property
+    def cluster_ids(self) -> list[int]:
+        return [target.cluster_id for target in self.targets]
+
+    def targets_for(self, actor: Actor) -> list[Target]:
+        return [target for target in self.targets if actor.knows_of(target.cluster_id)]
+
+    def target_of(self, cluster: Cluster) -> Target:
+        if cluster.pk not in self.cluster_ids:
+            raise RefloatError(_not_connected(cluster))
+        return self.targets[self.cluster_ids.index(cluster.pk)]
 
     def why_out_of_reach(self, row: Workflow) -> str:
         if row.gone_at and not row.stuck_kind:  # what it left behind can still be repaired
@@ -35,31 +51,37 @@ class Site:
         """An archived run can still be repaired, retried and resubmitted."""
         if row.erased_at and not row.stuck_kind:
             return "The copy of this run has been erased."
-        if row.cluster_id != self.target.cluster_id:
-            return f"This console is not connected to cluster {row.cluster}."
-        return ""
+        return "" if row.cluster_id in self.cluster_ids else _not_connected(row.cluster)
 
-    def request_for(self, actor: Actor, row: Workflow, name: str, argument: str, reason: str) -> requests.Request:
+    def request_for(
+        self, actor: Actor, row: Workflow, name: str, argument: str, reason: str, key: str = ""
+    ) -> tuple[Target, requests.Request]:
         if why := self.why_no_action(row):
             raise RefloatError(why)
-        return requests.Request(actor, (row.namespace, row.name), row.uid, name, argument, reason)
-
-    def start(self, request: requests.Request, fingerprint: str | None) -> Action:
-        """Queue an action, and run it off the request's thread."""
-        action = requests.submit(self.target, request, fingerprint)
-
-        def run() -> None:
-            try:
-                execute(self.target, Action.objects.get(pk=action.pk), request.actor)
-            finally:
-                connection.close()
-
-        threading.Thread(target=run, name=f"action {action.pk}", daemon=True).start()
-        return action
+        request = requests.Request(actor, (row.namespace, row.name), row.uid, name, argument, reason, key)
+        return self.target_of(row.cluster), request
 
     def start_batch(self, batch: Batch, actor: Actor, count: int | None, reason: str) -> None:
-        if batches.confirm(self.target, batch, actor, count, reason):
-            batch_runner.start(self.target, batch, actor)
+        if batches.confirm(target := self.target_of(batch.cluster), batch, actor, count, reason):
+            batch_runner.start(target, batch, actor)
+
+
+def start(target: Target, request: requests.Request, fingerprint: str | None) -> Action:
+    """Queue an action, and run it off the request's thread."""
+    action = requests.submit(target, request, fingerprint)
+
+    def run() -> None:
+        try:
+            execute(target, Action.objects.get(pk=action.pk), request.actor)
+        finally:
+            connection.close()
+
+    threading.Thread(target=run, name=f"action {action.pk}", daemon=True).start()
+    return action
+
+
+def _not_connected(cluster: Cluster) -> str:
+    return f"This console is not connected to cluster {cluster}."
 
 
 _current: Site | None = None

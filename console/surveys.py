@@ -1,7 +1,9 @@
-"""The latest survey of the served cluster, shared by all who look at the Fleet page or its API."""
+"""The latest survey of each served cluster, shared by all who look at the Fleet page or its API."""
 
 import threading
 import time
+
+from django.http import Http404
 
 from console import site
 from reconciler.actors import Actor
@@ -36,8 +38,17 @@ class _Latest:
             return self._answer
 
 
-_latest = _Latest()
+_latest: dict[int, _Latest] = {}
 
 
-def overview_for(actor: Actor) -> Overview:
-    return overview_of(_latest.of(site.current().target), actor)
+def chosen_target(actor: Actor, name: str) -> Target:
+    """With no name, the first that they have a role in."""
+    for target in site.current().targets_for(actor):
+        if name in ("", target.cluster.identity.name):
+            return target
+    raise Http404
+
+
+def overview_for(actor: Actor, name: str) -> Overview:
+    target = chosen_target(actor, name)
+    return overview_of(_latest.setdefault(target.cluster_id, _Latest()).of(target), actor.at(target.cluster_id))

@@ -1,9 +1,11 @@
 from django.urls import include, path
 
 from console.access import views as access
+from console.api import docs as api_docs
 from console.api.routes import api
 from console.live.views import socket_only
 from console.pages import (
+    account,
     actions,
     audit,
     automation,
@@ -14,6 +16,7 @@ from console.pages import (
     kinds,
     logs,
     paste,
+    people,
     triage,
     workflow,
     workflows,
@@ -34,16 +37,16 @@ urlpatterns = [
     path("bulk/", include(bulk.urls)),
     path("fleet/", include(fleet.urls)),
     *automation.urls,
-    path("audit/", audit.page, name="audit"),
-    path("audit/<int:pk>/", audit.detail, name="action"),
-    path("audit/<int:pk>/before.json", audit.case_before, name="action-case"),
+    path("audit/", include(audit.urls)),
+    path("account/", account.page, name="account"),
+    path("people/", people.page, name="people"),
     path("inspect/", paste.page, name="paste"),
     path("help/", kinds.index, name="kinds"),
     path("help/<slug:kind>/", kinds.page, name="kind"),
-    path("sign-in/", access.sign_in, name="sign-in"),
-    path("sign-out/", access.sign_out, name="sign-out"),
+    *access.urls,
     path("live/", socket_only, name="live"),
     path("static/<path:name>", errors.no_such_asset, name="asset"),  # those that exist never get this far
+    path("api/v1/docs", api_docs.page, name="api-docs"),
     path("api/v1/", api.urls),
 ]
 

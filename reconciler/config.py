@@ -1,33 +1,19 @@
-"""Settings, read from REFLOAT_* environment variables. docs/settings.md describes each."""
+"""Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these."""
 
 import os
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from functools import partial
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
+from reconciler import setting_values as values
 from reconciler.addresses import POSTGRESQL, DatabaseAddress, parse_address
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
-
-MOST_LOG_LINES = 5000
-_FOR_EVER = timedelta.max
-_PLACEHOLDER = re.compile(r"\$\{([^}]*)\}?")
-_OF_A_WORKFLOW = ("cluster", "namespace", "name", "uid", "start", "end", "start_ms", "end_ms")
-_OF_A_POD = (*_OF_A_WORKFLOW, "pod", "pod_uid", "node_id", "host")
-
-
-@dataclass(frozen=True)
-class Link:
-    label: str
-    template: str
-
-    def filled(self, values: Mapping[str, str]) -> str:
-        return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), self.template)
 
 
 @dataclass(frozen=True)
@@ -53,140 +39,151 @@ def _default_home() -> Path:
     return user_data_path("refloat", appauthor=False)
 
 
-def _path(text: str) -> Path:
-    try:
-        return Path(text).expanduser().absolute()
-    except RuntimeError:
-        raise ValueError(f"{text!r} is in the home of no known user; write the whole path") from None
+def _setting(parse: Callable[[str], Any], default: str | None, meaning: str, **options: Any) -> Any:
+    """The default is written as a user would write it. None stands for no value."""
+    about = {"parse": parse, "default": default or "", "meaning": meaning}
+    value = None if default is None else parse(default) if default or parse in _LISTS else ""
+    return field(metadata=about, **(options if "default_factory" in options else options | {"default": value}))
 
 
-def _object_name(text: str) -> tuple[str, str]:
-    namespace, _, name = text.partition("/")
-    if not namespace or not name or "/" in name:
-        raise ValueError(f"{text!r} is not a ConfigMap; write it as NAMESPACE/NAME")
-    return namespace, name
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
-
-
-def _line_count(text: str) -> int:
-    if not text.isdecimal() or int(text) > MOST_LOG_LINES:
-        raise ValueError(f"{text!r} is not a number of lines from 0 to {MOST_LOG_LINES}")
-    return int(text)
-
-
-def _age(text: str) -> timedelta:
-    if text.lower() == "forever":
-        return _FOR_EVER
-    # Argo takes zero for "for ever", and 6m is easily meant as months.
-    if (age := parse_duration(text)) < timedelta(hours=1):
-        raise ValueError(f"{text!r} is under an hour; write an age like 90d, or forever")
-    return age
-
-
-def _log_format(text: str) -> str:
-    if text not in ("plain", "json"):
-        raise ValueError(f"{text!r} is not a log format; write plain or json")
-    return text
-
-
-def _table_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w{0,62}", text, re.ASCII):
-        raise ValueError(f"{text!r} is not a table's name")
-    return text
-
-
-def _web_address(text: str) -> str:
-    if not re.fullmatch(r"https?://\S+", text) or not urlsplit(text).hostname:
-        raise ValueError(f"{text!r} is not an http:// or https:// address")
-    return text
-
-
-def _base_address(text: str) -> str:
-    if re.search(r"[?#$]", _web_address(text)):
-        raise ValueError(f"{text!r} is more than a base address; write it like https://argo.example.com")
-    return text.rstrip("/")
-
-
-def _links(known: tuple[str, ...], text: str) -> tuple[Link, ...]:
-    """A label may hold spaces and a URL may not, so a space after the URL ends an entry."""
-    links: list[Link] = []
-    while text:
-        if not (entry := re.match(r"((?:(?!://)[^=\n])+)=\s*(\S+)\s*", text)):
-            raise ValueError(f"{text!r} is not a link; write LABEL=URL, with %20 for a space in the URL")
-        for found in _PLACEHOLDER.finditer(entry[2]):
-            if found[1] not in known or not found[0].endswith("}"):
-                choices = ", ".join(f"${{{name}}}" for name in known)
-                raise ValueError(f"{found[0]} is not a placeholder; choose from {choices}")
-        if any(each.label == entry[1].strip() for each in links):
-            raise ValueError(f"two links are called {entry[1].strip()!r}; give each its own label")
-        links.append(Link(entry[1].strip(), _web_address(entry[2])))
-        text = text[entry.end() :]
-    return tuple(links)
+_workflow_links, _pod_links = partial(values.links, values.OF_A_WORKFLOW), partial(values.links, values.OF_A_POD)
+_LISTS = (values.words, values.subjects, values.networks, _workflow_links, _pod_links)
 
 
 @dataclass(frozen=True)
 class Settings:
-    home: Path = field(default_factory=_default_home)
-    cluster_name: str = ""
-    policy: Path | None = None
-    public_url: str = ""
-    log_format: str = "plain"
-    controller_configmap: tuple[str, str] | None = None
-    wake_window: timedelta = timedelta(hours=2)
-    verify_timeout: timedelta = timedelta(minutes=2)
-    allowed_hosts: tuple[str, ...] = ()
-    keep_log_lines: int = 0
-    argo_url: str = ""
-    workflow_links: tuple[Link, ...] = ()
-    pod_links: tuple[Link, ...] = ()
-    database_url: DatabaseAddress | None = None
-    argo_database_url: DatabaseAddress | None = None
-    argo_cluster_name: str = "default"
-    argo_offload_table: str = "argo_workflows"
-    keep_runs: timedelta | None = None
-    keep_failed_runs: timedelta | None = None
-    keep_audit: timedelta | None = None
+    home: Path = _setting(
+        values.path,
+        None,
+        "The data folder, by default the user's, such as `~/.local/share/refloat`. It holds the database, the secret "
+        "key and `left-behind/`, and only its owner can read it",
+        default_factory=_default_home,
+    )
+    database_url: DatabaseAddress | None = _setting(
+        partial(parse_address, engines=(POSTGRESQL,)),
+        None,
+        "Instead of SQLite: `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Needs the `postgresql` extra",
+    )
+    log_format: str = _setting(
+        partial(values.one_of, ("plain", "json")), "plain", "`json` for [one object a line](monitoring.md#logs)"
+    )
+
+    cluster_name: str = _setting(
+        str,
+        "",
+        "The cluster's name in pages, roles and the database. Without it a cluster is known by its server and CA, so "
+        "set it if either can change",
+    )
+    controller_configmap: tuple[str, str] | None = _setting(
+        values.object_name,
+        None,
+        "The controller's ConfigMap, as `NAMESPACE/NAME`. Without it, Refloat looks in the workflow's namespace and in "
+        "`argo` for a name that ends in `workflow-controller-configmap`",
+    )
+    policy: Path | None = _setting(
+        values.path, None, "The [policy file](policy.md). By default `policy.toml` in the data folder, if it exists"
+    )
+    wake_window: timedelta = _setting(
+        parse_duration, "2h", "A repair that starts new pods is `safe` only while the run is stuck for less than this"
+    )
+    verify_timeout: timedelta = _setting(parse_duration, "2m", "How long to watch for an action's effect")
+
+    public_url: str = _setting(
+        values.public_address,
+        "",
+        "The console's address [behind a proxy](access.md#behind-a-proxy), with any sub-path. Alerts link to it",
+    )
+    allowed_hosts: tuple[str, ...] = _setting(
+        values.words, "", "Further host names of the console, besides loopback, `--host` and the public URL's"
+    )
+    admins: tuple[str, ...] = _setting(
+        values.subjects, "", "Who is admin everywhere, whatever else is granted: `ana@example.com, group:sre`"
+    )
+    roles_from: str = _setting(
+        partial(values.one_of, ("refloat", "kubernetes")),
+        "refloat",
+        "`kubernetes` to take [roles from its RoleBindings](access.md#roles-from-kubernetes)",
+    )
+    kubernetes_user_prefix: str = _setting(str, "", "What the API server puts before users' names, such as `oidc:`")
+    kubernetes_group_prefix: str = _setting(str, "", "What it puts before groups' names")
+    oidc_issuer: str = _setting(values.issuer, "", "Turns on [OIDC](access.md#oidc). Needs the `oidc` extra")
+    oidc_client_id: str = _setting(str, "", "The client that is registered there")
+    oidc_client_secret: str = _setting(str, "", "Its secret. A public client has none", repr=False)
+    oidc_scopes: tuple[str, ...] = _setting(values.words, "openid profile email", "Some providers need `groups` too")
+    oidc_name_claim: str = _setting(str, "email", "The claim that holds the user's name")
+    oidc_groups_claim: str = _setting(str, "groups", "The claim that holds their groups. A dot leads into an object")
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(
+        values.networks, "", "Addresses or networks whose `X-Forwarded-For`, and the next two headers, are believed"
+    )
+    proxy_user_header: str = _setting(
+        values.header_name, "", "Turns on [sign-in by a proxy](access.md#a-proxy-that-signs-people-in)"
+    )
+    proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups, between commas")
+
+    mask_values: bool = _setting(
+        values.switch, "false", "[Mask values](security.md#masking) of workflows before they are stored"
+    )
+    keep_log_lines: int = _setting(
+        values.line_count,
+        "0",
+        "How many [last lines](logs.md#keeping-the-logs-of-failed-pods) to keep of each container of a failed pod, up "
+        f"to {values.MOST_LOG_LINES}",
+    )
+    keep_runs: timedelta | None = _setting(
+        values.age, "forever", "[Retention](archive.md#retention) of runs in the archive, such as `90d`"
+    )
+    keep_failed_runs: timedelta | None = _setting(values.age, None, "That of runs that did not succeed, if it differs")
+    keep_audit: timedelta | None = _setting(values.age, "forever", "That of audit records")
+
+    argo_url: str = _setting(values.base_address, "", "The address of Argo's UI. Workflows and steps then link to it")
+    workflow_links: tuple[values.Link, ...] = _setting(
+        _workflow_links, "", "[Links](logs.md#links) from a workflow to other tools, as `LABEL=URL`"
+    )
+    pod_links: tuple[values.Link, ...] = _setting(_pod_links, "", "Those from a pod")
+    argo_database_url: DatabaseAddress | None = _setting(
+        parse_address,
+        None,
+        "[Argo's own database](argo-database.md), which is only read: `postgresql://…` or `mysql://…`",
+    )
+    argo_cluster_name: str = _setting(str, "default", "`clusterName` of the controller's `persistence` settings")
+    argo_offload_table: str = _setting(values.table_name, "argo_workflows", "Their `tableName`")
 
     @property
     def retention(self) -> Retention:
         ages = (self.keep_runs, self.keep_failed_runs or self.keep_runs, self.keep_audit)
-        return Retention(*(None if age == _FOR_EVER else age for age in ages))
+        return Retention(*(None if age == values.FOR_EVER else age for age in ages))
+
+    @property
+    def sub_path(self) -> str:
+        return urlsplit(self.public_url).path
+
+    @property
+    def has_single_sign_on(self) -> bool:
+        return bool(self.oidc_issuer or self.proxy_user_header)
 
 
-PARSERS: dict[str, Callable[[str], Any]] = {
-    "home": _path,
-    "cluster_name": str,
-    "policy": _path,
-    "public_url": _base_address,
-    "log_format": _log_format,
-    "controller_configmap": _object_name,
-    "wake_window": parse_duration,
-    "verify_timeout": parse_duration,
-    "allowed_hosts": _words,
-    "keep_log_lines": _line_count,
-    "argo_url": _base_address,
-    "workflow_links": partial(_links, _OF_A_WORKFLOW),
-    "pod_links": partial(_links, _OF_A_POD),
-    "database_url": partial(parse_address, engines=(POSTGRESQL,)),
-    "argo_database_url": parse_address,
-    "argo_cluster_name": str,
-    "argo_offload_table": _table_name,
-    "keep_runs": _age,
-    "keep_failed_runs": _age,
-    "keep_audit": _age,
-}
+# The first does nothing without the second, or would be unsafe.
+_NEEDS = (
+    ("oidc_issuer", "oidc_client_id"),
+    ("oidc_client_id", "oidc_issuer"),
+    ("proxy_user_header", "trusted_proxies"),
+    ("proxy_groups_header", "proxy_user_header"),
+)
+
+
+def variable(name: str) -> str:
+    return f"REFLOAT_{name.upper()}"
 
 
 def load_settings() -> Settings:
-    values = {}
-    for name, parse in PARSERS.items():
-        variable = f"REFLOAT_{name.upper()}"
-        if text := os.environ.get(variable, "").strip():
+    given = {}
+    for each in fields(Settings):
+        if text := os.environ.get(variable(each.name), "").strip():
             try:
-                values[name] = parse(text)
+                given[each.name] = each.metadata["parse"](text)
             except ValueError as error:
-                raise RefloatError(f"{variable}: {error}.") from None
-    return Settings(**values)
+                raise RefloatError(f"{variable(each.name)}: {error}.") from None
+    for name, needed in _NEEDS:
+        if name in given and not given.get(needed):
+            raise RefloatError(f"{variable(name)} needs {variable(needed)}; set that too.")
+    return Settings(**given)

@@ -53,9 +53,13 @@ def open_database(settings: Settings) -> None:
         raise _database_fault(settings, error) from None
 
 
+def exists(settings: Settings) -> bool:
+    return bool(settings.database_url) or (settings.home / DATABASE_FILE).exists()
+
+
 def open_known_database(settings: Settings) -> None:
     """A pause that went into a new, empty data folder would hold nothing back."""
-    if not settings.database_url and not (settings.home / DATABASE_FILE).exists():
+    if not exists(settings):
         raise RefloatError(
             f"Refloat has not run with the data folder {settings.home}; set REFLOAT_HOME to the one it uses."
         )

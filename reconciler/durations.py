@@ -3,6 +3,8 @@
 import re
 from datetime import timedelta
 
+from reconciler.errors import RefloatError
+
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
 _LONGEST = timedelta(days=36500)
@@ -18,6 +20,14 @@ def parse_duration(text: str) -> timedelta:
     if seconds > _LONGEST.total_seconds():
         raise ValueError(f"{text!r} is too long; the limit is {_LONGEST.days}d")
     return timedelta(seconds=seconds)
+
+
+def given_duration(text: str) -> timedelta:
+    """From a form or the API."""
+    try:
+        return parse_duration(text[:100])
+    except ValueError as error:
+        raise RefloatError(f"{error}.") from None
 
 
 def format_duration(length: timedelta) -> str:

@@ -21,3 +21,8 @@ def quoted(names: Iterable[str]) -> str:
 def shortened(text: str, most: int = 200) -> str:
     line = " ".join(text.split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def storable(text: str, longest: int) -> str:
+    """PostgreSQL takes no NUL, and neither database half of a surrogate pair."""
+    return text[:longest].replace("\0", "").encode(errors="replace").decode()

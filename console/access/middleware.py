@@ -1,52 +1,75 @@
-from collections.abc import Callable
-from typing import Any
+"""Letting in only those who are signed in and have a role."""
 
-from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.http import HttpRequest, HttpResponse
-from django.http.response import HttpResponseBase
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.functional import SimpleLazyObject
 from django_htmx.http import HttpResponseClientRedirect
 
-from console import site
-from reconciler.engine.readiness import readiness
+from console.access import identity, roles
+from console.access.models import User
+from reconciler.actors import Actor, Door
+from reconciler.engine import auditing
+from reconciler.policy.authority import NotAllowedError
 
-Handler = Callable[[HttpRequest], HttpResponse]
+V = TypeVar("V", bound=Callable[..., Any])
 
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
-
-
-def health_check(get_response: Handler) -> Handler:
-    """Ahead of the Host check, since a kubelet's probe names the pod by its address."""
-
-    def answer(request: HttpRequest) -> HttpResponse:
-        if request.path_info not in ("/healthz", "/readyz"):
-            return get_response(request)
-        status, text = readiness(site.current().target) if request.path_info == "/readyz" else (200, "ok\n")
-        return HttpResponse(text, status=status, content_type="text/plain", headers={"Cache-Control": "no-store"})
-
-    return answer
+NO_ROLE = "You have no role yet; ask an administrator for one."
 
 
-def content_security_policy(get_response: Handler) -> Handler:
-    def add_headers(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
-        response.headers.setdefault("Cache-Control", "private, no-cache")
+def no_role_needed(view: V) -> V:
+    view.needs_role = False  # type: ignore[attr-defined]
+    return view
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    if "actor" not in vars(request):
+        user, address = request.user, identity.address_of(request)
+        known = roles.actor_for(user, Door.PAGE, address) if isinstance(user, User) else None
+        vars(request)["actor"] = known or identity.stranger(request)
+    actor: Actor = vars(request)["actor"]
+    return actor
+
+
+def actor_afresh(request: HttpRequest) -> Actor | None:
+    """For a request that stays open. None once they have signed out."""
+    request.session = SessionStore(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    user = identity.user_of(request)
+    return roles.actor_for(user, Door.PAGE) if user else None
+
+
+class Gate(MiddlewareMixin):
+    def process_request(self, request: HttpRequest) -> None:
+        request.user = SimpleLazyObject(lambda: identity.user_of(request) or AnonymousUser())  # type: ignore[assignment]
+
+    def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
+        match = request.resolver_match
+        if not getattr(view, "login_required", True) or (match and match.namespace == "api"):
+            return None  # the API checks for itself, and answers in JSON
+        if not request.user.is_authenticated:
+            return _to_sign_in(request)
+        if not getattr(view, "needs_role", True) or (actor := actor_of(request)).grants:
+            return None
+        if request.method != "GET":
+            auditing.refused(actor, (match and match.url_name) or "", NO_ROLE)
+        response = render(request, "access/no_role.html", {"notice": actor.notice}, status=403)
+        response["Refresh"] = "15"
         return response
 
-    return add_headers
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, NotAllowedError):
+            return None
+        return render(request, "error.html", {"title": "You may not do this", "text": error}, status=403)
 
 
-class SignInRequired(LoginRequiredMiddleware):
-    def process_view(self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any) -> Any:
-        if request.resolver_match and request.resolver_match.namespace == "api":
-            return None  # it checks for itself, and answers in JSON
-        return super().process_view(request, view_func, view_args, view_kwargs)
-
-    def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., HttpResponseBase]) -> Any:
-        if "HX-Request" in request.headers:  # or the sign-in page would land inside a fragment
-            return HttpResponseClientRedirect(reverse("sign-in"))
-        return super().handle_no_permission(request, view_func)
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    if htmx := getattr(request, "htmx", None):  # or the sign-in page would land inside a fragment
+        return HttpResponseClientRedirect(reverse("sign-in", query={"next": htmx.current_url_abs_path or ""}))
+    return HttpResponseRedirect(reverse("sign-in", query={"next": request.get_full_path()}))

@@ -1,16 +1,21 @@
 """The API's sign-in check, and its one shape of error."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
+from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import Field, NinjaAPI
+from ninja import Field, NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
-from ninja.security import SessionAuth
+from ninja.security import HttpBearer, SessionAuth
 
-from console import site
+from console.access import identity, roles, tokens
+from console.access.middleware import NO_ROLE, actor_of
+from console.access.models import Token
 from reconciler.actors import Actor, Door
 from reconciler.cluster.errors import ClusterError
+from reconciler.engine import auditing
 from reconciler.engine.previews import GoneError
 from reconciler.engine.requests import BusyError, ChangedError
 from reconciler.errors import RefloatError
@@ -18,6 +23,13 @@ from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.offers import NotOfferedError
 
 Limit = Annotated[int, Field(ge=1, le=500)]
+_BAD_TOKEN = "This token is unknown, has expired or was revoked; create another."
+_PROBLEM = {"status": {"type": "integer"}, "message": {"type": "string"}}
+_ERROR = {
+    "type": "object",
+    "required": ["error"],
+    "properties": {"error": {"type": "object", "required": list(_PROBLEM), "properties": _PROBLEM}},
+}
 _STATUSES: dict[type[RefloatError], int] = {
     RefloatError: 400,
     NotAllowedError: 403,
@@ -28,19 +40,70 @@ _STATUSES: dict[type[RefloatError], int] = {
 
 class ApiRequest(HttpRequest):
     auth: Actor
+    token: Token | None
 
 
-class _SignedIn(SessionAuth):
+class Body(Schema):
+    model_config = {"extra": "forbid"}  # a misspelt dry_run must not become a real run
+
+
+class Bearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, secret: str) -> Actor | None:
+        if not secret.startswith(Token.PREFIX):  # a proxy may pass one of its own
+            return None
+        if (token := tokens.find(secret)) is None:
+            auditing.refused(identity.stranger(request, door=Door.API), "use-token", _BAD_TOKEN)
+            raise HttpError(401, _BAD_TOKEN)
+        cast(ApiRequest, request).token = token
+        return _admitted(request, roles.actor_for(token.user, Door.API, identity.address_of(request), token))
+
+
+class Session(SessionAuth):
+    def __call__(self, request: HttpRequest) -> Any:
+        """Whoever is not signed in is told that, and not about CSRF."""
+        return super().__call__(request) if request.user.is_authenticated else None
+
     def authenticate(self, request: HttpRequest, key: str | None) -> Actor | None:
-        return site.current().actor_for(request.user, Door.API) if request.user.is_authenticated else None
+        cast(ApiRequest, request).token = None
+        return _admitted(request, replace(actor_of(request), door=Door.API))
+
+
+def _admitted(request: HttpRequest, actor: Actor) -> Actor:
+    name = (request.resolver_match and request.resolver_match.url_name) or ""
+    if actor.grants or name == "get_me":
+        return actor
+    if request.method != "GET":
+        auditing.refused(actor, name.replace("_", "-"), NO_ROLE)
+    raise NotAllowedError(actor.notice or NO_ROLE)
 
 
 class _Api(NinjaAPI):
     def failure(self, request: HttpRequest, status: int, message: str) -> HttpResponse:
         return self.create_response(request, {"error": {"status": status, "message": message}}, status=status)
 
+    def get_openapi_schema(self, **options: Any) -> Any:
+        schema = super().get_openapi_schema(**options)
+        failure = {"description": "An error", "content": {"application/json": {"schema": _ERROR}}}
+        for operations in schema["paths"].values():
+            for operation in operations.values():
+                operation["responses"] |= {"4XX": failure, 502: failure | {"description": "The cluster failed"}}
+        return schema
 
-api = _Api(title="Refloat", version="1", urls_namespace="api", auth=_SignedIn(), docs_url=None)
+
+api = _Api(title="Refloat", version="1", urls_namespace="api", auth=[Bearer(), Session()], docs_url=None)
+
+
+def answering(*content_types: str) -> dict[str, Any]:
+    """For a route that answers with a file."""
+    return {"responses": {200: {"description": "OK", "content": {each: {} for each in content_types}}}}
+
+
+def parameters_of(form: type[forms.Form]) -> list[dict[str, Any]]:
+    def schema(field: forms.Field) -> dict[str, Any]:
+        choices = {"enum": [value for value, _ in cast(Any, field.choices)]} if hasattr(field, "choices") else {}
+        return {"type": "string"} | choices
+
+    return [{"in": "query", "name": name, "schema": schema(field)} for name, field in form.base_fields.items()]
 
 
 def _refused(status: int, request: HttpRequest, error: Any) -> HttpResponse:
@@ -53,7 +116,7 @@ for _error, _status in _STATUSES.items():
 
 @api.exception_handler(AuthenticationError)
 def _not_signed_in(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    return api.failure(request, 401, "Sign in first; `refloat sign-in-link` prints a link that sets the cookie.")
+    return api.failure(request, 401, "Send a token as `Authorization: Bearer TOKEN`; `refloat token create` makes one.")
 
 
 @api.exception_handler(HttpError)

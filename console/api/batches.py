@@ -4,13 +4,13 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
 
 from console import site
+from console.access.finding import visible_record
 from console.api import schemas
-from console.api.base import ApiRequest, Limit
-from console.pages.bulk import matching, ticked
+from console.api.base import ApiRequest, Body, Limit
+from console.pages import bulk
 from console.search import WorkflowSearch
 from reconciler import models
 from reconciler.engine import batches
@@ -20,18 +20,14 @@ from reconciler.models.paging import Page, page_of
 router = Router()
 
 
-class BatchRequest(Schema):
-    model_config = {"extra": "forbid"}
-
+class BatchRequest(Body):
     name: str = Field(pattern="^[a-z-]{1,64}$", description="As for an action on one workflow.")
     argument: str = Field("", max_length=317, description="For remove-finalizer, the finalizer.")
     uids: list[str] | None = None
     filters: dict[str, str] | None = Field(None, description="Instead of uids: the filters of GET /workflows.")
 
 
-class Confirmation(Schema):
-    model_config = {"extra": "forbid"}
-
+class Confirmation(Body):
     count: int | None = Field(None, description="The batch's size. Needed when it has a cost.")
     reason: str = ""
 
@@ -91,7 +87,7 @@ class Items(schemas.Paged):
     items: list[Item] = Field(validation_alias="rows")
 
 
-@router.post("", response={201: BatchPreview})
+@router.post("/batches", response={201: BatchPreview})
 def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     """Freeze a set and preview it. Nothing in the cluster changes until it is confirmed."""
     if (body.uids is None) == (body.filters is None):
@@ -100,28 +96,31 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     for name, value in (body.filters or {}).items():
         if name not in WorkflowSearch.base_fields or not value.strip():
             raise RefloatError(f"The filter {name!r} is unknown or empty; see GET /workflows.")
-    rows, selection = matching(WorkflowSearch(body.filters), request.auth) if body.uids is None else ticked(body.uids)
-    return Status(201, batches.preview(site.current().target, request.auth, rows, body.name, body.argument, selection))
+    rows, selection = (
+        bulk.matching(WorkflowSearch(body.filters), request.auth) if body.uids is None else bulk.ticked(body.uids)
+    )
+    return Status(201, bulk.preview_batch(request.auth, rows, body.name, body.argument, selection))
 
 
-@router.get("", response=Batches)
+@router.get("/batches", response=Batches)
 def list_batches(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Page[models.Batch]:
     """Those that were confirmed."""
     return page_of(models.Batch.objects.visible_to(request.auth).confirmed(), "-id", cursor, limit)
 
 
-@router.get("/{int:pk}", response=Batch)
+@router.get("/batches/{int:pk}", response=BatchPreview)
 def get_batch(request: ApiRequest, pk: int) -> models.Batch:
-    return get_object_or_404(models.Batch.objects.visible_to(request.auth), pk=pk)
+    batch: models.Batch = visible_record(request.auth, "view", models.Batch.objects, pk)
+    return batch
 
 
-@router.get("/{int:pk}/items", response=Items)
+@router.get("/batches/{int:pk}/items", response=Items)
 def list_batch_items(request: ApiRequest, pk: int, cursor: str = "", limit: Limit = 50) -> Page[models.BatchItem]:
-    items = models.BatchItem.objects.visible_to(request.auth).filter(batch=get_batch(request, pk))
+    items = models.BatchItem.objects.filter(batch=get_batch(request, pk))
     return page_of(items.for_display(), "id", cursor, limit)
 
 
-@router.post("/{int:pk}/confirm", response={202: Batch})
+@router.post("/batches/{int:pk}/confirm", response={202: Batch})
 def confirm_batch(request: ApiRequest, pk: int, body: Confirmation) -> Any:
     """Start it. Asking again starts nothing more. Poll the batch until it has an `ended_at`."""
     batch = get_batch(request, pk)
@@ -129,7 +128,7 @@ def confirm_batch(request: ApiRequest, pk: int, body: Confirmation) -> Any:
     return Status(202, batch)
 
 
-@router.post("/{int:pk}/cancel", response=Batch)
+@router.post("/batches/{int:pk}/cancel", response=Batch)
 def cancel_batch(request: ApiRequest, pk: int) -> models.Batch:
     """Start no more of it. Actions that have begun are seen through."""
     batch = get_batch(request, pk)

@@ -7,18 +7,10 @@ import msgspec
 from django.utils import timezone
 from ninja import Field, Schema
 
+from console.api.base import Body
 from reconciler import models
 from reconciler.actors import Actor
 from reconciler.rules.records import FindingRecord
-
-
-class Problem(Schema):
-    status: int
-    message: str
-
-
-class Error(Schema):
-    error: Problem
 
 
 class Remedy(Schema):
@@ -166,9 +158,7 @@ class Action(Schema):
         return (action.goal or {}).get("uid") or None
 
 
-class ActionRequest(Schema):
-    model_config = {"extra": "forbid"}  # a misspelt dry_run must not become a real run
-
+class ActionRequest(Body):
     name: str = Field(description="An action's or a remedy's name, or `repair` for the recommended remedy.")
     argument: str = Field("", description="For remove-finalizer, the finalizer. For retry, a step to run again from.")
     reason: str = ""

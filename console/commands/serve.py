@@ -5,8 +5,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from console.commands.sign_in_link import DEFAULT_PORT, default_user, sign_in_url
+from console.commands.sign_in_link import DEFAULT_PORT, sign_in_url
 from console.server import is_loopback, listen, run_server
+from reconciler.actors import Actor, Door
 from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
 from reconciler.commands.starting import most_repairs, start_watching
@@ -37,21 +38,27 @@ def run(options: Namespace, settings: Settings) -> int:
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="refloat-demo-", ignore_cleanup_errors=True)
             )
-            settings = Settings(home=Path(folder), allowed_hosts=settings.allowed_hosts)
+            settings = Settings(home=Path(folder))
         cluster = DemoCluster() if options.demo else shared.connect(options, settings)
         target = start_watching(cluster, options, settings)
 
         from django.conf import settings as django_settings
 
+        from console.access import accounts, oidc
         from console.site import Site, open_site
         from reconciler.alerts.running import alerting
         from reconciler.archive.retention import housekeeping
         from reconciler.engine.daemon import running
 
+        access = django_settings.REFLOAT  # which hold in the demo too
+        if access.oidc_issuer:
+            oidc.client_for(access)
         host = f"[{options.host}]" if ":" in options.host else options.host
         is_everywhere = options.host in ("0.0.0.0", "::")
-        django_settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.allowed_hosts else host)
-        open_site(Site(target, options.read_only, options.demo))
+        django_settings.ALLOWED_HOSTS.append(
+            "*" if is_everywhere and not (access.allowed_hosts or access.public_url) else host
+        )
+        open_site(Site([target], options.read_only, options.demo))
         stack.enter_context(metrics_listener.serving_metrics(options, target))
         stack.enter_context(running(target, most_repairs(options)))
         stack.enter_context(housekeeping(settings.retention))
@@ -66,13 +73,18 @@ def run(options: Namespace, settings: Settings) -> int:
         announce(f"Data folder:  {settings.home}")
         if settings.database_url:
             announce(f"Database:     {settings.database_url}")
-        if not is_loopback(listener):
-            warn("The console speaks plain HTTP beyond this machine; put TLS in front of it.")
+        if not is_loopback(listener) and not access.public_url.startswith("https:"):
+            warn(
+                "The console speaks plain HTTP beyond this machine; put TLS in front of it, and set REFLOAT_PUBLIC_URL."
+            )
         base = f"http://{'127.0.0.1' if is_everywhere else host}:{listener.getsockname()[1]}"
-        if settings.log_format == "json":  # such output is collected, and a link is a secret
+        if access.has_single_sign_on:
+            run_server(listener, lambda: announce(f"Sign in:      {access.public_url or base}/"))
+        elif access.log_format == "json":  # such output is collected, and a link is a secret
             run_server(listener, lambda: announce(f"Serving {base}; to sign in, run `refloat sign-in-link`."))
         else:
-            link = sign_in_url(base, "demo" if options.demo else default_user())
+            user = accounts.owner(Actor("demo", Door.COMMAND) if options.demo else shared.local_actor())
+            link = sign_in_url(access.public_url or base, user)
             run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
     return 0
 

@@ -5,28 +5,30 @@ A slow tab gets fewer messages, each built from the newest state.
 """
 
 import asyncio
+import io
 import logging
 from contextlib import suppress
-from types import SimpleNamespace
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.contrib import auth
+from django.conf import settings
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIRequest
 from django.urls import reverse
 
-from console import site
+from console.access import identity
+from console.access.middleware import actor_afresh
 from console.live.feed import feed
 from console.live.updates import Held, Update, update_for
-from reconciler.actors import Door
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5
 _LONGEST_REST_SECONDS = 1.0
-SIGNED_OUT = 4401
+_VOUCHED_SECONDS = 60  # a proxy is asked only as a socket opens, so such a socket is ended, and opens again
+SIGNED_OUT, LOST_A_ROLE = 4401, 4403
 _BAD_MESSAGE, _FAULT = 4400, 4500
 
 
@@ -34,12 +36,13 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     _task: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
-        headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
-        # A browser sends its cookies with a socket that any other site opens.
-        is_same_origin = b"origin" not in headers or urlsplit(headers[b"origin"]).netloc == headers.get(b"host")
-        if self.scope["path"] != reverse("live") or not is_same_origin or not self.scope["user"].is_authenticated:
+        self._request = ASGIRequest(self.scope | {"method": "GET"}, io.BytesIO())
+        is_ours = self.scope["path"] == reverse("live") and _is_from_our_page(self._request)
+        actor = await database_sync_to_async(actor_afresh, thread_sensitive=False)(self._request) if is_ours else None
+        if not (actor and actor.grants):
             await self.close()
             return
+        self._grants = actor.grants
         self._held: Held | None = None
         self._answered, self._bell = asyncio.Event(), asyncio.Event()
         await self.accept()
@@ -65,14 +68,15 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         try:
             with feed.ringing(self._bell):
                 beat_at = loop.time()
+                ends_at = beat_at + (_VOUCHED_SECONDS if identity.name_from_proxy(self._request) else float("inf"))
                 while await self._answered.wait():
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._bell.wait(), max(0, beat_at - loop.time()))
                     self._bell.clear()
                     held, began = self._held, loop.time()
                     update = await database_sync_to_async(self._update, thread_sensitive=False)(held)
-                    if update is None:
-                        await self.close(SIGNED_OUT)
+                    if isinstance(update, int) or began > ends_at:
+                        await self.close(update if isinstance(update, int) else None)
                         return
                     if held is self._held and (update != Update() or loop.time() >= beat_at):
                         self._answered.clear()
@@ -84,9 +88,21 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             log.exception("A live page failed")
             await self.close(_FAULT)
 
-    def _update(self, held: Held) -> Update | None:
-        # Read afresh each time, so that signing out ends the socket.
-        session = self.scope["session"]
-        request: Any = SimpleNamespace(session=session.__class__(session.session_key))
-        user = auth.get_user(request)
-        return update_for(site.current().actor_for(user, Door.PAGE), held) if user.is_authenticated else None
+    def _update(self, held: Held) -> Update | int:
+        """Or the code to close with."""
+        if (actor := actor_afresh(self._request)) is None:
+            return SIGNED_OUT
+        if not all(any(each.within(old) == old for each in actor.grants) for old in self._grants - actor.grants):
+            return LOST_A_ROLE
+        self._grants = actor.grants
+        return update_for(actor, held)
+
+
+def _is_from_our_page(request: ASGIRequest) -> bool:
+    """A browser sends its cookies with a socket that any other site opens."""
+    with suppress(DisallowedHost, ValueError):
+        host, origin = request.get_host(), request.headers.get("Origin")
+        if settings.SECURE_SSL_REDIRECT and origin and not origin.startswith("https:"):
+            return False
+        return origin is None or origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == host
+    return False

@@ -10,9 +10,9 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from console import site
+from console.access.middleware import actor_of
 from console.graph.drawing import Drawing
-from reconciler.actors import Actor, Door
+from reconciler.actors import Actor
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class View:
     def of(cls, request: HttpRequest, **arguments: str) -> "View":
         return cls(actor_of(request), request.GET, arguments)
 
+    @property
+    def attempt(self) -> str:
+        """What to audit if it is refused. A tab that is only kept current has attempted nothing."""
+        return "view" if self.shown is None else ""
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -55,10 +60,6 @@ PAINTERS: dict[str, Painter] = {}  # by URL name
 
 def paints(url_name: str) -> Callable[[Painter], Painter]:
     return lambda painter: PAINTERS.setdefault(url_name, painter)
-
-
-def actor_of(request: HttpRequest) -> Actor:
-    return site.current().actor_for(request.user, Door.PAGE)
 
 
 def region(region_id: str, template: str, context: Mapping[str, Any], tag: str = "div") -> Region:

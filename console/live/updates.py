@@ -68,7 +68,7 @@ def _picture(actor: Actor, held: Held) -> Picture:
     except (ValueError, Resolver404, KeyError):
         return Picture.of()
     view = View(actor, QueryDict(address.query), match.kwargs, tuple(held.regions))
-    key = (held.page, view.shown, actor.namespaces, actor.may_write, Revision.current())
+    key = (held.page, view.shown, actor.rights, Revision.current())
     try:
         return _pictures.get(key, lambda: painter(view))
     except Http404:

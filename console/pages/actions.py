@@ -9,10 +9,12 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from console import site
+from console.access.finding import visible_run
 from console.graph.rerun import rerun_picture
 from console.live.regions import View
+from console.pages.errors import status_for
 from console.pages.filters import run_url
-from console.pages.runs import find_run, load_run
+from console.pages.runs import load_run
 from reconciler.engine import requests
 from reconciler.errors import RefloatError
 from reconciler.models.action import MAX_REASON_LENGTH
@@ -23,23 +25,23 @@ from reconciler.plans.plan import Safety
 @vary_on_headers("HX-Request")
 def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
     view, here, form = View.of(request, **run), site.current(), request.POST
-    row, is_fragment = find_run(view), "HX-Request" in request.headers
+    row = visible_run(view.actor, action if request.method == "POST" else "view", **run)
+    is_fragment, status = "HX-Request" in request.headers, 200
     context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
     try:
-        asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
-        context["preview"] = preview = requests.preview(here.target, asked)
+        target, asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
+        context["preview"] = preview = requests.preview(target, asked)
         context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
         if request.method == "POST":
-            if preview.fingerprint != form.get("fingerprint"):
-                raise requests.ChangedError(preview)
-            if preview.safety is Safety.CONFIRM and form.get("typed_name", "").strip() != row.name:
+            is_typed = preview.safety is not Safety.CONFIRM or form.get("typed_name", "").strip() == row.name
+            if not (is_typed or preview.refusal or preview.fingerprint != form.get("fingerprint")):
                 raise RefloatError("That is not this workflow's name, so nothing was changed.")
-            started = here.start(asked, preview.fingerprint)
+            started = site.start(target, asked, form.get("fingerprint", "") if is_typed else "")
             if not is_fragment:
                 return redirect(run_url(row))
             return trigger_client_event(HttpResponse(status=204), "action-started", {"id": started.pk})
     except requests.ChangedError as error:
         context |= {"preview": error.preview, "problem": str(error)}
     except RefloatError as error:
-        context["problem"] = str(error)
-    return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context)
+        context["problem"], status = str(error), status_for(error)
+    return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context, status=status)

@@ -12,14 +12,18 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from console import site
-from console.live.regions import Picture, View, actor_of, paints, region
+from console.access.finding import visible_record
+from console.access.middleware import actor_of
+from console.live.regions import Picture, View, paints, region
 from console.pages import alerts
+from console.pages.errors import status_for
 from console.pages.filters import kind_title, run_url
+from reconciler.actors import EVERY_NAMESPACE, Actor
 from reconciler.durations import parse_duration
 from reconciler.engine import handling
 from reconciler.engine.brake_states import brakes_of
 from reconciler.errors import RefloatError
-from reconciler.models import Breaker, Incident, Pause, Remark
+from reconciler.models import Breaker, Incident, Pause, Remark, Workflow
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.policy.wording import in_words
 
@@ -43,18 +47,33 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @paints("automation")
 def paint(view: View) -> Picture:
-    policy = site.current().target.policy
+    actor, policy = view.actor, site.current().policy
+    closed = Breaker.objects.visible_to(actor).exclude(closed_at=None).select_related("cluster").order_by("-pk")
     history = {
         "pauses": Pause.objects.exclude(ended_at=None).order_by("-pk")[:_MOST_HISTORY],
-        "closed": Breaker.objects.exclude(closed_at=None).select_related("cluster").order_by("-pk")[:_MOST_HISTORY],
+        "closed": [(each, each.reason_for(actor)) for each in closed[:_MOST_HISTORY]],
     }
-    state = {"brakes": brakes_of(policy.current, view.actor), "may_write": view.actor.may_write}
+    state = {
+        "brakes": brakes_of(policy.current, actor),
+        "may_pause": handling.may_pause(actor),
+        "closable": [each.pk for each in Breaker.objects.open() if handling.may_close(actor, each.cluster_id)],
+    }
     return Picture.of(
         region("switches", "automation/switches.html", state),
-        region("policy", "automation/policy.html", {"policy": policy, "lines": in_words(policy.current)}),
-        region("alerts", "automation/alerts.html", alerts.context(view.actor)),
+        region("policy", "automation/policy.html", {"policy": policy} | policy_for(actor)),
+        region("alerts", "automation/alerts.html", alerts.context(actor)),
         region("brake_history", "automation/history.html", history),
     )
+
+
+def policy_for(actor: Actor) -> dict[str, Any]:
+    """The file names other teams' namespaces, and a mistake's message can quote it."""
+    policy, namespaces = site.current().policy, {grant.namespace for grant in actor.grants}
+    is_whole = actor.is_overall_admin or actor.sees(EVERY_NAMESPACE)
+    if not is_whole and EVERY_NAMESPACE in namespaces:
+        namespaces = set(Workflow.objects.visible_to(actor).live().values_list("namespace", flat=True).distinct())
+    problem = policy.problem if is_whole else policy.problem and "The policy file has a mistake."
+    return {"lines": in_words(policy.current, None if is_whole else namespaces), "problem": problem}
 
 
 def pause(request: HttpRequest) -> HttpResponse:
@@ -73,15 +92,15 @@ def unpause(request: HttpRequest) -> HttpResponse:
 
 
 def close_breaker(request: HttpRequest, pk: int) -> HttpResponse:
-    breaker = get_object_or_404(Breaker, pk=pk)
-    about = f"{breaker.reason} Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
-    form = {"title": "Close the breaker", "about": about}
-    return _dialog(request, form, lambda *_: handling.close_breaker(breaker, actor_of(request)))
+    breaker = get_object_or_404(Breaker.objects.visible_to(actor := actor_of(request)), pk=pk)
+    effect = f"Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
+    form = {"title": "Close the breaker", "about": f"{breaker.reason_for(actor)} {effect}"}
+    return _dialog(request, form, lambda *_: handling.close_breaker(breaker, actor))
 
 
 def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
     actor = actor_of(request)
-    incident = get_object_or_404(Incident.objects.visible_to(actor), pk=pk)
+    incident = visible_record(actor, verb if request.method == "POST" else "view", Incident.objects, pk)
     if verb not in Remark.What.values:
         raise Http404
     title, about = _REMARKS[what := Remark.What(verb)]
@@ -118,18 +137,21 @@ def _dialog(
         "length": length,
         "longest": MAX_REASON_LENGTH,
     } | form
+    status = 200
     if request.method == "POST":
         try:
             submit(text, parse_duration(length) if length else None)
         except (RefloatError, ValueError) as error:
-            context["problem"] = str(error)
+            context["problem"], status = str(error), status_for(error)
         else:
             return (
                 trigger_client_event(HttpResponse(status=204), "action-started")
                 if is_fragment
                 else redirect(context["back"])
             )
-    return render(request, "automation/dialog.html" if is_fragment else "automation/dialog_page.html", context)
+    return render(
+        request, "automation/dialog.html" if is_fragment else "automation/dialog_page.html", context, status=status
+    )
 
 
 urls = [

@@ -3,16 +3,19 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from console import site
-from console.live.regions import Picture, Region, View, actor_of, paints, region
-from console.search import WorkflowSearch
+from console.access.finding import visible_record
+from console.access.middleware import actor_of
+from console.live.regions import Picture, Region, View, paints, region
+from console.pages.errors import status_for
+from console.search import WorkflowSearch, problems_in
 from reconciler.actors import Actor
-from reconciler.engine import batches
+from reconciler.engine import auditing, batches
 from reconciler.engine.batch_survey import check_size
 from reconciler.errors import RefloatError
 from reconciler.models import Batch, BatchItem, Workflow
@@ -20,6 +23,8 @@ from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.models.batch import OUTCOMES, BatchItemQuerySet
 from reconciler.models.paging import CursorError, page_of
 from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.phrases import listed, storable
+from reconciler.policy.authority import READ_ONLY, NotAllowedError
 from reconciler.rules.offers import CONTROLS, REPAIR
 
 PAGE_SIZE = 50
@@ -32,15 +37,27 @@ def ticked(uids: list[str]) -> Selection:
     check_size(len(uids))
     if not uids:
         raise RefloatError("No workflow was chosen; tick some rows, or act on everything that matches.")
-    return Workflow.objects.filter(uid__in=[uid for uid in uids if "\0" not in uid]), "chosen one by one"
+    return Workflow.objects.filter(uid__in=[storable(uid, 129) for uid in uids]), "chosen one by one"
 
 
 def matching(form: WorkflowSearch, actor: Actor) -> Selection:
     if not form.is_valid():
-        raise RefloatError(" ".join(f"{name}: {error}" for name, errors in form.errors.items() for error in errors))
+        raise RefloatError(problems_in(form))
     names = (name for name in form.fields if name not in ("sort", "cursor") and form.cleaned_data[name])
     filters = ", ".join(f"{form[name].label.lower()} {form.data[name]}" for name in names)
     return form.matching(actor).live(), f"all that match {filters}" if filters else "all workflows, with no filter"
+
+
+def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, argument: str, selection: str) -> Batch:
+    here, chosen = site.current(), rows.visible_to(actor)
+    if not actor.may_act_somewhere:
+        auditing.refused(actor, action, why := READ_ONLY if actor.is_read_only else "This needs the role operator.")
+        raise NotAllowedError(why)
+    targets = [each for each in here.targets if chosen.filter(cluster=each.cluster_id).exists()] or here.targets[:1]
+    if len(targets) > 1:
+        names = listed(each.cluster.identity.name for each in targets)
+        raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
+    return batches.preview(targets[0], actor, rows, action, argument, selection)
 
 
 @require_POST
@@ -54,27 +71,29 @@ def preview(request: HttpRequest) -> HttpResponse:
         is_all = form.get("scope") == "matching"
         rows, selection = matching(WorkflowSearch(request.GET), actor) if is_all else ticked(form.getlist("uid"))
         argument = form.get("finalizer", "").strip()[:317] if action == "remove-finalizer" else ""
-        batch = batches.preview(site.current().target, actor, rows, action, argument, selection)
+        batch = preview_batch(actor, rows, action, argument, selection)
     except RefloatError as error:
-        return render(request, "bulk/problem.html", {"problem": str(error)})
+        return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))
 
 
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     view = View.of(request, pk=str(pk))
-    batch, reason = _find(view.actor, pk), request.POST.get("reason", "")
+    batch, reason = _find(view.actor, pk, "view"), request.POST.get("reason", "")
     context: dict[str, Any] = {"batch": batch, "reason": reason, "longest_reason": MAX_REASON_LENGTH}
     if request.method == "POST":
         typed = request.POST.get("count", "").strip().replace(",", "")
         try:
             site.current().start_batch(batch, view.actor, batch.size if typed == str(batch.size) else None, reason)
             return redirect("batch", pk)
+        except NotAllowedError:
+            raise
         except RefloatError as error:
             context["problem"] = str(error)
     if batch.state == Batch.State.PREVIEWED:
         return render(request, "bulk/preview.html", context | {"summary": batches.summary_of(batch)})
-    items, outcome = _items(view.actor, batch), request.GET.get("outcome", "")
+    items, outcome = _items(batch), request.GET.get("outcome", "")
     try:
         chosen = items.ending(outcome) if outcome in OUTCOMES else items
         found = page_of(chosen, "id", request.GET.get("cursor", ""), PAGE_SIZE)
@@ -88,15 +107,15 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     try:
-        batches.cancel(_find(actor, pk), actor)
+        batches.cancel(_find(actor, pk, "cancel-batch"), actor)
     except RefloatError as error:
-        return render(request, "bulk/problem.html", {"problem": str(error)})
+        return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect("batch", pk)
 
 
 @require_GET
 def losses(request: HttpRequest, pk: int) -> HttpResponse:
-    lines = batches.summary_of(_find(actor_of(request), pk)).losses
+    lines = batches.summary_of(_find(actor_of(request), pk, "view")).losses
     headers = {"Content-Disposition": content_disposition_header(True, f"batch-{pk}-losses.txt")}
     return HttpResponse((f"{line}\n" for line in lines), content_type="text/plain; charset=utf-8", headers=headers)
 
@@ -104,18 +123,19 @@ def losses(request: HttpRequest, pk: int) -> HttpResponse:
 @paints("batch")
 def paint(view: View) -> Picture:
     """Each row is a region, so that a message holds only those that changed."""
-    batch = _find(view.actor, int(view.arguments["pk"]))
+    batch = _find(view.actor, int(view.arguments["pk"]), view.attempt)
     numbers = (name.removeprefix(_ROW) for name in view.shown or () if name.startswith(_ROW))
     shown = [int(number) for number in numbers if number.isdecimal() and len(number) < 18][:PAGE_SIZE]
-    return Picture.of(_progress(view, batch), *map(_row, _items(view.actor, batch).filter(pk__in=shown)))
+    return Picture.of(_progress(view, batch), *map(_row, _items(batch).filter(pk__in=shown)))
 
 
-def _find(actor: Actor, pk: int) -> Batch:
-    return get_object_or_404(Batch.objects.visible_to(actor).select_related("cluster"), pk=pk)
+def _find(actor: Actor, pk: int, attempt: str) -> Batch:
+    batch: Batch = visible_record(actor, attempt, Batch.objects.select_related("cluster"), pk)
+    return batch
 
 
-def _items(actor: Actor, batch: Batch) -> BatchItemQuerySet:
-    return BatchItem.objects.visible_to(actor).filter(batch=batch).for_display()
+def _items(batch: Batch) -> BatchItemQuerySet:
+    return BatchItem.objects.filter(batch=batch).for_display()
 
 
 def _progress(view: View, batch: Batch) -> Region:
@@ -126,7 +146,7 @@ def _progress(view: View, batch: Batch) -> Region:
         "done": batch.size - counts["waiting"] - counts["running"],
         "waiting": counts["waiting"],
         "chosen": view.query.get("outcome", ""),
-        "may_write": view.actor.may_write,
+        "may_write": view.actor.may_act_somewhere,
     }
     return region("progress", "bulk/progress.html", context)
 

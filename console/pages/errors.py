@@ -3,6 +3,13 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from reconciler.policy.authority import NotAllowedError
+
+
+def status_for(error: Exception) -> int:
+    """Of a form that is shown again with its problem."""
+    return 403 if isinstance(error, NotAllowedError) else 200
+
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     hint = "If you reach the console under another host name, add that name to REFLOAT_ALLOWED_HOSTS."
@@ -20,6 +27,12 @@ def no_such_asset(request: HttpRequest, name: str) -> HttpResponse:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _error(request, 403, "This form has expired", "Nothing was changed. Reload the page and try again.")
+
+
+def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
+    response = _error(request, 405, "This request cannot be served", f"This address takes only {allowed}.")
+    response["Allow"] = allowed
+    return response
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

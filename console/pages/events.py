@@ -22,7 +22,10 @@ _MOST_READ = 5000
 
 @require_GET
 def of_run(request: HttpRequest, **place: str) -> HttpResponse:
-    row = find_run(View.of(request, **place))
+    return render(request, "workflow/event_list.html", events_of(find_run(View.of(request, **place))))
+
+
+def events_of(row: Workflow) -> dict[str, Any]:
     run = load_run(row)
     pods = {pod.meta.uid: pod for pod in run.pods.values()}
     # A selector takes one UID, and the server scans the namespace for each. So the pods share one.
@@ -30,7 +33,7 @@ def of_run(request: HttpRequest, **place: str) -> HttpResponse:
     context = _read(row, {row.uid, *pods}, selectors, MOST_SHOWN)
     nodes = {uid: run.workflow.nodes.get(pod.node_id) for uid, pod in pods.items()}
     context["rows"] = [(event, nodes.get(event.subject.uid)) for event in context.get("events", ())]
-    return render(request, "workflow/event_list.html", context)
+    return context
 
 
 @require_GET
@@ -44,10 +47,10 @@ def of_node(request: HttpRequest, **place: str) -> HttpResponse:
 
 def _read(row: Workflow, uids: set[str], selectors: list[str], most: int) -> dict[str, Any]:
     here = site.current()
-    if here.is_demo or row.cluster_id != here.target.cluster_id:
+    if here.is_demo or row.cluster_id not in here.cluster_ids:
         return {"row": row, "why": "demo" if here.is_demo else "elsewhere"}
     try:
-        listings = [here.target.cluster.events(row.namespace, each, _MOST_READ) for each in selectors]
+        listings = [here.target_of(row.cluster).cluster.events(row.namespace, each, _MOST_READ) for each in selectors]
     except ClusterError as error:
         return {"row": row, "why": "forbidden" if isinstance(error, ForbiddenError) else "unreachable", "detail": error}
     events = events_about(uids, (raw for listing in listings for raw in listing.items))

@@ -2,9 +2,11 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
 
 import msgspec
 from django import template
+from django.http import QueryDict
 from django.urls import reverse
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
@@ -12,6 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from console.assets import asset_url, with_imports
 from console.graph.drawing import phase_class
 from reconciler.durations import format_duration
+from reconciler.engine.audit_log import OUTCOMES
 from reconciler.models import Workflow
 from reconciler.plans.writes import timestamp
 from reconciler.rules.rule import catalogue
@@ -21,6 +24,8 @@ register.simple_tag(asset_url, name="asset")
 register.filter(phase_class)
 
 _LONGEST_JSON = 4000
+_OUTCOME_ICONS = {"verified": "succeeded", "done": "succeeded", "unverified": "blamed", "skipped": "skipped"}
+_OUTCOME_ICONS |= {"failed": "failed", "refused": "error"}
 
 
 @register.simple_tag
@@ -39,6 +44,18 @@ def icon(name: str) -> SafeString:
 def phase(name: str) -> SafeString:
     style = phase_class(name)
     return format_html('<span class="phase">{}{}</span>', icon(style), "Not started" if style == "planned" else name)
+
+
+@register.filter
+def outcome(name: str) -> SafeString:
+    return format_html(
+        '<span class="phase">{}{}</span>', icon(_OUTCOME_ICONS.get(name, "running")), OUTCOMES.get(name, "Under way")
+    )
+
+
+@register.filter
+def with_cursor(query: QueryDict, cursor: str) -> str:
+    return "?" + urlencode({name: value for name, value in (query.dict() | {"cursor": cursor}).items() if value})
 
 
 @register.filter

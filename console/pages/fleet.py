@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
+from console.access.middleware import actor_of
 from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
-from console.live.regions import actor_of
-from console.surveys import overview_for
+from console.surveys import chosen_target, overview_for
 from reconciler.argo.crons import MOST_MISSED
 from reconciler.cluster.errors import ClusterError
 from reconciler.rules.rule import catalogue
@@ -17,13 +17,17 @@ MOST_ROWS = 200
 
 @require_GET
 def page(request: HttpRequest) -> HttpResponse:
-    return render(request, "fleet/page.html")
+    return render(
+        request,
+        "fleet/page.html",
+        {"chosen": chosen_target(actor_of(request), request.GET.get("cluster", "")).cluster.identity},
+    )
 
 
 @require_GET
 def survey(request: HttpRequest) -> HttpResponse:
     try:
-        fleet = overview_for(actor_of(request))
+        fleet = overview_for(actor_of(request), request.GET.get("cluster", ""))
     except ClusterError as error:
         return render(request, "fleet/unreachable.html", {"error": str(error)})
     context = {

@@ -1,5 +1,6 @@
 """The foot of the triage page: incidents per day by kind, and the templates that keep getting stuck."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
@@ -18,7 +19,7 @@ DAYS = 14
 MOST_SOURCES = 5
 _DAY = timedelta(days=1)
 _TALLEST, _SHORTEST = 22, 3
-_drawn: Memo[Region] = Memo(32)
+_drawn: Memo[tuple[dict[str, Any], Region]] = Memo(32)
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,24 @@ class Source:
         return urlencode({"namespace": self.namespace, "cron" if self.is_cron else "template": self.name})
 
 
-def incident_trend(actor: Actor, cluster_id: int) -> Region:
+def incident_trend(actor: Actor, cluster_ids: Sequence[int]) -> Region:
+    return _trend(actor, cluster_ids)[1]
+
+
+def daily_incidents(actor: Actor, cluster_ids: Sequence[int]) -> dict[str, Any]:
+    return _trend(actor, cluster_ids)[0]
+
+
+def _trend(actor: Actor, cluster_ids: Sequence[int]) -> tuple[dict[str, Any], Region]:
     """The page is painted at every change in the cluster, but this only when an incident has come or been erased."""
     start = datetime.combine(timezone.now().astimezone(UTC).date(), time(), UTC) - (DAYS - 1) * _DAY
     recent = Incident.objects.filter(opened_at__range=(start, start + DAYS * _DAY))
     stamp = recent.aggregate(count=Count("*"), last=Max("opened_at"))  # from the index alone
     # By their IDs, or SQLite would go through all of the cluster's incidents.
-    seen = Incident.objects.visible_to(actor).filter(pk__in=recent.values("pk"), cluster=cluster_id)
+    seen = Incident.objects.visible_to(actor).filter(pk__in=recent.values("pk"), cluster__in=cluster_ids)
     return _drawn.get(
-        (cluster_id, actor.namespaces, start, *stamp.values()),
-        lambda: region("incident_trend", "triage/trend.html", _facts(seen, start)),
+        (*cluster_ids, actor.grants, start, *stamp.values()),
+        lambda: (facts := _facts(seen, start), region("incident_trend", "triage/trend.html", facts)),
     )
 
 

@@ -3,10 +3,11 @@
 import heapq
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
+from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest, StreamingHttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -15,25 +16,31 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from console import site
+from console.access.middleware import actor_afresh
 from console.graph.items import Item
 from console.live.regions import View
 from console.pages import links
 from console.pages.runs import Run, find_run, load_run
+from reconciler.actors import Actor
 from reconciler.argo.nodes import BAD
 from reconciler.argo.pods import Pod
 from reconciler.cluster.errors import ClusterError, ForbiddenError, NotFoundError
 from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
 from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.cluster.relay import relayed
-from reconciler.config import MOST_LOG_LINES
+from reconciler.engine import auditing
 from reconciler.engine.log_tails import kept_lines
 from reconciler.models import Incident, Workflow
+from reconciler.policy.authority import NotAllowedError
+from reconciler.setting_values import MOST_LOG_LINES
 
 MOST_STEPS = 100
 DOWNLOAD_BYTES = 20_000_000
 _SHOWN_MEGABYTES = 4
 _RESPONSE_BYTES = 8_000_000  # daphne buffers all that a slow tab has not read; the tab asks again for the rest
-_RESPONSE_SECONDS = 120  # so that the reader's session is checked again
+_RESPONSE_SECONDS = 120  # so that a proxy which signs people in is asked again
+_RECHECK_SECONDS = 1
+_NO_LOGS = "Kubernetes does not let you read logs in this namespace; ask for `get` on `pods/log`."
 _HEARTBEAT_SECONDS = 5
 # GZipMiddleware would make each part a gzip file of its own, and a browser reads only the first.
 _UNBUFFERED = {"Content-Encoding": "identity", "X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
@@ -58,7 +65,9 @@ def tab(request: HttpRequest, **place: str) -> HttpResponse:
     if step in found and step not in listed:
         listed.insert(0, step)
     context: dict[str, Any] = {"row": row, "step": step, "steps": listed, "unlisted": len(found) - len(listed)}
-    if step and (pod := run.pods.get(step.id)):
+    if not view.actor.at(row.cluster_id).reads_logs(row.namespace):
+        context["refusal"] = _NO_LOGS
+    elif step and (pod := run.pods.get(step.id)):
         asked = pod.container(view.query.get("container") or (selected.label if selected and selected != step else ""))
         context |= {"pod": pod, "container": asked.name if asked else _usual_container(pod)}
     caps = {"lines": MOST_LOG_LINES, "shown": _SHOWN_MEGABYTES, "line": LONGEST_LINE // 1000}
@@ -68,7 +77,8 @@ def tab(request: HttpRequest, **place: str) -> HttpResponse:
 
 @require_GET
 def stream(request: HttpRequest, pod_uid: str, container: str, **place: str) -> HttpResponse | StreamingHttpResponse:
-    row, pod, source = _find_log(View.of(request, **place), pod_uid, container)
+    row = find_run(view := View.of(request, **place))
+    pod = find_pod(view.actor, row, pod_uid, container)
     try:
         after = Cursor.parse(request.GET.get("after", ""))
     except ValueError:
@@ -76,18 +86,28 @@ def stream(request: HttpRequest, pod_uid: str, container: str, **place: str) -> 
     kept = None if after.stamp else kept_lines(row, pod, container)
     if why := _why_unreadable(row):
         return HttpResponse(_fault(row, why, kept), content_type="text/event-stream")
-    parts = relayed(_messages(row, source, after, kept), source.interrupt, _message(), _HEARTBEAT_SECONDS)
+    source = _source(row, pod, container)
+    messages = _while_allowed(request, row, _messages(row, source, after, kept))
+    parts = relayed(messages, source.interrupt, _message(), _HEARTBEAT_SECONDS)
     return StreamingHttpResponse(parts, content_type="text/event-stream", headers=_UNBUFFERED)
 
 
 @require_GET
 def download(request: HttpRequest, pod_uid: str, container: str, **place: str) -> HttpResponse:
-    row, pod, source = _find_log(View.of(request, **place), pod_uid, container)
+    row = find_run(view := View.of(request, **place))
+    pod = find_pod(view.actor, row, pod_uid, container)
+    try:
+        return log_file(row, pod, container)
+    except ClusterError as error:
+        return render(request, "error.html", {"title": "This log cannot be downloaded", "text": error}, status=409)
+
+
+def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
     body = bytearray()
     try:
         if _why_unreadable(row):
             raise NotFoundError("This console cannot reach that pod.")
-        with closing(source.read(DOWNLOAD_BYTES)) as lines:
+        with closing(_source(row, pod, container).read(DOWNLOAD_BYTES)) as lines:
             for line in lines:
                 body += f"{line.text}\n".encode()
                 if len(body) > DOWNLOAD_BYTES:
@@ -96,8 +116,9 @@ def download(request: HttpRequest, pod_uid: str, container: str, **place: str) -
                     break
     except ClusterError as error:
         if (kept := kept_lines(row, pod, container)) is None:
-            why = "The container has not started." if isinstance(error, NotStartedError) else error
-            return render(request, "error.html", {"title": "This log cannot be downloaded", "text": why}, status=409)
+            if isinstance(error, NotStartedError):
+                raise NotFoundError("The container has not started.") from None
+            raise
         texts = ["[Only the last lines, which Refloat kept when the pod failed.]", *(line.text for line in kept)]
         body[:] = "".join(f"{text}\n" for text in texts).encode()
     headers = {"Content-Disposition": content_disposition_header(True, f"{pod.meta.name}-{container}.log")}
@@ -122,20 +143,40 @@ def _usual_container(pod: Pod) -> str:
     return "main" if main or not pod.containers else pod.containers[-1].name
 
 
-def _find_log(view: View, pod_uid: str, container: str) -> tuple[Workflow, Pod, ContainerLog]:
-    row = find_run(view)
+def find_pod(actor: Actor, row: Workflow, pod_uid: str, container: str) -> Pod:
+    """For its log."""
+    if not actor.at(row.cluster_id).reads_logs(row.namespace):
+        auditing.refused(actor, "read-log", _NO_LOGS, auditing.Place.of(row))
+        raise NotAllowedError(_NO_LOGS)
     pod = next((each for each in load_run(row).pods.values() if each.meta.uid == pod_uid), None)
     if pod is None or pod.container(container) is None:
         raise Http404
-    return row, pod, ContainerLog(site.current().target.cluster, row.namespace, pod, container)
+    return pod
+
+
+def _source(row: Workflow, pod: Pod, container: str) -> ContainerLog:
+    return ContainerLog(site.current().target_of(row.cluster).cluster, row.namespace, pod, container)
+
+
+def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[bytes]) -> Iterator[bytes]:
+    """Nothing more is sent once the reader has signed out or lost the right."""
+    checked_at = time.monotonic()
+    with closing(messages):
+        for message in messages:
+            if time.monotonic() - checked_at > _RECHECK_SECONDS:
+                checked_at, actor = time.monotonic(), actor_afresh(request)
+                connection.close()
+                if not (actor and actor.at(row.cluster_id).reads_logs(row.namespace)):
+                    return
+            yield message
 
 
 def _why_unreadable(row: Workflow) -> str:
     here = site.current()
-    return "demo" if here.is_demo else "elsewhere" if row.cluster_id != here.target.cluster_id else ""
+    return "demo" if here.is_demo else "elsewhere" if row.cluster_id not in here.cluster_ids else ""
 
 
-def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Iterator[bytes]:
+def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Generator[bytes]:
     sent, deadline = 0, time.monotonic() + _RESPONSE_SECONDS
     try:
         with closing(source.follow(after, MOST_LOG_LINES)) as batches:
@@ -155,7 +196,7 @@ def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Lin
 
 def _fault(row: Workflow, why: str, kept: list[Line] | None, detail: str = "") -> bytes:
     context = {"row": row, "why": why, "detail": detail, "is_kept": kept is not None}
-    notice = render_to_string("workflow/log_notice.html", context | {"settings": site.current().target.settings})
+    notice = render_to_string("workflow/log_notice.html", context | {"settings": site.current().settings})
     return _message(state=why if kept is None else "kept", notice=notice, lines=kept or [])
 
 

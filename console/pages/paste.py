@@ -6,24 +6,22 @@ Nothing is kept between requests: for another fold, node or workflow, the browse
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from console import site
 from console.graph.drawing import draw
 from console.graph.scene import compose
+from console.limits import LARGEST_DUMP
 from console.pages.finding_nodes import matches_in
 from console.pages.node_panel import describe_node
 from console.pages.runs import Run, blamed_in, folds_in
 from reconciler.argo.kinds import Kind
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
-from reconciler.dumps.limits import MIB
 from reconciler.phrases import shortened
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 from reconciler.rules.records import FindingRecord, warnings_of
@@ -43,20 +41,8 @@ class DumpForm(forms.Form):
 
 
 @never_cache
-@csrf_exempt  # until the size is checked, since the CSRF check reads the whole body
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    length = request.headers.get("Content-Length", "")
-    if length.isdecimal() and int(length) > settings.LARGEST_DUMP:
-        limit = f"{settings.LARGEST_DUMP // MIB} MiB"
-        return _answer(
-            request, {"problems": [f"This is over the limit of {limit}; run `refloat diagnose` on it instead."]}
-        )
-    return _page(request)
-
-
-@csrf_protect
-def _page(request: HttpRequest) -> HttpResponse:
     if request.method == "GET":
         return _answer(request, {})
     form = DumpForm(request.POST, request.FILES, label_suffix="")
@@ -91,7 +77,6 @@ def _page(request: HttpRequest) -> HttpResponse:
 
 
 def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
-    """The stuck ones first."""
     if not form.is_valid():
         return [], [str(error) for errors in form.errors.values() for error in errors]
     given = form.cleaned_data
@@ -99,9 +84,14 @@ def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
     sources += [(given["file"].name, given["file"].read())] if given["file"] else []
     if not sources:
         return [], ["Paste a dump, or choose a file."]
-    dumps = [read_bytes(data, name, max_bytes=settings.LARGEST_DUMP) for name, data in sources]
-    target, now = site.current().target, time_of(dumps) or timezone.now()
-    inventory, problems = take_stock(dumps, target.settings, given["complete"])
+    return diagnose_dumps(sources, given["complete"])
+
+
+def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
+    """The stuck ones first, and what could not be read."""
+    dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
+    target, now = site.current().targets[0], time_of(dumps) or timezone.now()
+    inventory, problems = take_stock(dumps, target.settings, is_complete)
     diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
     return sorted(
         (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck

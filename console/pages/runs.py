@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.http import Http404, QueryDict
+from django.http import QueryDict
 
+from console.access.finding import visible_run
 from console.graph.drawing import Drawing, draw
 from console.graph.scene import Folds, compose
 from console.graph.tree import Tree, build_tree
@@ -34,9 +35,7 @@ _drawings = Memo[Drawing](_KEPT_NODES, weigh=lambda drawing: len(drawing.fragmen
 
 
 def find_run(view: View) -> Workflow:
-    if (row := Workflow.objects.visible_to(view.actor).run(**view.arguments)) is None:
-        raise Http404
-    return row
+    return visible_run(view.actor, view.attempt, **view.arguments)
 
 
 def load_run(row: Workflow) -> Run:

@@ -36,27 +36,27 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @paints("triage")
 def paint(view: View) -> Picture:
-    actor, cluster = view.actor, site.current().target.cluster_id
-    incidents = Incident.objects.visible_to(actor).filter(cluster=cluster).roots()
+    actor, clusters = view.actor, site.current().cluster_ids
+    incidents = Incident.objects.visible_to(actor).filter(cluster__in=clusters).roots()
     causes, stuck = _causes(incidents.loud(), actor)
     quiet = incidents.filter(standing__in=QUIET).select_related("workflow").order_by("since")
     quiet_total = quiet.count()
-    live = Workflow.objects.visible_to(actor).filter(cluster=cluster).live()
+    live = Workflow.objects.visible_to(actor).filter(cluster__in=clusters).live()
     warned = live.filter(warnings__isnull=False).order_by("-created_at")[: _MOST_ROWS + 1]
     unreadable = live.filter(phase="Unknown").exclude(problem="")[:_MOST_ROWS]
     worth_knowing = {
         "warnings": [(row, each) for row in warned for each in row.warnings_for(actor)],
         "unreadable": unreadable,
     }
-    recent = Action.objects.visible_to(actor).filter(cluster=cluster).for_display().order_by("-pk")[:_MOST_RECENT]
+    recent = Action.objects.visible_to(actor).filter(cluster__in=clusters).for_display().order_by("-pk")[:_MOST_RECENT]
     counts = {"stuck": stuck, "quiet": quiet_total, "unlisted": stuck - sum(cause.total for cause in causes)}
     grouped = {"shared": [each for each in causes if not each.kind], "causes": [each for each in causes if each.kind]}
     return Picture.of(
-        region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_write}),
+        region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_act_somewhere}),
         region("quiet", "triage/quiet.html", {"incidents": quiet[:_MOST_CAUSES], "total": quiet_total}),
         region("warnings", "triage/warnings.html", worth_knowing),
         region("recent", "triage/recent.html", {"actions": recent}),
-        incident_trend(actor, cluster),
+        incident_trend(actor, clusters),
     )
 
 

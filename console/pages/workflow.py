@@ -13,16 +13,17 @@ from console import site
 from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
-from console.pages.controls import controls, why_no_rerun
+from console.pages.controls import controls, why_no_rerun, why_not_theirs
 from console.pages.filters import run_url
 from console.pages.finding_nodes import matches_in
 from console.pages.node_panel import describe_node
 from console.pages.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.pages.trend import trend_of
+from reconciler.actors import Actor
 from reconciler.argo.types import mapping
 from reconciler.engine.dumping import dump_of
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Incident
+from reconciler.models import Action, Incident, Workflow
 
 TABS = {
     "graph": "Graph",
@@ -73,16 +74,20 @@ def manifest(request: HttpRequest, **place: str) -> HttpResponse:
 
 @require_GET
 def dump(request: HttpRequest, **place: str) -> HttpResponse:
-    view, here = View.of(request, **place), site.current()
-    row, target = find_run(view), here.target
+    row = find_run(view := View.of(request, **place))
     try:
-        if why := here.why_out_of_reach(row):
-            raise RefloatError(why)
-        body = dump_of(target.cluster, view.actor, (row.namespace, row.name), target.settings, row.uid)
+        body = masked_dump(view.actor, row)
     except RefloatError as error:
         return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
     headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.dump.json")}
     return HttpResponse(body, content_type="application/json", headers=headers)
+
+
+def masked_dump(actor: Actor, row: Workflow) -> bytes:
+    if why := site.current().why_out_of_reach(row):
+        raise RefloatError(why)
+    target = site.current().target_of(row.cluster)
+    return dump_of(target.cluster, actor.at(row.cluster_id), (row.namespace, row.name), target.settings, row.uid)
 
 
 @paints("workflow")
@@ -93,14 +98,16 @@ def paint(view: View) -> Picture:
     root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
     out_of_reach = site.current().why_no_action(row)
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
+    context["not_theirs"] = why_not_theirs(view.actor, row)
+    may_write = not (context["not_theirs"] or view.actor.is_read_only)
     regions = [
         region("heading", "workflow/heading.html", context),
-        controls(row, run.workflow),
+        controls(view.actor, row, run.workflow),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
         region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
-        region("handling", "workflow/handling.html", {"incident": root, "may_write": view.actor.may_write}),
+        region("handling", "workflow/handling.html", {"incident": root, "may_write": may_write}),
         region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
         region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
     ]
@@ -116,7 +123,7 @@ def paint(view: View) -> Picture:
         return Picture.of(*regions)
     drawing = drawing_of(row, blamed_in(findings), view.query)
     node = describe_node(run, view.query.get("node") or drawing.focus)
-    node["can_retry"] = not why_no_rerun(row, run.workflow, "retry", from_a_step=True)
+    node["can_retry"] = not why_no_rerun(view.actor, row, run.workflow, "retry", from_a_step=True)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 
 

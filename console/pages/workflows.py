@@ -79,10 +79,10 @@ def _column(query: QueryDict, name: str, label: str) -> Column:
 
 
 def _row(row: Workflow, actor: Actor) -> Region:
-    is_elsewhere = row.cluster_id != site.current().target.cluster_id
+    is_elsewhere = row.cluster_id not in site.current().cluster_ids
     context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor)}
     return _rows.get(
-        (row.uid, row.pk, row.revision, actor.namespaces),
+        (row.uid, row.pk, row.revision, actor.grants),
         lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr"),
     )
 

@@ -78,7 +78,7 @@ def erase_from_audit(workflow_ids: Collection[int]) -> None:
     Alert.objects.erase(workflow_ids)
     for action in Action.objects.filter(workflow__in=workflow_ids).defer("case_before"):
         Action.objects.filter(pk=action.pk).update(
-            case_before=None, goal=None, preview=_bare(action.preview), writes=_without_bodies(action.writes)
+            case_before=None, goal=None, preview=_bare(action.preview), writes=without_bodies(action.writes)
         )
     for item in BatchItem.objects.filter(workflow__in=workflow_ids, agreed__isnull=False):
         BatchItem.objects.filter(pk=item.pk).update(agreed=_bare(item.agreed))
@@ -86,8 +86,8 @@ def erase_from_audit(workflow_ids: Collection[int]) -> None:
 
 def _bare(preview: Any) -> Any:
     emptied: dict[str, Any] = {key: [] for key in _EMPTIED_OF_PREVIEWS}
-    return preview | emptied | {"argument": "", "writes": _without_bodies(preview["writes"])}
+    return preview | emptied | {"argument": "", "writes": without_bodies(preview["writes"])}
 
 
-def _without_bodies(writes: list[Any]) -> list[Any]:
+def without_bodies(writes: list[Any]) -> list[Any]:
     return [write | {"body": None} for write in writes]

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, connection, transaction
+from zstandard import ZstdError
 
 from reconciler.archive import erasure
 from reconciler.archive.export_lines import Line
@@ -15,13 +16,14 @@ from reconciler.archive.intake import BATCH, Tally
 from reconciler.archive.tables import RUN, TABLES, Table, read_value
 from reconciler.argo.decoding import decode_meta
 from reconciler.argo.pods import Pod
-from reconciler.engine import storing
+from reconciler.engine import concealing, storing
 from reconciler.errors import RefloatError
-from reconciler.models import Incident, LogTail, Revision, Workflow, exclusive
+from reconciler.models import Action, Incident, LogTail, Revision, Workflow, exclusive
+from reconciler.models.base import compress, decompress
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BY_NAME = {table.name: table for table in TABLES}
-_BAD_RECORD = (ValueError, TypeError, OverflowError, ValidationError, DataError, IntegrityError)
+_BAD_RECORD = (ValueError, TypeError, KeyError, OverflowError, ZstdError, ValidationError, DataError, IntegrityError)
 
 
 def restore(lines: Iterable[tuple[int, Line | str]], source: str, tally: Tally) -> None:
@@ -101,6 +103,8 @@ class _Restorer:
             return
         # Links to audit records hold their IDs, so they are kept where they can be.
         row.pk = line.id if 0 < line.id < 2**62 and not rows.filter(pk=line.id).exists() else None
+        if isinstance(row, Action) and concealing.is_on():
+            _conceal(row)
         row.save(force_insert=True)
         _keep_sequence_ahead(table, row.pk)
         if erased and erased.is_purged:
@@ -134,6 +138,13 @@ class _Restorer:
     def _skip(self, number: int, error: Exception) -> None:
         why = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
         self._tally.skip(f"{self._source}, line {number}", why)
+
+
+def _conceal(action: Action) -> None:
+    before = action.case_before and msgspec.json.decode(decompress(action.case_before))
+    action.case_before = compress(concealing.dump(before)) if before else None
+    action.writes = erasure.without_bodies(action.writes)
+    action.preview |= {"writes": erasure.without_bodies(action.preview["writes"])}
 
 
 def _is_better(theirs: Workflow, ours: Workflow) -> bool:

@@ -13,7 +13,18 @@ from django.utils import timezone
 
 from reconciler.archive import erasure, upkeep
 from reconciler.config import Retention
-from reconciler.models import Action, Alert, Batch, BatchItem, Incident, LabelSet, Revision, Workflow, exclusive
+from reconciler.models import (
+    Action,
+    Alert,
+    Batch,
+    BatchItem,
+    Incident,
+    LabelSet,
+    Occurrence,
+    Revision,
+    Workflow,
+    exclusive,
+)
 from reconciler.models.workflow import BY_RETENTION, WorkflowQuerySet
 
 log = logging.getLogger(__name__)
@@ -31,7 +42,7 @@ class Pruned:
 def due(retention: Retention) -> Pruned:
     now = timezone.now()
     runs, failed = (rows.filter(erased_at=None).count() for rows in _old_runs(retention, now))
-    return Pruned(runs, failed, _old_actions(retention, now).count())
+    return Pruned(runs, failed, _old_actions(retention, now).count() + _old_occurrences(retention, now).count())
 
 
 def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: None) -> Pruned:
@@ -42,6 +53,8 @@ def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: N
             Incident.objects.filter(repaired_by__in=ids).update(was_repaired=True)
             done.audit_records += actions.filter(pk__in=ids).only("pk").delete()[1].get(Action._meta.label, 0)
         progress(done)
+    for ids in erasure.in_batches(_old_occurrences(retention, now)):
+        done.audit_records += Occurrence.objects.filter(pk__in=ids).delete()[0]
     if retention.audit:
         for ids in erasure.in_batches(Batch.objects.filter(ended_at__lt=now - retention.audit), size=1):
             Batch.objects.filter(pk__in=ids).delete()
@@ -103,6 +116,14 @@ def _old_runs(retention: Retention, now: datetime) -> Iterator[WorkflowQuerySet]
             continue
         ended = Q(finished_at__lt=now - age) | Q(finished_at=None, gone_at__lt=now - age)
         yield erasure.idle(Workflow.objects.filter(outcome, ended, created_at__lt=now - age, stuck_kind=""))
+
+
+def _old_occurrences(retention: Retention, now: datetime) -> QuerySet[Occurrence]:
+    return (
+        Occurrence.objects.filter(created_at__lt=now - retention.audit)
+        if retention.audit
+        else Occurrence.objects.none()
+    )
 
 
 def _old_actions(retention: Retention, now: datetime) -> QuerySet[Action]:

@@ -33,10 +33,13 @@ class Table:
 TABLES = (
     Table("cluster", "reconciler.Cluster", ("key",)),
     Table("user", settings.AUTH_USER_MODEL, ("username",)),
+    Table("binding", "access.Binding", ("subject", "role", "cluster_name", "namespace")),
+    Table("token", "access.Token", ("digest",)),
     Table(RUN, "reconciler.Workflow", ("cluster", "uid")),
     Table("action", "reconciler.Action", ("workflow", "created_at", "name")),
     Table("incident", "reconciler.Incident", ("workflow", "kind", "opened_at")),
     Table("remark", "reconciler.Remark", ("incident", "created_at", "actor")),
+    Table("occurrence", "reconciler.Occurrence", ("created_at", "actor", "name")),
     Table("pause", "reconciler.Pause", ("began_at", "actor")),
     Table("breaker", "reconciler.Breaker", ("cluster", "kind", "opened_at")),
     Table("alert", "reconciler.Alert", ("key", "receiver", "event")),

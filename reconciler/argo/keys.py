@@ -1,4 +1,4 @@
-"""Argo's labels, annotations and finalizers."""
+"""Argo's labels, annotations and finalizers, and Refloat's one."""
 
 _PREFIX = "workflows.argoproj.io/"
 
@@ -15,3 +15,5 @@ PHASE = _PREFIX + "phase"
 REPORTED = _PREFIX + "report-outputs-completed"
 TEMPLATE = _PREFIX + "workflow-template"
 WORKFLOW = _PREFIX + "workflow"
+
+EXEMPT = "refloat/exempt"

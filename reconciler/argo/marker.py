@@ -25,20 +25,24 @@ class Marker(msgspec.Struct, frozen=True, rename="camel", tag=KIND, tag_field="k
     runs: list[Run] = []
 
     @classmethod
-    def of(cls, case: Case, now: Time, sees: Callable[[str], bool] = lambda _: True) -> "Marker":
+    def of(cls, case: Case, now: Time) -> "Marker":
         fleet, workflow = case.fleet, case.workflow
-        others = [run for run in fleet.runs.values() if run.uid != workflow.meta.uid]
-        listed = set(fleet.listed)
-        if (Kind.WORKFLOW, "") in listed and not all(sees(run.namespace) for run in others):
-            listed = listed - {(Kind.WORKFLOW, "")} | {(Kind.WORKFLOW, workflow.namespace)}
         return cls(
             FORMAT,
             {"namespace": workflow.namespace, "name": workflow.name},
             now,
-            listed=sorted(listed),
-            looked_up=sorted((kind, place, name) for kind, place, name in fleet.answered if not place or sees(place)),
-            runs=[run for run in others if sees(run.namespace)],
+            listed=sorted(fleet.listed),
+            looked_up=sorted((kind, place, name) for kind, place, name in fleet.answered),
+            runs=[run for run in fleet.runs.values() if run.uid != workflow.meta.uid],
         )
+
+    def narrowed(self, sees: Callable[[str], bool]) -> "Marker":
+        """What is left out becomes unknown, and not absent."""
+        runs, listed = [run for run in self.runs if sees(run.namespace)], set(self.listed)
+        if (Kind.WORKFLOW, "") in listed and len(runs) < len(self.runs):
+            listed = listed - {(Kind.WORKFLOW, "")} | {(Kind.WORKFLOW, self.subject[0])}
+        looked_up = [need for need in self.looked_up if is_shown(need[0], need[1], sees)]
+        return msgspec.structs.replace(self, listed=sorted(listed), looked_up=looked_up, runs=runs)
 
     @property
     def subject(self) -> Name:
@@ -52,3 +56,8 @@ class Marker(msgspec.Struct, frozen=True, rename="camel", tag=KIND, tag_field="k
             inventory.put_run(run)
         for kind, namespace in self.listed if is_alone else ():
             inventory.set_listed(kind, namespace)
+
+
+def is_shown(kind: str, namespace: str, sees: Callable[[str], bool]) -> bool:
+    """A run's cluster template and its own Namespace concern all who see the run. A machine does not."""
+    return kind in (Kind.CLUSTER_TEMPLATE, Kind.NAMESPACE) or sees(namespace)

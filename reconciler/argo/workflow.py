@@ -15,6 +15,7 @@ from reconciler.argo.types import Json, Time, latest, mapping, text
 
 # Refloat's own field, in a stored copy only: the nodes are the last that could be read, of an earlier state.
 OUTDATED_NODES = "refloatOutdatedNodes"
+MASKED = "refloatMasked"  # likewise: its values are masked, so nothing can be run from it
 
 
 class Condition(Part, frozen=True):
@@ -39,6 +40,7 @@ class Status(Part, frozen=True):
     compressed_nodes: str = ""
     offload_node_status_version: str = ""
     has_outdated_nodes: bool = msgspec.field(default=False, name=OUTDATED_NODES)
+    is_masked: bool = msgspec.field(default=False, name=MASKED)
     stored_templates: Json = {}
     stored_spec: Json | None = msgspec.field(default=None, name="storedWorkflowTemplateSpec")
     reported: dict[str, bool] = msgspec.field(default={}, name="taskResultsCompletionStatus")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from reconciler.argo.access import Access
+from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json
 from reconciler.plans.plan import Plan
@@ -90,8 +90,8 @@ class Cluster(Protocol):
     def log(self, query: LogQuery) -> Stream:
         """Each line begins with its time and a space."""
 
-    def allows(self, access: Access, account: str = "") -> bool:
-        """Whether we have this right, or else a service account of the namespace that it is about."""
+    def allows(self, access: Access, subject: Subject | None = None) -> bool:
+        """Whether the subject has this right, or else we do."""
 
     def obstacle(self, plan: Plan) -> str:
         """Why this cluster would refuse the plan, or nothing. It changes nothing."""

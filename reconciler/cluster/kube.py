@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from reconciler.argo.access import Access
+from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json, mapping, text
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
@@ -128,14 +128,12 @@ class KubeCluster:
         response = self._transport.request("GET", f"{path}/log", what, options, stream_for=_LOG_SILENCE_SECONDS)
         return ResponseStream(self._transport, response)
 
-    def allows(self, access: Access, account: str = "") -> bool:
+    def allows(self, access: Access, subject: Subject | None = None) -> bool:
         resource, _, subresource = access.resource.partition("/")
         asked = {"verb": access.verb, "group": access.group, "namespace": access.namespace}
         spec: Json = {"resourceAttributes": asked | {"resource": resource, "subresource": subresource}}
-        if account:
-            groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{access.namespace}"]
-            spec |= {"user": f"system:serviceaccount:{access.namespace}:{account}", "groups": groups}
-        kind = "SubjectAccessReview" if account else "SelfSubjectAccessReview"
+        spec |= subject._asdict() if subject else {}
+        kind = "SubjectAccessReview" if subject else "SelfSubjectAccessReview"
         return self._review("authorization.k8s.io", kind, {"spec": spec}).get("allowed") is True
 
     def obstacle(self, plan: Plan) -> str:

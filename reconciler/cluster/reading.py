@@ -40,17 +40,13 @@ class FreshCase:
     now: datetime
     objects: list[tuple[Kind, bytes]]
 
-    def as_list(self, sees: Callable[[str], bool] = lambda _: True) -> Json:
+    def as_list(self) -> Json:
         """As `kubectl get -o json` would print it, with one more item that tells `refloat diagnose` the rest."""
         items = [
             {"apiVersion": kind.api_version, "kind": kind} | msgspec.json.decode(raw) for kind, raw in self.objects
         ]
-        shown = [item for item in items if not (place := item["metadata"].get("namespace")) or sees(place)]
-        marker = msgspec.json.decode(msgspec.json.encode(Marker.of(self.case, self.now, sees)))
-        return {"apiVersion": "v1", "kind": "List", "items": [marker, *shown]}
-
-    def dump(self) -> bytes:
-        return msgspec.json.encode(self.as_list())
+        marker = msgspec.json.decode(msgspec.json.encode(Marker.of(self.case, self.now)))
+        return {"apiVersion": "v1", "kind": "List", "items": [marker, *items]}
 
 
 def read_all(

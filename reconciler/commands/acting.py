@@ -13,7 +13,7 @@ from reconciler.commands import options as shared
 from reconciler.commands.bulk import ANY_KIND, act_on_many
 from reconciler.commands.terminal import ask, progress, say, say_sections
 from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.database import exists, open_database
 from reconciler.engine.choosing import Chooser, Copy
 from reconciler.engine.previews import Preview, preview_of
 from reconciler.errors import RefloatError
@@ -82,6 +82,7 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
         say(f"Dry run: nothing was changed. {shown.refusal}".strip())
         return 0
     if shown.refusal:
+        _record_refusal(cluster, settings, actor, shown, options.reason)
         raise RefloatError(shown.refusal)
     if not options.yes and not _agrees(shown):
         say("Nothing was changed.")
@@ -116,9 +117,21 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
     return int(bool(left) or any(each.outcome != Action.Outcome.VERIFIED for each in actions))
 
 
+def _record_refusal(cluster: Cluster, settings: Settings, actor: Actor, shown: Preview, reason: str) -> None:
+    if exists(settings):
+        open_database(settings)
+        from reconciler.engine import auditing
+        from reconciler.engine.target import Target
+
+        place = auditing.Place(
+            Target.register(cluster, settings).cluster_id, shown.namespace, shown.workflow, shown.uid
+        )
+        auditing.refused(actor, shown.name, shown.refusal, place, reason)
+
+
 def _find_copy(cluster: Cluster, options: Namespace, settings: Settings, name: Name, uid: str) -> Copy | None:
     """A misspelt name does not create a database."""
-    if not options.reaches_archive or not (settings.database_url or any(settings.home.glob("*.sqlite3"))):
+    if not options.reaches_archive or not exists(settings):
         return None
     open_database(settings)
     from reconciler.engine import copies

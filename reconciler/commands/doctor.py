@@ -30,7 +30,7 @@ def run(options: Namespace, settings: Settings) -> int:
         cluster = shared.connect(options, settings)
         show("Examining the cluster")
         survey = take_survey(cluster, shared.namespaces(options), settings)
-    checkup = check_up(survey, Actor("", Door.COMMAND, may_write=not options.read_only))
+    checkup = check_up(survey, Actor("", Door.COMMAND, is_read_only=options.read_only))
     if options.output == "json":
         print_json(vars(checkup) | {"policy": words})
     else:

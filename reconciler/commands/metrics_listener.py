@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             try:
                 if path == "/metrics":
                     return 200, gauges.as_text(metrics.collect())
-                status, text = readiness(self.server.target)
+                status, text = readiness([self.server.target])
                 return status, text.encode()
             finally:
                 connection.close()

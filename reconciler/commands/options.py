@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -11,12 +10,10 @@ from reconciler.actors import Actor, Door
 from reconciler.config import Settings
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
+from reconciler.names import is_namespace, is_object_name
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
-
-_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
 
 def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
@@ -58,7 +55,7 @@ def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[st
     if namespace and options.namespace and namespace != options.namespace:
         raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
     namespace = namespace or options.namespace or cluster.identity.default_namespace
-    if not _NAMESPACE.fullmatch(namespace) or not _NAME.fullmatch(name):
+    if not is_namespace(namespace) or not is_object_name(name):
         raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
     return namespace, name
 
@@ -83,8 +80,15 @@ def local_actor() -> Actor:
 
 
 def namespace_name(text: str) -> str:
-    if not _NAMESPACE.fullmatch(text):
+    if not is_namespace(text):
         raise ArgumentTypeError(f"{text!r} is not a namespace's name")
+    return text
+
+
+def not_empty(text: str) -> str:
+    """An unset shell variable must not come to mean "all"."""
+    if not text.strip() or not text.isprintable():
+        raise ArgumentTypeError(f"{text!r} is not a name")
     return text
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from reconciler.argo.access import Access
+from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json
 from reconciler.cluster.errors import ForbiddenError, NotFoundError
@@ -88,7 +88,7 @@ class DemoCluster:
     def log(self, query: LogQuery) -> Stream:
         raise NotFoundError("The demo's recordings hold no logs.")
 
-    def allows(self, access: Access, account: str = "") -> bool:
+    def allows(self, access: Access, subject: Subject | None = None) -> bool:
         return True
 
     def obstacle(self, plan: Plan) -> str:

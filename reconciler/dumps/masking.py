@@ -1,4 +1,4 @@
-"""Hiding what users put in a workflow, so that its dump can go in a bug report.
+"""Hiding what users put in a workflow, so that it can go in a bug report, or be stored without its secrets.
 
 Within one dump the same value gets the same mask, and references like {{tasks.a.outputs.result}} stay. The comparisons
 that rules make therefore come out as before.
@@ -13,16 +13,17 @@ import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.controller import ControllerConfig
-from reconciler.argo.decoding import UnreadableError, decode
+from reconciler.argo.decoding import UnreadableError, decode, decode_meta
 from reconciler.argo.marker import KIND
 from reconciler.argo.packing import pack, unpack
 from reconciler.argo.resources import ConfigMap
 from reconciler.argo.types import Json, mapping
+from reconciler.argo.workflow import MASKED
 
 _SECRET_FIELDS = {"value", "default", "enum", "result", "source", "manifest", "command", "args", "podSpecPatch"}
 _SECRET_FIELDS |= {"withItems", "withParam", "body", "bytes", "data", "plugin", "flags"}
 _SECRET_INSIDE = {"memoize": "key", "memoizationStatus": "key", "http": "url"}
-_KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED)
+_KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED, keys.EXEMPT)
 _REFERENCE = re.compile(r"\b(?:steps|tasks)(?:\.[\w-]+|\['[\w-]+'\])(?:\.[\w-]+)*")
 _HARMLESS = re.compile(r"\{\{[\w. -]+\}\}")
 
@@ -30,6 +31,15 @@ _HARMLESS = re.compile(r"\{\{[\w. -]+\}\}")
 def masked(dump: Json) -> Json:
     masker = _Masker()
     return dump | {"items": [masker.item(item) for item in dump["items"]]}
+
+
+def masked_workflow(raw: bytes) -> bytes:
+    """With a mark that says so. Of one that cannot be walked, only the identity is kept."""
+    try:
+        hidden = _Masker().walk(msgspec.json.decode(raw), "")
+    except (msgspec.DecodeError, RecursionError):
+        hidden = {"metadata": msgspec.structs.replace(decode_meta(raw), annotations={})}
+    return msgspec.json.encode(hidden | {"status": mapping(hidden, "status") | {MASKED: True}})
 
 
 class _Masker:
@@ -40,15 +50,13 @@ class _Masker:
         if item["kind"] == KIND:
             return item | {"isMasked": True}
         if item["kind"] == "ConfigMap":
-            return {key: self._walk(item[key], key) for key in ("apiVersion", "kind", "metadata")} | self._settings(
-                item
-            )
-        hidden: Json = self._walk(item, "")
+            return {key: self.walk(item[key], key) for key in ("apiVersion", "kind", "metadata")} | self._settings(item)
+        hidden: Json = self.walk(item, "")
         return hidden
 
-    def _walk(self, value: Any, field: str) -> Any:
+    def walk(self, value: Any, field: str) -> Any:
         if isinstance(value, list):
-            return [self._walk(each, field) for each in value]
+            return [self.walk(each, field) for each in value]
         if not isinstance(value, dict):
             return self._nodes(value) if field == "compressedNodes" else value
         if field == "annotations":
@@ -61,7 +69,7 @@ class _Masker:
         return {
             key: self._hide(item)
             if not is_keyed_by_users and (key in _SECRET_FIELDS or key == _SECRET_INSIDE.get(field))
-            else self._walk(item, key)
+            else self.walk(item, key)
             for key, item in value.items()
         }
 
@@ -79,7 +87,7 @@ class _Masker:
 
     def _nodes(self, compressed: Any) -> Any:
         try:
-            return pack(msgspec.json.encode(self._walk(msgspec.json.decode(unpack(str(compressed))), "nodes")))
+            return pack(msgspec.json.encode(self.walk(msgspec.json.decode(unpack(str(compressed))), "nodes")))
         except (UnreadableError, msgspec.DecodeError):
             return self._hide(compressed)
 
@@ -90,5 +98,5 @@ class _Masker:
             known = ControllerConfig.settings_in(decode(msgspec.json.encode(item), ConfigMap))
         except UnreadableError:
             known = {}
-        hidden = {key: self._walk(value, key) for key, value in known.items() if value}
+        hidden = {key: self.walk(value, key) for key, value in known.items() if value}
         return {"data": data | ({"config": msgspec.json.encode(hidden).decode()} if hidden else {})}

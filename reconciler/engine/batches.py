@@ -6,10 +6,10 @@ from datetime import timedelta
 import msgspec
 from django.utils import timezone
 
-from reconciler.actors import Actor
+from reconciler.actors import Actor, Role
 from reconciler.cluster.reading import read_all
 from reconciler.durations import format_duration
-from reconciler.engine import mirror
+from reconciler.engine import auditing, mirror
 from reconciler.engine.batch_summary import Summary, summarise
 from reconciler.engine.batch_survey import MOST_WORKFLOWS, Entry, Survey, check_size, entries_for
 from reconciler.engine.previews import Preview
@@ -19,7 +19,7 @@ from reconciler.errors import RefloatError
 from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
 from reconciler.models.batch import PREVIEW_LASTS
 from reconciler.models.workflow import WorkflowQuerySet
-from reconciler.policy.authority import NotAllowedError, require_writer
+from reconciler.policy.authority import NotAllowedError, require
 from reconciler.rules.diagnosis import diagnose
 
 _PREVIEWS_KEPT = timedelta(days=1)
@@ -42,7 +42,7 @@ def preview(
     inventory, now = reading.inventory, target.cluster.now()
     names = sorted(name for name, workflow in inventory.workflows.items() if workflow.meta.uid in here)
     diagnoses = [diagnose(inventory.case(name), now, target.grace) for name in names]
-    entries = entries_for(target.cluster, actor, diagnoses, action, argument)
+    entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, argument)
     found = {(target.cluster_id, each.case.workflow.meta.uid) for each in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
     return freeze(target, actor, Survey(action, selection, reading.began_at, diagnoses, entries), absent)
@@ -85,7 +85,7 @@ def summary_of(batch: Batch) -> Summary:
 
 def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reason: str = "") -> bool:
     """True for the one caller that must now run it. `count` is the size as typed, which a cost requires."""
-    require_writer(actor)
+    _require_operator(batch, actor, batch.name, reason)
     if batch.actor != actor.name[:253]:
         raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
     if batch.state != Batch.State.PREVIEWED:
@@ -110,12 +110,13 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
 
 def cancel(batch: Batch, actor: Actor) -> None:
     """Start no more. An action that has begun is seen through, since half a plan is worse than all of it."""
-    require_writer(actor)
+    _require_operator(batch, actor, "cancel-batch")
     with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
         if running.exists() and _drop_waiting(batch, f"Cancelled by {actor.name}."):
             running.update(cancelled_by=actor.name[:253])
+            auditing.done(actor, "cancel-batch", str(batch), auditing.Place(batch.cluster_id))
     batch.refresh_from_db()
 
 
@@ -136,6 +137,14 @@ def end(batch: Batch, died: bool = False) -> None:
 def end_abandoned() -> None:
     for batch in Batch.objects.filter(state=Batch.State.RUNNING, claimed_until__lt=timezone.now()):
         end(batch, died=True)
+
+
+def _require_operator(batch: Batch, actor: Actor, name: str, reason: str = "") -> None:
+    """The executor checks each plan again, for the role that it needs."""
+    items = batch.items.exclude(state=BatchItem.State.LEFT_OUT) if batch.size else batch.items.all()
+    for namespace in sorted(set(items.values_list("namespace", flat=True))):
+        with auditing.attempt(actor, name, auditing.Place(batch.cluster_id, namespace), reason):
+            require(actor.at(batch.cluster_id), Role.OPERATOR, namespace)
 
 
 def _drop_waiting(batch: Batch, why: str) -> int:

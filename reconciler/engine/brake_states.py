@@ -42,15 +42,18 @@ class Brakes:
 def brakes_of(policy: Policy, actor: Actor) -> Brakes:
     now, pause = timezone.now(), Pause.objects.current()
     started = Action.objects.visible_to(actor).attempts().filter(created_at__gt=now - HOUR)
+    opened = Breaker.objects.visible_to(actor).open().select_related("cluster").order_by("pk")
     return Brakes(
         is_applying=Coverage.objects.filter(repairs_until__gt=now).exists(),
         pause=PauseState(pause.actor, pause.reason, pause.began_at, pause.ended_at) if pause else None,
-        breakers=[_state(each, policy) for each in Breaker.objects.open().select_related("cluster").order_by("pk")],
+        breakers=[_state(each, policy, actor) for each in opened],
         per_hour=policy.brakes.per_hour,
         used_this_hour=dict(started.values_list("cluster__name").annotate(Count("pk"))),
     )
 
 
-def _state(breaker: Breaker, policy: Policy) -> BreakerState:
+def _state(breaker: Breaker, policy: Policy, actor: Actor) -> BreakerState:
     trial_from = None if breaker.trial_id else breaker.cooling_since + policy.breaker.cool_down
-    return BreakerState(breaker.pk, breaker.cluster.name, breaker.kind, breaker.reason, breaker.opened_at, trial_from)
+    return BreakerState(
+        breaker.pk, breaker.cluster.name, breaker.kind, breaker.reason_for(actor), breaker.opened_at, trial_from
+    )

@@ -52,7 +52,7 @@ def check_up(survey: Survey, actor: Actor) -> Checkup:
     abilities = {
         ability: None if lacking is None else _as_seen(ability, lacking, actor)
         for ability, lacking in survey.lacking.items()
-        if actor.may_write or not ability.writes
+        if not (actor.is_read_only and ability.writes)
     }
     rights = [_right(ability, lacking, survey) for ability, lacking in abilities.items()]
     risks = sorted((each for each in survey.risks if actor.sees(each.namespace)), key=lambda each: not each.is_certain)

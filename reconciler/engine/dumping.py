@@ -1,9 +1,11 @@
-"""One workflow's whole Case as a file. It needs no database."""
+"""One workflow's whole Case as a file, without what the reader may not see. It needs no database."""
 
 import msgspec
 
 from reconciler.actors import Actor
 from reconciler.argo.fleet import Name
+from reconciler.argo.marker import Marker, is_shown
+from reconciler.argo.types import Json
 from reconciler.cluster.interface import Cluster
 from reconciler.config import Settings
 from reconciler.dumps.masking import masked
@@ -11,5 +13,12 @@ from reconciler.engine.previews import read_afresh
 
 
 def dump_of(cluster: Cluster, actor: Actor, name: Name, settings: Settings, uid: str = "", mask: bool = True) -> bytes:
-    dump = read_afresh(cluster, name, settings, uid).as_list(actor.sees)
+    return as_file(read_afresh(cluster, name, settings, uid).as_list(), actor, mask)
+
+
+def as_file(dump: Json, actor: Actor, mask: bool) -> bytes:
+    first, *items = dump["items"]
+    marker = msgspec.json.decode(msgspec.json.encode(msgspec.convert(first, Marker).narrowed(actor.sees)))
+    shown = [item for item in items if is_shown(item["kind"], item["metadata"].get("namespace", ""), actor.sees)]
+    dump = dump | {"items": [marker, *shown]}
     return msgspec.json.format(msgspec.json.encode(masked(dump) if mask else dump), indent=1) + b"\n"

@@ -12,7 +12,7 @@ import msgspec
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
-from reconciler.engine import copies, last_check, left_behind, requests, trace, verification
+from reconciler.engine import concealing, copies, last_check, left_behind, requests, trace, verification
 from reconciler.engine.ledger import ClaimLostError, Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
@@ -89,7 +89,7 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
         fresh, plan = choice.fresh, choice.offer.plan
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
-        authorize(actor, plan)
+        authorize(actor.at(target.cluster_id), plan)
         _record_intent(ledger, fresh, plan)
         if plan.keepsake and plan.keepsake != kept:
             left_behind.save(target.settings.home, kept := plan.keepsake)
@@ -105,11 +105,11 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
 
 def _record_intent(ledger: Ledger, fresh: FreshCase, plan: Plan) -> None:
     if not ledger.action.may_have_written:
-        ledger.update(case_before=compress(fresh.dump()), goal=msgspec.to_builtins(plan.goal))
+        ledger.update(case_before=compress(concealing.dump(fresh.as_list())), goal=msgspec.to_builtins(plan.goal))
 
 
 def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
-    earlier, entry = ledger.action.writes, msgspec.to_builtins(WriteRecord.of(write))
+    earlier, entry = ledger.action.writes, msgspec.to_builtins(concealing.write(WriteRecord.of(write)))
 
     def note(result: str) -> None:
         ledger.update(writes=[*earlier, entry | {"result": result}])

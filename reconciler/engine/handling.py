@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 
 from django.utils import timezone
 
-from reconciler.actors import Actor
+from reconciler.actors import EVERY_NAMESPACE, Actor, Role
 from reconciler.durations import format_duration
+from reconciler.engine import auditing
 from reconciler.engine.requests import BusyError, clean_reason
 from reconciler.errors import RefloatError
-from reconciler.models import Breaker, Incident, Pause, Remark, Revision, exclusive
-from reconciler.policy.authority import require_writer
+from reconciler.models import Breaker, Incident, Pause, Remark, exclusive
+from reconciler.policy.authority import READ_ONLY, NotAllowedError, require, require_overall_admin, why_not_allowed
 
 LONGEST_MUTE = timedelta(days=90)
 What: TypeAlias = Remark.What
@@ -24,7 +25,9 @@ def remark(
     length: timedelta | None = None,
     take_over: bool = False,
 ) -> Remark:
-    require_writer(actor, incident.namespace)
+    place = auditing.Place.of(incident.workflow)
+    with auditing.attempt(actor, what, place):
+        require(actor.at(incident.cluster_id), Role.OPERATOR, incident.namespace)
     text, name, now = clean_reason(text), actor.name[:253], timezone.now()
     if what is What.NOTE and not text:
         raise RefloatError("The note is empty; write something in it.")
@@ -46,13 +49,13 @@ def remark(
             Incident.objects.filter(pk=incident.pk).update(**changes[what])
         until = changes[what]["muted_until"] if what is What.MUTE else None
         made = Remark.objects.create(incident=incident, actor=name, what=what, text=text, until=until, created_at=now)
-        Revision.advance()
+        auditing.done(actor, what, place=place)
     incident.refresh_from_db()
     return made
 
 
 def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
-    require_writer(actor)
+    _require_the_switch(actor, "pause")
     if not (reason := clean_reason(reason)):
         raise RefloatError("Say why you pause it, so that the next person knows whether to go on.")
     if length == timedelta():
@@ -60,7 +63,7 @@ def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
     with exclusive():
         if current := Pause.objects.current():
             raise BusyError(f"{current.actor} has already paused it: {current.reason}")
-        Revision.advance()
+        auditing.done(actor, "pause", reason=reason)
         now = timezone.now()
         return Pause.objects.create(
             actor=actor.name[:253], reason=reason, began_at=now, ended_at=now + length if length else None
@@ -69,17 +72,35 @@ def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
 
 def unpause(actor: Actor) -> bool:
     """Whether it was paused."""
-    require_writer(actor)
+    _require_the_switch(actor, "unpause")
     with exclusive():
         if current := Pause.objects.current():
             Pause.objects.filter(pk=current.pk).update(ended_at=timezone.now(), ended_by=actor.name[:253])
-            Revision.advance()
+            auditing.done(actor, "unpause")
     return current is not None
 
 
 def close_breaker(breaker: Breaker, actor: Actor) -> None:
-    require_writer(actor)
+    place = auditing.Place(breaker.cluster_id)
+    with auditing.attempt(actor, "close-breaker", place):
+        if not may_close(actor, breaker.cluster_id):
+            require(actor.at(breaker.cluster_id), Role.ADMIN, EVERY_NAMESPACE)
     with exclusive():
-        Breaker.objects.open().filter(pk=breaker.pk).update(closed_at=timezone.now(), closed_by=actor.name[:253])
-        Revision.advance()
+        if Breaker.objects.open().filter(pk=breaker.pk).update(closed_at=timezone.now(), closed_by=actor.name[:253]):
+            auditing.done(actor, "close-breaker", breaker.kind, place)
     breaker.refresh_from_db()
+
+
+def may_close(actor: Actor, cluster_id: int) -> bool:
+    return may_pause(actor) or not why_not_allowed(actor.at(cluster_id), Role.ADMIN, EVERY_NAMESPACE)
+
+
+def may_pause(actor: Actor) -> bool:
+    return actor.is_overall_admin and not actor.is_read_only
+
+
+def _require_the_switch(actor: Actor, name: str) -> None:
+    with auditing.attempt(actor, name):
+        require_overall_admin(actor)
+        if actor.is_read_only:
+            raise NotAllowedError(READ_ONLY)

@@ -11,7 +11,7 @@ from reconciler.engine.choosing import Choice
 from reconciler.engine.target import Target
 from reconciler.models import Action, Breaker, Incident, Pause, Workflow
 from reconciler.plans.plan import Safety
-from reconciler.policy.policy import EXEMPT, Stance, is_exempt
+from reconciler.policy.policy import Stance, is_exempt
 from reconciler.rules.offers import NotOfferedError
 
 
@@ -35,7 +35,7 @@ def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
     meta = Workflow.objects.last_meta(target.cluster_id, workflow)
     ruling = target.policy.current.ruling(finding.kind, workflow.namespace, meta.labels)
     if is_exempt(meta):
-        raise NotOfferedError(f"{workflow.full_name} has the annotation {EXEMPT}.")
+        raise NotOfferedError(f"{workflow.full_name} has the annotation {keys.EXEMPT}.")
     if ruling.stance is not Stance.REPAIR or target.policy.problem:
         raise NotOfferedError(f"The policy does not permit repairing {workflow.full_name}.")
     actor = replace(actor, named_remedies=frozenset(() if finding.doubts else ruling.remedies))

@@ -19,7 +19,7 @@ from reconciler.policy.verdicts import HOUR, QUIET
 
 log = logging.getLogger(__name__)
 
-_SCRAPER = Actor("metrics", Door.API, may_write=False)
+_SCRAPER = Actor("metrics", Door.API, is_read_only=True)
 _LONGEST_ACTION = timedelta(days=7)  # lets the index on `created_at` serve
 
 

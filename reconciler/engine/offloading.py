@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from reconciler.addresses import DatabaseAddress
-from reconciler.argo.access import Access
+from reconciler.argo.access import Access, Subject
 from reconciler.argo.decoding import UnreadableError, decode
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import Node
@@ -85,8 +85,8 @@ class ClusterWithNodes:
     def log(self, query: LogQuery) -> Stream:
         return self._cluster.log(query)
 
-    def allows(self, access: Access, account: str = "") -> bool:
-        return self._cluster.allows(access, account)
+    def allows(self, access: Access, subject: Subject | None = None) -> bool:
+        return self._cluster.allows(access, subject)
 
     def obstacle(self, plan: Plan) -> str:
         return self._cluster.obstacle(plan)

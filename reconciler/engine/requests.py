@@ -11,12 +11,14 @@ from django.utils import timezone
 
 from reconciler.actors import Actor, Door
 from reconciler.argo.fleet import Name
-from reconciler.engine import copies, last_check, mirror
+from reconciler.engine import auditing, concealing, copies, last_check, mirror
 from reconciler.engine.previews import Preview, preview_of
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Workflow, exclusive
 from reconciler.models.action import MAX_REASON_LENGTH
+from reconciler.phrases import storable
+from reconciler.plans.writes import digest
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.offers import Offer
@@ -32,6 +34,13 @@ class Request:
     action: str  # a remedy's name, or a command's such as "repair" or "stop"
     argument: str = ""
     reason: str = ""
+    key: str = ""  # a second request with it starts nothing more
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """What tells the same request again from another under the same key."""
+        parts = {"request_key": (self.actor.name, self.key), "request_digest": (self.uid, self.action, self.argument)}
+        return {name: digest(ascii(each).encode()) for name, each in parts.items()} if self.key else {}
 
 
 class ChangedError(RefloatError):
@@ -42,6 +51,15 @@ class ChangedError(RefloatError):
 
 class BusyError(RefloatError):
     pass
+
+
+def earlier(request: Request) -> Action | None:
+    """The action that this request's key has already started."""
+    marks = request.marks
+    action = Action.objects.for_display().filter(request_key=marks["request_key"]).first() if marks else None
+    if action and action.request_digest != marks["request_digest"]:
+        raise BusyError("This idempotency key was used for another request; use a new key for each action.")
+    return action
 
 
 def preview(target: Target, request: Request) -> Preview:
@@ -63,6 +81,8 @@ def submit(
     read_at = timezone.now()
     diagnosis, chosen, shown = _look(target, request)
     if shown.refusal:
+        place = auditing.Place(target.cluster_id, shown.namespace, shown.workflow, shown.uid)
+        auditing.refused(request.actor, shown.name, shown.refusal, place, request.reason)
         raise NotAllowedError(shown.refusal)
     needs_agreement = shown.costs and request.actor.door is not Door.UNATTENDED  # which `authorize` has judged
     if shown.fingerprint != fingerprint and (fingerprint is not None or needs_agreement):
@@ -95,11 +115,13 @@ def queue(
                 kind=kind,
                 actor=request.actor.name[:253],
                 door=request.actor.door,
+                address=request.actor.address[:64],
                 kubernetes_user=user[:253],
                 reason=clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),
                 created_at=timezone.now(),
                 claimed_until=timezone.now() + CLAIM,
+                **request.marks,
             )
     except IntegrityError:
         raise BusyError(
@@ -110,11 +132,12 @@ def queue(
 def clean_reason(reason: str) -> str:
     if len(reason) > MAX_REASON_LENGTH:
         raise RefloatError(f"The reason is longer than {MAX_REASON_LENGTH:,} characters; shorten it.")
-    return reason.strip().replace("\0", "").encode(errors="replace").decode()
+    return storable(reason.strip(), MAX_REASON_LENGTH)
 
 
 def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
     choice = copies.chooser(target).choose(request.workflow, request.uid, request.action, request.argument)
-    actor = last_check.cleared(target, request.actor, choice)
+    actor = last_check.cleared(target, request.actor.at(target.cluster_id), choice)
     shown = preview_of(target.cluster, actor, choice.fresh.case.workflow, choice.offer)
+    shown = msgspec.structs.replace(shown, writes=tuple(map(concealing.write, shown.writes)))
     return choice.diagnosis, choice.offer, shown

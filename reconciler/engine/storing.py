@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from reconciler.argo.pods import Pod
+from reconciler.engine import concealing
 from reconciler.models import LabelSet, Revision, Workflow, WorkflowBody
 from reconciler.models.base import compress
 from reconciler.models.upserting import upsert
 from reconciler.models.workflow import UNFINISHED
+from reconciler.phrases import storable
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why import why_of
@@ -26,7 +28,7 @@ class Record(NamedTuple):
 
     @classmethod
     def of(cls, row: Workflow, manifest: bytes, pods: bytes, labels: Mapping[str, str]) -> "Record":
-        return cls(row, WorkflowBody(manifest=compress(manifest), pods=compress(pods)), labels)
+        return cls(row, WorkflowBody(manifest=compress(concealing.manifest(manifest)), pods=compress(pods)), labels)
 
 
 def save(records: Sequence[Record], stored_at: datetime | None) -> None:
@@ -50,19 +52,19 @@ def columns_of(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
     return verdict_of(diagnosis) | {
         "namespace": meta.namespace,
         "name": meta.name,
-        "resource_version": _text(meta.resource_version, 64),
-        "phase": "Unknown" if workflow.problem else _text(status.phase, 32) or "Pending",
-        "message": _text(status.message, 2000),
+        "resource_version": storable(meta.resource_version, 64),
+        "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
+        "message": storable(status.message, 2000),
         "steps_done": int(progress[1]) if progress else 0,
         "steps_total": int(progress[2]) if progress else 0,
-        "template": _text(workflow.template_name, 253),
-        "cron": _text(workflow.cron, 253),
+        "template": storable(workflow.template_name, 253),
+        "cron": storable(workflow.cron, 253),
         "created_at": meta.creation_timestamp or start or now,
         "started_at": start,
         "finished_at": end,
         "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,
         "is_deleting": workflow.is_deleting,
-        "problem": _text(workflow.problem, 2000),
+        "problem": storable(workflow.problem, 2000),
     }
 
 
@@ -87,10 +89,6 @@ def merged_pods(earlier: bytes, seen: Iterable[Pod]) -> bytes:
         if not (known and known.meta.uid == pod.meta.uid and known.has_ended and not pod.has_ended):
             pods[pod.meta.name] = pod.for_the_record()
     return msgspec.json.encode(list(pods.values()))
-
-
-def _text(value: str, longest: int) -> str:
-    return value[:longest].replace("\0", "")
 
 
 def _plain(value: object) -> Any:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from reconciler.argo.access import Access
+from reconciler.argo.access import Access, Subject
 from reconciler.argo.accounts import Account, accounts_in_use
 from reconciler.argo.controller import USUAL_NAMESPACE
 from reconciler.argo.fleet import Fleet, Need
@@ -77,9 +77,10 @@ def _read(cluster: Cluster, served: Sequence[str], settings: Settings) -> tuple[
     return inventory, gaps
 
 
-def _refused(cluster: Cluster, accesses: Iterable[Access], account: str = "") -> set[Access] | None:
+def _refused(cluster: Cluster, accesses: Iterable[Access], account: Account | None = None) -> set[Access] | None:
+    subject = Subject.service_account(account.namespace, account.name) if account else None
     with suppress(ForbiddenError, NotFoundError), ThreadPoolExecutor(_AT_ONCE) as pool:
-        answers = pool.map(lambda access: None if cluster.allows(access, account) else access, accesses)
+        answers = pool.map(lambda access: None if cluster.allows(access, subject) else access, accesses)
         return set(filter(None, answers))
     return None
 
@@ -89,12 +90,12 @@ def _account_risks(cluster: Cluster, inventory: Inventory, found: Discovery) -> 
     accounts = sorted(uses)
     for index, account in enumerate(accounts):
         is_too_many = index == MOST_ACCOUNTS
-        if is_too_many or (lacking := _refused(cluster, risks.rights_of(account), account.name)) is None:
+        if is_too_many or (lacking := _refused(cluster, risks.rights_of(account), account)) is None:
             why = "there are too many; pass -n" if is_too_many else "Refloat may not create subjectaccessreviews"
             yield from risks.of_unchecked_accounts(accounts[index:], why)
             break
         if lacking and risks.can_do_without(account, found.controllers):
-            lacking = lacking if _refused(cluster, [Access("patch", "pods", account.namespace)], account.name) else None
+            lacking = lacking if _refused(cluster, [Access("patch", "pods", account.namespace)], account) else None
         if lacking:
             yield risks.of_account(account, uses[account], sorted(lacking))
     yield from _token_risks(

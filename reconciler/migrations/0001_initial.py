@@ -83,8 +83,11 @@ class Migration(migrations.Migration):
                 ('kind', models.CharField(blank=True, max_length=64)),
                 ('actor', models.CharField(max_length=253)),
                 ('door', models.CharField(max_length=16)),
+                ('address', models.CharField(blank=True, max_length=64)),
                 ('kubernetes_user', models.CharField(max_length=253)),
                 ('reason', models.TextField(blank=True)),
+                ('request_key', models.CharField(blank=True, max_length=64)),
+                ('request_digest', models.CharField(blank=True, max_length=64)),
                 ('preview', models.JSONField(encoder=reconciler.models.base.WithoutNul)),
                 ('goal', models.JSONField(encoder=reconciler.models.base.WithoutNul, null=True)),
                 ('case_before', models.BinaryField(null=True)),
@@ -221,6 +224,24 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(db_index=True)),
                 ('alert', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to='reconciler.alert')),
                 ('incident', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to='reconciler.incident')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Occurrence',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created_at', models.DateTimeField(db_index=True)),
+                ('actor', models.CharField(blank=True, max_length=253)),
+                ('door', models.CharField(max_length=16)),
+                ('address', models.CharField(blank=True, max_length=64)),
+                ('name', models.CharField(max_length=64)),
+                ('outcome', models.CharField(choices=[('done', 'Done'), ('refused', 'Refused')], max_length=16)),
+                ('detail', models.TextField(blank=True)),
+                ('reason', models.TextField(blank=True)),
+                ('namespace', models.CharField(blank=True, max_length=253)),
+                ('workflow_name', models.CharField(blank=True, max_length=253)),
+                ('workflow_uid', models.CharField(blank=True, max_length=128)),
+                ('cluster', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, to='reconciler.cluster')),
             ],
         ),
         migrations.CreateModel(
@@ -398,5 +419,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='action',
             constraint=models.UniqueConstraint(condition=models.Q(('state__in', ['queued', 'writing'])), fields=('workflow',), name='one_writer_per_workflow'),
+        ),
+        migrations.AddConstraint(
+            model_name='action',
+            constraint=models.UniqueConstraint(condition=models.Q(('request_key', ''), _negated=True), fields=('request_key',), name='one_per_key'),
         ),
     ]

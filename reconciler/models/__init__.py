@@ -6,6 +6,7 @@ from reconciler.models.cluster import Cluster, Coverage
 from reconciler.models.incident import Incident
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.log_tail import LogTail
+from reconciler.models.occurrence import Occurrence
 from reconciler.models.remark import Remark
 from reconciler.models.revision import Revision, exclusive
 from reconciler.models.workflow import Workflow, WorkflowBody
@@ -23,6 +24,7 @@ __all__ = [
     "LabelSet",
     "LogTail",
     "Mention",
+    "Occurrence",
     "Pause",
     "Remark",
     "Revision",

@@ -1,7 +1,7 @@
 from django.db import models
 
 from reconciler.actors import Door
-from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
+from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 
@@ -48,8 +48,11 @@ class Action(models.Model):
 
     actor = models.CharField(max_length=253)
     door = models.CharField(max_length=16)
+    address = models.CharField(max_length=64, blank=True)
     kubernetes_user = models.CharField(max_length=253)
     reason = models.TextField(blank=True)
+    request_key = models.CharField(max_length=64, blank=True)  # of the actor and their idempotency key
+    request_digest = models.CharField(max_length=64, blank=True)  # of what was asked under that key
 
     preview = models.JSONField(encoder=WithoutNul)  # what was agreed to
     goal = models.JSONField(null=True, encoder=WithoutNul)
@@ -69,7 +72,8 @@ class Action(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["workflow"], condition=models.Q(state__in=["queued", "writing"]), name="one_writer_per_workflow"
-            )
+            ),
+            models.UniqueConstraint(fields=["request_key"], condition=~models.Q(request_key=""), name="one_per_key"),
         ]
         indexes = [
             models.Index(fields=["claimed_until"], condition=models.Q(ended_at=None), name="action_under_way"),
@@ -86,6 +90,3 @@ class Action(models.Model):
     @property
     def batch_id(self) -> int | None:
         return self.batch_item.batch_id if hasattr(self, "batch_item") else None
-
-    def dump_before(self) -> bytes | None:
-        return decompress(self.case_before) if self.case_before else None

@@ -1,12 +1,13 @@
 import json
 import re
 import threading
+from collections import defaultdict
 from typing import Any, Self, TypeVar
 
 import zstandard
 from django.db import models
 
-from reconciler.actors import Actor
+from reconciler.actors import EVERY_NAMESPACE, Actor
 
 M = TypeVar("M", bound=models.Model)
 
@@ -23,9 +24,24 @@ class WithoutNul(json.JSONEncoder):
         return _NUL.sub(r"\1\\ufffd", text) if "\\u0000" in text else text
 
 
+def seen_by(actor: Actor, cluster: str = "cluster") -> models.Q:
+    """The one condition for what an actor may see. It is empty for one who sees everything."""
+    places = defaultdict[int, set[str]](set)
+    for grant in actor.grants:
+        places[grant.cluster].add(grant.namespace)
+    seen = models.Q(pk__in=[])
+    for cluster_id, namespaces in places.items():
+        place: dict[str, Any] = {cluster: cluster_id} if cluster_id else {}
+        place |= {} if EVERY_NAMESPACE in namespaces else {"namespace__in": sorted(namespaces)}
+        if not place:
+            return models.Q()
+        seen |= models.Q(**place)
+    return seen
+
+
 class NamespacedQuerySet(models.QuerySet[M]):
     def visible_to(self, actor: Actor) -> Self:
-        return self if actor.namespaces is None else self.filter(namespace__in=actor.namespaces)
+        return self.filter(seen_by(actor))
 
     def within(self, cluster_id: int, namespace: str) -> Self:
         """An empty namespace stands for all of them."""

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.models.action import Action
-from reconciler.models.base import NamespacedQuerySet, WithoutNul
+from reconciler.models.base import WithoutNul, seen_by
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 from reconciler.phrases import count
@@ -30,10 +30,10 @@ class BatchQuerySet(models.QuerySet["Batch"]):
     def visible_to(self, actor: Actor) -> "BatchQuerySet":
         """Whole or not at all, since its counts speak of every workflow. A preview is its maker's alone."""
         rows = self.filter(~models.Q(state=Batch.State.PREVIEWED) | models.Q(actor=actor.name[:253]))
-        if actor.namespaces is None:
+        if not (seen := seen_by(actor, "workflow__cluster")):
             return rows
-        hidden = BatchItem.objects.filter(batch=OuterRef("pk")).exclude(namespace__in=actor.namespaces)
-        return rows.filter(~Exists(hidden))
+        items = BatchItem.objects.filter(batch=OuterRef("pk"))
+        return rows.filter(Exists(items), ~Exists(items.exclude(seen)))
 
     def confirmed(self) -> "BatchQuerySet":
         return self.exclude(state=Batch.State.PREVIEWED)
@@ -87,7 +87,7 @@ class Batch(models.Model):
         return {outcome: found.get(outcome, 0) for outcome in OUTCOMES}
 
 
-class BatchItemQuerySet(NamespacedQuerySet["BatchItem"]):
+class BatchItemQuerySet(models.QuerySet["BatchItem"]):
     def ending(self, outcome: str) -> "BatchItemQuerySet":
         return self.filter(Exact(_OUTCOME, outcome))
 

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from reconciler.actors import EVERY_CLUSTER, EVERY_NAMESPACE, Actor
 from reconciler.models.cluster import Cluster
 
 
@@ -26,6 +27,10 @@ class Pause(models.Model):
 
 
 class BreakerQuerySet(models.QuerySet["Breaker"]):
+    def visible_to(self, actor: Actor) -> "BreakerQuerySet":
+        clusters = {grant.cluster for grant in actor.grants}
+        return self if EVERY_CLUSTER in clusters else self.filter(cluster__in=clusters)
+
     def open(self) -> "BreakerQuerySet":
         return self.filter(closed_at=None)
 
@@ -51,3 +56,7 @@ class Breaker(models.Model):
 
     def __str__(self) -> str:
         return f"breaker for {self.kind}"
+
+    def reason_for(self, actor: Actor) -> str:
+        """It counts the runs of every namespace."""
+        return self.reason if actor.is_overall_admin or actor.at(self.cluster_id).sees(EVERY_NAMESPACE) else ""

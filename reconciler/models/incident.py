@@ -74,4 +74,4 @@ class Incident(models.Model):
         return "repaired" if self.repaired_by_id or self.was_repaired else "cleared"
 
     def finding_for(self, actor: Actor) -> FindingRecord:
-        return as_seen_by(msgspec.convert(self.finding, FindingRecord), actor)
+        return as_seen_by(msgspec.convert(self.finding, FindingRecord), actor.at(self.cluster_id))

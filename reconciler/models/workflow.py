@@ -147,10 +147,12 @@ class Workflow(models.Model):
         if not self.why or (self.gone_at and not self.is_terminal):  # it is waiting for nothing any more
             return None
         why = msgspec.convert(self.why, Why)
-        return why if not why.namespace or actor.sees(why.namespace) else Why(why.discreet, why.since, why.until)
+        is_hidden = why.namespace and not actor.at(self.cluster_id).sees(why.namespace)
+        return Why(why.discreet, why.since, why.until) if is_hidden else why
 
     def warnings_for(self, actor: Actor) -> list[FindingRecord]:
-        return [as_seen_by(each, actor) for each in msgspec.convert(self.warnings or [], list[FindingRecord])]
+        warnings = msgspec.convert(self.warnings or [], list[FindingRecord])
+        return [as_seen_by(each, actor.at(self.cluster_id)) for each in warnings]
 
 
 class WorkflowBody(models.Model):

@@ -19,6 +19,7 @@ from reconciler.plans.writes import create
 
 NAME = "resubmit"
 REPEATS_WORK = "Steps that succeeded run again, so whatever they did is done twice."
+ONLY_MASKED = "Its values were masked before it was stored, so it cannot be run again; submit it from its source."
 _ARGO = "workflows.argoproj.io/"
 _CREATOR = (f"{_ARGO}creator", f"{_ARGO}creator-email", f"{_ARGO}creator-preferred-username")
 _NOT_COPIED = (*_CREATOR, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
@@ -29,6 +30,8 @@ _LETTERS, _SUFFIX, _LONGEST_PREFIX = "bcdfghjklmnpqrstvwxz2456789", 5, 58
 def why_no_resubmit(workflow: Workflow) -> str:
     if workflow.problem:
         return "It cannot be read; look at it with kubectl."
+    if workflow.is_archived and workflow.status.is_masked:
+        return ONLY_MASKED
     return "" if workflow.spec else "Its spec is not on record; submit it from its source."
 
 

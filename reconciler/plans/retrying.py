@@ -18,7 +18,7 @@ from reconciler.plans import retry_outlook
 from reconciler.plans.goals import RunsAgain, Starts
 from reconciler.plans.patches import difference, patched
 from reconciler.plans.plan import Plan
-from reconciler.plans.resubmission import new_workflow, unstopped
+from reconciler.plans.resubmission import ONLY_MASKED, new_workflow, unstopped
 from reconciler.plans.rewinding import Rewind, rewind
 from reconciler.plans.writes import Write, create, delete, merge, timestamp
 
@@ -36,6 +36,8 @@ def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
     status = workflow.status
     if workflow.problem:
         return "It cannot be read; look at it with kubectl."
+    if workflow.is_archived and status.is_masked:
+        return ONLY_MASKED
     if not workflow.is_terminal:
         return "It was not seen to end; resubmit it." if workflow.is_archived else "It has not ended; wait, or stop it."
     if workflow.is_deleting and not workflow.is_archived:

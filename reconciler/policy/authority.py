@@ -1,24 +1,46 @@
 """Who may run which plan."""
 
-from reconciler.actors import Actor, Door
+from reconciler.actors import Actor, Door, Role
 from reconciler.errors import RefloatError
 from reconciler.plans.plan import Plan, Safety
+
+READ_ONLY = "Refloat was started with --read-only; start it without that flag to make changes."
+# An operator may run these although they have a cost. Any other cost takes an admin.
+_FOR_OPERATORS = ("stop", "terminate", "terminate-run", "suspend", "resume", "retry", "resubmit")
 
 
 class NotAllowedError(RefloatError):
     pass
 
 
-def require_writer(actor: Actor, *namespaces: str) -> None:
-    if not actor.may_write:
-        raise NotAllowedError("Refloat was started with --read-only; start it without that flag to make changes.")
-    if hidden := next((each for each in namespaces if not actor.sees(each)), None):
-        raise NotAllowedError(f"{actor.name} may not act in namespace {hidden}; ask an administrator.")
+def why_not_allowed(actor: Actor, role: Role, namespace: str) -> str:
+    if actor.is_read_only:
+        return READ_ONLY
+    if actor.role_in(namespace) < role:
+        place = f"namespace {namespace}" if namespace else "every namespace"
+        return f"This needs the role {role} in {place}; ask an administrator."
+    return ""
+
+
+def require(actor: Actor, role: Role, *namespaces: str) -> None:
+    for namespace in namespaces:
+        if why := why_not_allowed(actor, role, namespace):
+            raise NotAllowedError(why)
+
+
+def require_overall_admin(actor: Actor) -> None:
+    if not actor.is_overall_admin:
+        raise NotAllowedError("This needs the role admin in every cluster and namespace; ask an administrator.")
+
+
+def role_for(plan: Plan) -> Role:
+    is_routine = plan.safety is Safety.SAFE or plan.name in _FOR_OPERATORS
+    return Role.OPERATOR if is_routine and not plan.needs_admin else Role.ADMIN
 
 
 def authorize(actor: Actor, plan: Plan) -> None:
     if plan.safety is Safety.ADVICE:
         raise NotAllowedError("This remedy is advice only; follow its steps by hand.")
-    require_writer(actor, *(write.namespace for write in plan.writes))
+    require(actor, role_for(plan), *(write.namespace for write in plan.writes))
     if actor.door is Door.UNATTENDED and plan.safety is not Safety.SAFE and plan.name not in actor.named_remedies:
         raise NotAllowedError("This remedy has a cost, so a person must confirm it.")

@@ -7,9 +7,8 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from reconciler.argo.decoding import Meta
+from reconciler.argo.keys import EXEMPT
 from reconciler.argo.selectors import Term
-
-EXEMPT = "refloat/exempt"
 
 
 class Stance(StrEnum):

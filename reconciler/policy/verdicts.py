@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from reconciler.argo.keys import EXEMPT
 from reconciler.phrases import count
 from reconciler.plans.plan import Safety
-from reconciler.policy.policy import EXEMPT, Policy, Ruling, Stance
+from reconciler.policy.policy import Policy, Ruling, Stance
 from reconciler.rules.records import FindingRecord
 
 HOUR = timedelta(hours=1)

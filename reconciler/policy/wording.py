@@ -1,5 +1,9 @@
 """A policy in sentences, so that people can check that it says what they meant."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
 from reconciler.argo.selectors import Term
 from reconciler.durations import format_duration
 from reconciler.phrases import count, listed
@@ -8,8 +12,10 @@ from reconciler.policy.policy import Clause, Policy, Scope, Stance
 _STANCES = {Stance.IGNORE: "ignore it", Stance.REPORT: "only report it", Stance.REPAIR: "run a safe remedy"}
 
 
-def in_words(policy: Policy) -> list[str]:
-    lines = [f"Rule {number}: {_clause(each)}." for number, each in enumerate(policy.clauses, 1)]
+def in_words(policy: Policy, namespaces: Collection[str] | None = None) -> list[str]:
+    """For a reader confined to `namespaces`, a rule names only those."""
+    clauses = (each if namespaces is None else _narrowed(each, namespaces) for each in policy.clauses)
+    lines = [f"Rule {number}: {_clause(each)}." for number, each in enumerate(clauses, 1) if each]
     grace = "" if policy.grace is None else f", with a grace period of {format_duration(policy.grace)}"
     lines.append(f"{'Otherwise' if lines else 'For every incident'}: {_STANCES[policy.default]}{grace}.")
     brakes, breaker = policy.brakes, policy.breaker
@@ -26,6 +32,13 @@ def in_words(policy: Policy) -> list[str]:
         f"{count(breaker.failures, 'failed repair')} in a row. "
         f"A trial comes after {format_duration(breaker.cool_down)}.",
     ]
+
+
+def _narrowed(clause: Clause, namespaces: Collection[str]) -> Clause | None:
+    if not (patterns := clause.scope.namespaces):
+        return clause
+    named = tuple(name for name in sorted(namespaces) if any(fnmatchcase(name, each) for each in patterns))
+    return replace(clause, scope=replace(clause.scope, namespaces=named)) if named else None
 
 
 def _clause(clause: Clause) -> str:

@@ -37,6 +37,10 @@ dialog.addEventListener("htmx:afterSwap", () => {
   const { x, y, width, height } = frame.getBoundingClientRect();
   frame.scrollBy(mark.x - x - width / 3, mark.y - y - height / 3);
 });
+// A refusal comes as the dialog again, with its reason.
+dialog.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.xhr.status === 403 && detail.serverResponse.startsWith("<form")) [detail.shouldSwap, detail.isError] = [true, false];
+});
 dialog.addEventListener("htmx:sendError", () => say("Refloat did not answer. Check the audit log before you try again."));
 dialog.addEventListener("htmx:responseError", (event) =>
   say(`Refloat answered with error ${event.detail.xhr.status}. Reload the page, and try again.`),

@@ -5,7 +5,7 @@ import { wordTimes } from "./times.js";
 
 const SILENCE_MS = 12_000; // two missed heartbeats
 const LONGEST_PAUSE_MS = 5_000;
-const SIGNED_OUT = 4401;
+const ON_CLOSE = { 4401: signIn, 4403: () => location.reload() }; // signed out; lost a role
 
 const offline = document.getElementById("offline");
 let socket = null;
@@ -79,7 +79,7 @@ function connect() {
   openedAt = Date.now();
   socket = new WebSocket(url);
   socket.onopen = report;
-  socket.onclose = (event) => (event.code === SIGNED_OUT ? signIn() : drop());
+  socket.onclose = (event) => (ON_CLOSE[event.code] ?? drop)();
   socket.onmessage = async (event) => {
     isApplying = true;
     try {
@@ -111,7 +111,10 @@ function drop() {
     wordTimes();
     showOffline(true);
     // A refused socket does not say why; a request does.
-    fetch(document.body.dataset.socket).then((response) => response.redirected && signIn(), () => {});
+    fetch(document.body.dataset.socket, { redirect: "manual" }).then(
+      (response) => (response.type === "opaqueredirect" || [401, 403].includes(response.status)) && location.reload(),
+      () => {},
+    );
   }
   retry = setTimeout(connect, Math.min(LONGEST_PAUSE_MS, 200 * 2 ** failures++) * (0.5 + Math.random() / 2));
 }

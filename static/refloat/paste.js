@@ -13,7 +13,9 @@ function fail(text) {
 if (form) {
   form.addEventListener("htmx:beforeRequest", () => setQuery((query) => [...query.keys()].forEach((key) => query.delete(key))));
   form.addEventListener("htmx:sendError", () => fail("The dump could not be sent. If its file has changed, choose it again."));
-  form.addEventListener("htmx:responseError", (event) => fail(`Refloat answered with error ${event.detail.xhr.status}.`));
+  form.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
+    fail(xhr.status === 413 ? "This is over the limit of 20 MiB; run `refloat diagnose` on it instead." : `Refloat answered with error ${xhr.status}.`),
+  );
   result.addEventListener("htmx:afterSwap", (event) => event.target === result && mountGraph());
   result.addEventListener("change", (event) => event.target.id === "chosen" && form.requestSubmit());
 }

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console.pages.alerts import context
 from console.site import Site, open_site
-from reconciler.actors import Actor, Door
+from reconciler.actors import Actor, Door, Grant, Role
 from reconciler.alerts import outbox
 from reconciler.alerts.raising import raise_alerts
 from reconciler.alerts.running import alerting
@@ -104,9 +104,12 @@ def test_the_page_shows_each_backlog_to_those_who_may_see_it(cron, kube, hooks):
     hold(kube, 2)
     hooks.answers["ops"] = (410, "")
     cron()
-    open_site(Site(cron.look()))
+    open_site(Site([cron.look()]))
     ours, theirs = (
-        render_to_string("automation/alerts.html", context(Actor("ana", Door.PAGE, frozenset([namespace]))))
+        render_to_string(
+            "automation/alerts.html",
+            context(Actor("ana", Door.PAGE, frozenset([Grant(Role.VIEWER, namespace=namespace)]))),
+        )
         for namespace in (kube.namespace, "elsewhere")
     )
     assert ("2 waiting" in ours, "410 Gone" in ours, "s3cr3t" in ours) == (True, True, False)

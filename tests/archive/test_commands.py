@@ -36,7 +36,7 @@ def used(plane, tmp_path_factory):
         assert runner("repair", "--kind", "any", "-n", "payments", "--yes", "--reason", "tidy").returncode == 0
         kube.delete("Workflow", name)
         runner("reconcile", "-n", "payments")
-        runner("sign-in-link", "--user", "ana")
+        runner("token", "create", "backups")
     return runner.home, name
 
 
@@ -74,7 +74,7 @@ def test_the_round_trip_through_postgresql_loses_nothing(refloat, name, postgres
 
     again = server.json("archive", "import", tmp_path / "a.jsonl.gz")
     assert (again["added"], again["other_records"], again["unchanged"], exported(server)) == (0, 0, 2, original)
-    assert server("sign-in-link", "--user", "bo").returncode == 0  # a new record gets an ID that is free
+    assert server("user", "add", "bo", "--no-password").returncode == 0  # a new record gets an ID that is free
 
 
 def test_an_export_merges_into_a_database_whose_ids_are_taken(refloat, name):
@@ -95,7 +95,7 @@ def test_the_first_format_opens_whole(refloat):
 
 def test_every_model_is_exported_or_known_to_be_passing():
     derived = {"WorkflowBody", "Label", "LabelSet"}
-    passing = {"Coverage", "Revision", "SignInLink"}
+    passing = {"Coverage", "Revision", "SignInLink", "Guess"}
     ours = {model.__name__ for app in ("reconciler", "access") for model in apps.get_app_config(app).get_models()}
     assert ours == {table.model.__name__ for table in TABLES} | derived | passing
 

@@ -33,6 +33,8 @@ def tour(page, console):
         "audit/",
         "audit/1/",
         "automation/",
+        "account/",
+        "people/",
         "help/",
         "help/artifact-gc-finalizer/",
     ):

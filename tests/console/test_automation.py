@@ -1,7 +1,7 @@
 import pytest
 
 from reconciler.models import Incident, Pause
-from tests.support.console import url_of
+from tests.support.console import url_of, user_with
 
 HELD = "deleted-with-no-artifacts.v3.5.10"
 
@@ -15,10 +15,10 @@ def row(console):
     return console.load(HELD)
 
 
-def test_two_people_cannot_both_think_it_theirs(console, row, django_user_model):
+def test_two_people_cannot_both_think_it_theirs(console, row):
     url = f"/incidents/{Incident.objects.get(workflow=row).pk}/acknowledge/"
     console.client.post(url, {"holder": ""})
-    console.client.force_login(django_user_model.objects.create_user("bo"))
+    console.client.force_login(user_with("bo", "operator"))
     answer = console.client.post(url, {"holder": ""}).text
     assert ("operator is already on it" in answer, "Take it over" in answer) == (True, True)
     console.client.post(url, {"holder": "operator"})

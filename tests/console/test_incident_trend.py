@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from console.pages.incident_trend import incident_trend
-from reconciler.actors import Actor, Door
+from reconciler.actors import Actor, Door, Grant, Role
 from reconciler.models import Cluster, Incident
 from tests.support.incidents import add_incident
 
@@ -19,7 +19,7 @@ def prod(db, monkeypatch):
 
 
 def rows(cluster, actor=ANA):
-    return re.findall(r'role="img" aria-label="([^"]*)"', incident_trend(actor, cluster).html)
+    return re.findall(r'role="img" aria-label="([^"]*)"', incident_trend(actor, [cluster]).html)
 
 
 def test_it_counts_fourteen_days_by_kind_and_follows_changes(prod, django_assert_num_queries):
@@ -48,10 +48,10 @@ def test_it_links_templates_with_several_stuck_runs_that_the_reader_may_see(prod
     again = add_incident(prod, run={"template": "once"}, closed_at=MIDNIGHT)
     again.pk = None
     Incident.objects.bulk_create([again])
-    assert "payroll" in incident_trend(ANA, prod).html
+    assert "payroll" in incident_trend(ANA, [prod]).html
 
-    confined = Actor("bo", Door.PAGE, frozenset({"ml"}))
-    html = incident_trend(confined, prod).html
+    confined = Actor("bo", Door.PAGE, frozenset([Grant(Role.VIEWER, namespace="ml")]))
+    html = incident_trend(confined, [prod]).html
     assert re.findall(r'href="/workflows/\?([^"]*)".*?(\d+) runs', html) == [
         ("namespace=ml&amp;template=%3Cb%3E%26train", "3"),
         ("namespace=ml&amp;cron=nightly", "2"),

@@ -37,8 +37,8 @@ def test_it_says_what_it_serves_and_ends_cleanly(refloat, kube):
 
 def test_it_prints_another_link_for_a_running_console(refloat, kube):
     console = Console(refloat.use(kube.kubeconfig).start("serve", "--port", 0))
-    console.link = refloat("sign-in-link", "--user", "night-shift", "--url", console.url).stdout.strip()
-    assert "night-shift" in signed_in(console)("/")
+    console.link = refloat("sign-in-link", "--url", console.url).stdout.strip()
+    assert "Users and roles" in signed_in(console)("/")
 
 
 def test_it_names_a_port_that_is_in_use(refloat):

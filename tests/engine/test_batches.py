@@ -104,7 +104,7 @@ def test_it_is_confirmed_once_by_its_maker_with_the_count_and_in_time(target, pr
         (batch, ANA, None),
         (batch, ANA, 3),
         (batch, replace(ANA, name="bo"), 2),
-        (batch, replace(ANA, may_write=False), 2),
+        (batch, replace(ANA, is_read_only=True), 2),
         (old, ANA, 2),
     ]:
         with pytest.raises(RefloatError):

@@ -32,7 +32,7 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     """A tab. A script error or a breach of the policy fails the test."""
-    context = chromium.new_context(viewport={"width": 1400, "height": 900})
+    context = chromium.new_context(viewport={"width": 1400, "height": 900}, ignore_https_errors=True)
     context.set_default_timeout(_PATIENCE_MS)
     faults = []
     context.on("weberror", lambda fault: faults.append(fault.error))

@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from django.test import Client
 
 from console import site
+from console.access.models import Binding, User
+from reconciler import setting_values as values
 from reconciler.cluster.kube import KubeCluster
 from reconciler.cluster.reading import read_all
 from reconciler.config import Settings
@@ -13,14 +16,31 @@ from reconciler.engine.target import Target
 from reconciler.models import Workflow
 
 
+def user_with(name, role="", namespace="", cluster="", **fields):
+    if role:
+        Binding.objects.create(subject=name, role=role, namespace=namespace, cluster_name=cluster)
+    return User.objects.get_or_create(username=name, defaults=fields)[0]
+
+
+def client_of(user, **options):
+    client = Client(**options)
+    client.force_login(user)
+    return client
+
+
 class InProcess:
     def __init__(self, kube, client):
         self.kube, self.client = kube, client
         self.target = Target.register(KubeCluster(None, Settings()), Settings())
         self.reopen()
 
-    def reopen(self, namespaces=("",), **options):
-        site.open_site(site.Site(replace(self.target, namespaces=namespaces), **options))
+    def reopen(self, namespaces=("",), links="", **options):
+        settings = (
+            replace(self.target.settings, workflow_links=values.links(values.OF_A_WORKFLOW, links))
+            if links
+            else self.target.settings
+        )
+        site.open_site(site.Site([replace(self.target, namespaces=namespaces, settings=settings)], **options))
 
     def mirror(self):
         run_pass(self.target, read_all(self.target.cluster, [""], self.target.settings), 0, lambda _: None)
@@ -34,10 +54,20 @@ class InProcess:
 
 
 @pytest.fixture
-def console(transactional_db, kube, client, django_user_model, monkeypatch):
+def console(transactional_db, kube, client, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
-    client.force_login(django_user_model.objects.create_user("operator"))
+    client.force_login(user_with("operator", "admin"))
     return InProcess(kube, client)
+
+
+@pytest.fixture
+def configure(settings):
+    """Change Refloat's settings as the console reads them."""
+
+    def change(**values):
+        settings.REFLOAT = replace(settings.REFLOAT, **values)
+
+    return change
 
 
 def url_of(row, rest=""):

@@ -1,0 +1,52 @@
+"""/api/v1/audit and /api/v1/actions. Nothing here changes a record."""
+
+from typing import Any, Literal
+
+from django.http import HttpResponse
+from ninja import Router
+
+from console.access.finding import visible_record
+from console.api import schemas
+from console.api.base import ApiRequest, Limit, answering, parameters_of
+from console.pages.audit import AuditSearch, dump_before, exported
+from reconciler.engine import audit_log
+from reconciler.models import Action
+from reconciler.models.paging import Page, page_of
+from reconciler.phrases import storable
+
+router = Router()
+_FILTERS = {"parameters": parameters_of(AuditSearch)}
+
+
+class Entries(schemas.Paged):
+    items: list[audit_log.Entry]
+
+
+@router.get("/audit", response=Entries, openapi_extra=_FILTERS)
+def list_audit(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
+    """Actions, refused attempts, and changes within Refloat, the newest first."""
+    items, next_cursor = audit_log.page(request.auth, AuditSearch(request.GET).filters(), cursor, limit)
+    return {"items": items, "next_cursor": next_cursor}
+
+
+@router.get("/audit/export", openapi_extra=_FILTERS | answering("application/x-ndjson", "text/csv"))
+def export_audit(request: ApiRequest, format: Literal["jsonl", "csv"] = "jsonl") -> HttpResponse:
+    return exported(request.auth, AuditSearch(request.GET), format)
+
+
+@router.get("/actions", response=schemas.Actions)
+def list_actions(request: ApiRequest, uid: str = "", cursor: str = "", limit: Limit = 50) -> Page[Action]:
+    """With `uid`, those on one run."""
+    rows = Action.objects.visible_to(request.auth).for_display()
+    return page_of(rows.filter(workflow__uid=storable(uid, 129)) if uid else rows, "-id", cursor, limit)
+
+
+@router.get("/actions/{int:pk}", response=schemas.Action)
+def get_action(request: ApiRequest, pk: int) -> Any:
+    return visible_record(request.auth, "view", Action.objects.for_display(), pk)
+
+
+@router.get("/actions/{int:pk}/before", openapi_extra=answering("application/json"))
+def get_case_before(request: ApiRequest, pk: int) -> HttpResponse:
+    """What was read before the first write, as a List that `refloat diagnose` reads. Masked, except for an admin."""
+    return dump_before(request.auth, pk)

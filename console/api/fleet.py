@@ -1,0 +1,82 @@
+"""/api/v1: the clusters, the kinds of stuck run, and diagnosing a dump."""
+
+from typing import Any
+
+from ninja import Field, Router, Schema
+
+from console.api import schemas
+from console.api.base import ApiRequest
+from console.pages.chrome import Freshness, freshness_for
+from console.pages.paste import diagnose_dumps
+from console.surveys import overview_for
+from reconciler.engine.overview import Overview
+from reconciler.errors import RefloatError
+from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules.rule import catalogue
+
+router = Router()
+_A_DUMP = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
+
+
+class Clusters(Schema):
+    clusters: list[Freshness]
+
+
+class Kind(Schema):
+    kind: str
+    title: str
+    remedies: list[str]
+    help: str = Field(description="In Markdown.")
+
+
+class Kinds(Schema):
+    kinds: list[Kind]
+
+
+class Diagnosis(Schema):
+    namespace: str
+    workflow: str
+    findings: list[schemas.Finding]
+    warnings: list[schemas.Finding]
+
+
+class Diagnoses(Schema):
+    workflows: list[Diagnosis]
+    problems: list[str]
+
+
+@router.get("/clusters", response=Clusters)
+def list_clusters(request: ApiRequest) -> Any:
+    """The served clusters, and how current Refloat's view of each is."""
+    return {"clusters": freshness_for(request.auth)}
+
+
+@router.get("/fleet", response=Overview)
+def get_fleet(request: ApiRequest, cluster: str = "") -> Overview:
+    """Controllers, locks, CronWorkflows and the doctor's checkup, read a moment ago; by default the first cluster's."""
+    return overview_for(request.auth, cluster)
+
+
+@router.get("/kinds", response=Kinds)
+def list_kinds(request: ApiRequest) -> Any:
+    return {"kinds": list(catalogue().values())}
+
+
+@router.post("/diagnoses", response=Diagnoses, openapi_extra=_A_DUMP)
+def diagnose(request: ApiRequest, complete: bool = False) -> Any:
+    """Diagnose the body, which is a file as `refloat diagnose` reads them. Nothing is stored."""
+    if request.content_type == "multipart/form-data":
+        raise RefloatError("Send the file itself as the body, as with `curl --data-binary @FILE`.")
+    diagnoses, problems = diagnose_dumps([("The body", request.body)], complete)
+    if not diagnoses:
+        raise RefloatError(" ".join(problems[:10]) or "The body holds no readable workflow.")
+    described = [
+        {
+            "namespace": each.case.workflow.namespace,
+            "workflow": each.case.workflow.name,
+            "findings": [schemas.Finding.of(FindingRecord.of(finding)) for finding in each.stuck],
+            "warnings": list(map(schemas.Finding.of, warnings_of(each))),
+        }
+        for each in diagnoses
+    ]
+    return {"workflows": described, "problems": problems}

@@ -1,0 +1,80 @@
+"""/api/v1/incidents."""
+
+from datetime import date
+from typing import Any, Literal
+
+from ninja import Field, Router, Schema
+
+from console import site
+from console.access.finding import visible_record
+from console.api import schemas
+from console.api.base import ApiRequest, Body, Limit
+from console.pages.incident_trend import DAYS, daily_incidents
+from reconciler.durations import given_duration
+from reconciler.engine import handling
+from reconciler.models import Incident, Remark
+from reconciler.models.paging import Page, page_of
+from reconciler.phrases import storable
+
+router = Router()
+
+
+class RemarkRequest(Body):
+    what: Literal["acknowledge", "release", "note", "mute", "unmute"]
+    text: str = ""
+    length: str = Field("", description="Of a mute, such as 2h.")
+    take_over: bool = Field(False, description="Acknowledge it although someone else has.")
+
+
+class Day(Schema):
+    day: date
+    count: int
+
+
+class Series(Schema):
+    kind: str
+    days: list[Day] = Field(validation_alias="bars")
+
+
+class Source(Schema):
+    namespace: str
+    name: str
+    is_cron: bool
+    runs: int
+
+
+class Trend(Schema):
+    kinds: list[Series] = Field(validation_alias="series", description=f"Incidents a day, for {DAYS} days.")
+    sources: list[Source] = Field(description="The templates that keep getting stuck.")
+
+
+@router.get("/incidents", response=schemas.Incidents)
+def list_incidents(
+    request: ApiRequest,
+    state: Literal["open", "closed", "all"] = "open",
+    uid: str = "",
+    cursor: str = "",
+    limit: Limit = 50,
+) -> Page[Incident]:
+    """With `uid`, those of one run."""
+    rows = Incident.objects.visible_to(request.auth).select_related("workflow__cluster").prefetch_related("remarks")
+    rows = rows if state == "all" else rows.filter(closed_at__isnull=state == "open")
+    return page_of(rows.filter(workflow__uid=storable(uid, 129)) if uid else rows, "-id", cursor, limit)
+
+
+@router.get("/incidents/trend", response=Trend)
+def get_trend(request: ApiRequest) -> Any:
+    return daily_incidents(request.auth, site.current().cluster_ids)
+
+
+@router.get("/incidents/{int:pk}", response=schemas.Incident)
+def get_incident(request: ApiRequest, pk: int) -> Any:
+    return visible_record(request.auth, "view", Incident.objects, pk)
+
+
+@router.post("/incidents/{int:pk}/remarks", response=schemas.Incident)
+def remark(request: ApiRequest, pk: int, body: RemarkRequest) -> Any:
+    incident = visible_record(request.auth, body.what, Incident.objects, pk)
+    length = given_duration(body.length) if body.length else None
+    handling.remark(incident, request.auth, Remark.What(body.what), body.text, length, body.take_over)
+    return incident

@@ -1,0 +1,143 @@
+"""/api/v1/workflows: runs, what they consist of, and acting on one."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse
+from ninja import Field, Header, Router, Schema, Status
+
+from console import site
+from console.access.finding import visible_run
+from console.api import schemas
+from console.api.base import ApiRequest, Limit, answering, parameters_of
+from console.pages import events, logs
+from console.pages.runs import load_run
+from console.pages.workflow import masked_dump
+from console.search import WorkflowSearch, problems_in
+from reconciler.cluster.errors import ClusterError
+from reconciler.engine import requests
+from reconciler.errors import RefloatError
+from reconciler.models import Incident, Workflow
+from reconciler.models.paging import Page
+
+router = Router()
+_KEY = Header("", alias="Idempotency-Key", max_length=255, description="Sent again, it answers with the same action.")  # type: ignore[type-arg]
+
+
+class Container(Schema):
+    name: str
+    state: str
+    exit_code: int | None
+    reason: str
+    message: str
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Pod(Schema):
+    name: str = Field(validation_alias="meta.name")
+    uid: str = Field(validation_alias="meta.uid")
+    node_id: str
+    phase: str
+    reason: str
+    host: str
+    containers: list[Container]
+
+
+class Step(Schema):
+    id: str
+    name: str
+    type: str
+    phase: str
+    message: str
+    boundary_id: str
+    children: list[str]
+    started_at: datetime | None
+    finished_at: datetime | None
+    inputs: dict[str, Any] | None
+    outputs: dict[str, Any] | None
+
+
+class Graph(Schema):
+    nodes: list[Step]
+    pods: list[Pod] = Field(description="As last seen, also when they have been deleted since.")
+
+
+class Event(Schema):
+    kind: str = Field(validation_alias="subject.kind")
+    name: str = Field(validation_alias="subject.name")
+    type: str
+    reason: str
+    message: str
+    times: int
+    seen_at: datetime | None
+
+
+class Events(Schema):
+    events: list[Event] = Field(description=f"The newest {events.MOST_SHOWN}.")
+
+
+@router.get("/workflows", response=schemas.Workflows, openapi_extra={"parameters": parameters_of(WorkflowSearch)})
+def list_workflows(request: ApiRequest, limit: Limit = 50) -> Page[Workflow]:
+    """Live and archived runs, with the same filters as the page."""
+    form = WorkflowSearch(request.GET)
+    if (page := form.page(request.auth, limit)) is None:
+        raise RefloatError(problems_in(form))
+    return page
+
+
+@router.get("/workflows/{uid}", response=schemas.WorkflowDetail)
+def get_workflow(request: ApiRequest, uid: str) -> Any:
+    row: Any = visible_run(request.auth, "view", uid=uid)
+    row.shown_findings = list(map(schemas.Finding.of, Incident.objects.findings_on(row, request.auth)))
+    row.shown_warnings = list(map(schemas.Finding.of, row.warnings_for(request.auth)))
+    row.manifest = msgspec.json.decode(load_run(row).workflow.raw)
+    return row
+
+
+@router.get("/workflows/{uid}/graph", response=Graph)
+def get_graph(request: ApiRequest, uid: str) -> Any:
+    """What the graph and the timeline are drawn from."""
+    run = load_run(visible_run(request.auth, "view", uid=uid))
+    return {"nodes": list(run.workflow.nodes.values()), "pods": list(run.pods.values())}
+
+
+@router.get("/workflows/{uid}/events", response=Events)
+def list_events(request: ApiRequest, uid: str) -> Any:
+    """Kubernetes Events of the run and its pods."""
+    found = events.events_of(visible_run(request.auth, "view", uid=uid))
+    if "detail" in found:
+        raise ClusterError(str(found["detail"]))
+    return {"events": found.get("events", [])}
+
+
+@router.get("/workflows/{uid}/logs/{pod_uid}/{container}", openapi_extra=answering("text/plain"))
+def get_log(request: ApiRequest, uid: str, pod_uid: str, container: str) -> HttpResponse:
+    """The first 20 MB, or the kept last lines of a pod that is gone."""
+    row = visible_run(request.auth, "view", uid=uid)
+    return logs.log_file(row, logs.find_pod(request.auth, row, pod_uid, container), container)
+
+
+@router.get("/workflows/{uid}/dump", openapi_extra=answering("application/json"))
+def get_dump(request: ApiRequest, uid: str) -> HttpResponse:
+    """All that the run is judged by, masked for a bug report."""
+    dump = masked_dump(request.auth, visible_run(request.auth, "view", uid=uid))
+    return HttpResponse(dump, content_type="application/json")
+
+
+@router.post("/workflows/{uid}/actions", response={200: schemas.Preview, 202: schemas.Action})
+def act(request: ApiRequest, uid: str, body: schemas.ActionRequest, key: str = _KEY) -> Any:
+    """Preview an action, or queue it. Poll the action until its state is `ended`."""
+    row = visible_run(request.auth, "view" if body.dry_run else body.name, uid=uid)
+    target, asked = site.current().request_for(request.auth, row, body.name, body.argument, body.reason, key)
+    if body.dry_run:
+        return Status(200, msgspec.to_builtins(requests.preview(target, asked)))
+    try:
+        return Status(202, requests.earlier(asked) or site.start(target, asked, body.fingerprint))
+    except RefloatError as error:
+        if action := requests.earlier(asked):  # its twin came first by a moment
+            return Status(202, action)
+        if isinstance(error, requests.ChangedError) and body.fingerprint is None:
+            raise RefloatError("This action has a cost; preview it with dry_run, and send its fingerprint.") from None
+        raise

@@ -1,0 +1,56 @@
+"""Users and roles, for admins."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from console.access import accounts
+from console.access.middleware import actor_of
+from console.access.models import Binding, User
+from reconciler.actors import ROLES, Actor
+from reconciler.errors import RefloatError
+from reconciler.models import Cluster
+from reconciler.setting_values import subjects
+
+
+@require_http_methods(["GET", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    actor, problem = actor_of(request), ""
+    accounts.require_admin(actor, "manage-users")
+    if request.method == "POST":
+        try:
+            _carry_out(actor, request.POST)
+            return redirect("people")
+        except RefloatError as error:
+            problem = str(error)
+    context = {
+        "problem": problem,
+        "typed": request.POST,
+        "given": settings.REFLOAT,
+        "roles": ROLES,
+        "bindings": Binding.objects.all(),
+        "users": User.objects.order_by("username"),
+        "cluster_names": Cluster.objects.order_by("name").values_list("name", flat=True).distinct(),
+    }
+    return render(request, "access/people.html", context)
+
+
+def _carry_out(actor: Actor, form: QueryDict) -> None:
+    def typed(name: str) -> str:
+        return form.get(name, "").strip()
+
+    name, password, groups = typed("name"), form.get("password", ""), subjects(typed("groups"))
+    if "subject" in form:
+        accounts.grant(actor, typed("subject"), typed("role"), typed("cluster"), typed("namespace"))
+    elif typed("revoke").isdecimal():
+        for binding in Binding.objects.filter(pk=int(typed("revoke")[:18])):
+            accounts.revoke(actor, binding)
+    elif "enable" in form or "disable" in form:
+        accounts.change(actor, typed("enable") or typed("disable"), is_active="enable" in form)
+    elif typed("do") == "remove":
+        accounts.remove(actor, name)
+    elif typed("do") == "change":
+        accounts.change(actor, name, groups=groups or None, password=password)
+    else:
+        accounts.add(actor, name, password, groups)

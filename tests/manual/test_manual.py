@@ -1,0 +1,25 @@
+import re
+
+import pytest
+
+from console.cli import COMMANDS
+from tests.manual.tables import PAGES, PROJECT, TABLES, current
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_tables_are_current(page):
+    assert page.read_text() == current(page.read_text()), "run: python -m tests.manual.tables"
+
+
+def test_every_table_is_in_it():
+    assert {name for page in PAGES for name in re.findall(r"<!-- (\w+) -->\n\|", page.read_text())} == set(TABLES)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_is_in_it(command):
+    assert f"`{command}" in (PROJECT / "docs" / "commands.md").read_text()
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (PROJECT / "README.md").read_text()))
+    assert linked == {page.name for page in (PROJECT / "docs").glob("*.md")}
