@@ -52,6 +52,9 @@ tools:
 	else echo "Not on PATH, and there is no conda to install them:" $$missing; fi
 	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
 		|| echo "promtool is not on PATH, and apt could not fetch it."
+	@test -d "$(TOOLS)/node_modules/oidc-provider" \
+		|| npm install --silent --no-save --no-package-lock --prefix "$(TOOLS)" oidc-provider@8.8.1 \
+		|| echo "npm could not install oidc-provider."
 
 # conda-forge's prometheus lacks it. Debian's is only unpacked, since installing it would start a server.
 $(TOOLS)/bin/promtool:

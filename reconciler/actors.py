@@ -1,4 +1,5 @@
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 
 EVERY_CLUSTER, EVERY_NAMESPACE = 0, ""
@@ -59,6 +60,11 @@ class Actor:
     notice: str = ""  # why some of their roles may be missing
     cluster: int = EVERY_CLUSTER  # the one that questions about a namespace refer to
     named_remedies: frozenset[str] = frozenset()  # that may run unattended although they have a cost
+    look_up: Callable[[], "Actor"] | None = field(default=None, compare=False)
+
+    def afresh(self) -> "Actor":
+        """With the rights that they have now. A bulk action can run for a long time after it was confirmed."""
+        return self.look_up() if self.look_up else self
 
     def at(self, cluster_id: int) -> "Actor":
         """Without this, only what was granted in every cluster counts."""

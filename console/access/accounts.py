@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 
-from console.access.models import GROUP, Binding, Guess, User
+from console.access.models import GROUP, Binding, Guess, SignInLink, User
 from reconciler.actors import ROLES, Actor, Role
 from reconciler.engine import auditing
 from reconciler.errors import RefloatError
@@ -72,6 +74,8 @@ def change(
     if changes:
         with exclusive():
             user.save(update_fields=changes)
+            if is_active is False:
+                _end_sessions(user)
             if password:
                 Guess.objects.filter(username=name).delete()
             auditing.done(actor, "change-user", f"{name}: {'; '.join(changes.values())}")
@@ -162,6 +166,13 @@ def check_scope(role: str, cluster: str, namespaces: Iterable[str]) -> None:
 def require_admin(actor: Actor, name: str) -> None:
     with auditing.attempt(actor, name):
         require_overall_admin(actor)
+
+
+def _end_sessions(user: User) -> None:
+    """Or enabling them again would also let in whoever had stolen a cookie."""
+    theirs = [each.pk for each in Session.objects.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
+    SignInLink.objects.filter(user=user).delete()
 
 
 def _refuse_own(actor: Actor, name: str) -> None:

@@ -72,4 +72,5 @@ class Gate(MiddlewareMixin):
 def _to_sign_in(request: HttpRequest) -> HttpResponse:
     if htmx := getattr(request, "htmx", None):  # or the sign-in page would land inside a fragment
         return HttpResponseClientRedirect(reverse("sign-in", query={"next": htmx.current_url_abs_path or ""}))
-    return HttpResponseRedirect(reverse("sign-in", query={"next": request.get_full_path()}))
+    # An address that was posted to may have no page.
+    return HttpResponseRedirect(reverse("sign-in", query={"next": request.get_full_path() * (request.method == "GET")}))

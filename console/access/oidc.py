@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -19,7 +20,7 @@ from reconciler.policy.authority import NotAllowedError
 
 log = logging.getLogger(__name__)
 
-SESSION_SECONDS = 12 * 3600  # groups are read at sign-in, so this is how long a lost one can linger
+SESSION = timedelta(hours=12)  # groups are read at sign-in, so this is how long a lost one can linger
 
 
 @cache

@@ -1,6 +1,7 @@
 """From a user to what they may do. Pages, sockets and the API all get their Actor here, afresh each time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from django.conf import settings
 
@@ -28,7 +29,15 @@ def actor_for(user: User, door: Door, address: str = "", token: Token | None = N
         scope = list(_grants(token.role, token.cluster_name, token.namespaces or [""]))
         grants, is_overall_admin = _within(grants, scope), is_overall_admin and _EVERYTHING in scope
     served = frozenset(_within(grants, _served(here)))
-    return Actor(user.username, door, served, is_overall_admin, here.is_read_only, address, notice)
+    again = partial(_again, user, door, address, token)
+    return Actor(user.username, door, served, is_overall_admin, here.is_read_only, address, notice, look_up=again)
+
+
+def _again(user: User, door: Door, address: str, token: Token | None) -> Actor:
+    current = User.objects.filter(pk=user.pk, is_active=True).first()
+    if current and (token is None or Token.objects.filter(pk=token.pk, revoked_at=None).exists()):
+        return actor_for(current, door, address, token)
+    return Actor(user.username, door, frozenset(), is_overall_admin=False)
 
 
 def described(actor: Actor) -> list[dict[str, str]]:

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth import login, logout
@@ -15,6 +16,7 @@ from console.access.models import SignInLink, User
 from reconciler.engine import auditing
 from reconciler.policy.authority import NotAllowedError
 
+_LOCAL_SESSION = timedelta(days=14)
 _WANTED = "refloat-wanted"  # a cookie, so that it lasts through the provider, or a link opened in another tab
 
 
@@ -40,7 +42,8 @@ def begin_oidc(request: HttpRequest) -> HttpResponse:
         response = oidc.begin(request)
     except NotAllowedError as error:
         return _page(request, str(error), 502)
-    request.session.set_expiry(3600)  # anyone can have one made
+    if not request.user.is_authenticated:
+        request.session.set_expiry(3600)  # anyone can have one made
     return _remembering(request, response)
 
 
@@ -77,7 +80,7 @@ def _enter(request: HttpRequest, means: str, check: Callable[[], User], name: st
         auditing.refused(identity.stranger(request, name if is_known else ""), "sign-in", str(error))
         return _page(request, str(error), 429 if isinstance(error, passwords.ThrottledError) else 403)
     login(request, user)
-    request.session.set_expiry(None if user.is_local else oidc.SESSION_SECONDS)
+    request.session.set_expiry(_LOCAL_SESSION if user.is_local else oidc.SESSION)
     request.session.clear_expired()
     auditing.done(identity.stranger(request, user.username), "sign-in", f"By {means}.")
     return _onward(request)

@@ -84,6 +84,8 @@ def run(options: Namespace, settings: Settings) -> int:
             run_server(listener, lambda: announce(f"Serving {base}; to sign in, run `refloat sign-in-link`."))
         else:
             user = accounts.owner(Actor("demo", Door.COMMAND) if options.demo else shared.local_actor())
+            if access.roles_from == "kubernetes" and user.username not in access.admins:
+                warn(f"The link is for {user}, who has only what Kubernetes grants that name; see REFLOAT_ADMINS.")
             link = sign_in_url(access.public_url or base, user)
             run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
     return 0

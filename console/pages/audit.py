@@ -1,6 +1,6 @@
 """Who did what, or tried to, and what came of it."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import islice
 
 import msgspec
@@ -83,9 +83,9 @@ def dump_before(actor: Actor, pk: int) -> HttpResponse:
     if not action.case_before:
         raise Http404
     actor = actor.at(action.cluster_id)
-    dump = as_file(
-        msgspec.json.decode(decompress(action.case_before)), actor, actor.role_in(action.namespace) < Role.ADMIN
-    )
+    as_admin = replace(actor, grants=frozenset(each for each in actor.grants if each.role is Role.ADMIN))
+    is_admin = as_admin.sees(action.namespace)
+    dump = as_file(msgspec.json.decode(decompress(action.case_before)), as_admin if is_admin else actor, not is_admin)
     disposition = content_disposition_header(True, f"{action.workflow.name}-before-{action.name}.json")
     return HttpResponse(dump, content_type="application/json", headers={"Content-Disposition": disposition})
 

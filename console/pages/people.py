@@ -50,7 +50,11 @@ def _carry_out(actor: Actor, form: QueryDict) -> None:
         accounts.change(actor, typed("enable") or typed("disable"), is_active="enable" in form)
     elif typed("do") == "remove":
         accounts.remove(actor, name)
-    elif typed("do") == "change":
-        accounts.change(actor, name, groups=groups or None, password=password)
+    elif typed("do") == "groups":
+        accounts.change(actor, name, groups=groups)
+    elif typed("do") == "password":
+        if not password:
+            raise RefloatError("Type the new password.")
+        accounts.change(actor, name, password=password)
     else:
         accounts.add(actor, name, password, groups)

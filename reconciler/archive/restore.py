@@ -103,8 +103,6 @@ class _Restorer:
             return
         # Links to audit records hold their IDs, so they are kept where they can be.
         row.pk = line.id if 0 < line.id < 2**62 and not rows.filter(pk=line.id).exists() else None
-        if isinstance(row, Action) and concealing.is_on():
-            _conceal(row)
         row.save(force_insert=True)
         _keep_sequence_ahead(table, row.pk)
         if erased and erased.is_purged:
@@ -122,7 +120,7 @@ class _Restorer:
                 values[field.attname] = self._target(field, value) if field.is_relation else read_value(field, value)
             elif not (field.null or field.blank or field.has_default()):
                 raise ValueError(f"it has no {name}")
-        return table.model(**values)
+        return _concealed(table.model(**values))
 
     def _target(self, field: Any, reference: Any) -> int | None:
         if field.related_model is Workflow:
@@ -140,11 +138,17 @@ class _Restorer:
         self._tally.skip(f"{self._source}, line {number}", why)
 
 
-def _conceal(action: Action) -> None:
-    before = action.case_before and msgspec.json.decode(decompress(action.case_before))
-    action.case_before = compress(concealing.dump(before)) if before else None
-    action.writes = erasure.without_bodies(action.writes)
-    action.preview |= {"writes": erasure.without_bodies(action.preview["writes"])}
+def _concealed(row: Any) -> Any:
+    if isinstance(row, Incident):
+        row.finding = concealing.finding(row.finding)
+    elif isinstance(row, Workflow):
+        row.warnings = row.warnings and list(map(concealing.finding, row.warnings))
+    elif isinstance(row, Action) and concealing.is_on():
+        before = row.case_before and msgspec.json.decode(decompress(row.case_before))
+        row.case_before = compress(concealing.dump(before)) if before else None
+        row.writes = erasure.without_bodies(row.writes)
+        row.preview |= {"writes": erasure.without_bodies(row.preview["writes"])}
+    return row
 
 
 def _is_better(theirs: Workflow, ours: Workflow) -> bool:

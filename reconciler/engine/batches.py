@@ -19,6 +19,7 @@ from reconciler.errors import RefloatError
 from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
 from reconciler.models.batch import PREVIEW_LASTS
 from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.phrases import storable
 from reconciler.policy.authority import NotAllowedError, require
 from reconciler.rules.diagnosis import diagnose
 
@@ -62,7 +63,7 @@ def freeze(target: Target, actor: Actor, survey: Survey, absent: Iterable[Workfl
         batch = Batch.objects.create(
             cluster_id=target.cluster_id,
             name=survey.action[:64],
-            selection=survey.selection,
+            selection=storable(survey.selection, 5000),
             size=len(agreed),
             has_cost=any(each.costs for each in agreed),
             actor=actor.name[:253],
@@ -85,9 +86,11 @@ def summary_of(batch: Batch) -> Summary:
 
 def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reason: str = "") -> bool:
     """True for the one caller that must now run it. `count` is the size as typed, which a cost requires."""
-    _require_operator(batch, actor, batch.name, reason)
-    if batch.actor != actor.name[:253]:
-        raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
+    for place in _places(batch):
+        with auditing.attempt(actor, batch.name, place, reason):
+            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)  # the executor checks each plan too
+            if batch.actor != actor.name[:253]:
+                raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
     if batch.state != Batch.State.PREVIEWED:
         return False
     if batch.cluster_id != target.cluster_id:
@@ -95,6 +98,9 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
     if batch.has_expired:
         raise RefloatError(f"This preview is over {format_duration(PREVIEW_LASTS)} old; make a new one.")
     if not batch.size:
+        for place in _places(batch):
+            why = batch.items.filter(namespace=place.namespace).values_list("note", flat=True)[0]
+            auditing.refused(actor, batch.name, why, place, reason)
         raise RefloatError("Every workflow was left out, so there is nothing to confirm.")
     if count != batch.size and (batch.has_cost or count is not None):
         raise RefloatError(f"Nothing was changed. To accept the cost, give the number of workflows: {batch.size}.")
@@ -110,13 +116,16 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
 
 def cancel(batch: Batch, actor: Actor) -> None:
     """Start no more. An action that has begun is seen through, since half a plan is worse than all of it."""
-    _require_operator(batch, actor, "cancel-batch")
+    for place in (places := _places(batch)):
+        with auditing.attempt(actor, "cancel-batch", place):
+            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)
     with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
         if running.exists() and _drop_waiting(batch, f"Cancelled by {actor.name}."):
             running.update(cancelled_by=actor.name[:253])
-            auditing.done(actor, "cancel-batch", str(batch), auditing.Place(batch.cluster_id))
+            for place in places:
+                auditing.done(actor, "cancel-batch", str(batch), place)
     batch.refresh_from_db()
 
 
@@ -139,12 +148,9 @@ def end_abandoned() -> None:
         end(batch, died=True)
 
 
-def _require_operator(batch: Batch, actor: Actor, name: str, reason: str = "") -> None:
-    """The executor checks each plan again, for the role that it needs."""
+def _places(batch: Batch) -> list[auditing.Place]:
     items = batch.items.exclude(state=BatchItem.State.LEFT_OUT) if batch.size else batch.items.all()
-    for namespace in sorted(set(items.values_list("namespace", flat=True))):
-        with auditing.attempt(actor, name, auditing.Place(batch.cluster_id, namespace), reason):
-            require(actor.at(batch.cluster_id), Role.OPERATOR, namespace)
+    return [auditing.Place(batch.cluster_id, each) for each in sorted(set(items.values_list("namespace", flat=True)))]
 
 
 def _drop_waiting(batch: Batch, why: str) -> int:

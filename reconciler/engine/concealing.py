@@ -23,3 +23,12 @@ def dump(objects: Json) -> bytes:
 def write(record: WriteRecord) -> WriteRecord:
     """A body is a patch of any shape, so all of it is left out."""
     return msgspec.structs.replace(record, body=None) if is_on() else record
+
+
+def finding(record: Json) -> Json:
+    """Of a FindingRecord as JSON."""
+    if not is_on():
+        return record
+    return record | {
+        "evidence": [line | {"text": line.get("without_values") or line["text"]} for line in record["evidence"]]
+    }

@@ -89,7 +89,7 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
         fresh, plan = choice.fresh, choice.offer.plan
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
-        authorize(actor.at(target.cluster_id), plan)
+        authorize(actor.afresh().at(target.cluster_id), plan)
         _record_intent(ledger, fresh, plan)
         if plan.keepsake and plan.keepsake != kept:
             left_behind.save(target.settings.home, kept := plan.keepsake)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from reconciler.engine import concealing
 from reconciler.models import Incident, Workflow
 from reconciler.policy.policy import is_exempt
 from reconciler.rules.diagnosis import Diagnosis
@@ -54,7 +55,7 @@ def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
 
 
 def _update(incident: Incident, finding: Finding, exempt: bool) -> bool:
-    record = msgspec.json.decode(msgspec.json.encode(FindingRecord.of(finding)))
+    record = concealing.finding(msgspec.json.decode(msgspec.json.encode(FindingRecord.of(finding))))
     if incident.pk and (incident.finding, incident.is_exempt) == (record, exempt):
         return False
     incident.finding, incident.since = record, finding.since

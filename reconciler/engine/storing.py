@@ -74,7 +74,7 @@ def verdict_of(diagnosis: Diagnosis) -> dict[str, Any]:
     noted = [*map(FindingRecord.of, faults), *warnings_of(diagnosis)]
     return {
         "archived_kind": faults[0].kind if faults else "",
-        "warnings": _plain(noted) if noted else None,
+        "warnings": list(map(concealing.finding, _plain(noted))) if noted else None,
         "why": _plain(why_of(Diagnosis(diagnosis.case) if faults else diagnosis)),
     }
 

@@ -8,6 +8,7 @@ from reconciler.plans.plan import Plan
 class Evidence:
     text: str
     namespace: str = ""  # set when the text reveals something of a namespace other than the workflow's
+    without_values: str = ""  # set when the text quotes a value of the spec; it is then what may be stored masked
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The rights that Refloat uses, and the RBAC that grants those it lacks. docs/settings.md has the same table."""
+"""The rights that Refloat uses, and the RBAC that grants those it lacks."""
 
 import json
 from collections import defaultdict
@@ -56,7 +56,13 @@ ABILITIES = (
     Ability("See lost nodes and Terminating namespaces", "nodes namespaces", "get", Where.CLUSTER),
     Ability("See into a Terminating namespace, which loses its RoleBindings", "workflows", "get list", Where.CLUSTER),
     Ability("Release a Terminating namespace", "workflows", "patch", Where.CLUSTER),
-    Ability("Check the service accounts of workflows", REVIEWS, "create", Where.CLUSTER, is_optional=True),
+    Ability(
+        "Check the service accounts of workflows, and the roles of users",
+        REVIEWS,
+        "create",
+        Where.CLUSTER,
+        is_optional=True,
+    ),
 )
 
 

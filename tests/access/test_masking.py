@@ -79,3 +79,13 @@ def test_imports_are_masked_too(console, configure):
     restore(lines_of(io.BufferedReader(io.BytesIO(file.getvalue())), "file"), "file", tally := intake.Tally())
     intake.take_in(row.cluster_id, [intake.Arrival(Manifest.parse(raw))], console.target.settings, tally)
     assert (tally.added, tally.skipped, Action.objects.count(), stored_secrets()) == (2, 0, 1, set())
+
+
+def test_a_finding_does_not_quote_the_values_of_a_changed_template(console, configure):
+    configure(mask_values=True)
+    console.kube.load("secure-template-edited.v4.1.2")
+    arguments = {"parameters": [{"name": "token", "value": SECRETS["parameter"]}]}
+    console.kube.patch("WorkflowTemplate", "weekly-report", {"spec": {"arguments": arguments}})
+    console.mirror()
+    assert stored_secrets() == set()
+    assert "script.source</code> differs" in console.client.get(url_of(Workflow.objects.get())).text

@@ -3,7 +3,11 @@ import json
 import pytest
 
 from console.access.models import Binding, User
-from reconciler.models import Action, Cluster, Incident, Workflow
+from console.access.roles import actor_for
+from reconciler.actors import Door
+from reconciler.engine.executor import execute
+from reconciler.engine.requests import Request, submit
+from reconciler.models import Action, Cluster, Incident, Occurrence, Workflow
 from reconciler.policy.reading import parse_policy
 from tests.support import until
 from tests.support.console import client_of, url_of, user_with
@@ -46,6 +50,17 @@ def test_an_operator_cannot_use_an_admins_fingerprint_or_a_batch(console):
     assert operator.post(url, {"name": "stop", "fingerprint": fingerprint}, "application/json").status_code == 403
     batch = operator.post("/api/v1/batches", {"name": "stop", "uids": [row.uid]}, "application/json").json()
     assert (batch["size"], "role admin" in batch["preview"]["left_out"][0]["text"]) == (0, True)
+    assert operator.post(f"/api/v1/batches/{batch['id']}/confirm", {}, "application/json").status_code == 400
+    assert Occurrence.objects.filter(actor="bo", name="stop", detail__contains="role admin").count() == 2
+    assert console.kube.versions() == before
+
+
+def test_an_action_that_waits_its_turn_is_not_written_once_its_role_is_gone(console):
+    row, actor = console.load(STOPPED), actor_for(user_with("bo", "operator"), Door.API)
+    action = submit(console.target, Request(actor, (row.namespace, row.name), row.uid, "repair"), None)
+    before = console.kube.versions()
+    Binding.objects.filter(subject="bo").delete()
+    assert "role operator" in execute(console.target, action, actor)[0].detail
     assert console.kube.versions() == before
 
 
@@ -111,6 +126,7 @@ def test_the_state_before_an_action_is_narrowed_and_masked(console):
     path = f"/api/v1/actions/{asked.json()['id']}/before"
     until(lambda: Action.objects.get().ended_at, "the action")
     readers = [console.client, *(client_of(user_with(f"a-{r}", r, row.namespace)) for r in ("admin", "operator"))]
+    user_with("a-admin", "viewer")  # which must not unmask the other namespaces
     seen = [("controller-configmap" in text, "hunter2" in text) for text in (each.get(path).text for each in readers)]
     assert seen == [(True, True), (False, True), (False, False)]
 

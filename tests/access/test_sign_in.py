@@ -2,6 +2,8 @@ from datetime import timedelta
 from ipaddress import ip_network
 
 import pytest
+from django.contrib.sessions.models import Session
+from django.http import HttpResponse
 from django.test import Client
 from django.utils import timezone
 
@@ -85,6 +87,33 @@ def test_a_new_password_ends_the_other_sessions():
     assert "too short" in here.post("/account/", {"old_password": PASSWORD, "password": "short"}).text
     assert "is changed" in here.post("/account/", {"old_password": PASSWORD, "password": PASSWORD + "!"}).text
     assert (name_of(here), name_of(there)) == ("ana", None)
+
+
+def test_enabling_a_user_again_does_not_bring_their_session_back():
+    client = client_of(user_with("ana"))
+    for is_active in (False, True):
+        accounts.change(ROOT, "ana", is_active)
+    assert name_of(client) is None
+
+
+def test_beginning_single_sign_on_does_not_prolong_a_session(configure, monkeypatch):
+    configure(oidc_issuer="https://id.example.test")
+    monkeypatch.setattr(oidc, "begin", lambda _: HttpResponse())
+    client = Client()
+    client.get("/sign-in/", {"token": SignInLink.issue(user_with("ana", is_local=False))})
+    ends_at = Session.objects.get().expire_date
+    client.get("/sign-in/oidc/")
+    assert Session.objects.get().expire_date == ends_at < timezone.now() + timedelta(hours=12)
+
+
+def test_it_does_not_return_to_an_address_that_was_posted_to():
+    assert Client().post("/sign-out/")["Location"] == "/sign-in/?next="
+
+
+def test_an_admin_takes_a_user_out_of_their_last_group():
+    user_with("ana", groups=["sre"])
+    client_of(user_with("root", "admin")).post("/people/", {"do": "groups", "name": "ana", "groups": ""})
+    assert User.objects.get(username="ana").groups == []
 
 
 def test_a_removed_users_roles_do_not_pass_to_a_namesake():

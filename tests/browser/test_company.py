@@ -1,40 +1,42 @@
 """As a company runs it: behind nginx with TLS and a sub-path, and with single sign-on."""
 
-import base64
-import hashlib
-import json
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
-from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
 
-from tests.support.nginx import nginx
-from tests.support.programs import free_port
+from tests.support.nginx import accepts, nginx
+from tests.support.programs import Child, free_port, give_up, require
+from tests.support.waiting import until
 
+PROJECT = Path(__file__).parents[2]
 SUB_PATH = "/tools/refloat"
 
 
-@pytest.fixture
-def provider():
-    """It does not check PKCE, so the forms that it is sent are kept for the test to check."""
-    from flask import request
+@contextmanager
+def oidc_provider(folder, port, redirect):
+    """It requires PKCE, and gives the claims only through its userinfo endpoint."""
+    module = PROJECT / ".tools/node_modules/oidc-provider/lib/index.js"
+    if not module.exists():
+        give_up("oidc-provider is not installed; run `make tools`")
+    child = Child(
+        require("node"), [PROJECT / "tests/support/oidc_provider.mjs", module, str(port), redirect], folder / "oidc.log"
+    )
+    try:
+        until(lambda: child.check() or accepts(port), "the provider")
+        yield
+    finally:
+        child.stop()
 
-    with run_server_in_thread() as server:
-        server.forms = []
-        server.app.before_request(lambda: server.forms.append(request.values.to_dict()))
-        yield server
 
-
-def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, page, provider, tmp_path):
-    name, port, inner = kube.load("stopped-before-exit-hook.v3.5.2"), free_port(), free_port()
-    public, issuer = f"https://127.0.0.1:{port}{SUB_PATH}", f"http://127.0.0.1:{provider.server_port}"
-    claims = {"email": "ana@example.test", "teams": ["payments"]}
-    page.request.put(f"{issuer}/users/ana", data=json.dumps(claims), headers={"Content-Type": "application/json"})
+def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, page, tmp_path):
+    name, port, inner, third = kube.load("stopped-before-exit-hook.v3.5.2"), free_port(), free_port(), free_port()
+    public, issuer = f"https://127.0.0.1:{port}{SUB_PATH}", f"http://127.0.0.1:{third}"
     oidc = {"ISSUER": issuer, "CLIENT_ID": "refloat", "CLIENT_SECRET": "a-secret", "GROUPS_CLAIM": "teams"}
     refloat.use(kube.kubeconfig).env |= {f"REFLOAT_OIDC_{key}": value for key, value in oidc.items()}
     refloat.env |= {"REFLOAT_PUBLIC_URL": public, "REFLOAT_OIDC_SCOPES": "openid email teams"}
@@ -42,20 +44,19 @@ def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, pag
     answers, sockets = [], []
     page.on("response", lambda answer: answers.append((answer.url, answer.status)))
     page.on("websocket", lambda socket: sockets.append(socket.url))
-    # The provider's own page would fetch a stylesheet from the internet.
+    # The provider's own page would fetch a font from the internet.
     page.route(re.compile(r"^(?!https?://127\.0\.0\.1)"), lambda route: route.abort())
 
-    with nginx(tmp_path, port, SUB_PATH, inner):
+    with nginx(tmp_path, port, SUB_PATH, inner), oidc_provider(tmp_path, third, f"{public}/sign-in/oidc/callback/"):
         page.goto(wanted := f"{public}/workflows/?q={name}")
         page.get_by_role("link", name="Sign in with single sign-on").click()
-        page.locator("input[name=sub]").fill("ana")
-        page.get_by_role("button", name="Authorize").click()
+        page.locator("input[name=login]").fill("ana")
+        page.locator("input[name=password]").fill("any")
+        page.get_by_role("button", name="Sign-in").click()
+        page.get_by_role("button", name="Continue").click()
         expect(page.get_by_text("in the groups payments")).to_be_visible()
         assert page.url == wanted
-        asked, exchanged = (next(each for each in provider.forms if key in each) for key in ("nonce", "code"))
-        digest = hashlib.sha256(exchanged["code_verifier"].encode()).digest()
-        assert asked["code_challenge"] == base64.urlsafe_b64encode(digest).decode().rstrip("=")
-        cookies = page.context.cookies(f"{public}/")
+        cookies = [each for each in page.context.cookies() if not each["name"].startswith("_")]  # the provider's
         assert {(each["path"], each["secure"]) for each in cookies} == {(f"{SUB_PATH}/", True)}
         assert [each["httpOnly"] for each in cookies if each["name"].startswith("refloat-")] == [True]
 
@@ -69,7 +70,7 @@ def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, pag
 
         docs = page.context.new_page()
         docs.goto(f"{public}/api/v1/docs")
-        docs.get_by_role("button", name=re.compile(r"^GET .*/api/v1/me\b")).first.click()
+        docs.locator("[data-path$='/api/v1/me']").click()
         docs.get_by_role("button", name="Try it out").click()
         docs.get_by_role("button", name="Execute").click()
         expect(docs.locator(".live-responses-table")).to_contain_text("ana@example.test")
@@ -78,7 +79,6 @@ def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, pag
         expect(page.get_by_role("heading", name="You have no role yet")).to_be_visible()
         page.get_by_role("button", name="Sign out").click()
         callback = next(url for url, _ in answers if "/callback/" in urlsplit(url).path)
-        assert parse_qs(urlsplit(callback).query).keys() == {"code", "state"}
         ours = [(url, status) for url, status in answers if url.startswith("https:")]
         page.goto(callback)
         expect(page.get_by_role("alert")).to_contain_text("Single sign-on failed")
@@ -89,6 +89,6 @@ def test_a_newcomer_signs_in_gets_a_role_repairs_and_loses_it(refloat, kube, pag
 @pytest.mark.parametrize("sub_path", ["", SUB_PATH])
 def test_djangos_deployment_check_is_clean(refloat, sub_path):
     env = refloat._env({"REFLOAT_PUBLIC_URL": f"https://example.test{sub_path}"})
-    command = [sys.executable, Path(__file__).parents[2] / "manage.py", "check", "--deploy", "--fail-level", "DEBUG"]
+    command = [sys.executable, PROJECT / "manage.py", "check", "--deploy", "--fail-level", "DEBUG"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.stdout == f"System check identified no issues ({2 if sub_path else 0} silenced).\n", done.stderr

@@ -45,7 +45,7 @@ def test_it_shows_what_another_process_has_done(page, serve, refloat, kube):
     serve()
     page.get_by_role("link", name="Audit").click()
     assert refloat("reconcile", "--apply").returncode == 0
-    expect(page.locator("tbody tr")).to_contain_text("unattended")
+    expect(page.locator("tbody tr").first).to_contain_text("unattended")
 
 
 def test_signing_out_ends_the_socket_of_another_tab(page, serve):
@@ -54,7 +54,7 @@ def test_signing_out_ends_the_socket_of_another_tab(page, serve):
     other.goto(console.url + "/audit/")
     page.locator(".top summary").click()
     page.get_by_role("button", name="Sign out").click()
-    expect(other.get_by_role("heading", name="Sign in with a link")).to_be_visible()
+    expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_the_socket_needs_the_cookie_and_our_own_origin(page, serve):

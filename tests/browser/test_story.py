@@ -39,7 +39,7 @@ def see_that_it_worked(page):
     assert page.locator(".box.succeeded:not(.open, .joint)").first.bounding_box()["width"] > 100
 
     page.get_by_role("link", name="Audit").click()
-    entry = page.locator("tbody tr")
+    entry = page.locator("tbody tr").first
     for fact in ("Mark the step as reported", getpass.getuser(), "the deadline was too short", "Worked"):
         expect(entry).to_contain_text(fact)
     entry.get_by_role("link", name="Mark the step as reported").click()

@@ -1,4 +1,3 @@
-import json
 from datetime import timedelta
 
 import pytest
@@ -113,6 +112,6 @@ def test_it_keeps_other_runs_and_other_configmaps_out_of_a_case(connect, kube):
     name = kube.load("secure-template-edited.v4.1.2")
     kube.create({"kind": "Pod", "metadata": {"name": "other"}, "spec": {"containers": [{"name": "a", "image": "a"}]}})
     configure(kube, "other", {"password": "secret"})
-    items = json.loads(read_case(connect(kube.kubeconfig), (kube.namespace, name), Settings()).dump())["items"]
+    items = read_case(connect(kube.kubeconfig), (kube.namespace, name), Settings()).as_list()["items"]
     assert {"Workflow", "Pod", "WorkflowTemplate", "ConfigMap"} <= {item["kind"] for item in items}
     assert "other" not in {item["metadata"]["name"] for item in items}

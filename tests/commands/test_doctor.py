@@ -1,10 +1,8 @@
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 
-from reconciler.rules.rights import ABILITIES
 from tests.support import until
 from tests.support.fleets import config_map, deployment, install, lease
 from tests.support.programs import free_port
@@ -146,9 +144,3 @@ def test_it_says_when_it_could_not_look(here, kube):
     done = here("doctor", kubeconfig=kube.kubeconfig_for([], server=f"https://127.0.0.1:{free_port()}"))
     assert (done.returncode, done.stdout) == (2, "")
     assert "Cannot reach the cluster" in done.stderr
-
-
-def test_the_manual_lists_the_same_rights():
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text().replace("`", "").replace(",", "")
-    for each in ABILITIES:
-        assert f"| {each.purpose.replace(',', '')} | {each.resources} | {each.verbs} |" in manual

@@ -59,7 +59,7 @@ def test_a_read_only_console_confirms_nothing(console, runs):
     pk = post(console, name="suspend", uids=runs).json()["id"]
     console.reopen(is_read_only=True)
     assert post(console, f"/{pk}/confirm").status_code == 403
-    assert post(console, name="suspend", uids=runs).json()["size"] == 0
+    assert post(console, name="suspend", uids=runs).status_code == 403
 
 
 def test_the_page_explains_a_bad_request_and_a_run_that_has_gone(console, runs):

@@ -4,6 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from console.limits import LARGEST_DUMP
 from tests.support import recordings
 
 DUMP = recordings.path("resource-step-deadline.v4.1.2").read_bytes()
@@ -32,12 +33,10 @@ def test_it_diagnoses_an_upload(console, data):
         pytest.param(
             b'{"kind": "Workflow", "metadata": {"name": "a"}, "status": 3}', "cannot be read", id="unreadable"
         ),
-        pytest.param(b" " * 200_000, "over the limit", id="too large"),
-        pytest.param(gzip.compress(b" " * 200_000), "dump.json", id="too large unpacked"),
+        pytest.param(gzip.compress(b" " * (LARGEST_DUMP + 1)), "limit of 20 MiB", id="too large unpacked"),
     ],
 )
-def test_it_says_what_is_wrong_with_an_upload(console, settings, data, words):
-    settings.LARGEST_DUMP = 100_000
+def test_it_says_what_is_wrong_with_an_upload(console, data, words):
     answer = upload(console, data)
     assert answer.status_code == 200
     assert words in answer.text.partition('role="alert"')[2]

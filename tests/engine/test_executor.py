@@ -14,6 +14,7 @@ from reconciler.engine.executor import ATTEMPTS, execute
 from reconciler.engine.previews import GoneError
 from reconciler.engine.verification import settle_abandoned
 from reconciler.models import Action, Incident, Workflow
+from reconciler.models.base import decompress
 from tests.support.proxy import is_write, lists
 
 KILLED_STEP = "resource-step-deadline.v4.1.2"
@@ -50,7 +51,7 @@ def test_it_stores_who_why_and_the_case_before_it_writes(target, kube, proxy, ag
     assert (results(early), results(action), action.outcome) == (["unknown"], ["applied"], "verified")
     assert (Incident.objects.get().state, Workflow.objects.live().count()) == ("repaired", 0)
 
-    (tmp_path / "before.json").write_bytes(early.dump_before())
+    (tmp_path / "before.json").write_bytes(decompress(early.case_before))
     assert cli.main(["diagnose", str(tmp_path / "before.json"), "--complete", "-o", "json"]) == 1
     assert [each["kind"] for each in json.loads(capsys.readouterr().out)["findings"]] == [action.kind]
 

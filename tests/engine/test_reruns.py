@@ -11,6 +11,7 @@ from reconciler.engine import copies, requests
 from reconciler.engine.executor import ATTEMPTS, execute
 from reconciler.engine.previews import GoneError
 from reconciler.models import Workflow
+from reconciler.models.base import decompress
 from reconciler.rules.offers import NotOfferedError, NotStuckError
 from tests.support.proxy import is_write
 
@@ -109,7 +110,7 @@ def test_repairing_a_copy_keeps_the_original_and_leaves_the_cluster_alone(proxy,
     action, row = agreed(name, "repair")(), Workflow.objects.get()
     assert (action.name, action.outcome, proxy.writes) == ("close-nodes", "verified", [])
     assert (row.body.parsed().live_nodes, row.archived_kind, bool(row.amended_at)) == ((), "", True)
-    assert json.loads(action.dump_before())["items"][1]["status"] == original["status"]
+    assert json.loads(decompress(action.case_before))["items"][1]["status"] == original["status"]
     with pytest.raises(NotStuckError, match="needs no repair"):
         agreed(name, "repair")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reconciler.config import Settings, variable
 from reconciler.durations import format_duration
+from reconciler.rules.rights import ABILITIES, Where
 from reconciler.rules.rule import catalogue
 
 PROJECT = Path(__file__).parents[2]
@@ -27,6 +28,18 @@ def settings():
         yield f"`{variable(each.name)}`", default and f"`{default}`", each.metadata["meaning"]
 
 
+def rights():
+    yield "To", "Resources", "Verbs", "Where"
+    places = {
+        Where.SERVED: "Served namespaces",
+        Where.CONTROLLER: "The controller's namespace",
+        Where.CLUSTER: "Cluster-wide",
+    }
+    for each in ABILITIES:
+        resources = ", ".join(f"`{name}`" for name in each.resources.split())
+        yield each.purpose, resources, ", ".join(each.verbs.split()), places[each.where]
+
+
 def routes():
     from console.api.routes import api
 
@@ -37,7 +50,7 @@ def routes():
             yield f"`{method.upper()} {path.removeprefix('/api/v1')}`", said.strip().rstrip(".")
 
 
-TABLES = {each.__name__: each for each in (kinds, settings, routes)}
+TABLES = {each.__name__: each for each in (kinds, settings, rights, routes)}
 
 
 def current(text):

@@ -1,6 +1,5 @@
 """Real Chromium against a real `refloat serve`. Every page runs under the Content-Security-Policy."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -8,6 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import give_up
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 _PATIENCE_MS = 30_000
@@ -24,7 +25,7 @@ def find_chromium(playwright):
 def chromium():
     with sync_playwright() as playwright:
         if not (executable := find_chromium(playwright)):
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+            give_up("chromium is not on PATH")
         expect.set_options(timeout=_PATIENCE_MS)
         yield playwright.chromium.launch(executable_path=executable, args=QUIET)
 

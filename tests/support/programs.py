@@ -15,11 +15,12 @@ import pytest
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-'
 
 
+def give_up(why: str):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
+
+
 def require(name: str) -> Path:
-    if found := shutil.which(name):
-        return Path(found)
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    return give_up(f"{name} is not on PATH")
+    return Path(shutil.which(name) or give_up(f"{name} is not on PATH"))
 
 
 def controller(version: str) -> Path:

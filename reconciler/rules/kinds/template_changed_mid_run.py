@@ -149,8 +149,9 @@ def _about_secure(case: Case) -> Evidence | None:
     return Evidence(f"ConfigMap {controller.namespace}/{controller.name} sets templateReferencing: Secure.", elsewhere)
 
 
-def _about_changes(drift: Drift) -> Iterator[str]:
-    yield from map(_describe, drift.changes[:_MOST_CHANGES])
+def _about_changes(drift: Drift) -> Iterator[str | Evidence]:
+    for change in drift.changes[:_MOST_CHANGES]:
+        yield Evidence(_describe(change), without_values=f"`{change.path}` differs.")
     if len(drift.changes) > _MOST_CHANGES:
         yield f"{len(drift.changes) - _MOST_CHANGES:,} more fields differ."
 
