@@ -23,7 +23,8 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         root.shape = Shape.FRAME if root.members else Shape.STEP
     handler = f"{workflow.name}.onExit"
     if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
-        top.edges.add((root, planner.plan(top, handler, "onExit", Shape.STEP)))
+        outermost = next(each for each in root.lineage() if each.parent is top)  # an odd root can lie inside another
+        top.edges.add((outermost, planner.plan(top, handler, "onExit", Shape.STEP)))
 
 
 def _entrypoint(spec: Json) -> Json | None:

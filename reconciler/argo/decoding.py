@@ -1,6 +1,8 @@
 """From JSON to typed structures."""
 
-from typing import Any, TypeVar
+import inspect
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
@@ -9,13 +11,30 @@ from reconciler.argo.types import Json, Time
 T = TypeVar("T")
 
 _GO_ZERO_TIME = "0001-01-01T00:00:00Z"
+# Far enough from the ends of the calendar that a change of zone, or adding a century, cannot overflow.
+_FIRST_YEAR, _LAST_YEAR = 1970, 9000
 
 
 class UnreadableError(ValueError):
     """An object does not have the shape of its kind."""
 
 
-class Part(msgspec.Struct, frozen=True, rename="camel", gc=False):
+class Timed(msgspec.Struct, frozen=True, gc=False):
+    """Every field that a subclass declares as `Time` is kept within the years that can be calculated with."""
+
+    def __init_subclass__(cls) -> None:
+        fields = [name for name, shape in inspect.get_annotations(cls).items() if Time in (shape, *get_args(shape))]
+
+        def bound_times(self: Timed) -> None:
+            for name in fields:
+                if (time := getattr(self, name)) and not _FIRST_YEAR <= time.year < _LAST_YEAR:
+                    msgspec.structs.force_setattr(self, name, bounded(time))
+
+        if fields:  # the others are decoded without a call into Python
+            cls.__post_init__ = bound_times  # type: ignore[attr-defined]
+
+
+class Part(Timed, frozen=True, rename="camel", gc=False):
     """A piece of a Kubernetes object. Fields that are not declared are skipped."""
 
 
@@ -29,7 +48,7 @@ class Meta(Part, frozen=True, omit_defaults=True):
     name: str = ""
     namespace: str = ""
     uid: str = ""
-    resource_version: str = ""
+    resource_version: Annotated[str, msgspec.Meta(max_length=1000)] = ""  # `int` refuses a much longer one
     generation: int = 0
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
@@ -58,6 +77,10 @@ def decode(raw: bytes, shape: type[T]) -> T:
 
 def decode_meta(raw: bytes) -> Meta:
     return decode(raw, _Header).metadata
+
+
+def bounded(time: datetime) -> datetime:
+    return min(max(time, datetime(_FIRST_YEAR, 1, 1, tzinfo=UTC)), datetime(_LAST_YEAR, 1, 1, tzinfo=UTC))
 
 
 def _tidied(value: Any, key: str = "") -> Any:

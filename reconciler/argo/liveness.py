@@ -8,6 +8,7 @@ import msgspec
 from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.controller import LEASE_PREFIX
+from reconciler.argo.decoding import bounded
 from reconciler.argo.fleet import Need
 from reconciler.argo.kinds import Kind
 from reconciler.argo.needs import controller_namespaces
@@ -33,7 +34,7 @@ class Pulse:
 
 def pulse_in(lease: Plain, read_at: datetime) -> Pulse | None:
     try:
-        renewed_at = msgspec.convert(lease.spec.get("renewTime"), Time)
+        renewed_at = bounded(msgspec.convert(lease.spec.get("renewTime"), Time))
         lasts = timedelta(seconds=msgspec.convert(lease.spec.get("leaseDurationSeconds") or _USUAL_SECONDS, int))
     except (msgspec.ValidationError, OverflowError):
         return None

@@ -1,21 +1,28 @@
 """The item that makes a dump a whole Case: when it was read, what was listed, and the other runs in brief."""
 
 from collections.abc import Callable
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import TypeVar
 
 import msgspec
 
 from reconciler.argo.case import Case
+from reconciler.argo.claims import Wait
+from reconciler.argo.decoding import Timed, bounded
 from reconciler.argo.fleet import Name, Need
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
 from reconciler.argo.runs import Run
-from reconciler.argo.types import Time
+from reconciler.argo.types import Json, Time
 
 KIND = "RefloatDump"
 FORMAT = 1
 
+_Dated = TypeVar("_Dated", Run, Wait)
 
-class Marker(msgspec.Struct, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
+
+class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
     format: int
     metadata: dict[str, str]  # the workflow's namespace and name
     captured_at: Time
@@ -53,7 +60,7 @@ class Marker(msgspec.Struct, frozen=True, rename="camel", tag=KIND, tag_field="k
         for need in self.looked_up:
             inventory.answer(Need(*need), [], self.captured_at)
         for run in self.runs:
-            inventory.put_run(run)
+            inventory.put_run(replace(_with_bounded_times(run), waits=tuple(map(_with_bounded_times, run.waits))))
         for kind, namespace in self.listed if is_alone else ():
             inventory.set_listed(kind, namespace)
 
@@ -61,3 +68,9 @@ class Marker(msgspec.Struct, frozen=True, rename="camel", tag=KIND, tag_field="k
 def is_shown(kind: str, namespace: str, sees: Callable[[str], bool]) -> bool:
     """A run's cluster template and its own Namespace concern all who see the run. A machine does not."""
     return kind in (Kind.CLUSTER_TEMPLATE, Kind.NAMESPACE) or sees(namespace)
+
+
+def _with_bounded_times(record: _Dated) -> _Dated:
+    values = {each.name: getattr(record, each.name) for each in fields(record)}
+    times: Json = {name: bounded(value) for name, value in values.items() if isinstance(value, datetime)}
+    return replace(record, **times)

@@ -19,6 +19,7 @@ from reconciler.argo.packing import pack, unpack
 from reconciler.argo.resources import ConfigMap
 from reconciler.argo.types import Json, mapping
 from reconciler.argo.workflow import MASKED
+from reconciler.dumps.limits import MAX_DEPTH
 
 _SECRET_FIELDS = {"value", "default", "enum", "result", "source", "manifest", "command", "args", "podSpecPatch"}
 _SECRET_FIELDS |= {"withItems", "withParam", "body", "bytes", "data", "plugin", "flags"}
@@ -26,20 +27,31 @@ _SECRET_INSIDE = {"memoize": "key", "memoizationStatus": "key", "http": "url"}
 _KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED, keys.EXEMPT)
 _REFERENCE = re.compile(r"\b(?:steps|tasks)(?:\.[\w-]+|\['[\w-]+'\])(?:\.[\w-]+)*")
 _HARMLESS = re.compile(r"\{\{[\w. -]+\}\}")
+_DEEPEST = MAX_DEPTH - 2  # an item lies two levels down in a dump, which must stay readable
 
 
 def masked(dump: Json) -> Json:
     masker = _Masker()
-    return dump | {"items": [masker.item(item) for item in dump["items"]]}
+    return dump | {"items": [masker.item(_pruned(item)) for item in dump["items"]]}
 
 
 def masked_workflow(raw: bytes) -> bytes:
     """With a mark that says so. Of one that cannot be walked, only the identity is kept."""
     try:
         hidden = _Masker().walk(msgspec.json.decode(raw), "")
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         hidden = {"metadata": msgspec.structs.replace(decode_meta(raw), annotations={})}
     return msgspec.json.encode(hidden | {"status": mapping(hidden, "status") | {MASKED: True}})
+
+
+def _pruned(value: Any, depth: int = _DEEPEST) -> Any:
+    if not isinstance(value, list | dict):
+        return value
+    if not depth:
+        return "masked-too-deep"
+    if isinstance(value, list):
+        return [_pruned(each, depth - 1) for each in value]
+    return {key: _pruned(item, depth - 1) for key, item in value.items()}
 
 
 class _Masker:
@@ -88,7 +100,7 @@ class _Masker:
     def _nodes(self, compressed: Any) -> Any:
         try:
             return pack(msgspec.json.encode(self.walk(msgspec.json.decode(unpack(str(compressed))), "nodes")))
-        except (UnreadableError, msgspec.DecodeError):
+        except (UnreadableError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return self._hide(compressed)
 
     def _settings(self, item: Json) -> Json:

@@ -61,6 +61,8 @@ class YamlReader:
                 "remove the character or save the file as UTF-8",
                 lines_in=block.count(b"\n", 0, error.position),
             ) from None
+        except UnicodeDecodeError:  # libyaml does not check all that the %-escapes of a tag or a directive spell
+            raise Fault("the YAML that starts here has a tag that is not valid UTF-8", "remove the tag") from None
         return outputs
 
     def _value(self, event: Any, depth: int) -> Any:

@@ -50,8 +50,8 @@ def columns_of(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
     start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
     return verdict_of(diagnosis) | {
-        "namespace": meta.namespace,
-        "name": meta.name,
+        "namespace": storable(meta.namespace, 253),
+        "name": storable(meta.name, 253),
         "resource_version": storable(meta.resource_version, 64),
         "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
         "message": storable(status.message, 2000),

@@ -39,7 +39,11 @@ class Offer:
 
 
 def offer(diagnosis: Diagnosis, name: str, argument: str = "", *, now: datetime) -> Offer:
-    chosen = _offer(diagnosis, name, argument, now)
+    try:
+        chosen = _offer(diagnosis, name, argument, now)
+    except RecursionError:
+        run = diagnosis.case.workflow.full_name
+        raise NotOfferedError(f"{run} is nested too deeply to plan this; look at it with kubectl.") from None
     return replace(chosen, plan=within_reach(chosen.plan, diagnosis.case.workflow))
 
 

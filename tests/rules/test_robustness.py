@@ -11,30 +11,16 @@ from reconciler.plans import shutdown
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
+from tests.support.oddities import retype
 
 STUCK = sorted({row["recording"] for row in recordings.expected() if row["group"] == "core" and row["kind"] != "none"})
-DROP = object()
-JUNK = [DROP, None, "", "x", "{0}(²)", 0, -1, 10**18, 1.5, True, False, [], {}, [None], ["x"], [{}], [[{}]], {"x": 1}]
-
-
-def places(value):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in items:
-        yield value, key
-        yield from places(item)
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(st.sampled_from(STUCK), st.randoms(use_true_random=True), st.integers(1, 12))
 def test_it_survives_dropped_nulled_and_retyped_fields(recording, random, edits):
     scene = Scene(recording)
-    spots = [(holder, key) for each in scene.objects for holder, key in places(each) if holder is not each]
-    for holder, key in random.sample(spots, edits):
-        junk = random.choice(JUNK)
-        if junk is DROP and isinstance(holder, dict):
-            del holder[key]
-        else:
-            holder[key] = None if junk is DROP else junk
+    retype(scene.objects, random, edits)
 
     for case in scene.inventory().cases():
         diagnosis = diagnose(case, scene.captured_at, timedelta())
