@@ -3,14 +3,14 @@ PYTEST_ARGS ?=
 AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
-PROGRAMS := etcd kube-apiserver kubectl argo nginx
+PROGRAMS := etcd kube-apiserver kubectl argo nginx redis-server
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint tools browser databases
+.PHONY: demo test test-all bench lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
@@ -21,6 +21,9 @@ test: .venv/.installed-dev tools browser
 
 test-all:
 	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
+
+bench: .venv/.installed-dev tools browser
+	$(BIN)/python -m benchmarks.fleet $(BENCH_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -48,7 +51,7 @@ tools:
 	if [ -z "$$missing" ]; then :; \
 	elif [ -n "$(CONDA)" ]; then \
 		"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)" --override-channels --channel conda-forge \
-			etcd kubernetes-server kubernetes-client argo-cli nginx; \
+			etcd kubernetes-server kubernetes-client argo-cli nginx redis-server; \
 	else echo "Not on PATH, and there is no conda to install them:" $$missing; fi
 	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
 		|| echo "promtool is not on PATH, and apt could not fetch it."

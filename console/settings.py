@@ -90,7 +90,7 @@ if _address := _refloat.database_url:
             "connect_timeout": 10,
             "options": _PLANNER,
             **dict(_address.options),
-            "pool": {"min_size": 1, "max_size": 60},
+            "pool": {"min_size": 1, "max_size": 60, "timeout": 10, "reconnect_timeout": 10},
         },
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -101,7 +101,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 # Browsers share cookies between ports, so two consoles on one machine would sign each other out.
-SESSION_COOKIE_NAME = f"refloat-{hashlib.sha256(str(_refloat.home).encode()).hexdigest()[:8]}"
+SESSION_COOKIE_NAME = f"refloat-{hashlib.sha256(str(_refloat.database_url or _refloat.home).encode()).hexdigest()[:8]}"
 CSRF_FAILURE_VIEW = "console.pages.errors.csrf_failure"
 
 FORCE_SCRIPT_NAME = _refloat.sub_path or None
@@ -119,7 +119,7 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 
 log_format.conceal(*(each.password for each in (_refloat.database_url, _refloat.argo_database_url) if each))
-log_format.conceal(_refloat.oidc_client_secret)
+log_format.conceal(_refloat.oidc_client_secret, urlsplit(_refloat.redis_url).password or "")
 LOGGING_CONFIG = "reconciler.log_format.configure"
 LOGGING = {
     "version": 1,
@@ -131,5 +131,7 @@ LOGGING = {
         "reconciler": {"level": "INFO"},
         "django": {"level": "ERROR"},
         "urllib3": {"level": "ERROR"},
+        "channels_redis": {"level": "CRITICAL"},  # a traceback each second of an outage, which Refloat reports once
+        "psycopg.pool": {"level": "ERROR"},
     },
 }

@@ -47,7 +47,7 @@ def _setting(parse: Callable[[str], Any], default: str | None, meaning: str, **o
 
 
 _workflow_links, _pod_links = partial(values.links, values.OF_A_WORKFLOW), partial(values.links, values.OF_A_POD)
-_LISTS = (values.words, values.subjects, values.networks, _workflow_links, _pod_links)
+_LISTS = (values.words, values.subjects, values.networks, values.clusters, _workflow_links, _pod_links)
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,26 @@ class Settings:
         None,
         "Instead of SQLite: `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Needs the `postgresql` extra",
     )
+    redis_url: str = _setting(
+        values.redis_address,
+        "",
+        "Tells [other replicas](scale.md#several-machines) of changes at once. Needs the `redis` extra",
+        repr=False,
+    )
     log_format: str = _setting(
         partial(values.one_of, ("plain", "json")), "plain", "`json` for [one object a line](monitoring.md#logs)"
     )
 
+    clusters: tuple[values.NamedCluster, ...] = _setting(
+        values.clusters,
+        "",
+        "[Several clusters](scale.md#several-clusters), as `NAME=CONTEXT [NS ...], ...`",
+    )
     cluster_name: str = _setting(
         str,
         "",
-        "The cluster's name in pages, roles and the database. Without it a cluster is known by its server and CA, so "
-        "set it if either can change",
+        "A single cluster's name in pages, roles and the database. Without it a cluster is known by its server and CA, "
+        "so set it if either can change",
     )
     controller_configmap: tuple[str, str] | None = _setting(
         values.object_name,
@@ -164,6 +175,7 @@ class Settings:
 
 # The first does nothing without the second, or would be unsafe.
 _NEEDS = (
+    ("redis_url", "database_url"),
     ("oidc_issuer", "oidc_client_id"),
     ("oidc_client_id", "oidc_issuer"),
     ("proxy_user_header", "trusted_proxies"),
@@ -186,4 +198,6 @@ def load_settings() -> Settings:
     for name, needed in _NEEDS:
         if name in given and not given.get(needed):
             raise RefloatError(f"{variable(name)} needs {variable(needed)}; set that too.")
+    if given.get("clusters") and "cluster_name" in given:
+        raise RefloatError("REFLOAT_CLUSTERS names every cluster; leave out REFLOAT_CLUSTER_NAME.")
     return Settings(**given)

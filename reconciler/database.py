@@ -47,6 +47,8 @@ def open_database(settings: Settings) -> None:
                 django.setup()
                 atexit.register(_close)
                 _migrate()
+                if settings.database_url:
+                    _share_the_key()
     except OSError as error:
         raise _unusable(home, error) from None
     except DatabaseError as error:
@@ -77,6 +79,15 @@ def _alone_on(address: DatabaseAddress) -> Iterator[None]:
             yield
     except psycopg.Error as error:
         raise _server_fault(address, error) from None
+
+
+def _share_the_key() -> None:
+    """Replicas have only the database in common, and a session must hold on each."""
+    from django.apps import apps
+    from django.conf import settings
+
+    shared = apps.get_model("access.SecretKey").objects
+    settings.SECRET_KEY = shared.get_or_create(pk=1, defaults={"value": secrets.token_urlsafe(48)})[0].value
 
 
 def _close() -> None:

@@ -21,6 +21,7 @@ _AFTER = (
     re.compile(rf"((?:{_NAMED})['\"]: *\[?['\"])[^'\"]+", re.IGNORECASE),
     re.compile(r"(with url: /)\S+"),  # how urllib3 names a path
 )
+_DATABASE_FAULTS = ("OperationalError", "InterfaceError", "InternalError")
 _known: frozenset[str] = frozenset()
 
 
@@ -52,6 +53,24 @@ def _without_secrets(url: re.Match[str]) -> str:
     if scheme.lower() not in _PLAIN_HOSTS or "@" in more:  # a password may hold a slash
         return f"{scheme}://{_MASK}"
     return f"{scheme}://{place.rpartition('@')[2]}" + (f"/{_MASK}" if more.strip("/") else "")
+
+
+def is_database_fault(error: BaseException | None) -> bool:
+    """It is down, full or locked, as opposed to being misused."""
+    return type(error).__module__ == "django.db.utils" and type(error).__name__ in _DATABASE_FAULTS
+
+
+def _in_one_line(record: logging.LogRecord) -> bool:
+    """An outage fails every loop and request, and where it struck tells nothing."""
+    if record.exc_info and is_database_fault(error := record.exc_info[1]):
+        record.msg = f"{record.getMessage()}: the database cannot be used ({' '.join(str(error).split())})"
+        record.args = record.exc_info = record.exc_text = None
+    return True
+
+
+def _is_no_probe(record: logging.LogRecord) -> bool:
+    """Django logs each 503 as an error, and "not ready yet" is none."""
+    return getattr(getattr(record, "request", None), "path_info", "") != "/readyz" or bool(record.exc_info)
 
 
 class PlainFormatter(logging.Formatter):
@@ -88,6 +107,9 @@ def configure(config: dict[str, Any]) -> None:
     from logging.config import dictConfig
 
     dictConfig(config)
+    for handler in logging.root.handlers:
+        handler.addFilter(_is_no_probe)
+        handler.addFilter(_in_one_line)
     logging.captureWarnings(True)
     if threading.excepthook is threading.__excepthook__:
         threading.excepthook = _log_dead_thread

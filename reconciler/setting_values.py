@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -9,6 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from reconciler.durations import parse_duration
+from reconciler.names import is_namespace
 
 MOST_LOG_LINES = 5000
 FOR_EVER = timedelta.max
@@ -24,6 +26,36 @@ class Link:
 
     def filled(self, values: Mapping[str, str]) -> str:
         return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), self.template)
+
+
+@dataclass(frozen=True)
+class NamedCluster:
+    name: str
+    context: str
+    namespaces: tuple[str, ...] = ()  # none for all
+
+
+def clusters(text: str) -> tuple[NamedCluster, ...]:
+    found: dict[str, NamedCluster] = {}
+    for entry in filter(None, map(str.strip, re.split(r"[,\n]", text))):
+        head, *namespaces = re.sub(r"\s*=\s*", "=", entry).split()
+        name, equals, context = head.partition("=")
+        if not re.fullmatch(r"[\w.-]{1,63}", name, re.ASCII) or (equals and not context):
+            raise ValueError(f"{entry!r} is not a cluster; write NAME=CONTEXT, then any namespaces, then a comma")
+        if wrong := [each for each in namespaces if not is_namespace(each)]:
+            raise ValueError(f"{wrong[0]!r} is not a namespace's name; put a comma between clusters")
+        if name in found or any(each.context == (context or name) for each in found.values()):
+            raise ValueError(f"{entry!r} repeats a name or a context; list each cluster once")
+        found[name] = NamedCluster(name, context or name, tuple(dict.fromkeys(namespaces)))
+    return tuple(found.values())
+
+
+def redis_address(text: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(text)
+        if url.scheme in ("redis", "rediss") and url.hostname and url.port != 0 and re.fullmatch(r"/?\d*", url.path):
+            return text
+    raise ValueError("write it as redis://:PASSWORD@HOST:PORT/0, or rediss:// for TLS")
 
 
 def path(text: str) -> Path:

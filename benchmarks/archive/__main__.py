@@ -1,7 +1,6 @@
 """The command: its flags, and the order of the run. The package's docstring states the method."""
 
 import os
-import shutil
 import signal
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
@@ -17,7 +16,7 @@ from benchmarks.console.data import NAMESPACE
 from benchmarks.console.sides import argo_server, refloat_server
 from benchmarks.errors import BenchmarkError
 from benchmarks.isolation import isolate
-from benchmarks.running import leave, progress
+from benchmarks.running import leave, progress, require_programs
 from tests.support import until
 from tests.support.argo_database import ArgoDatabase
 from tests.support.databases import Postgres
@@ -32,8 +31,7 @@ def main() -> None:
     if os.geteuid():
         raise BenchmarkError("Run this as root: in the network namespace, PostgreSQL needs another user to run as.")
     isolate(archive.__name__)
-    if missing := [name for name in ("etcd", "kube-apiserver", "argo") if not shutil.which(name)]:
-        raise BenchmarkError(f"Not on PATH: {', '.join(missing)}. `make tools` installs them in .tools/bin.")
+    require_programs("etcd", "kube-apiserver", "argo")
     signal.signal(signal.SIGTERM, leave)
     with Postgres("--shared_buffers=1GB", "--max_wal_size=4GB") as server, ControlPlane() as plane:
         plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})

@@ -1,18 +1,15 @@
 """The figures as Markdown."""
 
 import math
-import os
 import platform
-import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median
 
 from benchmarks.archive.queries import Timing
 from benchmarks.archive.stores import Import
-from benchmarks.console.report import amount_of_bytes, first_line, table
+from benchmarks.console.report import amount_of_bytes, first_line, hardware, table
 
 _SLOW = 0.2  # seconds; where Argo needs more, Refloat is to be ten times faster
 
@@ -75,8 +72,6 @@ def tables(stores: Sequence[Figures], argo: dict[str, Timing], argo_size: int, c
 
 
 def conditions(count: int, total: int, repeats: int, argo_repeats: int, postgresql: str) -> str:
-    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     commit = first_line("git", "describe", "--always", "--dirty")
     argo = first_line("argo", "version", "--short").removeprefix("argo: ")
     lines = [
@@ -84,8 +79,7 @@ def conditions(count: int, total: int, repeats: int, argo_repeats: int, postgres
         f"to {total:,} by SQL, without the bodies.",
         f"Each figure is of {repeats} serial requests to Refloat, or {argo_repeats} to Argo, with warm caches. "
         "1 KB is 1,000 bytes.",
-        f"Hardware: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
-        f"{memory:.0f} GiB; the load average over the last 5 minutes was {os.getloadavg()[1]:.1f}.",
+        hardware(),
         f"Versions: Refloat {commit}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, "
         f"PostgreSQL {postgresql}, Argo {argo}.",
     ]

@@ -1,6 +1,5 @@
 """The command: its flags, and the order of the run. The package's docstring states the method."""
 
-import shutil
 import signal
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
@@ -15,7 +14,7 @@ from benchmarks.console.sides import argo_server, refloat_server
 from benchmarks.console.trials import ROWS, Trials, most_changes
 from benchmarks.errors import BenchmarkError
 from benchmarks.isolation import isolate
-from benchmarks.running import leave, progress
+from benchmarks.running import leave, progress, require_programs
 from tests.support.browser import QUIET, find_chromium
 from tests.support.kube import Kube
 from tests.support.plane import ControlPlane
@@ -26,8 +25,7 @@ _MOST_OPENED = 5000  # Refloat draws no more of one fan-out
 def main() -> None:
     options = _options()
     isolate(console.__name__)
-    if missing := [name for name in ("etcd", "kube-apiserver", "argo") if not shutil.which(name)]:
-        raise BenchmarkError(f"Not on PATH: {', '.join(missing)}. `make tools` installs them in .tools/bin.")
+    require_programs("etcd", "kube-apiserver", "argo")
     signal.signal(signal.SIGTERM, leave)
     with sync_playwright() as playwright:
         if not (chromium := find_chromium(playwright)):

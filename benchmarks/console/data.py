@@ -33,7 +33,7 @@ _PACKERS = {
 
 def load_small_runs(kube: Kube, count: int) -> None:
     with ThreadPoolExecutor(4) as pool:
-        for _ in pool.map(lambda index: kube.create(_small_run(index))["kind"], range(count)):
+        for _ in pool.map(lambda index: kube.create(small_run(index))["kind"], range(count)):
             pass
 
 
@@ -79,8 +79,10 @@ def _name_for(size: int, tasks: list[str]) -> str:
     return next(distinct, f"fanout-{size}")
 
 
-def _small_run(index: int) -> Json:
-    family, phase = _FAMILIES[index // len(_PHASES) % len(_FAMILIES)], _PHASES[index % len(_PHASES)]
+def small_run(index: int, as_number: int | None = None) -> Json:
+    """With `as_number`, it has the phase of that run."""
+    family = _FAMILIES[index // len(_PHASES) % len(_FAMILIES)]
+    phase = _PHASES[(index if as_number is None else as_number) % len(_PHASES)]
     ending = {"join": phase}
     workflow = _explicit(f"{family}-{index:05}", [f"shard-{n}" for n in range(9)], ending, phase)
     workflow["metadata"]["labels"] |= {"workflows.argoproj.io/workflow-template": family, "team": f"team-{index % 7}"}

@@ -36,8 +36,6 @@ def tables(rows: Sequence[Row]) -> str:
 
 def conditions(small_runs: int, fan_outs: Sequence[FanOut], repeats: int, chromium: str, kubernetes: str) -> str:
     stored = ", ".join(f"{run.size:,} nodes ({run.packing or 'not compressed'})" for run in fan_outs)
-    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     commit = first_line("git", "describe", "--always", "--dirty")
     argo = first_line("argo", "version", "--short").removeprefix("argo: ")
     lines = [
@@ -45,12 +43,20 @@ def conditions(small_runs: int, fan_outs: Sequence[FanOut], repeats: int, chromi
         f"Medians of {repeats} loads and of {CHANGES} changes; a first visit is counted once. 1 KB is 1,000 bytes.",
         "The browser's cache was empty and both servers were warm, but a node changed before each load of a graph, "
         "so Refloat had not parsed or drawn that version of the run. Argo used its faster renderer.",
-        f"Hardware: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
-        f"{memory:.0f} GiB; the load average over the last 5 minutes was {os.getloadavg()[1]:.1f}.",
+        hardware(),
         f"Versions: Refloat {commit}, Python {platform.python_version()}, Argo {argo}, Kubernetes {kubernetes}, "
         f"headless Chromium {chromium}.",
     ]
     return "\n".join(f"- {line}" for line in lines)
+
+
+def hardware() -> str:
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"Hardware: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
+        f"{memory:.0f} GiB; the load average over the last 5 minutes was {os.getloadavg()[1]:.1f}."
+    )
 
 
 def _figures(row: Row) -> list[str]:

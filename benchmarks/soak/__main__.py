@@ -14,6 +14,7 @@ from random import Random
 
 from benchmarks import soak
 from benchmarks.errors import BenchmarkError
+from benchmarks.running import require_programs
 from benchmarks.soak import judging
 from benchmarks.soak.cases import RECIPES, make_stuck
 from benchmarks.soak.killing import Slot
@@ -48,9 +49,7 @@ def say(line):
 
 def check_programs():
     folder = Path(os.environ.get("REFLOAT_TEST_CONTROLLERS", ""))
-    for name in ("etcd", "kube-apiserver", "kube-controller-manager"):
-        if not shutil.which(name):
-            raise BenchmarkError(f"{name} is not on PATH; `make tools` installs it in .tools/bin.")
+    require_programs("etcd", "kube-apiserver", "kube-controller-manager")
     for name in sorted({f"workflow-controller-{each.version}" for each in RECIPES}):
         if not (folder / name).is_file():
             raise BenchmarkError(f"{name} is missing; set REFLOAT_TEST_CONTROLLERS to a folder that holds it.")

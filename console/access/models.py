@@ -114,6 +114,15 @@ class Guess(models.Model):
         return f"guess for {self.username}"
 
 
+class SecretKey(models.Model):
+    """Only on PostgreSQL. Beside SQLite it is a file, which a copy of the database then lacks."""
+
+    value = models.CharField(max_length=100)
+
+    def __str__(self) -> str:
+        return "the secret key"
+
+
 def digest_of(token: str) -> str:
     """A token is random and long, so a quick hash is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -58,8 +58,9 @@ def finish_oidc(request: HttpRequest) -> HttpResponse:
 @no_role_needed
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
-    auditing.done(identity.stranger(request, request.user.get_username()), "sign-out")
+    actor = identity.stranger(request, request.user.get_username())
     logout(request)
+    auditing.done(actor, "sign-out")  # second, since it makes open sockets look at their session
     return redirect("sign-in")
 
 

@@ -86,7 +86,11 @@ class _Api(NinjaAPI):
         failure = {"description": "An error", "content": {"application/json": {"schema": _ERROR}}}
         for operations in schema["paths"].values():
             for operation in operations.values():
-                operation["responses"] |= {"4XX": failure, 502: failure | {"description": "The cluster failed"}}
+                operation["responses"] |= {
+                    "4XX": failure,
+                    502: failure | {"description": "The cluster failed"},
+                    503: failure | {"description": "The database failed"},
+                }
         return schema
 
 

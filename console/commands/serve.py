@@ -2,18 +2,24 @@
 
 import tempfile
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from console.commands.sign_in_link import DEFAULT_PORT, sign_in_url
 from console.server import is_loopback, listen, run_server
 from reconciler.actors import Actor, Door
 from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
-from reconciler.commands.starting import most_repairs, start_watching
+from reconciler.commands.sources import Source, every_source
+from reconciler.commands.starting import watching
 from reconciler.commands.terminal import announce, say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
+
+if TYPE_CHECKING:
+    from reconciler.engine.target import Target
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,16 +45,15 @@ def run(options: Namespace, settings: Settings) -> int:
                 tempfile.TemporaryDirectory(prefix="refloat-demo-", ignore_cleanup_errors=True)
             )
             settings = Settings(home=Path(folder))
-        cluster = DemoCluster() if options.demo else shared.connect(options, settings)
-        target = start_watching(cluster, options, settings)
+            sources = [Source(DemoCluster(), options.namespace or [""], None)]
+        else:
+            sources = every_source(options, settings)
+        targets = stack.enter_context(watching(sources, options, settings))
 
         from django.conf import settings as django_settings
 
         from console.access import accounts, oidc
         from console.site import Site, open_site
-        from reconciler.alerts.running import alerting
-        from reconciler.archive.retention import housekeeping
-        from reconciler.engine.daemon import running
 
         access = django_settings.REFLOAT  # which hold in the demo too
         if access.oidc_issuer:
@@ -58,21 +63,8 @@ def run(options: Namespace, settings: Settings) -> int:
         django_settings.ALLOWED_HOSTS.append(
             "*" if is_everywhere and not (access.allowed_hosts or access.public_url) else host
         )
-        open_site(Site([target], options.read_only, options.demo))
-        stack.enter_context(metrics_listener.serving_metrics(options, target))
-        stack.enter_context(running(target, most_repairs(options)))
-        stack.enter_context(housekeeping(settings.retention))
-        stack.enter_context(alerting(target, options.context))
-
-        mode = "read-only" if options.read_only else "unattended, by the policy" if options.apply else "only when asked"
-        announce(f"Cluster:      {cluster.identity.name} ({cluster.identity.server})")
-        announce(f"Identity:     {cluster.user()}")
-        announce(f"Namespaces:   {', '.join(options.namespace) or 'all'}")
-        announce(f"Repairs:      {mode}")
-        announce(f"Policy:       {target.policy.path if target.policy.exists else 'the default'}")
-        announce(f"Data folder:  {settings.home}")
-        if settings.database_url:
-            announce(f"Database:     {settings.database_url}")
+        open_site(Site(targets, options.read_only, options.demo))
+        _describe(targets, options, settings)
         if not is_loopback(listener) and not access.public_url.startswith("https:"):
             warn(
                 "The console speaks plain HTTP beyond this machine; put TLS in front of it, and set REFLOAT_PUBLIC_URL."
@@ -89,6 +81,20 @@ def run(options: Namespace, settings: Settings) -> int:
             link = sign_in_url(access.public_url or base, user)
             run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
     return 0
+
+
+def _describe(targets: Sequence["Target"], options: Namespace, settings: Settings) -> None:
+    for target in targets:
+        announce(f"Cluster:      {target.cluster.identity.name} ({target.cluster.identity.server})")
+        if len(targets) == 1:  # asking takes as long as the cluster does
+            announce(f"Identity:     {target.cluster.user()}")
+        announce(f"Namespaces:   {', '.join(target.namespaces) or 'all'}")
+    mode = "read-only" if options.read_only else "unattended, by the policy" if options.apply else "only when asked"
+    announce(f"Repairs:      {mode}")
+    announce(f"Policy:       {targets[0].policy.path if targets[0].policy.exists else 'the default'}")
+    announce(f"Data folder:  {settings.home}")
+    if settings.database_url:
+        announce(f"Database:     {settings.database_url}")
 
 
 def _port(text: str) -> int:

@@ -7,6 +7,7 @@ A slow tab gets fewer messages, each built from the newest state.
 import asyncio
 import io
 import logging
+import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -22,11 +23,12 @@ from console.access import identity
 from console.access.middleware import actor_afresh
 from console.live.feed import feed
 from console.live.updates import Held, Update, update_for
+from reconciler.models import Revision
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5
-_LONGEST_REST_SECONDS = 1.0
+_RIGHTS_SECONDS = 5  # how long they are trusted while the audit log shows no change that could bear on them
 _VOUCHED_SECONDS = 60  # a proxy is asked only as a socket opens, so such a socket is ended, and opens again
 SIGNED_OUT, LOST_A_ROLE = 4401, 4403
 _BAD_MESSAGE, _FAULT = 4400, 4500
@@ -42,7 +44,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if not (actor and actor.grants):
             await self.close()
             return
-        self._grants = actor.grants
+        self._actor, self._checked = actor, (-1, 0.0)
         self._held: Held | None = None
         self._answered, self._bell = asyncio.Event(), asyncio.Event()
         await self.accept()
@@ -82,20 +84,23 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                         self._answered.clear()
                         beat_at = loop.time() + HEARTBEAT_SECONDS
                         await self.send(msgspec.json.encode(update).decode())
-                    # In a rush of changes, drawing must leave most of the processor to the work that makes them.
-                    await asyncio.sleep(min(_LONGEST_REST_SECONDS, 4 * (loop.time() - began)))
         except Exception:
             log.exception("A live page failed")
             await self.close(_FAULT)
 
     def _update(self, held: Held) -> Update | int:
         """Or the code to close with."""
-        if (actor := actor_afresh(self._request)) is None:
-            return SIGNED_OUT
-        if not all(any(each.within(old) == old for each in actor.grants) for old in self._grants - actor.grants):
-            return LOST_A_ROLE
-        self._grants = actor.grants
-        return update_for(actor, held)
+        began, (revision, occurrence) = time.thread_time(), Revision.with_last_occurrence()
+        if occurrence != self._checked[0] or time.monotonic() - self._checked[1] > _RIGHTS_SECONDS:
+            if (actor := actor_afresh(self._request)) is None:
+                return SIGNED_OUT
+            changed = self._actor.grants - actor.grants
+            if not all(any(each.within(old) == old for each in actor.grants) for old in changed):
+                return LOST_A_ROLE
+            self._actor, self._checked = actor, (occurrence, time.monotonic())
+        update = update_for(self._actor, held, revision)
+        feed.seconds_spent += time.thread_time() - began
+        return update
 
 
 def _is_from_our_page(request: ASGIRequest) -> bool:

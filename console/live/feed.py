@@ -1,48 +1,76 @@
-"""Noticing changes to the database, whichever process made them. One poll serves every open tab."""
+"""Noticing changes to the database, whichever process made them, and waking the open tabs."""
 
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from channels.db import database_sync_to_async
+from django.conf import settings
 
-from reconciler.models import Revision
+from reconciler.engine import broadcast
+from reconciler.models import Revision, revision
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.15
+_POLL_SECONDS, _POLL_SECONDS_WITH_REDIS = 0.25, 2.0  # for the changes that nobody tells of
+_SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.05, 1.0
 
 
 class Feed:
     def __init__(self) -> None:
+        self.seconds_spent = 0.0  # of the processor, on tabs, since they were last woken
         self._bells: set[asyncio.Event] = set()
-        self._poll: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
     @contextmanager
     def ringing(self, bell: asyncio.Event) -> Iterator[None]:
         self._bells.add(bell)
-        if self._poll is None or self._poll.done():
-            self._poll = asyncio.create_task(self._run())
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
         try:
             yield
         finally:
             self._bells.discard(bell)
 
     async def _run(self) -> None:
-        seen = None
-        while self._bells:
-            try:
-                revision = await database_sync_to_async(Revision.current, thread_sensitive=False)()
-            except Exception:
-                log.exception("Could not read the database for changes")
-                await asyncio.sleep(5)
-                continue
-            if revision != seen:
-                seen = revision
-                for bell in self._bells:
-                    bell.set()
-            await asyncio.sleep(_POLL_SECONDS)
+        loop, told, seen = asyncio.get_running_loop(), asyncio.Event(), None
+        poll = _POLL_SECONDS_WITH_REDIS if settings.REFLOAT.redis_url else _POLL_SECONDS
+
+        def tell() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(told.set)
+
+        revision.listeners.append(tell)
+        broadcast.listeners.append(tell)
+        try:
+            while self._bells:
+                told.clear()
+                if (current := await self._current()) != seen:
+                    seen = current
+                    await self._wake_all()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(told.wait(), poll)
+        finally:
+            revision.listeners.remove(tell)
+            broadcast.listeners.remove(tell)
+
+    async def _current(self) -> int | None:
+        try:
+            return int(await database_sync_to_async(Revision.current, thread_sensitive=False)())
+        except Exception:
+            log.exception("Could not read the database for changes")
+            await asyncio.sleep(2)
+            return None
+
+    async def _wake_all(self) -> None:
+        """Then rest: in a rush of changes, drawing must leave half of the processor to the work that makes them."""
+        self.seconds_spent, rested = 0.0, 0.0
+        for bell in self._bells:
+            bell.set()
+        while rested < min(_LONGEST_REST_SECONDS, max(_SHORTEST_REST_SECONDS, 2 * self.seconds_spent)):
+            await asyncio.sleep(_SHORTEST_REST_SECONDS)
+            rested += _SHORTEST_REST_SECONDS
 
 
 feed = Feed()

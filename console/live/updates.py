@@ -1,21 +1,27 @@
 """What to send a tab, given what it says it has. The server keeps nothing about a tab, so a reconnect needs no care."""
 
+import time
+from collections.abc import Hashable
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 from django.http import Http404, QueryDict
 from django.urls import Resolver404, get_script_prefix, resolve
 
+from console import site
 from console.graph.drawing import Drawing
 from console.live.memo import Memo
-from console.live.regions import PAINTERS, Picture, View
+from console.live.regions import PAINTERS, Picture, Region, View
 from console.pages import chrome
 from reconciler.actors import Actor
-from reconciler.models import Revision
+from reconciler.models import Workflow
 
 LARGEST_PATCH = 200_000  # characters; daphne drops a socket on a message over 1 MiB, so more goes by HTTP
 
-_pictures = Memo[Picture](64)
+_FRAME_SECONDS, _REPAINT_SECONDS = 2, 30  # for what changes with time alone
+
+_frames = Memo[dict[str, Region]](256)
+_pictures = Memo[Picture](150_000, weigh=lambda picture: 500 + len(picture.graph.fragments if picture.graph else ()))
 _drawings = Memo[Drawing](100_000, weigh=lambda drawing: len(drawing.fragments) + 100)
 
 
@@ -43,9 +49,12 @@ def remember(drawing: Drawing) -> Drawing:
     return _drawings.get(drawing.digest, lambda: drawing)
 
 
-def update_for(actor: Actor, held: Held) -> Update:
-    picture = _picture(actor, held)
-    regions = {**chrome.regions(actor), **picture.regions}
+def update_for(actor: Actor, held: Held, revision: int) -> Update:
+    """Tabs with the same rights and address share the work."""
+    shared = (id(site.current()), actor.rights)
+    frame = _frames.get((*shared, revision, time.monotonic() // _FRAME_SECONDS), lambda: chrome.regions(actor))
+    picture = _picture(actor, held, shared, revision)
+    regions = {**frame, **picture.regions}
     changed = (each for key, each in regions.items() if held.regions.get(key, each.digest) != each.digest)
     # A row can be parsed only inside a template element.
     html = "".join(f"<template>{each.html}</template>" for each in changed)
@@ -60,16 +69,25 @@ def update_for(actor: Actor, held: Held) -> Update:
     return update
 
 
-def _picture(actor: Actor, held: Held) -> Picture:
+def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Picture:
     try:
         address = urlsplit(held.page)
         match = resolve("/" + unquote(address.path).removeprefix(get_script_prefix()))
         painter = PAINTERS[match.url_name or ""]
     except (ValueError, Resolver404, KeyError):
         return Picture.of()
-    view = View(actor, QueryDict(address.query), match.kwargs, tuple(held.regions))
-    key = (held.page, view.shown, actor.rights, Revision.current())
+    shown, uid = tuple(held.regions), match.kwargs.get("uid")
+    # A run's page follows that run's own changes at once, and the rest, such as its template's trend, now and then.
+    stamp = (Workflow.objects.revision_of(uid), _now_and_then(uid)) if uid else revision
     try:
-        return _pictures.get(key, lambda: painter(view))
+        return _pictures.get(
+            (shared, held.page, shown, stamp),
+            lambda: painter(View(actor, QueryDict(address.query), match.kwargs, shown)),
+        )
     except Http404:
         return Picture.of()
+
+
+def _now_and_then(uid: str) -> float:
+    """It moves on at another moment for each run, so that their pages are not all painted at once."""
+    return (time.monotonic() + hash(uid) % _REPAINT_SECONDS) // _REPAINT_SECONDS

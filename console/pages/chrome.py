@@ -15,6 +15,7 @@ from reconciler.actors import Actor
 from reconciler.argo.kinds import Kind
 from reconciler.engine.target import Target
 from reconciler.models import Breaker, Coverage, Incident, Pause
+from reconciler.models.cluster import CLOCK
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Freshness:
     stale_since: datetime | None
     problem: str
     gaps: list[str]
+    clock: str
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -77,4 +79,5 @@ def _freshness(target: Target, actor: Actor, coverages: list[Coverage]) -> Fresh
         stale_since=min((each.fresh_at for each in stale if each.fresh_at), default=None),
         problem=next((each.problem for each in stale if each.problem), ""),
         gaps=sorted({why for each in known for kind, why in each.gaps.items() if kind in (Kind.POD, Kind.TASK_RESULT)}),
+        clock=next((each.gaps[CLOCK] for each in known if CLOCK in each.gaps), ""),
     )

@@ -1,8 +1,11 @@
+import sys
+
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from reconciler.log_format import is_database_fault
 from reconciler.policy.authority import NotAllowedError
 
 
@@ -36,6 +39,9 @@ def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if is_database_fault(sys.exception()):
+        text = "It is down, or its disk is full. No action starts until its record can be stored."
+        return _error(request, 503, "Refloat cannot use its database", text)
     return _error(request, 500, "Refloat ran into a fault", "Its log has the details.")
 
 

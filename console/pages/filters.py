@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from console import site
 from console.assets import asset_url, with_imports
 from console.graph.drawing import phase_class
 from reconciler.durations import format_duration
@@ -44,6 +45,16 @@ def icon(name: str) -> SafeString:
 def phase(name: str) -> SafeString:
     style = phase_class(name)
     return format_html('<span class="phase">{}{}</span>', icon(style), "Not started" if style == "planned" else name)
+
+
+@register.filter
+def place(row: Workflow) -> str:
+    """Its namespace, after its cluster where that is not the only one served."""
+    here = site.current()
+    if here.cluster_ids == [row.cluster_id]:
+        return row.namespace
+    served = (each.cluster.identity.name for each in here.targets if each.cluster_id == row.cluster_id)
+    return f"{next(served, None) or row.cluster.name}: {row.namespace}"
 
 
 @register.filter
@@ -98,4 +109,7 @@ def pretty_json(value: object) -> str:
 
 @register.simple_tag
 def run_url(row: Workflow, view: str = "workflow", **more: str) -> str:
-    return reverse(view, kwargs={"namespace": row.namespace, "name": row.name, "uid": row.uid, **more})
+    place = {"namespace": row.namespace, "name": row.name, "uid": row.uid}
+    if not all(each and "/" not in each for each in place.values()):
+        return reverse("workflows")  # it has no address, which must not take down the pages that list it
+    return reverse(view, kwargs=place | more)

@@ -62,15 +62,18 @@ def paint(view: View) -> Picture:
 
 def _causes(incidents: IncidentQuerySet, actor: Actor) -> tuple[list[Cause], int]:
     """The largest, with those of one kind together; and how many workflows are stuck in all."""
-    found = list(incidents.order_by("since", "pk").values_list("pk", "kind", "finding__cause", "finding__is_shared"))
-    sharers = Counter(cause for _, _, cause, is_shared in found if is_shared)
+    found = list(
+        incidents.order_by("since", "pk").values_list("pk", "cluster", "kind", "finding__cause", "finding__is_shared")
+    )
+    sharers = Counter((cluster, cause) for _, cluster, _, cause, is_shared in found if is_shared)
     grouped = defaultdict(list)
-    for pk, kind, cause, is_shared in found:
-        grouped["" if is_shared and sharers[cause] > 1 else kind, str(cause)].append(pk)
+    for pk, cluster, kind, cause, is_shared in found:
+        is_one_thing = is_shared and sharers[cluster, cause] > 1
+        grouped[("", str(cause), cluster) if is_one_thing else (kind, str(cause), 0)].append(pk)
     largest = sorted(grouped.items(), key=lambda group: -len(group[1]))[:_MOST_CAUSES]
-    kinds = list(dict.fromkeys(kind for (kind, _), _ in largest))
+    kinds = list(dict.fromkeys(kind for (kind, *_), _ in largest))
     largest.sort(key=lambda group: kinds.index(group[0][0]))
     shown = incidents.select_related("workflow").in_bulk([pk for _, pks in largest for pk in pks[:_MOST_ROWS]])
     rows = {pk: (incident.workflow, incident.finding_for(actor), incident) for pk, incident in shown.items()}
-    causes = [Cause(kind, text, [rows[pk] for pk in pks if pk in rows], len(pks)) for (kind, text), pks in largest]
+    causes = [Cause(kind, text, [rows[pk] for pk in pks if pk in rows], len(pks)) for (kind, text, _), pks in largest]
     return [cause for cause in causes if cause.rows], len(found)

@@ -138,8 +138,11 @@ def _latest(newest_first: list[Action]) -> list[Action]:
 
 
 def _as_yaml(run: Run) -> str:
-    document = msgspec.json.decode(run.workflow.raw)
-    mapping(document, "metadata").pop("managedFields", None)  # as kubectl does
-    return yaml.dump(
-        document, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True, sort_keys=False
-    )
+    try:
+        document = msgspec.json.decode(run.workflow.raw)
+        mapping(document, "metadata").pop("managedFields", None)  # as kubectl does
+        return yaml.dump(
+            document, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True, sort_keys=False
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return run.workflow.raw.decode(errors="replace")  # JSON is YAML too

@@ -29,7 +29,15 @@ _SHAPES: dict[Kind, type[Any]] = {
 }
 _SHAPES |= {Kind.TEMPLATE: Template, Kind.CLUSTER_TEMPLATE: Template, Kind.CONFIG_MAP: ConfigMap}
 _PARSERS: dict[Kind, Callable[[bytes], Any]] = {kind: partial(decode, shape=_SHAPES.get(kind, Plain)) for kind in Kind}
-_PARSERS[Kind.POD] = Pod.parse
+_PARSERS |= {Kind.POD: Pod.parse, Kind.WORKFLOW: Workflow.parse}
+
+
+def parsed(kind: Kind, raw: bytes) -> Any:
+    """For `Inventory.put`. What cannot be read stays as it is."""
+    try:
+        return _PARSERS[kind](raw)
+    except UnreadableError:
+        return raw
 
 
 class Inventory:
@@ -51,12 +59,12 @@ class Inventory:
         (self._listed.add if listed else self._listed.discard)((kind, namespace))
         self._fleet = None
 
-    def put(self, kind: Kind, raw: bytes) -> Name | None:
-        """Add or replace an object. Returns the workflow that it is or belongs to."""
+    def put(self, kind: Kind, raw: Any) -> Name | None:
+        """Add or replace an object, raw or parsed. Returns the workflow that it is or belongs to."""
         try:
             return self._put(kind, raw)
         except UnreadableError as error:
-            meta = _meta_of(raw)
+            meta = meta_of(raw) if isinstance(raw, bytes) else raw.meta
             self.remove(kind, meta)
             self.unreadable[kind, (meta.namespace, meta.name)] = str(error)
             self._fleet = None
@@ -67,6 +75,10 @@ class Inventory:
         self._runs.setdefault((run.namespace, run.name), run)
         self._fleet = None
 
+    def update_run(self, run: Run) -> None:
+        if self._runs.get(run.key) != run:
+            self._runs[run.key], self._fleet = run, None
+
     def answer(self, need: Need, raws: Iterable[bytes] | None, read_at: datetime) -> None:
         """Take in what a look-up found, in place of what it found before. None makes it unknown again."""
         for meta in self._answers.pop(need, (read_at, []))[1]:
@@ -75,14 +87,14 @@ class Inventory:
             self._answers[need] = (read_at, metas := list[Meta]())
             for raw in raws:
                 self.put(need.kind, raw)
-                metas.append(_meta_of(raw))
+                metas.append(meta_of(raw))
         self._fleet = None
 
     def remove(self, kind: Kind, meta: Meta) -> Name | None:
         name = (meta.namespace, meta.name)
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
-            if (owner := _workflow_of(meta)) and owner in self._parts:
+            if (owner := workflow_of(meta)) and owner in self._parts:
                 self._parts[owner].pop((kind, meta.name), None)
                 if not self._parts[owner]:
                     del self._parts[owner]
@@ -93,19 +105,16 @@ class Inventory:
         return name if kind is Kind.WORKFLOW else None
 
     def clear(self, kind: Kind, namespace: str) -> None:
-        """Drop every object of a kind in a namespace, or in all of them, ahead of a new list."""
+        """Drop the runs, or the shared objects of a kind, in a namespace or in all, ahead of a new list."""
         for key in [key for key in self.unreadable if key[0] is kind and namespace in ("", key[1][0])]:
             del self.unreadable[key]
-        if kind in PARTS:
-            for name in [name for name in self._parts if namespace in ("", name[0])]:
-                self._parts[name] = {key: part for key, part in self._parts[name].items() if key[0] is not kind}
         for held in self._holders(kind):
             for name in [name for name in held if namespace in ("", name[0])]:
                 del held[name]
         self._fleet = None
 
     def forget(self, name: Name) -> None:
-        """Free the memory of a workflow that needs no more watching."""
+        """Keep only its brief."""
         self.workflows.pop(name, None)
         self._parts.pop(name, None)
 
@@ -158,10 +167,10 @@ class Inventory:
             unknown=frozenset(unlisted | {kind for (kind, _), part in held.items() if part is None}),
         )
 
-    def _put(self, kind: Kind, raw: bytes) -> Name | None:
+    def _put(self, kind: Kind, raw: Any) -> Name | None:
+        item = _PARSERS[kind](raw) if isinstance(raw, bytes) else raw
         if kind is Kind.WORKFLOW:
-            return self._put_workflow(Workflow.parse(raw))
-        item = _PARSERS[kind](raw)
+            return self._put_workflow(item)
         name = (item.meta.namespace if kind.is_namespaced else "", item.meta.name)
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
@@ -172,14 +181,12 @@ class Inventory:
         return None
 
     def _put_workflow(self, workflow: Workflow) -> Name:
-        name, run = (workflow.namespace, workflow.name), Run.of(workflow)
-        self.workflows[name] = workflow
-        if self._runs.get(name) != run:
-            self._runs[name], self._fleet = run, None
-        return name
+        self.update_run(run := Run.of(workflow))
+        self.workflows[run.key] = workflow
+        return run.key
 
     def _put_part(self, kind: Kind, meta: Meta, part: _Part | None) -> Name | None:
-        if owner := _workflow_of(meta):
+        if owner := workflow_of(meta):
             self._parts[owner][kind, meta.name] = part
         return owner
 
@@ -189,14 +196,14 @@ class Inventory:
         return [self._shared[kind], self._controllers] if kind is Kind.CONFIG_MAP else [self._shared[kind]]
 
 
-def _meta_of(raw: bytes) -> Meta:
+def meta_of(raw: bytes) -> Meta:
     try:
         return decode_meta(raw)
     except UnreadableError:
         return Meta(name=_UNNAMED)
 
 
-def _workflow_of(meta: Meta) -> Name | None:
+def workflow_of(meta: Meta) -> Name | None:
     owner = meta.owner(Kind.WORKFLOW)
     name = owner.name if owner else meta.labels.get(keys.WORKFLOW)
     return (meta.namespace, name) if name else None

@@ -3,9 +3,7 @@
 import hashlib
 import logging
 import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,19 +11,21 @@ from typing import Any, TypeVar
 from kubernetes.client import Configuration
 from kubernetes.config import incluster_config, kube_config
 
+from reconciler.background import in_background
 from reconciler.cluster.errors import ClusterError
 from reconciler.phrases import shortened
 
 T = TypeVar("T")
 
 PLUGIN_SECONDS = 60
+IN_CLUSTER = "in-cluster"  # as a context: the service account of the pod that this runs in
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @dataclass(frozen=True)
 class Credentials:
     configuration: Any
-    context: str | None
+    context: str
     cluster_name: str
     user_name: str
     namespace: str
@@ -54,6 +54,8 @@ class Credentials:
 def load_credentials(context: str | None) -> Credentials:
     paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
+        if context == IN_CLUSTER and os.environ.get("KUBERNETES_SERVICE_HOST"):
+            return _from_service_account()
         if _files(paths):
             return _in_time(lambda: _from_kubeconfig(paths, context))
         if os.environ.get("KUBERNETES_SERVICE_HOST") and not context and not os.environ.get("KUBECONFIG"):
@@ -95,7 +97,7 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
     impersonation += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
     namespace = chosen.get("namespace") or "default"
     return Credentials(
-        configuration, context, chosen["cluster"], chosen.get("user", ""), namespace, tuple(impersonation)
+        configuration, str(context), chosen["cluster"], chosen.get("user", ""), namespace, tuple(impersonation)
     )
 
 
@@ -120,22 +122,13 @@ def _from_service_account() -> Credentials:
     configuration = Configuration()
     incluster_config.load_incluster_config(configuration)
     namespace = _POD_NAMESPACE.read_text().strip() if _POD_NAMESPACE.is_file() else "default"
-    return Credentials(configuration, None, "in-cluster", "service account", namespace)
+    return Credentials(configuration, IN_CLUSTER, IN_CLUSTER, "service account", namespace)
 
 
 def _in_time(work: Callable[[], T]) -> T:
     """The client runs credential plugins with no timeout."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
     try:
-        return outcome.result(PLUGIN_SECONDS)
+        return in_background(work).result(PLUGIN_SECONDS)
     except TimeoutError:
         raise ClusterError(
             f"The kubeconfig's credential plugin gave no answer in {PLUGIN_SECONDS} s; try it with `kubectl get ns`."

@@ -1,15 +1,17 @@
 """What the engine needs from a cluster. A real one and the demo both provide it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
+
+Parse = Callable[[bytes], Any]
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Listing:
-    items: list[bytes]
+    items: list[Any]  # raw JSON, or what `parse` made of it
     version: str
     is_cut: bool = False
 
@@ -75,7 +77,11 @@ class Cluster(Protocol):
     def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
         """The namespace and name of each object, without their contents."""
 
-    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing: ...
+    def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
+        """Each object is parsed as its page arrives, so that a large list is never held as it was sent."""
+
+    def check(self, kind: Kind, namespace: str) -> None:
+        """Fail as a list would, at little cost."""
 
     def watch(
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0

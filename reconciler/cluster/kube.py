@@ -4,8 +4,10 @@ import builtins
 import random
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -13,8 +15,9 @@ import msgspec
 from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json, mapping, text
+from reconciler.background import in_background
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
-from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
+from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Stream
 from reconciler.cluster.streams import ResponseStream
 from reconciler.cluster.transport import Transport
 from reconciler.config import Settings
@@ -24,7 +27,7 @@ from reconciler.plans.writes import Method, Write, timestamp
 T = TypeVar("T")
 
 PAGE_SIZE = 500
-WATCH_SECONDS = 25  # a silently dead watch is noticed soon after this
+WATCH_SECONDS = 15  # its orderly end shows that it was alive, and a dead one is noticed soon after
 _LOG_SILENCE_SECONDS = 45  # longer than the API server waits for a node, so that its reason is heard
 _JSON = {"Content-Type": "application/json"}
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -51,9 +54,12 @@ class _Line(msgspec.Struct):
 
 
 class KubeCluster:
-    def __init__(self, context: str | None, settings: Settings) -> None:
+    def __init__(self, context: str | None, settings: Settings, is_one_of_many: bool = False) -> None:
         self._transport = Transport(context)
         self._user = ""
+        if is_one_of_many:
+            self.identity = replace(Identity.named(settings.cluster_name), server=f"context {context}")
+            return
         credentials = self._transport.credentials
         self.identity = Identity(
             key=Identity.named(settings.cluster_name).key if settings.cluster_name else credentials.fingerprint(),
@@ -86,16 +92,19 @@ class KubeCluster:
         return [name for _, name in self.places(kind, namespace)]
 
     def places(self, kind: Kind, namespace: str) -> builtins.list[tuple[str, str]]:
-        listing = self._list(kind, namespace, "", {"Accept": _NAMES_ONLY})
+        listing = self._list(kind, namespace, {}, {"Accept": _NAMES_ONLY})
         metas = (self._decoded(item, _Object).metadata for item in listing.items)
         return [(meta.namespace, meta.name) for meta in metas]
 
-    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
+    def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
         for _ in range(2):
             # The pages so far belong to a snapshot that is gone, and going on would mix two.
             with suppress(ExpiredError):
-                return self._list(kind, namespace, labels, {})
-        return self._list(kind, namespace, labels, {})
+                return self._list(kind, namespace, {"labelSelector": labels}, {}, parse)
+        return self._list(kind, namespace, {"labelSelector": labels}, {}, parse)
+
+    def check(self, kind: Kind, namespace: str) -> None:
+        self._list(kind, namespace, {"limit": 1}, {"Accept": _NAMES_ONLY}, most=1)
 
     def watch(
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
@@ -115,7 +124,7 @@ class KubeCluster:
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
         path, what = _path(Kind.NAMESPACE, "", namespace) + "/events", f"list events in namespace {namespace}"
-        return self._pages(path, what, {"fieldSelector": fields}, {}, most)
+        return self._pages(path, what, {"fieldSelector": fields}, {}, bytes, most)
 
     def add_event(self, namespace: str, event: Json) -> None:
         what = _what("create", Kind.EVENT, namespace)
@@ -159,22 +168,31 @@ class KubeCluster:
             headers=_JSON if creates or deletes else {"Content-Type": f"application/{write.method}+json"},
         )
 
-    def _list(self, kind: Kind, namespace: str, labels: str, headers: dict[str, str]) -> Listing:
+    def _list(
+        self, kind: Kind, namespace: str, query: Json, headers: dict[str, str], parse: Parse = bytes, most: int = 0
+    ) -> Listing:
         path, what = _path(kind, namespace), _what("list", kind, namespace)
         try:
-            return self._pages(path, what, {"labelSelector": labels}, headers)
+            return self._pages(path, what, query, headers, parse, most)
         except NotFoundError:
             raise self._no_such_kind(kind) from None
 
-    def _pages(self, path: str, what: str, selectors: Json, headers: dict[str, str], most: int = 0) -> Listing:
-        items: list[bytes] = []
-        query = {"limit": PAGE_SIZE} | selectors
+    def _pages(self, path: str, what: str, query: Json, headers: dict[str, str], parse: Parse, most: int) -> Listing:
+        def fetch(after: str) -> _Page:
+            paged = {"limit": PAGE_SIZE, "continue": after} | query
+            return self._decoded(self._transport.request("GET", path, what, paged, headers=headers).data, _Page)
+
+        items: list[Any] = []
+        page = fetch("")
         while True:
-            page = self._decoded(self._transport.request("GET", path, what, query, headers=headers).data, _Page)
-            items += map(bytes, page.items or ())
-            if not page.metadata.next_page or 0 < most <= len(items):
-                return Listing(items, page.metadata.resource_version, is_cut=bool(page.metadata.next_page))
-            query["continue"] = page.metadata.next_page
+            raws, after = page.items or (), page.metadata.next_page
+            is_last = not after or 0 < most <= len(items) + len(raws)
+            # The server works on the next page while this one is parsed.
+            following = None if is_last else in_background(partial(fetch, after))
+            items += (parse(bytes(raw)) for raw in raws)
+            if following is None:
+                return Listing(items, page.metadata.resource_version, is_cut=bool(after))
+            page = following.result()
 
     def _review(self, group: str, kind: str, body: Json) -> Json:
         """Ask the server a question. A review is a POST, but nothing is stored."""

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.fleet import Name, template_reference
-from reconciler.argo.inventory import Inventory
+from reconciler.argo.inventory import Inventory, parsed
 from reconciler.argo.kinds import Kind
 from reconciler.argo.marker import Marker
 from reconciler.argo.needs import depends_on_other_runs, needs_of
@@ -58,7 +59,7 @@ def read_all(
         progress(f"Reading {kind.plural}")
         for namespace in namespaces if kind.is_namespaced else [""]:
             try:
-                items = cluster.list(kind, namespace, SELECTORS.get(kind, "")).items
+                items = cluster.list(kind, namespace, SELECTORS.get(kind, ""), partial(parsed, kind)).items
             except ClusterError as error:
                 if kind is Kind.WORKFLOW:
                     raise
@@ -66,8 +67,8 @@ def read_all(
                 continue
             if kind is Kind.WORKFLOW and not items:
                 check_namespace(cluster, namespace)
-            for raw in items:
-                inventory.put(kind, raw)
+            for item in items:
+                inventory.put(kind, item)
             inventory.set_listed(kind, namespace)
     satisfy(cluster, inventory, [need for case in inventory.cases() for need in needs_of(case)])
     return reading

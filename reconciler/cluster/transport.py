@@ -27,9 +27,17 @@ _CONNECTIONS = 32
 
 class Transport:
     def __init__(self, context: str | None) -> None:
-        self._lock = threading.Lock()
+        self._context, self._lock = context, threading.RLock()
+        self._credentials: Credentials | None = None
         self._skew = timedelta()
-        self._use(load_credentials(context))
+
+    @property
+    def credentials(self) -> Credentials:
+        """Loaded on first use, so that one cluster's broken or slow plugin keeps no other from starting."""
+        if self._credentials is None:
+            with self._lock:
+                return self._credentials or self._use(load_credentials(self._context))
+        return self._credentials
 
     def now(self) -> datetime:
         return datetime.now(UTC) + self._skew
@@ -144,7 +152,7 @@ class Transport:
                     raise errors.ClusterError("The kubeconfig's context now names another server; restart Refloat.")
                 self._use(fresh)
 
-    def _use(self, credentials: Credentials) -> None:
+    def _use(self, credentials: Credentials) -> Credentials:
         configuration = credentials.configuration
         configuration.keep_alive = True
         configuration.connection_pool_maxsize = _CONNECTIONS
@@ -156,7 +164,8 @@ class Transport:
             raise errors.ClusterError(
                 "The proxy's address cannot be used; check the kubeconfig's proxy-url, and HTTPS_PROXY."
             ) from None
-        self.credentials = credentials
+        self._credentials = credentials
+        return credentials
 
 
 def _status(body: bytes) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_case
 from reconciler.commands import options as shared
 from reconciler.commands.bulk import ANY_KIND, act_on_many
+from reconciler.commands.sources import connect
 from reconciler.commands.terminal import ask, progress, say, say_sections
 from reconciler.config import Settings
 from reconciler.database import exists, open_database
@@ -67,7 +68,7 @@ def act(options: Namespace, settings: Settings, action: str, argument: str = "")
 
 
 def _act_on_one(options: Namespace, settings: Settings, action: str, argument: str) -> int:
-    cluster = shared.connect(options, settings)
+    cluster = connect(options, settings)
     name = shared.workflow_name(options.workflow, options, cluster)
     chooser = Chooser(cluster, settings, options.grace, partial(_find_copy, cluster, options, settings))
     try:

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from reconciler.commands import options as shared
+from reconciler.commands.sources import connect
 from reconciler.commands.terminal import print_json, progress_bar, say, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
@@ -71,7 +72,7 @@ def _cluster_id(options: Namespace, settings: Settings) -> int:
         identity = Identity.named(settings.cluster_name)
     else:
         try:
-            identity = shared.connect(options, settings).identity
+            identity = connect(options, settings).identity
         except RefloatError as error:
             raise RefloatError(f"{error} Or say which cluster the runs belong to with REFLOAT_CLUSTER_NAME.") from None
     described = {"name": identity.name[:253], "server": identity.server}

@@ -8,7 +8,7 @@ from reconciler.actors import Actor, Door
 from reconciler.argo.selectors import parse_selector
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_all
-from reconciler.commands import options as shared
+from reconciler.commands.sources import connect
 from reconciler.commands.terminal import ask, progress, say, say_sections, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
@@ -30,7 +30,7 @@ def act_on_many(options: Namespace, settings: Settings, action: str, argument: s
     # An unset shell variable must not come to mean every workflow.
     if options.selector is not None and not parse_selector(options.selector):
         raise RefloatError("The selector is empty; write one such as team=ml.")
-    cluster = shared.connect(options, settings)
+    cluster = connect(options, settings)
     actor = Actor(cluster.user(), Door.COMMAND)
     survey = _survey(cluster, actor, options, settings, action, argument)
     summary = summarise(survey.entries)

@@ -10,6 +10,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.commands import options as shared
 from reconciler.commands.report import Report, notes_on, notes_on_nodes, repair_flags
+from reconciler.commands.sources import one_source
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
@@ -74,8 +75,8 @@ def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[
     from reconciler.cluster.reading import read_all
 
     with progress() as show:
-        cluster = shared.connect(options, settings)
-        reading = read_all(cluster, shared.namespaces(options), settings, show)
+        cluster = (source := one_source(options, settings)).cluster
+        reading = read_all(cluster, source.namespaces, settings, show)
     inventory = reading.inventory
     notes = notes_on(inventory, reading.gaps, cluster)
     return Report(cluster.now(), notes=notes), [*inventory.cases(), *inventory.remains()]

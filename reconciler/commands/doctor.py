@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from reconciler.actors import Actor, Door
 from reconciler.alerts.receivers import checked_policy
 from reconciler.commands import options as shared
+from reconciler.commands.sources import one_source
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.engine.checkup import Checkup, ControllerReport, check_up
@@ -27,14 +28,14 @@ def run(options: Namespace, settings: Settings) -> int:
     policy = checked_policy(settings)  # first, so that a mistake is found with no cluster at hand
     words = in_words(policy.current)
     with progress() as show:
-        cluster = shared.connect(options, settings)
+        source = one_source(options, settings)
         show("Examining the cluster")
-        survey = take_survey(cluster, shared.namespaces(options), settings)
+        survey = take_survey(source.cluster, source.namespaces, settings)
     checkup = check_up(survey, Actor("", Door.COMMAND, is_read_only=options.read_only))
     if options.output == "json":
         print_json(vars(checkup) | {"policy": words})
     else:
-        say(f"Cluster {cluster.identity.name}, as {checkup.user}")
+        say(f"Cluster {source.cluster.identity.name}, as {checkup.user}")
         say()
         say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
         for line in words:

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
 from reconciler.commands import options as shared
+from reconciler.commands.sources import connect
 from reconciler.config import Settings
 from reconciler.engine.dumping import dump_of
 
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
-    cluster = shared.connect(options, settings)
+    cluster = connect(options, settings)
     name = shared.workflow_name(options.workflow, options, cluster)
     sys.stdout.buffer.write(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
     sys.stdout.buffer.flush()

@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 @contextmanager
-def serving_metrics(options: Namespace, target: "Target") -> Iterator[None]:
+def serving_metrics(options: Namespace, targets: Sequence["Target"]) -> Iterator[None]:
     if options.metrics_port is None:
         if options.metrics_host:
             raise RefloatError("--metrics-host does nothing without --metrics-port; give that too.")
@@ -36,7 +36,7 @@ def serving_metrics(options: Namespace, target: "Target") -> Iterator[None]:
         return
     host, port = options.metrics_host or "127.0.0.1", options.metrics_port
     try:
-        server = _Server(host, port, target)
+        server = _Server(host, port, targets)
     except (OSError, UnicodeError) as error:
         code = getattr(error, "errno", None) or 0
         cause = os.strerror(code) if code > 0 else "no such address"
@@ -56,8 +56,8 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = os.name == "posix"
     daemon_threads = True
 
-    def __init__(self, host: str, port: int, target: "Target") -> None:
-        self.target = target
+    def __init__(self, host: str, port: int, targets: Sequence["Target"]) -> None:
+        self.targets = targets
         self.turns = threading.Semaphore(4)  # so that scrapers cannot use up the database's connections
         self.address_family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         super().__init__((str(address[0]), port), _Handler)
@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             try:
                 if path == "/metrics":
                     return 200, gauges.as_text(metrics.collect())
-                status, text = readiness([self.server.target])
+                status, text = readiness(self.server.targets)
                 return status, text.encode()
             finally:
                 connection.close()

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from reconciler.actors import Actor, Door
-from reconciler.config import Settings
 from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
 from reconciler.names import is_namespace, is_object_name
@@ -17,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
-    parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
+    parser.add_argument(
+        "--context", help="the kubeconfig context (default: the current one), or a name in REFLOAT_CLUSTERS"
+    )
     if several_namespaces:
         text = "only this namespace; may be repeated (default: all)"
         parser.add_argument(
@@ -46,10 +47,6 @@ def duration(text: str) -> timedelta:
         raise ArgumentTypeError(str(error)) from None
 
 
-def namespaces(options: Namespace) -> list[str]:
-    return list(dict.fromkeys(options.namespace)) or [""]
-
-
 def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
     namespace, _, name = text.rpartition("/")
     if namespace and options.namespace and namespace != options.namespace:
@@ -58,17 +55,6 @@ def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[st
     if not is_namespace(namespace) or not is_object_name(name):
         raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
     return namespace, name
-
-
-def connect(options: Namespace, settings: Settings) -> "Cluster":
-    from reconciler.cluster.kube import KubeCluster  # the client takes a second to import
-
-    cluster = KubeCluster(options.context, settings)
-    if not settings.argo_database_url:
-        return cluster
-    from reconciler.engine.offloading import ClusterWithNodes
-
-    return ClusterWithNodes(cluster, settings.argo_database_url, settings)
 
 
 def local_actor() -> Actor:

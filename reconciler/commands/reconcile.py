@@ -7,22 +7,30 @@ Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen t
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler.alerts.receivers import checked_policy
 from reconciler.argo.types import Json
+from reconciler.background import in_background
+from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_all
 from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
 from reconciler.commands.metrics_file import with_metrics_file
 from reconciler.commands.report import Report, notes_on, repair_flags
-from reconciler.commands.starting import most_repairs, refuse_a_stranger, start_watching
+from reconciler.commands.sources import Source, every_source
+from reconciler.commands.starting import most_repairs, refuse_a_stranger, watching
 from reconciler.commands.terminal import announce, print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.database import open_database
+from reconciler.engine.policy_file import PolicyFile
 from reconciler.errors import RefloatError
+from reconciler.phrases import listed
 
 if TYPE_CHECKING:
     from reconciler.models import Action
@@ -50,57 +58,96 @@ def run(options: Namespace, settings: Settings) -> int:
     return (_watch if options.watch else _one_pass)(options, settings)
 
 
-def _one_pass(options: Namespace, settings: Settings) -> int:
-    policy, most = checked_policy(settings), most_repairs(options)
-    with progress() as show:
-        cluster = shared.connect(options, settings)
-        open_database(settings)
-        from reconciler.alerts.running import alert_once
-        from reconciler.engine.passes import run_pass
-        from reconciler.engine.target import Target
+@dataclass(frozen=True)
+class _Outcome:
+    report: Report
+    actions: list["Action"]
+    refusals: list[str]
+    backlogs: list[str]
 
+
+def _one_pass(options: Namespace, settings: Settings) -> int:
+    policy = checked_policy(settings)
+    outcomes: dict[str, _Outcome] = {}
+    with progress() as show:
+        sources, failures = every_source(options, settings), []
+        open_database(settings)
+        # Side by side, so that a slow cluster delays no other's repairs.
+        passes = [in_background(partial(_pass_over, each, options, settings, policy, show)) for each in sources]
+        for name, outcome in zip((each.cluster.identity.name for each in sources), passes, strict=True):
+            try:
+                outcomes[name] = outcome.result()
+            except ClusterError as error:
+                if len(sources) == 1:
+                    raise
+                failures.append(f"{name}: {error}")
+    if options.output == "json":
+        _print_as_json(outcomes, failures)
+    for name, done in outcomes.items():
+        if options.output != "json":
+            _print(done, name if len(sources) > 1 else "")
+        for problem in [*sorted(set(done.refusals)), *done.backlogs]:
+            warn(problem)
+    for failure in failures:
+        warn(failure)
+    if failures or any(each.refusals for each in outcomes.values()):
+        return 2
+    return int(
+        any(each.report.findings or each.report.unverified for each in outcomes.values()) and not options.exit_zero
+    )
+
+
+def _pass_over(
+    source: Source, options: Namespace, settings: Settings, policy: PolicyFile, show: Callable[[str], None]
+) -> _Outcome:
+    from django.db import connection
+
+    from reconciler.alerts.running import alert_once
+    from reconciler.engine.passes import run_pass
+    from reconciler.engine.target import Target
+
+    cluster, most = source.cluster, most_repairs(options)
+    with closing(connection):
         refuse_a_stranger(cluster, options, settings)
-        reading = read_all(cluster, shared.namespaces(options), settings, show)
-        target = Target.register(cluster, settings, shared.namespaces(options), options.grace, policy)
+        reading = read_all(cluster, source.namespaces, settings, show)
+        target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
         done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
         show("Sending alerts")
-        backlogs = alert_once(target, options.context)
+        backlogs = alert_once(target, source.context)
+        actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     notes = notes_on(reading.inventory, reading.gaps, cluster)
-    flags = repair_flags(options.context, options.grace is not None or policy.current.sets_grace)
+    flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
     report.add(done.diagnoses)
     report.weigh({uid: (each.standing, each.verdict) for uid, each in done.incidents.items()})
-    actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
-    if options.output == "json":
-        print_json(report.as_json() | {"actions": list(map(_as_json, actions))})
-    else:
-        for action in actions:
+    return _Outcome(report, actions, done.repairs.refusals, backlogs)
+
+
+def _print(done: _Outcome, heading: str) -> None:
+    if done.report.findings or done.actions or sys.stdout.isatty():
+        if heading:
+            say(f"Cluster {heading}", "bold")
+        for action in done.actions:
             say(f"{action.workflow}: {action.kind}: {action.name}: {action.get_outcome_display()}. {action.detail}")
-        report.print_findings()
-        if report.findings or actions or sys.stdout.isatty():
-            say(report.summary())
-        for note in report.notes:
-            warn(note)
-    for problem in [*sorted(set(done.repairs.refusals)), *backlogs]:
-        warn(problem)
-    return 2 if done.repairs.refusals else int(bool(report.findings or report.unverified) and not options.exit_zero)
+        done.report.print_findings()
+        say(done.report.summary())
+    for note in done.report.notes:
+        warn(f"{heading}: {note}" if heading else note)
+
+
+def _print_as_json(outcomes: dict[str, _Outcome], failures: list[str]) -> None:
+    merged: Json = {"examined": 0, "findings": [], "warnings": [], "notes": list(failures), "quiet": [], "actions": []}
+    for name, done in outcomes.items():
+        for key, value in (done.report.as_json() | {"actions": list(map(_as_json, done.actions))}).items():
+            merged[key] += value if key in ("examined", "notes") else [each | {"cluster": name} for each in value]
+    print_json(merged)
 
 
 def _watch(options: Namespace, settings: Settings) -> int:
-    target = start_watching(shared.connect(options, settings), options, settings)
-    from reconciler.alerts.running import alerting
-    from reconciler.archive.retention import housekeeping
-    from reconciler.engine.daemon import running
-
-    announce(f"Watching cluster {target.cluster.identity.name}; {'repairing' if options.apply else 'not repairing'}.")
-    with (
-        suppress(KeyboardInterrupt),
-        metrics_listener.serving_metrics(options, target),
-        running(target, most_repairs(options)),
-        housekeeping(settings.retention),
-        alerting(target, options.context),
-    ):
+    with suppress(KeyboardInterrupt), watching(every_source(options, settings), options, settings) as targets:
+        names = listed((target.cluster.identity.name for target in targets), most=20)
+        announce(f"Watching cluster {names}; {'repairing' if options.apply else 'not repairing'}.")
         while True:  # a signal that reaches another thread would not end a plain wait
             time.sleep(1)
     return 0

@@ -1,7 +1,10 @@
-"""What `serve` and `reconcile` do before they settle in."""
+"""What `serve` and `reconcile --watch` do before they settle in, and keep doing."""
 
 import signal
+import sys
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from reconciler.alerts.receivers import checked_policy
@@ -9,7 +12,8 @@ from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import check_namespace
-from reconciler.commands.options import namespaces
+from reconciler.commands.metrics_listener import serving_metrics
+from reconciler.commands.sources import Source
 from reconciler.commands.terminal import warn
 from reconciler.config import Settings
 from reconciler.database import open_database
@@ -19,33 +23,55 @@ from reconciler.phrases import listed
 if TYPE_CHECKING:
     from reconciler.engine.target import Target
 
+_TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries
 
-def start_watching(cluster: Cluster, options: Namespace, settings: Settings) -> "Target":
-    """Fail now on what would otherwise fail for ever. An outage of a cluster that is already mirrored is waited out."""
+
+@contextmanager
+def watching(sources: Sequence[Source], options: Namespace, settings: Settings) -> Iterator[list["Target"]]:
     policy = checked_policy(settings)
     open_database(settings)
-    from reconciler import models
+    from reconciler.alerts.running import alerting
+    from reconciler.archive.retention import housekeeping
+    from reconciler.engine.broadcast import broadcasting
+    from reconciler.engine.daemon import running
     from reconciler.engine.target import Target
 
-    refuse_a_stranger(cluster, options, settings)
-    try:
-        for namespace in namespaces(options):
-            cluster.list(Kind.WORKFLOW, namespace, labels="refloat-matches-nothing")
-            check_namespace(cluster, namespace)
-    except TransientError as error:
-        if not models.Cluster.objects.filter(key=cluster.identity.key).exists():
-            raise
-        warn(f"{error} Until it answers, the stored data is stale.")
+    if len(sources) == 1:  # of several, one that fails shows as stale, and holds up no other
+        refuse_a_stranger(sources[0].cluster, options, settings)
+        _check(sources[0])
     # Every step is safe to cut short, so SIGTERM may act like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return Target.register(cluster, settings, namespaces(options), options.grace, policy)
+    sys.setswitchinterval(_TURN_SECONDS)
+    targets = [Target.register(each.cluster, settings, each.namespaces, options.grace, policy) for each in sources]
+    with ExitStack() as stack:
+        stack.enter_context(serving_metrics(options, targets))
+        stack.enter_context(broadcasting(settings.redis_url))
+        stack.enter_context(housekeeping(settings.retention))
+        for target, source in zip(targets, sources, strict=True):
+            stack.enter_context(running(target, most_repairs(options)))
+            stack.enter_context(alerting(target, source.context))
+        yield targets
+
+
+def _check(source: Source) -> None:
+    """Fail now on what would otherwise fail for ever. An outage of a cluster that is already mirrored is waited out."""
+    from reconciler import models
+
+    try:
+        for namespace in source.namespaces:
+            source.cluster.check(Kind.WORKFLOW, namespace)
+            check_namespace(source.cluster, namespace)
+    except TransientError as error:
+        if not models.Cluster.objects.filter(key=source.cluster.identity.key).exists():
+            raise
+        warn(f"{error} Until it answers, the stored data is stale.")
 
 
 def refuse_a_stranger(cluster: Cluster, options: Namespace, settings: Settings) -> None:
     """`kubectl config use-context` in another terminal must not send cron's repairs to another cluster."""
     from reconciler import models
 
-    if not options.apply or options.context or settings.cluster_name:
+    if not options.apply or options.context or settings.cluster_name or settings.clusters:
         return
     identity, known = cluster.identity, dict(models.Cluster.objects.values_list("key", "name"))
     if known and identity.key not in known:

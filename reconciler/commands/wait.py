@@ -12,6 +12,7 @@ from time import monotonic
 
 from reconciler.argo.fleet import Name
 from reconciler.commands import options as shared
+from reconciler.commands.sources import connect
 from reconciler.commands.terminal import say, warn
 from reconciler.config import Settings
 from reconciler.durations import format_duration
@@ -31,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, settings: Settings) -> int:
-    cluster = shared.connect(options, settings)
+    cluster = connect(options, settings)
     names = dict.fromkeys(shared.workflow_name(text, options, cluster) for text in options.workflows)
     waiting = {name: read_afresh(cluster, name, settings) for name in names}
     deadline = None if options.timeout is None else monotonic() + max(options.timeout.total_seconds(), 0.2)

@@ -11,7 +11,7 @@ from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
 from reconciler.argo.types import Json
 from reconciler.cluster.errors import ForbiddenError, NotFoundError
-from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Stream
+from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Stream
 from reconciler.demo.controller import controller_objects
 from reconciler.demo.playback import Playback
 from reconciler.demo.player import Player
@@ -56,10 +56,13 @@ class DemoCluster:
             keys = [*controller_objects(self.now()), *(entry.key for entry in store.select(Selection(kind, namespace)))]
         return [key[1:] for key in keys if key[0] is kind and namespace in ("", key[1])]
 
-    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
+    def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
         with self._present() as store:
             entries = store.select(Selection(kind, namespace, labels))
-            return Listing([entry.event.raw for entry in entries], str(store.version))
+            return Listing([parse(entry.event.raw) for entry in entries], str(store.version))
+
+    def check(self, kind: Kind, namespace: str) -> None:
+        """The recordings refuse nothing."""
 
     def watch(
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0

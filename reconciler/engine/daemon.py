@@ -1,20 +1,25 @@
 """The threads behind `serve` and `reconcile --watch`."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 
-from django.db import close_old_connections, connection
+from django.db import Error, close_old_connections, connection
+from django.db.models import Q
 
 from reconciler.engine.supervision import announce_repairs, supervise
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import repair_due
 from reconciler.engine.verification import settle_abandoned
-from reconciler.engine.watcher import watch
+from reconciler.engine.watcher import RENEW_SECONDS, watch
 from reconciler.models import Coverage, Revision, exclusive
+from reconciler.models.cluster import Lease
+from reconciler.models.writing import ClaimLostError, fenced
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +32,15 @@ _BETWEEN_FULL_PASSES = timedelta(minutes=1)
 @contextmanager
 def running(target: Target, most_repairs: int | None) -> Iterator[None]:
     """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass. None is the policy's."""
-    stop, tender = threading.Event(), _Tender(target, most_repairs)
-    watchers = [threading.Thread(target=watch, args=(target, each, stop), daemon=True) for each in target.namespaces]
+    stop, holder = threading.Event(), secrets.token_hex(8)
+    tender = _Tender(target, most_repairs, holder)
+    watchers = [
+        threading.Thread(target=watch, args=(target, each, holder, stop), daemon=True) for each in target.namespaces
+    ]
     # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
     others = [
-        threading.Thread(target=repeat, args=(each, stop), daemon=True) for each in (tender.review, tender.repair)
+        threading.Thread(target=repeat, args=(each, stop), daemon=True)
+        for each in (tender.take_turns, tender.review, tender.repair)
     ]
     for thread in [*watchers, *others]:
         thread.start()
@@ -43,6 +52,8 @@ def running(target: Target, most_repairs: int | None) -> Iterator[None]:
             thread.join(5)  # time to give up the lease, so that the next process need not wait for it
         for thread in others:
             thread.join(0.5)  # a repair that is cut short is settled by the next process
+        with suppress(Error):
+            tender.hand_over()
 
 
 def repeat(step: Callable[[], float | None], stop: threading.Event) -> None:
@@ -53,6 +64,8 @@ def repeat(step: Callable[[], float | None], stop: threading.Event) -> None:
         try:
             close_old_connections()
             pause = step() or pause
+        except ClaimLostError:
+            log.warning("Another process has taken over the repairs")
         except Exception:
             log.exception("A background step failed, and will be tried again")
     connection.close()
@@ -65,12 +78,25 @@ def is_view_stale(target: Target) -> bool:
 
 
 class _Tender:
-    def __init__(self, target: Target, most_repairs: int | None) -> None:
-        self._target, self._most_repairs = target, most_repairs
+    def __init__(self, target: Target, most_repairs: int | None, holder: str) -> None:
+        self._target, self._most_repairs, self._holder = target, most_repairs, holder
+        self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
         self._began_at = time.monotonic()
         self._reviewed: tuple[float, object] = (float("-inf"), None)
         self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
+
+    def take_turns(self) -> float:
+        if self._most_repairs != 0:
+            leases = {
+                each: Lease(self._target.coverage(each).pk, self._holder, True) for each in self._target.namespaces
+            }
+            self._turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
+        return RENEW_SECONDS
+
+    def hand_over(self) -> None:
+        for lease in self._turns.values():
+            lease.release()
 
     def review(self) -> None:
         target, clock = self._target, time.monotonic()
@@ -81,20 +107,28 @@ class _Tender:
                 Revision.advance()  # pages show it
         if not is_settled or (is_stale and clock - self._began_at < _FIRST_LIST_SECONDS):
             return
-        state = (Revision.current(), is_stale)
-        if state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS:
-            if self._most_repairs != 0:
-                announce_repairs(target, is_daemon=True)
-            self._is_any_due = bool(supervise(target, is_stale))
+        state = (Revision.current(), is_stale, list(self._turns))
+        is_new = state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS
+        if is_new and self._is_on_duty():
+            with fenced(self._is_on_duty):
+                if self._turns:
+                    announce_repairs(target, is_daemon=True)
+                self._is_any_due = bool(supervise(target, is_stale))
             self._reviewed = (clock, state)
 
+    def _is_on_duty(self) -> bool:
+        return Coverage.objects.filter(Q(holder=self._holder) | Q(repairer=self._holder)).exists()
+
     def repair(self) -> float | None:
-        target = self._target
-        settle_abandoned(target)
+        target, turns = self._target, self._turns
+        if self._is_on_duty():
+            settle_abandoned(target)
         most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
-        if not (most and self._is_any_due):
+        if not (most and turns and self._is_any_due):
             return None
-        repairs = repair_due(target, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(target))
+        with fenced(lambda: all(lease.renew() for lease in turns.values())):
+            ours = replace(target, namespaces=list(turns))
+            repairs = repair_due(ours, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(ours))
         for action in repairs.actions:
             log.info("%s on %s: %s. %s", action.name, action.workflow, action.get_outcome_display(), action.detail)
         for refusal in set(repairs.refusals):

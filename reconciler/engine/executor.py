@@ -13,12 +13,13 @@ from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError, ConflictError, NotFoundError, UnreachableError
 from reconciler.cluster.reading import FreshCase
 from reconciler.engine import concealing, copies, last_check, left_behind, requests, trace, verification
-from reconciler.engine.ledger import ClaimLostError, Ledger
+from reconciler.engine.ledger import Ledger
 from reconciler.engine.previews import GoneError, Preview, WriteRecord, read_afresh
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
 from reconciler.models import Action
 from reconciler.models.base import compress
+from reconciler.models.writing import ClaimLostError
 from reconciler.plans.plan import Plan, Safety
 from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import authorize
@@ -139,7 +140,7 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
     if last.name in _NEVER_FOLLOWED:
         return None
     name, uid = (last.namespace, last.workflow.name), last.workflow.uid
-    with suppress(RefloatError):  # whatever is left opens as an incident of its own
+    with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)
         if not fresh.case.workflow.is_completed:
             return None

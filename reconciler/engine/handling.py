@@ -10,7 +10,7 @@ from reconciler.durations import format_duration
 from reconciler.engine import auditing
 from reconciler.engine.requests import BusyError, clean_reason
 from reconciler.errors import RefloatError
-from reconciler.models import Breaker, Incident, Pause, Remark, exclusive
+from reconciler.models import Breaker, Incident, Pause, Remark, Workflow, exclusive
 from reconciler.policy.authority import READ_ONLY, NotAllowedError, require, require_overall_admin, why_not_allowed
 
 LONGEST_MUTE = timedelta(days=90)
@@ -50,6 +50,7 @@ def remark(
         until = changes[what]["muted_until"] if what is What.MUTE else None
         made = Remark.objects.create(incident=incident, actor=name, what=what, text=text, until=until, created_at=now)
         auditing.done(actor, what, place=place)
+        Workflow.objects.filter(pk=incident.workflow_id).touch()
     incident.refresh_from_db()
     return made
 

@@ -6,10 +6,7 @@ from django.utils import timezone
 
 from reconciler.engine.requests import CLAIM
 from reconciler.models import Action, Workflow, exclusive
-
-
-class ClaimLostError(Exception):
-    """The claim ran out and another process has taken the Action over, so this one must do no more."""
+from reconciler.models.writing import ClaimLostError
 
 
 class Ledger:

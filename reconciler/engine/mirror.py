@@ -33,6 +33,7 @@ def record(
     departed_pods: Mapping[str, list[Pod]] | None = None,
 ) -> None:
     """Store workflows, with their pods' states and their incidents. `departed_pods` is by workflow UID."""
+    diagnoses = [each for each in diagnoses if _fits(each.case.workflow)]
     for diagnosis in diagnoses:
         if diagnosis.case.workflow.is_gone:
             remains.record(cluster_id, diagnosis, read_at)
@@ -58,6 +59,13 @@ def mark_missing(cluster_id: int, namespace: str, present: Collection[str], list
     """After a whole list, and only then, a run that it lacks has been deleted. One stored since may just be newer."""
     known = Workflow.objects.within(cluster_id, namespace).live().filter(stored_at__lt=listed_at)
     mark_gone(cluster_id, set(known.values_list("uid", flat=True)).difference(present), unseen=True)
+
+
+def _fits(workflow: argo.Workflow) -> bool:
+    """No real run fails this, but a CronWorkflow can name anything, and PostgreSQL would refuse the whole batch."""
+    meta = workflow.meta
+    is_short = max(len(meta.name), len(meta.namespace)) <= 253 and len(meta.uid) <= 128
+    return is_short and "\0" not in meta.name + meta.namespace + meta.uid
 
 
 def _record_batch(

@@ -15,7 +15,7 @@ from reconciler.argo.offloading import offloaded, with_nodes
 from reconciler.argo.types import Json
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError
-from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Stream
+from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Parse, Stream
 from reconciler.config import Settings
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
@@ -72,9 +72,13 @@ class ClusterWithNodes:
     def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
         return self._cluster.places(kind, namespace)
 
-    def list(self, kind: Kind, namespace: str, labels: str = "") -> Listing:
-        listing = self._cluster.list(kind, namespace, labels)
-        return replace(listing, items=[*map(self.filled, listing.items)]) if kind is Kind.WORKFLOW else listing
+    def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
+        return self._cluster.list(
+            kind, namespace, labels, lambda raw: parse(self.filled(raw) if kind is Kind.WORKFLOW else raw)
+        )
+
+    def check(self, kind: Kind, namespace: str) -> None:
+        self._cluster.check(kind, namespace)
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
         return self._cluster.events(namespace, fields, most)

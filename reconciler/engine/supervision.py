@@ -12,7 +12,7 @@ from django.utils import timezone
 from reconciler.argo import keys
 from reconciler.engine import breakers
 from reconciler.engine.target import Target
-from reconciler.models import Action, Breaker, Coverage, Incident, Label, Pause, Revision, exclusive
+from reconciler.models import Action, Breaker, Coverage, Incident, Label, Pause, Revision, Workflow, exclusive
 from reconciler.models.incident import IncidentQuerySet
 from reconciler.policy.verdicts import (
     HOUR,
@@ -57,7 +57,7 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
             changed.append(incident)
     if changed:
         with exclusive():
-            Revision.advance()
+            Workflow.objects.filter(pk__in=[each.workflow_id for each in changed]).touch()
             Incident.objects.bulk_update(changed, ["standing", "verdict", "verdict_until", "due_since"], batch_size=100)
     # Those never refused come first, so that a few that cannot be repaired do not use up every pass.
     return sorted(due, key=lambda each: (each[0].refused_at is not None, each[0].refused_at or each[0].since))

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -18,6 +19,7 @@ from reconciler.engine.previews import GoneError
 from reconciler.engine.target import Target
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Breaker, Incident
+from reconciler.models.writing import ClaimLostError
 from reconciler.policy.verdicts import decide
 from reconciler.rules.offers import NotOfferedError
 
@@ -55,7 +57,10 @@ def repair_due(
         tried.update(incident.workflow_id for incident, _ in wave)
         repairs.attempted += len(wave)
         # Not a pool: Python waits for one as it exits, so Ctrl-C would go on repairing for minutes.
-        threads = [threading.Thread(target=_work, args=(target, *each, repairs), daemon=True) for each in wave]
+        threads = [
+            threading.Thread(target=copy_context().run, args=(_work, target, *each, repairs), daemon=True)
+            for each in wave
+        ]
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -93,6 +98,8 @@ def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> 
             Incident.objects.filter(pk=incident.pk).update(refused_at=timezone.now(), refusal=refusal)
         else:
             repairs.actions += execute(target, action, actor)
+    except ClaimLostError:
+        pass  # it is another process's turn
     except Exception as error:  # the other repairs go on, and are reported
         log.exception("Repairing %s failed", row)
         repairs.refusals.append(f"Repairing {row} failed ({error}); see the log.")

@@ -15,9 +15,10 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_case, read_run
 from reconciler.durations import format_duration
 from reconciler.engine import batches, copies, mirror, trace
-from reconciler.engine.ledger import ClaimLostError, Ledger
+from reconciler.engine.ledger import Ledger
 from reconciler.engine.target import Target
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
+from reconciler.models.writing import ClaimLostError
 from reconciler.phrases import quoted
 from reconciler.plans.goals import Goal, Starts, stored_goal
 from reconciler.plans.writes import Method

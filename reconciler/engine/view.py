@@ -1,50 +1,50 @@
 """What a watcher has seen of a cluster, and which of it is still to be stored."""
 
-import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from reconciler.argo.case import PARTS, Case
-from reconciler.argo.decoding import UnreadableError, decode_meta
-from reconciler.argo.fleet import Name, Need
-from reconciler.argo.inventory import Inventory
+from reconciler.argo.decoding import Meta
+from reconciler.argo.fleet import Name
+from reconciler.argo.inventory import Inventory, meta_of
 from reconciler.argo.kinds import Kind
-from reconciler.argo.needs import needs_of
 from reconciler.argo.pods import Pod
 from reconciler.cluster.errors import ClusterError, TransientError
-from reconciler.cluster.following import Listed, Update
-from reconciler.cluster.interface import Cluster, Event
-from reconciler.cluster.lookups import satisfy
+from reconciler.cluster.following import Listed
 from reconciler.cluster.reading import WATCHED
 from reconciler.config import Settings
-from reconciler.engine.offloading import ClusterWithNodes
+from reconciler.engine.shelf import PackedPart, PackedRun, Shelf, packed, unpacked
 
-log = logging.getLogger(__name__)
-
-_NODES_SECONDS = 2.0  # of one look-up, so that a slow database does not cost the watcher its lease
-_COMPLAIN_SECONDS = 300.0
-LOOK_UP_SECONDS = 25.0
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
+
+
+@dataclass(frozen=True)
+class Change:
+    item: Any  # as `packed` makes it
+    is_deletion: bool
 
 
 class View:
     def __init__(self, namespace: str, settings: Settings) -> None:
-        self.inventory = Inventory(settings)
+        self.inventory = Inventory(settings)  # the fleet, and only those workflows that are open
         self.faults: dict[Kind, ClusterError] = {}
-        self.dirty: set[Name] = set()
+        self.changed: set[Name] = set()
+        self.relisted: set[Name] = set()  # they may have changed
+        self.changed_sources: set[str] = set()  # names of templates and crons
+        self.is_picture_new = False  # a kind was listed again, or can no longer be
         self.deleted: list[Case] = []
         self.departed_pods: defaultdict[str, list[Pod]] = defaultdict(list)
-        self.present: set[str] = set()  # UIDs, also of the workflows that the inventory has forgotten
+        self.uids: dict[Name, str] = {}
         self.vanished: set[str] = set()  # UIDs that were seen, and that a later list lacked
         self.relisted_at: datetime | None = None
-        self._namespace = namespace
+        self._namespace, self._shelf = namespace, Shelf()
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
-        self._looked_up_at: dict[Need, float] = {}
-        self._complained_at = float("-inf")
 
     @property
     def can_be_judged(self) -> bool:
@@ -54,76 +54,100 @@ class View:
         may_return = any(isinstance(fault, TransientError) for fault in self.faults.values())
         return not may_return or time.monotonic() > self._patient_until
 
-    def apply(self, kind: Kind, update: Update) -> None:
-        if isinstance(update, Event):
-            self._apply_event(kind, update)
-        elif isinstance(update, Listed) or str(update) != str(self.faults.get(kind)):
-            self._replace(kind, update)
+    def apply(self, kind: Kind, update: Change | Listed | ClusterError) -> None:
+        if not isinstance(update, Change):
+            if isinstance(update, Listed) or str(update) != str(self.faults.get(kind)):
+                self._replace(kind, update)
+        elif isinstance(update.item, PackedRun):
+            self._change_run(update.item, update.is_deletion)
+        elif isinstance(update.item, PackedPart):
+            self._change_part(kind, update.item, update.is_deletion)
+        elif update.item:
+            self.inventory.put(kind, update.item)
+            self.changed_sources.add((meta := meta_of(update.item)).name)
+            if update.is_deletion:
+                self.inventory.remove(kind, meta)
+
+    @contextmanager
+    def opened(self, names: Iterable[Name]) -> Iterator[list[Name]]:
+        """Those that are still in the cluster are in the inventory for the length of the block."""
+        raws = {name: self._shelf.manifest(name) for name in names if name in self.uids}
+        for name, raw in raws.items():
+            self.inventory.put(Kind.WORKFLOW, raw)
+            self._open_parts(name)
+        yield list(raws)
+        for name, raw in raws.items():
+            if (newer := self.inventory.workflows[name].raw) is not raw:  # its offloaded nodes have come
+                self._shelf.workflows[name] = packed(Kind.WORKFLOW, newer).data
+            self.inventory.forget(name)
+
+    def remains(self) -> list[Case]:
+        crons = self.inventory.fleet.crons.items()
+        named = {(place, run.name) for (place, _), cron in crons for run in cron.status.active}
+        suspects = self._shelf.with_deleting_parts
+        opened = {name: self._open_parts(name) for name in named | suspects}
+        suspects &= {name for name, has_deleting_pod in opened.items() if has_deleting_pod}
+        found = list(self.inventory.remains())
+        for name in opened:
+            self.inventory.forget(name)
+        return found
+
+    def _open_parts(self, name: Name) -> bool:
+        """Whether a pod among them is being deleted."""
+        parts = list(self._shelf.parts_of(name))
+        for kind, part in parts:
+            self.inventory.put(kind, part)
+        return any(isinstance(part, Pod) and part.meta.deletion_timestamp for _, part in parts)
 
     def _replace(self, kind: Kind, update: Listed | ClusterError) -> None:
         inventory, scope = self.inventory, self._namespace if kind.is_namespaced else ""
         was_faulty, is_listed = self.faults.pop(kind, None) is not None, isinstance(update, Listed)
         if was_faulty == is_listed:  # it has just failed, or just returned
             self._patient_until = time.monotonic() + PATIENCE_SECONDS
-        if is_listed or kind is not Kind.WORKFLOW:
-            inventory.clear(kind, scope)
         if isinstance(update, ClusterError):
             self.faults[kind] = update
-        else:
-            for raw in update.items:
+        items = list(filter(None, update.items)) if isinstance(update, Listed) else []
+        if is_listed or kind is not Kind.WORKFLOW:
+            inventory.clear(kind, scope)
+        if kind in PARTS:
+            self.relisted |= self._shelf.replace_parts(kind, items)
+        elif kind is not Kind.WORKFLOW:
+            for raw in items:
                 inventory.put(kind, raw)
-            if kind is Kind.WORKFLOW:
-                listed = {workflow.meta.uid for workflow in inventory.workflows.values()}
-                self.vanished = (self.vanished | self.present) - listed
-                self.present, self.relisted_at = listed, update.began_at
+        elif isinstance(update, Listed):
+            self._replace_runs(items)
+            self.relisted_at = update.began_at
+        if isinstance(update, Listed):
+            update.items.clear()  # its watch's thread still refers to it
         inventory.set_listed(kind, scope, is_listed)
         self._awaited.discard(kind)
-        self.dirty.update(inventory.workflows)
+        self.is_picture_new = True
 
-    def _apply_event(self, kind: Kind, event: Event) -> None:
-        inventory = self.inventory
-        name = inventory.put(kind, event.raw)
-        if name and kind is Kind.WORKFLOW:
-            (self.present.discard if event.type == "DELETED" else self.present.add)(inventory.workflows[name].meta.uid)
-        if event.type == "DELETED":
-            if name in inventory.workflows and name:
-                self._keep_last_state(kind, name, event.raw)
-            with suppress(UnreadableError):
-                inventory.remove(kind, decode_meta(event.raw))
-        if name:
-            self.dirty.add(name)
-        elif kind not in PARTS:
-            self.dirty.update(key for key, each in inventory.workflows.items() if each.template_name or each.cron)
+    def _replace_runs(self, runs: list[PackedRun]) -> None:
+        seen, before = set(self.uids.values()), self._shelf.workflows
+        self._shelf.workflows = {each.run.key: each.data for each in runs}
+        self.uids = {each.run.key: each.run.uid for each in runs}
+        self.vanished = (self.vanished | seen).difference(self.uids.values())
+        for run, data in runs:
+            self.inventory.update_run(run)
+            if before.get(run.key) != data:
+                self.relisted.add(run.key)
 
-    def _keep_last_state(self, kind: Kind, name: Name, raw: bytes) -> None:
-        if kind is Kind.WORKFLOW:
-            self.deleted.append(self.inventory.case(name))
-        elif kind is Kind.POD:
-            with suppress(UnreadableError):
-                self.departed_pods[self.inventory.workflows[name].meta.uid].append(Pod.parse(raw))
+    def _change_run(self, item: PackedRun, is_deletion: bool) -> None:
+        name = item.run.key
+        self._shelf.workflows[name], self.uids[name] = item.data, item.run.uid
+        self.inventory.update_run(item.run)
+        self.changed.add(name)
+        if is_deletion:
+            with self.opened([name]):
+                self.deleted.append(self.inventory.case(name))
+            del self._shelf.workflows[name], self.uids[name]
+            self.inventory.remove(Kind.WORKFLOW, Meta(namespace=name[0], name=name[1]))
 
-    def look_up(self, cluster: Cluster, names: Sequence[Name]) -> None:
-        """Fetch what these workflows need, unless it was fetched a moment ago."""
-        if isinstance(cluster, ClusterWithNodes):
-            self._ask_again_for_nodes(cluster, names)
-        clock = time.monotonic()
-        needs = {need for name in names for need in needs_of(self.inventory.case(name))}
-        for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
-            del self._looked_up_at[need]
-            self.inventory.answer(need, None, cluster.now())
-        for need in needs:
-            if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
-                self._looked_up_at[need] = clock
-                with suppress(ClusterError):  # the last answer stands
-                    satisfy(cluster, self.inventory, [need])
-
-    def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
-        deadline = time.monotonic() + _NODES_SECONDS
-        for workflow in [self.inventory.workflows[name] for name in names]:
-            if workflow.nodes_known or not workflow.is_offloaded or time.monotonic() > deadline:
-                continue
-            self.inventory.put(Kind.WORKFLOW, cluster.filled(workflow.raw))
-            problem = cluster.problems.get(workflow.meta.uid)
-            if problem and time.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
-                self._complained_at = time.monotonic()
-                log.warning("The offloaded nodes of %s were not seen. %s", workflow.full_name, problem)
+    def _change_part(self, kind: Kind, item: PackedPart, is_deletion: bool) -> None:
+        self._shelf.put_part(kind, item, is_deletion)
+        self.changed.add(item.owner)
+        if is_deletion:
+            self.inventory.remove(kind, Meta(namespace=item.owner[0], name=item.name))  # in case it was unreadable
+            if item.owner in self.uids and isinstance(pod := unpacked(item.data), Pod):
+                self.departed_pods[self.uids[item.owner]].append(pod)

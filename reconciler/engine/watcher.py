@@ -2,48 +2,60 @@
 
 import logging
 import queue
-import secrets
 import threading
 import time
-from contextlib import suppress
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
 
 from django.db import close_old_connections, connection
 from django.utils import timezone
 
 from reconciler.argo.fleet import Name
 from reconciler.argo.kinds import Kind
-from reconciler.argo.needs import is_settled
 from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.following import Update, follow
+from reconciler.cluster.following import Listed, follow
+from reconciler.cluster.interface import Event
 from reconciler.cluster.reading import WATCHED
+from reconciler.durations import format_duration
 from reconciler.engine import mirror, remains
 from reconciler.engine.log_tails import TailKeeper
+from reconciler.engine.looking_up import LookUps
+from reconciler.engine.next_looks import NextLooks
+from reconciler.engine.shelf import packed
 from reconciler.engine.target import Target
-from reconciler.engine.view import View
-from reconciler.models import Coverage
+from reconciler.engine.view import Change, View
+from reconciler.models import Coverage, Revision, exclusive
+from reconciler.models.cluster import CLOCK, Lease
+from reconciler.models.writing import ClaimLostError, fenced
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 
 log = logging.getLogger(__name__)
 
-_GATHER_SECONDS = 0.1
-_RENEW_SECONDS = 4.0
+RENEW_SECONDS = 4.0
+_GATHER_SECONDS = 0.05
 _REMAINS_SECONDS = 10.0
-_LOOK_AGAIN = timedelta(seconds=30)  # time alone, or a change in another run, can change a diagnosis
+_CLOCKS_AGREE = timedelta(minutes=1)
+
+_Update = tuple[Kind, Change | Listed | ClusterError | None, datetime]  # None says only that the watch is alive
 
 
-def watch(target: Target, namespace: str, stop: threading.Event) -> None:
+def watch(target: Target, namespace: str, holder: str, stop: threading.Event) -> None:
     """Until `stop` is set, mirror the namespace, or stand by while another process does."""
-    holder = secrets.token_hex(8)
     while not stop.is_set():
         try:
             close_old_connections()
-            coverage = target.coverage(namespace)
-            if coverage.hold(holder):
+            lease = Lease(target.coverage(namespace).pk, holder)
+            if lease.take():
                 try:
-                    Watcher(target, coverage, holder).run(stop)
+                    with fenced(lease.renew), closing(Watcher(target, namespace, lease)) as watcher:
+                        watcher.run(stop)
                 finally:
-                    coverage.release(holder)
+                    lease.release()
+        except ClaimLostError:
+            log.warning("Another process has taken over the mirror")
         except Exception:
             log.exception("The mirror stopped, and will start again")
         stop.wait(2)
@@ -51,105 +63,137 @@ def watch(target: Target, namespace: str, stop: threading.Event) -> None:
 
 
 class Watcher:
-    def __init__(self, target: Target, coverage: Coverage, holder: str) -> None:
-        self._target, self._coverage, self._holder = target, coverage, holder
-        self._namespace = coverage.namespace
-        self._view = View(coverage.namespace, target.settings)
-        self._updates: queue.SimpleQueue[tuple[Kind, Update]] = queue.SimpleQueue()
-        self._due: dict[Name, datetime] = {}
-        self._remains_judged_at = float("-inf")
-        self._reported: tuple[float, dict[Kind, str]] = (float("-inf"), {})
+    def __init__(self, target: Target, namespace: str, lease: Lease) -> None:
+        self._target, self._namespace, self._lease = target, namespace, lease
+        self._view = View(namespace, target.settings)
+        self._look_ups, self._next_looks = LookUps(target.cluster, self._view.inventory), NextLooks(target.grace)
+        self._tails, self._done = TailKeeper(target), threading.Event()
+        self._updates: queue.SimpleQueue[_Update] = queue.SimpleQueue()
+        self._heard_at: dict[Kind, datetime] = {}
+        self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
+        self._is_catching_up = True
+        self._due: list[Name] = []
+        self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
+        self._reported: object = None
 
     def run(self, stop: threading.Event) -> None:
-        done, tails = threading.Event(), TailKeeper(self._target)
         for kind in WATCHED:
-            threading.Thread(target=self._follow, args=(kind, done), name=f"watch {kind}", daemon=True).start()
-        try:
-            while not stop.is_set():
-                self._gather()
-                if is_stored := self._view.can_be_judged:
-                    self._store(tails)
-                if not self._report(is_stored):
-                    return
-        finally:
-            done.set()
-            tails.close()
+            threading.Thread(target=self._follow, args=(kind,), name=f"watch {kind}", daemon=True).start()
+        while not stop.is_set():
+            self._gather()
+            if self._view.can_be_judged:
+                self._store_departures()
+                self._store_workflows()
+                self._store_remains()
+            self._report()
 
-    def _follow(self, kind: Kind, done: threading.Event) -> None:
-        while not done.is_set():
+    def close(self) -> None:
+        self._done.set()
+        self._tails.close()
+
+    def _follow(self, kind: Kind) -> None:
+        def put(update: Change | Listed | ClusterError | None = None) -> None:
+            self._updates.put((kind, update, datetime.now(UTC)))
+
+        while not self._done.is_set():
             try:
-                for update in follow(self._target.cluster, kind, self._namespace, done):
-                    self._updates.put((kind, update))
+                for each in follow(self._target.cluster, kind, self._namespace, self._done, partial(packed, kind), put):
+                    put(Change(packed(kind, each.raw), each.type == "DELETED") if isinstance(each, Event) else each)
             except Exception as error:
                 log.exception("Watching %s failed, and will start again", kind.plural)
-                self._updates.put((kind, ClusterError(f"Watching {kind.plural} failed ({error}); see the log.")))
-                done.wait(5)
+                put(ClusterError(f"Watching {kind.plural} failed ({error}); see the log."))
+                self._done.wait(5)
 
     def _gather(self) -> None:
         """Wait for a change, then take in those that follow closely, so that they are stored together."""
-        with suppress(queue.Empty):
-            self._view.apply(*self._updates.get(timeout=1))
-            time.sleep(_GATHER_SECONDS)
-            for _ in range(self._updates.qsize()):
-                self._view.apply(*self._updates.get_nowait())
+        updates = []
+        if not (self._view.can_be_judged and (self._backlog or self._due)):
+            with suppress(queue.Empty):
+                updates.append(self._updates.get(timeout=1))
+                time.sleep(_GATHER_SECONDS)
+        for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
+            self._heard_at[kind] = at
+            if update is not None:
+                self._view.apply(kind, update)
 
-    def _store(self, tails: TailKeeper) -> None:
-        target, view, inventory = self._target, self._view, self._view.inventory
-        now, read_at = target.cluster.now(), timezone.now()
-        view.dirty.update(name for name, due in self._due.items() if due <= now)
+    def _store_departures(self) -> None:
+        cluster_id, view = self._target.cluster_id, self._view
         if view.deleted:
-            mirror.record(target.cluster_id, [Diagnosis(case) for case in view.deleted], read_at, view.departed_pods)
-            mirror.mark_gone(target.cluster_id, [case.workflow.meta.uid for case in view.deleted])
+            mirror.record(cluster_id, [Diagnosis(case) for case in view.deleted], timezone.now(), view.departed_pods)
+            mirror.mark_gone(cluster_id, [case.workflow.meta.uid for case in view.deleted])
             view.deleted.clear()
         if view.relisted_at:
             # `mark_missing` spares what was stored after the list began, which this watcher may have done itself.
-            mirror.mark_gone(target.cluster_id, view.vanished, unseen=True)
-            mirror.mark_missing(target.cluster_id, self._namespace, view.present, view.relisted_at)
-            view.vanished, view.relisted_at = set(), None
-        for name in view.dirty:
-            self._due.pop(name, None)
-        names = sorted(view.dirty & inventory.workflows.keys())
-        view.dirty.clear()
+            mirror.mark_gone(cluster_id, view.vanished, unseen=True)
+            mirror.mark_missing(cluster_id, self._namespace, view.uids.values(), view.relisted_at)
+            view.vanished, view.relisted_at, self._is_catching_up = set(), None, True
+
+    def _store_workflows(self) -> None:
+        view, looks, now = self._view, self._next_looks, self._target.cluster.now()
+        if view.is_picture_new:
+            runs = view.inventory.fleet.runs
+            waiting = view.relisted.union(looks.unsettled)
+            self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: name in runs and runs[name].is_completed))
+        if view.changed_sources:
+            self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
+        names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
+        view.changed, view.relisted, view.changed_sources, view.is_picture_new = set(), set(), set(), False
+        names += self._troubled_among_the_due(now)
         for start in range(0, len(names), mirror.BATCH):
-            view.look_up(target.cluster, names[start : start + mirror.BATCH])
-            diagnoses = [
-                diagnose(inventory.case(name), now, target.grace) for name in names[start : start + mirror.BATCH]
-            ]
-            mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
-            tails.offer(each.case for each in diagnoses)
-            for diagnosis in diagnoses:
-                self._schedule(diagnosis, now)
-            if start and not self._coverage.hold(self._holder):
-                break
+            self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), now)
         view.departed_pods.clear()
-        if time.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in view.faults:
+        self._is_catching_up &= bool(self._backlog)
+
+    def _troubled_among_the_due(self, now: datetime) -> Iterator[Name]:
+        if not self._due and time.monotonic() - self._due_found_at >= 1:
+            self._due, self._due_found_at = self._next_looks.due(now), time.monotonic()
+        taken, self._due = self._due[: mirror.BATCH], self._due[mirror.BATCH :]
+        with self._view.opened(taken) as present:
+            calm = {name for name in present if self._next_looks.put_off(name, self._view.inventory.case(name), now)}
+        return (name for name in taken if name not in calm)
+
+    def _judge(self, names: Collection[Name], now: datetime) -> None:
+        target, view, read_at = self._target, self._view, timezone.now()
+        for name in names:
+            self._backlog.pop(name, None)
+            self._next_looks.drop(name)
+        with view.opened(names) as present:
+            self._look_ups.refresh(present)
+            diagnoses = [diagnose(view.inventory.case(name), now, target.grace) for name in present]
+        mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
+        self._tails.offer(each.case for each in diagnoses)
+        for diagnosis in diagnoses:
+            self._next_looks.note(diagnosis, now)
+
+    def _store_remains(self) -> None:
+        target = self._target
+        if time.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in self._view.faults:
             self._remains_judged_at = time.monotonic()
-            left = [diagnose(case, now, target.grace) for case in inventory.remains()]
-            mirror.record(target.cluster_id, left, read_at)
+            left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
+            mirror.record(target.cluster_id, left, timezone.now())
             remains.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
 
-    def _schedule(self, diagnosis: Diagnosis, now: datetime) -> None:
-        case, workflow = diagnosis.case, diagnosis.case.workflow
-        name = (workflow.namespace, workflow.name)
-        awaits_nodes = workflow.is_offloaded and not workflow.nodes_known and self._target.settings.argo_database_url
-        if diagnosis.matches or awaits_nodes or not is_settled(case):
-            self._due[name] = min(diagnosis.next_due or now + _LOOK_AGAIN, now + _LOOK_AGAIN)
-        else:
-            self._view.inventory.forget(name)
+    def _report(self) -> None:
+        """Renew the lease, and say how fresh the mirror is: no more than its watches are known to be alive."""
+        view = self._view
+        faults: dict[str, str] = {kind: str(fault) for kind, fault in view.faults.items()} | self._about_the_clock()
+        is_current = view.can_be_judged and not self._is_catching_up
+        is_news = (faults, is_current) != self._reported
+        if not is_news and time.monotonic() - self._reported_at < RENEW_SECONDS:
+            return
+        row = Coverage.objects.filter(pk=self._lease.coverage)
+        with exclusive():
+            if problem := faults.get(Kind.WORKFLOW):
+                row.update(problem=problem)
+            elif is_current:
+                heard_at = min(self._heard_at[kind] for kind in (Kind.WORKFLOW, Kind.POD) if kind not in faults)
+                row.update(problem="", fresh_at=heard_at, gaps=faults)
+            if is_news:
+                Revision.advance()
+        self._reported, self._reported_at = (faults, is_current), time.monotonic()
 
-    def _report(self, is_stored: bool) -> bool:
-        """Renew the lease and say how fresh the mirror is. False once another process has the lease."""
-        faults = {kind: str(fault) for kind, fault in self._view.faults.items()}
-        if time.monotonic() - self._reported[0] < _RENEW_SECONDS and faults == self._reported[1]:
-            return True
-        if not self._coverage.hold(self._holder):
-            return False
-        row = Coverage.objects.filter(pk=self._coverage.pk)
-        if problem := faults.get(Kind.WORKFLOW):
-            row.update(problem=problem)
-        elif not is_stored:
-            return True
-        else:
-            row.update(problem="", fresh_at=timezone.now(), gaps=faults)
-        self._reported = (time.monotonic(), faults)
-        return True
+    def _about_the_clock(self) -> dict[str, str]:
+        ahead = timedelta(minutes=round((timezone.now() - self._target.cluster.now()) / _CLOCKS_AGREE))
+        how = f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta() else 'behind'}"
+        text = f"Refloat's clock is {how} the cluster's. It judges by the cluster's, but the times shown can be off."
+        return {CLOCK: text} if ahead else {}

@@ -164,6 +164,8 @@ class Migration(migrations.Migration):
                 ('namespace', models.CharField(blank=True, max_length=253)),
                 ('holder', models.CharField(blank=True, max_length=64)),
                 ('held_until', models.DateTimeField(null=True)),
+                ('repairer', models.CharField(blank=True, max_length=64)),
+                ('repairer_until', models.DateTimeField(null=True)),
                 ('fresh_at', models.DateTimeField(null=True)),
                 ('supervised_at', models.DateTimeField(null=True)),
                 ('applied_at', models.DateTimeField(null=True)),

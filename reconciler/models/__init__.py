@@ -8,8 +8,9 @@ from reconciler.models.label import Label, LabelSet
 from reconciler.models.log_tail import LogTail
 from reconciler.models.occurrence import Occurrence
 from reconciler.models.remark import Remark
-from reconciler.models.revision import Revision, exclusive
+from reconciler.models.revision import Revision
 from reconciler.models.workflow import Workflow, WorkflowBody
+from reconciler.models.writing import exclusive
 
 __all__ = [
     "Action",

@@ -1,12 +1,15 @@
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from reconciler.models.base import WithoutNul
 
 LEASE = timedelta(seconds=15)
+CLOCK = "clock"  # among the gaps: that the two clocks differ
 
 
 class Cluster(models.Model):
@@ -24,7 +27,7 @@ class CoverageQuerySet(models.QuerySet["Coverage"]):
         return self.filter(cluster=cluster_id, namespace__in={"", namespace})
 
     def watched(self) -> "CoverageQuerySet":
-        return self.filter(held_until__gt=timezone.now())
+        return self.filter(held_until__gt=Now())
 
 
 class Coverage(models.Model):
@@ -34,6 +37,8 @@ class Coverage(models.Model):
     namespace = models.CharField(max_length=253, blank=True)
     holder = models.CharField(max_length=64, blank=True)
     held_until = models.DateTimeField(null=True)
+    repairer = models.CharField(max_length=64, blank=True)  # of the daemons with --apply, the one whose turn it is
+    repairer_until = models.DateTimeField(null=True)
     fresh_at = models.DateTimeField(null=True)
     supervised_at = models.DateTimeField(null=True)  # when its incidents were last put to the policy
     applied_at = models.DateTimeField(null=True)  # when a single pass with --apply last began
@@ -53,11 +58,33 @@ class Coverage(models.Model):
     def is_live(self) -> bool:
         return bool(self.fresh_at and not self.problem and timezone.now() - self.fresh_at < 2 * LEASE)
 
-    def hold(self, holder: str) -> bool:
-        """Take the lease, or renew it."""
-        now = timezone.now()
-        free = Q(holder=holder) | Q(held_until=None) | Q(held_until__lte=now)
-        return bool(Coverage.objects.filter(free, pk=self.pk).update(holder=holder, held_until=now + LEASE))
 
-    def release(self, holder: str) -> None:
-        Coverage.objects.filter(pk=self.pk, holder=holder).update(holder="", held_until=None)
+@dataclass(frozen=True)
+class Lease:
+    """The turn to mirror a Coverage, or to repair in it. It runs by the database's clock, which all machines share."""
+
+    coverage: int
+    holder: str
+    is_for_repairs: bool = False
+
+    def take(self) -> bool:
+        who, until = self._columns
+        return self._extend(Q(**{who: self.holder}) | Q(**{until: None}) | Q(**{f"{until}__lte": Now()}))
+
+    def renew(self) -> bool:
+        """False once another process has had it."""
+        return self._extend(Q(**{self._columns[0]: self.holder}))
+
+    def release(self) -> None:
+        who, until = self._columns
+        Coverage.objects.filter(pk=self.coverage, **{who: self.holder}).update(**{who: "", until: None})
+
+    @property
+    def _columns(self) -> tuple[str, str]:
+        return ("repairer", "repairer_until") if self.is_for_repairs else ("holder", "held_until")
+
+    def _extend(self, condition: Q) -> bool:
+        who, until = self._columns
+        return bool(
+            Coverage.objects.filter(condition, pk=self.coverage).update(**{who: self.holder, until: Now() + LEASE})
+        )

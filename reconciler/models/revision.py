@@ -1,19 +1,11 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from django.db import connection, models, transaction
 
-_WRITERS_LOCK = 0x7265666C
+from reconciler.models.occurrence import Occurrence
 
-
-@contextmanager
-def exclusive() -> Iterator[None]:
-    """A transaction beside which no other writer's runs, so what it has read still holds. SQLite's all are."""
-    with transaction.atomic():
-        if connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_WRITERS_LOCK])
-        yield
+# Each is called, on the writer's thread, once a change has been committed in this process.
+listeners: list[Callable[[], None]] = []
 
 
 class Revision(models.Model):
@@ -26,11 +18,26 @@ class Revision(models.Model):
 
     @classmethod
     def current(cls) -> int:
-        return cls.objects.values_list("number", flat=True).first() or 0
+        return cls.with_last_occurrence()[0]
+
+    @classmethod
+    def with_last_occurrence(cls) -> tuple[int, int]:
+        """Every change of someone's rights is an Occurrence. In plain SQL, since each open tab asks at each change."""
+        ours, theirs = cls._meta.db_table, Occurrence._meta.db_table
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT (SELECT max(number) FROM {ours}), (SELECT max(id) FROM {theirs})")
+            number, occurrence = cursor.fetchone()
+        return number or 0, occurrence or 0
 
     @classmethod
     def advance(cls) -> int:
         """Call it inside `exclusive`, so that writers commit in the order of their numbers."""
         if not cls.objects.update(number=models.F("number") + 1):
             cls.objects.create(pk=1, number=1)
+        transaction.on_commit(_tell)
         return cls.current()
+
+
+def _tell() -> None:
+    for listener in list(listeners):
+        listener()

@@ -2,7 +2,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
-from django.db import models
+from django.db import connection, models
 from django.db.models import Case, Exists, OuterRef, When
 from django.db.models.functions import Cast
 
@@ -15,7 +15,9 @@ from reconciler.argo.selectors import Term
 from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.label import Label, LabelSet
-from reconciler.models.revision import Revision, exclusive
+from reconciler.models.revision import Revision
+from reconciler.models.writing import exclusive
+from reconciler.phrases import storable
 from reconciler.rules.records import FindingRecord, as_seen_by
 from reconciler.rules.why import Why
 
@@ -46,6 +48,15 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
         if any("\0" in value for value in identity.values()):
             return None
         return self.filter(**identity).select_related("cluster").order_by("-created_at", "-stored_at").first()
+
+    def revision_of(self, uid: str) -> int | None:
+        """In plain SQL, since each open tab asks at each change."""
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT max(revision) FROM {self.model._meta.db_table} WHERE uid = %s", [storable(uid, 129)]
+            )
+            revision: int | None = cursor.fetchone()[0]
+        return revision
 
     def last_meta(self, cluster_id: int, workflow: argo.Workflow) -> Meta:
         """Of a run that is known only by what it left behind, the labels and annotations that it had."""

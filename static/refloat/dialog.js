@@ -42,6 +42,6 @@ dialog.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.status === 403 && detail.serverResponse.startsWith("<form")) [detail.shouldSwap, detail.isError] = [true, false];
 });
 dialog.addEventListener("htmx:sendError", () => say("Refloat did not answer. Check the audit log before you try again."));
-dialog.addEventListener("htmx:responseError", (event) =>
-  say(`Refloat answered with error ${event.detail.xhr.status}. Reload the page, and try again.`),
+dialog.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
+  say(xhr.status === 503 ? "Refloat cannot use its database, and starts no action meanwhile." : `Refloat answered with error ${xhr.status}. Reload the page, and try again.`),
 );

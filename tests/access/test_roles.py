@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from console.access.models import Binding, User
+from console.access import accounts
+from console.access.models import Binding
 from console.access.roles import actor_for
-from reconciler.actors import Door
+from reconciler.actors import Actor, Door
 from reconciler.engine.executor import execute
 from reconciler.engine.requests import Request, submit
 from reconciler.models import Action, Cluster, Incident, Occurrence, Workflow
@@ -13,7 +14,7 @@ from tests.support import until
 from tests.support.console import client_of, url_of, user_with
 from tests.support.sockets import tab_of
 
-STOPPED = "stopped-before-exit-hook.v3.5.2"
+STOPPED, ROOT = "stopped-before-exit-hook.v3.5.2", Actor("root", Door.COMMAND)
 
 
 def refusal(client, row, name, argument=""):
@@ -144,10 +145,10 @@ def test_the_policy_names_only_ones_own_namespaces(console):
     ("change", "code"),
     [
         pytest.param(lambda client: client.post("/sign-out/"), 4401, id="signed out"),
-        pytest.param(lambda _: User.objects.update(is_active=False), 4401, id="disabled"),
-        pytest.param(lambda _: Binding.objects.filter(namespace="a").delete(), 4403, id="one role revoked"),
-        pytest.param(lambda _: Binding.objects.update(role="viewer"), 4403, id="demoted"),
-        pytest.param(lambda _: Binding.objects.update(role="admin"), None, id="promoted"),
+        pytest.param(lambda _: accounts.change(ROOT, "ana", is_active=False), 4401, id="disabled"),
+        pytest.param(lambda _: accounts.revoke(ROOT, Binding.objects.get(namespace="a")), 4403, id="one role revoked"),
+        pytest.param(lambda _: accounts.grant(ROOT, "ana", "viewer", "", "a"), 4403, id="demoted"),
+        pytest.param(lambda _: accounts.grant(ROOT, "ana", "admin", "", "a"), None, id="promoted"),
     ],
 )
 def test_an_open_socket_ends_with_its_users_rights(empty_console, change, code):

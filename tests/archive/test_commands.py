@@ -95,7 +95,7 @@ def test_the_first_format_opens_whole(refloat):
 
 def test_every_model_is_exported_or_known_to_be_passing():
     derived = {"WorkflowBody", "Label", "LabelSet"}
-    passing = {"Coverage", "Revision", "SignInLink", "Guess"}
+    passing = {"Coverage", "Revision", "SignInLink", "Guess", "SecretKey"}
     ours = {model.__name__ for app in ("reconciler", "access") for model in apps.get_app_config(app).get_models()}
     assert ours == {table.model.__name__ for table in TABLES} | derived | passing
 

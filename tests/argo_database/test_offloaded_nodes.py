@@ -119,7 +119,7 @@ def test_an_outage_changes_neither_the_graph_nor_the_incident(console, kube, the
 
 
 def test_the_watcher_keeps_the_last_nodes_and_tries_again(console, kube, theirs, connect, monkeypatch, caplog):
-    monkeypatch.setattr("reconciler.engine.watcher._LOOK_AGAIN", timedelta(seconds=0.5))
+    monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.5))
     nodes = theirs.offload(kube, name := kube.load(HOOK))
     with running(connect(), 0):
         row = until(Incident.objects.first, "an incident").workflow

@@ -117,8 +117,8 @@ def test_it_goes_on_without_pods_that_do_not_return(target, kube, proxy, monkeyp
 
 
 def test_it_notices_a_change_in_a_template_and_in_the_controllers_settings(target, kube, monkeypatch):
-    monkeypatch.setattr("reconciler.engine.view.LOOK_UP_SECONDS", 0.2)
-    monkeypatch.setattr("reconciler.engine.watcher._LOOK_AGAIN", timedelta(seconds=0.5))
+    monkeypatch.setattr("reconciler.engine.looking_up.LOOK_UP_SECONDS", 0.2)
+    monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.5))
     kube.load("secure-template-edited.v4.1.2")
     with running(target, 0):
         stored(stuck_kind="template-changed-mid-run")

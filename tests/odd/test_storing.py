@@ -20,7 +20,7 @@ from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.console import user_with
-from tests.support.oddities import SEEDS, odd_scene, seeded
+from tests.support.oddities import SEEDS, nested, odd_scene, seeded
 
 GOOD = ["resource-step-deadline.v4.1.2", "healthy-daemon-step.v4.1.2"]
 
@@ -87,3 +87,9 @@ def test_a_run_from_an_end_of_the_calendar_is_stored_and_shown(check, time):
     scene.workflow["metadata"]["creationTimestamp"] = scene.status["startedAt"] = scene.status["finishedAt"] = time
     [row] = check(scene)
     assert 1970 <= row.created_at.year <= 9000
+
+
+def test_a_run_too_deep_to_write_as_yaml_is_shown_as_json(check):
+    scene = Scene("stopped-before-exit-hook.v3.5.2")
+    scene.spec["odd"] = nested(1, 500)
+    assert check(scene)

@@ -7,15 +7,21 @@ from base64 import b64decode, b64encode
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import msgspec
 import urllib3
 
 from tests.support.keys import write_keys
-from tests.support.kinds import ARGO_KINDS
+from tests.support.kinds import ARGO_KINDS, KINDS
 from tests.support.programs import Child, free_port, require
 from tests.support.waiting import until
 
 # The server answers 429, with Retry-After, while its cache of a kind is still filling.
 _WHEN_BUSY = urllib3.Retry(total=30, connect=0, read=0, other=0, allowed_methods=None, raise_on_status=False)
+
+
+def _key(kind, namespace, name):
+    group = "argoproj.io/" if kind in ARGO_KINDS else ""
+    return b64encode(f"/registry/{group}{kind.plural}/{namespace}/{name}".encode()).decode()
 
 
 class ApiError(Exception):
@@ -50,6 +56,7 @@ class ControlPlane:
                 f"--advertise-client-urls={self._etcd_url}",
                 f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
                 "--unsafe-no-fsync",
+                "--quota-backend-bytes=8000000000",
             ]
             self._etcd = Child(etcd, flags, self.folder / "etcd.log")
             stack.callback(self._etcd.stop)
@@ -155,12 +162,25 @@ class ControlPlane:
 
     def overwrite_metadata(self, kind, namespace, name, fields):
         """Set what the API lets no client set, such as creationTimestamp, by editing this plane's etcd."""
-        group = "argoproj.io/" if kind in ARGO_KINDS else ""
-        key = b64encode(f"/registry/{group}{kind.plural}/{namespace}/{name}".encode()).decode()
+        key = _key(kind, namespace, name)
         (entry,) = self._etcd_call("range", key=key)["kvs"]
         stored = json.loads(b64decode(entry["value"]))
         stored["metadata"] |= fields
         self._etcd_call("put", key=key, value=b64encode(json.dumps(stored).encode()).decode())
+
+    def store(self, objects, delete=False):
+        """Straight into etcd, which costs a tenth of what the API does. Each needs a namespace and a UID."""
+        for start in range(0, len(objects), 100):
+            requests = []
+            for each in objects[start : start + 100]:
+                key = {"key": _key(KINDS[each["kind"]], each["metadata"]["namespace"], each["metadata"]["name"])}
+                value = {} if delete else {"value": b64encode(msgspec.json.encode(each)).decode()}
+                requests.append({"request_delete_range" if delete else "request_put": key | value})
+            self._etcd_call("txn", success=requests)
+
+    def compact(self):
+        """Drop etcd's history. The API server's own goes when it restarts."""
+        self._etcd_call("compaction", revision=self._etcd_call("range", key="AA==")["header"]["revision"])
 
     def _etcd_call(self, verb, **body):
         reply = self._http.request("POST", f"{self._etcd_url}/v3/kv/{verb}", json=body, timeout=60)

@@ -58,6 +58,10 @@ class Child:
                 start_new_session=True,
             )
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def output(self):
         return self.log.read_text(errors="replace")
 

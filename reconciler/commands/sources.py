@@ -1,0 +1,75 @@
+"""Which clusters a command works on, by its flags and REFLOAT_CLUSTERS."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from reconciler.config import Settings
+from reconciler.errors import RefloatError
+from reconciler.phrases import listed
+from reconciler.setting_values import NamedCluster
+
+if TYPE_CHECKING:
+    from reconciler.cluster.interface import Cluster
+
+
+@dataclass(frozen=True)
+class Source:
+    cluster: "Cluster"
+    namespaces: list[str]  # one empty name for all of them
+    context: str | None  # what another command needs as --context to reach it
+
+
+def every_source(options: Namespace, settings: Settings) -> list[Source]:
+    asked = list(dict.fromkeys(options.namespace))
+    if not settings.clusters:
+        return [Source(_cluster(options.context, settings), asked or [""], options.context)]
+    chosen = _chosen(options.context, settings)
+    return [
+        Source(_named(each, settings, len(chosen) > 1), asked or list(each.namespaces) or [""], each.name)
+        for each in chosen
+    ]
+
+
+def one_source(options: Namespace, settings: Settings) -> Source:
+    _require_one(options, settings)
+    return every_source(options, settings)[0]
+
+
+def connect(options: Namespace, settings: Settings) -> "Cluster":
+    _require_one(options, settings)
+    if settings.clusters:
+        return _named(_chosen(options.context, settings)[0], settings, is_one_of_many=False)
+    return _cluster(options.context, settings)
+
+
+def _require_one(options: Namespace, settings: Settings) -> None:
+    """Not the current context, which another terminal may have changed."""
+    if len(settings.clusters) > 1 and not options.context:
+        raise RefloatError(f"REFLOAT_CLUSTERS names {_names(settings)}; choose one with --context.")
+
+
+def _chosen(wanted: str | None, settings: Settings) -> list[NamedCluster]:
+    by_name = [each for each in settings.clusters if wanted in (None, each.name)]
+    if chosen := by_name or [each for each in settings.clusters if each.context == wanted]:
+        return chosen
+    raise RefloatError(f"REFLOAT_CLUSTERS has no cluster or context {wanted!r}; it names {_names(settings)}.")
+
+
+def _names(settings: Settings) -> str:
+    return listed((each.name for each in settings.clusters), most=20)
+
+
+def _named(named: NamedCluster, settings: Settings, is_one_of_many: bool) -> "Cluster":
+    return _cluster(named.context, replace(settings, cluster_name=named.name), is_one_of_many)
+
+
+def _cluster(context: str | None, settings: Settings, is_one_of_many: bool = False) -> "Cluster":
+    from reconciler.cluster.kube import KubeCluster  # the client is slow to import
+
+    cluster = KubeCluster(context, settings, is_one_of_many)
+    if not settings.argo_database_url:
+        return cluster
+    from reconciler.engine.offloading import ClusterWithNodes
+
+    return ClusterWithNodes(cluster, settings.argo_database_url, settings)

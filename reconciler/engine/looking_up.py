@@ -1,0 +1,55 @@
+"""Fetching, for a watcher, what its workflows need beyond the watched kinds."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reconciler.argo.fleet import Name, Need
+from reconciler.argo.inventory import Inventory
+from reconciler.argo.kinds import Kind
+from reconciler.argo.needs import needs_of
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.interface import Cluster
+from reconciler.cluster.lookups import satisfy
+from reconciler.engine.offloading import ClusterWithNodes
+
+log = logging.getLogger(__name__)
+
+LOOK_UP_SECONDS = 25.0
+_NODES_SECONDS = 2.0  # of one look-up, so that a slow database does not cost the watcher its lease
+_COMPLAIN_SECONDS = 300.0
+
+
+class LookUps:
+    def __init__(self, cluster: Cluster, inventory: Inventory) -> None:
+        self._cluster, self._inventory = cluster, inventory
+        self._looked_up_at: dict[Need, float] = {}
+        self._complained_at = float("-inf")
+
+    def refresh(self, names: Sequence[Name]) -> None:
+        """Fetch what these workflows need, unless it was fetched a moment ago."""
+        cluster, inventory = self._cluster, self._inventory
+        if isinstance(cluster, ClusterWithNodes):
+            self._ask_again_for_nodes(cluster, names)
+        clock = time.monotonic()
+        needs = {need for name in names for need in needs_of(inventory.case(name))}
+        for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
+            del self._looked_up_at[need]
+            inventory.answer(need, None, cluster.now())
+        for need in needs:
+            if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
+                self._looked_up_at[need] = clock
+                with suppress(ClusterError):  # the last answer stands
+                    satisfy(cluster, inventory, [need])
+
+    def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
+        deadline = time.monotonic() + _NODES_SECONDS
+        for workflow in [self._inventory.workflows[name] for name in names]:
+            if workflow.nodes_known or not workflow.is_offloaded or time.monotonic() > deadline:
+                continue
+            self._inventory.put(Kind.WORKFLOW, cluster.filled(workflow.raw))
+            problem = cluster.problems.get(workflow.meta.uid)
+            if problem and time.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
+                self._complained_at = time.monotonic()
+                log.warning("The offloaded nodes of %s were not seen. %s", workflow.full_name, problem)
