@@ -7,11 +7,15 @@ A slow tab gets fewer messages, each built from the newest state.
 import asyncio
 import io
 import logging
+import random
 import time
 from contextlib import suppress
+from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
+from channels.consumer import get_handler_name
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
@@ -23,12 +27,13 @@ from console.access import identity
 from console.access.middleware import actor_afresh
 from console.live.feed import feed
 from console.live.updates import Held, Update, update_for
+from reconciler.actors import Actor
 from reconciler.models import Revision
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5
-_RIGHTS_SECONDS = 5  # how long they are trusted while the audit log shows no change that could bear on them
+_RIGHTS_SECONDS = 20  # at most, while the audit log shows no change that could bear on them
 _VOUCHED_SECONDS = 60  # a proxy is asked only as a socket opens, so such a socket is ended, and opens again
 SIGNED_OUT, LOST_A_ROLE = 4401, 4403
 _BAD_MESSAGE, _FAULT = 4400, 4500
@@ -37,10 +42,14 @@ _BAD_MESSAGE, _FAULT = 4400, 4500
 class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     _task: asyncio.Task[None] | None = None
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels would go to a thread for each message, to close connections that this one never opens."""
+        await getattr(self, get_handler_name(message))(message)
+
     async def connect(self) -> None:
         self._request = ASGIRequest(self.scope | {"method": "GET"}, io.BytesIO())
         is_ours = self.scope["path"] == reverse("live") and _is_from_our_page(self._request)
-        actor = await database_sync_to_async(actor_afresh, thread_sensitive=False)(self._request) if is_ours else None
+        actor = await self._actor_afresh() if is_ours else None
         if not (actor and actor.grants):
             await self.close()
             return
@@ -76,7 +85,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                         await asyncio.wait_for(self._bell.wait(), max(0, beat_at - loop.time()))
                     self._bell.clear()
                     held, began = self._held, loop.time()
-                    update = await database_sync_to_async(self._update, thread_sensitive=False)(held)
+                    update = await self._update(held)
                     if isinstance(update, int) or began > ends_at:
                         await self.close(update if isinstance(update, int) else None)
                         return
@@ -88,19 +97,23 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             log.exception("A live page failed")
             await self.close(_FAULT)
 
-    def _update(self, held: Held) -> Update | int:
+    async def _update(self, held: Held) -> Update | int:
         """Or the code to close with."""
-        began, (revision, occurrence) = time.thread_time(), Revision.with_last_occurrence()
-        if occurrence != self._checked[0] or time.monotonic() - self._checked[1] > _RIGHTS_SECONDS:
-            if (actor := actor_afresh(self._request)) is None:
+        revision, occurrence = await feed.once_for_all("state", Revision.with_last_occurrence)
+        if occurrence != self._checked[0] or time.monotonic() > self._checked[1]:
+            if (actor := await self._actor_afresh()) is None:
                 return SIGNED_OUT
             changed = self._actor.grants - actor.grants
             if not all(any(each.within(old) == old for each in actor.grants) for old in changed):
                 return LOST_A_ROLE
-            self._actor, self._checked = actor, (occurrence, time.monotonic())
-        update = update_for(self._actor, held, revision)
-        feed.seconds_spent += time.thread_time() - began
-        return update
+            trusted = _RIGHTS_SECONDS * random.uniform(0.5, 1)  # or tabs that opened together would ask together
+            self._actor, self._checked = actor, (occurrence, time.monotonic() + trusted)
+        alike = (self._actor.rights, held.page, tuple(held.regions.items()), held.graph, revision)
+        return await feed.once_for_all(alike, partial(update_for, self._actor, held, revision))
+
+    async def _actor_afresh(self) -> Actor | None:
+        actor: Actor | None = await database_sync_to_async(actor_afresh, thread_sensitive=False)(self._request)
+        return actor
 
 
 def _is_from_our_page(request: ASGIRequest) -> bool:

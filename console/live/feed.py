@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
 
 from channels.db import database_sync_to_async
 from django.conf import settings
@@ -13,13 +15,16 @@ from reconciler.models import Revision, revision
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _POLL_SECONDS, _POLL_SECONDS_WITH_REDIS = 0.25, 2.0  # for the changes that nobody tells of
 _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.05, 1.0
 
 
 class Feed:
     def __init__(self) -> None:
-        self.seconds_spent = 0.0  # of the processor, on tabs, since they were last woken
+        self._seconds_spent = 0.0  # of the processor, on tabs, since they were last woken
+        self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
         self._bells: set[asyncio.Event] = set()
         self._task: asyncio.Task[None] | None = None
 
@@ -32,6 +37,20 @@ class Feed:
             yield
         finally:
             self._bells.discard(bell)
+
+    async def once_for_all(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Do it on a thread, unless another tab has begun the same since the last change."""
+
+        def timed() -> T:
+            began, result = time.thread_time(), work()
+            self._seconds_spent += time.thread_time() - began
+            return result
+
+        under_way, key = self._under_way, (asyncio.get_running_loop(), key)
+        if key not in under_way:
+            under_way[key] = asyncio.ensure_future(database_sync_to_async(timed, thread_sensitive=False)())
+            under_way[key].add_done_callback(lambda _: under_way.pop(key))
+        return cast(T, await asyncio.shield(under_way[key]))
 
     async def _run(self) -> None:
         loop, told, seen = asyncio.get_running_loop(), asyncio.Event(), None
@@ -65,10 +84,10 @@ class Feed:
 
     async def _wake_all(self) -> None:
         """Then rest: in a rush of changes, drawing must leave half of the processor to the work that makes them."""
-        self.seconds_spent, rested = 0.0, 0.0
+        self._seconds_spent, self._under_way, rested = 0.0, {}, 0.0
         for bell in self._bells:
             bell.set()
-        while rested < min(_LONGEST_REST_SECONDS, max(_SHORTEST_REST_SECONDS, 2 * self.seconds_spent)):
+        while rested < min(_LONGEST_REST_SECONDS, max(_SHORTEST_REST_SECONDS, 2 * self._seconds_spent)):
             await asyncio.sleep(_SHORTEST_REST_SECONDS)
             rested += _SHORTEST_REST_SECONDS
 

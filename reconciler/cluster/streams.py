@@ -18,6 +18,7 @@ class ResponseStream:
             while chunk := self._response.read1(1 << 16):
                 yield chunk
         except (urllib3.exceptions.HTTPError, OSError) as error:
+            self._transport.drop_idle_connections()
             raise BrokenWatchError(str(self._transport.unreachable(error))) from None
 
     def lines(self) -> Iterator[bytes]:

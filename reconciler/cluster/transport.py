@@ -66,7 +66,7 @@ class Transport:
             except (urllib3.exceptions.HTTPError, OSError) as error:
                 # A pooled connection may have died while idle. Only a read is safe to send again.
                 if method == "GET" and attempt == 1 and isinstance(error, urllib3.exceptions.ProtocolError):
-                    self._pool.clear()
+                    self.drop_idle_connections()
                     continue
                 raise self.unreachable(error) from None
             if response.status == 401 and not renewed:
@@ -77,6 +77,10 @@ class Transport:
             else:
                 break
         raise self.failure(response.status, status, what)
+
+    def drop_idle_connections(self) -> None:
+        """What has broken one has likely broken the rest, and each would take its whole timeout to say so."""
+        self._pool.clear()
 
     def unreachable(self, error: Exception) -> errors.ClusterError:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error

@@ -1,6 +1,4 @@
 import os
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -77,7 +75,6 @@ def test_it_is_not_held_up_for_ever_by_a_command_that_was_killed(refloat, kube, 
     proxy.before(is_write, kill_it)
     killed = refloat.use(proxy.kubeconfig).start("stop", "a", "--yes")
     killed.process.wait(60)
-    with closing(sqlite3.connect(refloat.home / "refloat.sqlite3")) as database, database:
-        database.execute("UPDATE reconciler_action SET claimed_until = '2020-01-01 00:00:00'")
+    refloat.expire_claims()
     assert refloat("remove-finalizer", "a", "--yes").returncode == 0
     assert [action["outcome"] for action in refloat.rows("action")] == ["unverified", "verified"]

@@ -65,6 +65,18 @@ def _migrated_home():
     return home
 
 
+@cache
+def _migrated_database(server):
+    name = server.new_database()
+    env = {"REFLOAT_HOME": str(server.folder / "home"), "REFLOAT_DATABASE_URL": server.url(name)}
+    subprocess.run([EXECUTABLE, "archive", "prune"], env=env, check=True, capture_output=True)
+    return name
+
+
+def _as_stored(value):
+    return json.dumps(value) if isinstance(value, dict | list) else value
+
+
 class Refloat:
     is_first_run = False  # otherwise it starts from a copy of an empty database, which saves a second a test
 
@@ -72,6 +84,12 @@ class Refloat:
         self.home = home
         self.env = {"REFLOAT_HOME": str(home)}
         self.started = []
+        self._connect = lambda: sqlite3.connect(self.home / "refloat.sqlite3", timeout=30, isolation_level=None)
+
+    def use_postgres(self, server):
+        database = server.new_database(like=None if self.is_first_run else _migrated_database(server))
+        self.env["REFLOAT_DATABASE_URL"], self._connect = server.url(database), lambda: server.connect(database)
+        return self
 
     def use(self, kubeconfig):
         self.env["KUBECONFIG"] = str(kubeconfig)
@@ -110,9 +128,18 @@ class Refloat:
 
     def rows(self, table):
         """What is stored in reconciler_TABLE, oldest first."""
-        with closing(sqlite3.connect(self.home / "refloat.sqlite3", timeout=30)) as database:
-            database.row_factory = sqlite3.Row
-            return [dict(row) for row in database.execute(f"SELECT * FROM reconciler_{table} ORDER BY 1")]
+        return self.sql(f"SELECT * FROM reconciler_{table} ORDER BY 1")
+
+    def sql(self, statement):
+        """The rows of its answer. JSON columns are text, on either database."""
+        with closing(self._connect()) as database:
+            cursor = database.execute(statement)
+            names = [column[0] for column in cursor.description or ()]
+            return [dict(zip(names, map(_as_stored, row), strict=True)) for row in (cursor if names else ())]
+
+    def expire_claims(self):
+        """In place of waiting 90 s for those of a process that was killed."""
+        self.sql("UPDATE reconciler_action SET claimed_until = '2020-01-01 00:00:00'")
 
     def beside(self, name):
         """Another installation, with a data folder of its own."""
@@ -130,8 +157,10 @@ class Refloat:
 
 
 @pytest.fixture
-def refloat(tmp_path):
+def refloat(tmp_path, request):
     runner = Refloat(tmp_path / "home")
+    if os.environ.get("REFLOAT_TEST_DATABASE") == "postgresql" and not request.node.get_closest_marker("sqlite"):
+        runner.use_postgres(request.getfixturevalue("postgres"))
     yield runner
     for running in runner.started:
         running.stop()

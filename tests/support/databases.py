@@ -1,8 +1,9 @@
-"""Real PostgreSQL and MariaDB servers on loopback: `with Postgres() as server: server.new_database()`."""
+"""Real PostgreSQL, MariaDB and Redis servers on loopback: `with Postgres() as server: server.new_database()`."""
 
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, closing
@@ -12,6 +13,7 @@ from urllib.parse import quote
 import psycopg
 import pymysql
 import pytest
+import redis
 
 from tests.support.programs import Child, free_port, require
 from tests.support.waiting import until
@@ -62,11 +64,11 @@ class _Server:
             f"{self.scheme}://{self.user}:{quote(password or self.password, safe='')}@127.0.0.1:{self.port}/{database}"
         )
 
-    def new_database(self):
-        """The name of an empty one."""
+    def new_database(self, like=None):
+        """The name of an empty one, or of a copy."""
         name = f"test_{secrets.token_hex(4)}"
         with closing(self.connect()) as connection:
-            connection.cursor().execute(f"CREATE DATABASE {name}")
+            connection.cursor().execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {like}" if like else ""))
         return name
 
     def _run(self, program, *arguments):
@@ -129,6 +131,36 @@ class MariaDb(_Server):
     def _add_user(self):
         with self._connect_as_root() as connection:
             connection.cursor().execute(f"GRANT ALL ON *.* TO {self.user}@'127.0.0.1' IDENTIFIED BY '{self.password}'")
+
+
+class Redis:
+    def __init__(self, folder):
+        self._port, self._log, self._child = free_port(), folder / "redis.log", None
+        self.url = f"redis://127.0.0.1:{self._port}"
+
+    def start(self):
+        flags = ["--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
+        self._child = Child(require("redis-server"), flags, self._log)
+        until(self._answers, "Redis to start")
+
+    def stop(self):
+        self._child.stop()
+
+    def subscribers(self):
+        with redis.Redis(port=self._port, host="127.0.0.1") as client:
+            return len(client.client_list("pubsub"))
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    server = Redis(tmp_path)
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,9 @@ import json
 import socket
 import ssl
 import threading
+import time
 from contextlib import closing, suppress
+from email.utils import formatdate
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -37,12 +39,13 @@ class Proxy:
         self.kubeconfig = plane.write_kubeconfig(namespace, server=self.url)
         self.requests = []
         self.added_headers = {}
+        self.clock_offset = 0  # seconds, added to the Date of each answer
         self._upstream_port = plane.port
         self._tls = ssl.create_default_context(cafile=plane.ca)
         self._lock = threading.Lock()
         self._server = None
         self._links = set()
-        self._answers, self._callbacks, self._rewrites, self._failures = [], [], [], []
+        self._answers, self._callbacks, self._afterwards, self._rewrites, self._failures = [], [], [], [], []
 
     def __enter__(self):
         self.resume()
@@ -91,6 +94,15 @@ class Proxy:
         """Call `callback()` once, just before the next matching request is forwarded."""
         with self._lock:
             self._callbacks.append((when, callback))
+
+    def after(self, when, callback):
+        """Call `callback()` once, between the server's answer to the next matching request and its delivery."""
+        with self._lock:
+            self._afterwards.append((when, callback))
+
+    def answer_as_usual(self):
+        with self._lock:
+            self._answers.clear()
 
     def rewrite(self, when, change):
         """Forward the next matching request to `change(path)` instead."""
@@ -162,7 +174,11 @@ class _Link(BaseHTTPRequestHandler):
             upstream.request(self.command, self.path, body or None, headers)
             self._upstream = upstream.sock
             reply = upstream.getresponse()
-            self._relay(reply.status, _end_to_end(reply.getheaders()), iter(lambda: reply.read1(65536), b""))
+            if callback := self.proxy._take(self.proxy._afterwards, self.command, self.path):
+                callback()
+            date = formatdate(time.time() + self.proxy.clock_offset, usegmt=True)
+            headers = [(name, date if name == "Date" else value) for name, value in _end_to_end(reply.getheaders())]
+            self._relay(reply.status, headers, iter(lambda: reply.read1(65536), b""))
 
     def _fail(self, status, headers):
         phrase = HTTPStatus(status).phrase
