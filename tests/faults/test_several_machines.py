@@ -19,14 +19,14 @@ def test_a_tab_on_one_replica_follows_what_another_stores_also_while_redis_resta
         kube.patch("Workflow", "stays", {"status": {"progress": progress}})
         tab.await_text(progress)
 
-    _, standby = pair
+    leader, standby = pair
     until(lambda: redis_server.subscribers() == 2, "both to listen")
     with standby.tab("/workflows/") as tab:
         show(tab, "1/777")
         redis_server.stop()
         night.change()
         show(tab, "2/777")
-        standby.running.line_with("Redis does not answer")
+        leader.running.line_with("Redis does not answer")
         redis_server.start()
         until(lambda: redis_server.subscribers() == 2, "both to listen again", 60)
         night.get_stuck()
