@@ -1,26 +1,37 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 PYTEST_ARGS ?=
+SUITE = pytest -n 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
-PROGRAMS := etcd kube-apiserver kubectl argo nginx redis-server
+PROGRAMS := etcd kube-apiserver kubectl argo helm nginx redis-server
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all bench lint tools browser databases
+.PHONY: demo test test-all test-postgresql test-versions bench lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
 
 test: .venv/.installed-dev tools browser
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/$(SUITE)
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest tests/archive/test_searching.py tests/archive/test_retention.py
 
 test-all:
 	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
+
+test-postgresql: .venv/.installed-dev tools browser
+	REFLOAT_TEST_DATABASE=postgresql $(BIN)/$(SUITE)
+
+# The constraints pin the oldest Django. Without them, pip takes the newest of everything.
+test-versions: test
+	$(NEWEST_PYTHON) -m venv .venv-newest
+	.venv-newest/bin/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
+	.venv-newest/bin/$(SUITE)
 
 bench: .venv/.installed-dev tools browser
 	$(BIN)/python -m benchmarks.fleet $(BENCH_ARGS)
@@ -51,7 +62,7 @@ tools:
 	if [ -z "$$missing" ]; then :; \
 	elif [ -n "$(CONDA)" ]; then \
 		"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)" --override-channels --channel conda-forge \
-			etcd kubernetes-server kubernetes-client argo-cli nginx redis-server; \
+			etcd kubernetes-server kubernetes-client argo-cli kubernetes-helm nginx redis-server; \
 	else echo "Not on PATH, and there is no conda to install them:" $$missing; fi
 	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
 		|| echo "promtool is not on PATH, and apt could not fetch it."

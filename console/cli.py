@@ -59,6 +59,7 @@ COMMANDS = {
     "token revoke": ("console.commands.token", "end a token"),
     "token list": ("console.commands.token", "show every token, without its secret"),
     "sign-in-link": ("console.commands.sign_in_link", "print a new one-time link to the console"),
+    "completion": ("console.commands.completion", "print the script that completes commands in a shell"),
 }
 _USAGE = """usage: refloat COMMAND [options]
 
@@ -131,6 +132,10 @@ def _listed(commands: dict[str, str]) -> str:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        from console.commands.completion import complete
+
+        complete()
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "help"):
         print(_USAGE.format(commands=_listed({each: text for each, (_, text) in COMMANDS.items()})))

@@ -11,5 +11,5 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise RefloatError(
-            f"{purpose} needs the `{extra}` extra; install it from Refloat's source with `pip install '.[{extra}]'`."
+            f"{purpose} needs the `{extra}` extra; install Refloat again with it, as in `pip install '.[{extra}]'`."
         ) from None

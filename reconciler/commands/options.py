@@ -24,6 +24,8 @@ def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
         parser.add_argument(
             "-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text
         )
+        text = "as in kubectl; it is the default"
+        parser.add_argument("-A", "--all-namespaces", dest="namespace", action="store_const", const=[], help=text)
     else:
         text = "the namespace of a NAME given without one (default: the context's)"
         parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NS", help=text)

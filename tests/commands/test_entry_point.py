@@ -9,6 +9,7 @@ import pytest
 from console.cli import COMMANDS
 from reconciler.durations import parse_duration
 from tests.support import recordings
+from tests.support.commands import EXECUTABLE
 
 DUMP = recordings.path("resource-step-deadline.v4.1.2")
 MANAGE = Path(__file__).parents[2] / "manage.py"
@@ -39,3 +40,16 @@ def test_it_answers_the_same_through_manage_py(refloat, arguments):
 @pytest.mark.parametrize(("text", "seconds"), [("0", 0), ("0s", 0), ("1h30m", 5400), ("1.5M", 90), ("7d", 604800)])
 def test_it_reads_durations(text, seconds):
     assert parse_duration(text) == timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("rec", "reconcile"), ("archive p", "prune purge"), ("reconcile --ap", "--apply"), ("diagnose -o j", "json")],
+)
+def test_bash_completes(typed, offered):
+    script = """eval "$(refloat completion bash)"; COMP_LINE="refloat $1"; COMP_POINT=${#COMP_LINE}
+        $(complete -p refloat | grep -o '_[a-z_]*') refloat; echo ${COMPREPLY[@]}"""
+    env = {"PATH": f"{EXECUTABLE.parent}:/usr/bin:/bin"}
+    assert subprocess.run(["bash", "-c", script, "", typed], env=env, capture_output=True).stdout.split() == (
+        offered.encode().split()
+    )

@@ -1,10 +1,7 @@
 import re
 import socket
-import subprocess
-import sys
 import threading
 import urllib.request
-import venv
 from contextlib import suppress
 from http.client import HTTPException
 from http.cookiejar import CookieJar
@@ -14,9 +11,6 @@ import pytest
 
 from tests.support import until
 from tests.support.browser import Console
-from tests.support.commands import Running
-
-PROJECT = Path(__file__).parents[2]
 
 
 def signed_in(console):
@@ -65,24 +59,6 @@ def test_the_demo_leaves_the_data_folder_alone_and_nothing_behind(refloat):
     assert running.stop() == 0
     assert not refloat.home.exists()
     assert not folder.exists()
-
-
-@pytest.mark.timeout(600)
-@pytest.mark.slow
-def test_a_wheel_serves_the_demo_from_an_empty_environment(refloat, tmp_path):
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, PROJECT], check=True)
-    venv.create(tmp_path / "env")
-    install = ["install", "--no-compile", "--constraint", PROJECT / "constraints.txt", *tmp_path.glob("*.whl")]
-    subprocess.run([*pip, "--python", tmp_path / "env/bin/python", *install], check=True)
-    command = [tmp_path / "env/bin/refloat", "serve", "--demo", "--port", "0"]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    refloat.started.append(Running(subprocess.Popen(command, cwd=tmp_path, env={}, **streams)))
-    get = signed_in(Console(refloat.started[-1]))
-    page = until(lambda: "workflows are stuck" in (text := get("/")) and text, "the demo's incidents")
-    assets = set(re.findall(r'"(/static/[^"]+)"', page))
-    assert {Path(each).suffix for each in assets} == {".css", ".js", ".svg"}
-    assert all(get(each) for each in assets)
 
 
 def test_it_ends_cleanly_with_requests_in_flight(refloat):

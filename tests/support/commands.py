@@ -81,7 +81,7 @@ class Refloat:
     is_first_run = False  # otherwise it starts from a copy of an empty database, which saves a second a test
 
     def __init__(self, home):
-        self.home = home
+        self.home, self.executable = home, EXECUTABLE
         self.env = {"REFLOAT_HOME": str(home)}
         self.started = []
         self._connect = lambda: sqlite3.connect(self.home / "refloat.sqlite3", timeout=30, isolation_level=None)
@@ -149,7 +149,7 @@ class Refloat:
         stores = {"serve", "reconcile", "archive", "--yes"} & set(arguments) and "--demo" not in arguments
         if stores and not (self.is_first_run or self.home.exists() or "REFLOAT_DATABASE_URL" in self.env):
             shutil.copytree(_migrated_home(), self.home)
-        return [EXECUTABLE, *map(str, arguments)]
+        return [self.executable, *map(str, arguments)]
 
     def _env(self, more):
         inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
