@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +14,7 @@ from reconciler.argo.fleet import Name
 from reconciler.argo.inventory import Inventory, meta_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
+from reconciler.argo.runs import Run
 from reconciler.cluster.errors import ClusterError, TransientError
 from reconciler.cluster.following import Listed
 from reconciler.cluster.reading import WATCHED
@@ -139,10 +140,16 @@ class View:
         self.inventory.update_run(item.run)
         self.changed.add(name)
         if is_deletion:
-            with self.opened([name]):
-                self.deleted.append(self.inventory.case(name))
+            self.deleted.append(self._last_case(item.run))
             del self._shelf.workflows[name], self.uids[name]
             self.inventory.remove(Kind.WORKFLOW, Meta(namespace=name[0], name=name[1]))
+
+    def _last_case(self, run: Run) -> Case:
+        """A Fleet holds a brief of every run, so those that are deleted together share one where it is true of them."""
+        with self.opened([run.key]):
+            case = self.inventory.case(run.key)
+        earlier = self.deleted[-1].fleet if self.deleted else case.fleet
+        return replace(case, fleet=earlier) if earlier.runs.get(run.key) == run else case
 
     def _change_part(self, kind: Kind, item: PackedPart, is_deletion: bool) -> None:
         self._shelf.put_part(kind, item, is_deletion)
