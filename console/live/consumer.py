@@ -54,7 +54,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close()
             return
         self._actor, self._checked = actor, (-1, 0.0)
-        self._held: Held | None = None
+        self._held = Held(page="")  # until its first message, before which nothing is sent
         self._answered, self._bell = asyncio.Event(), asyncio.Event()
         await self.accept()
         self._task = asyncio.create_task(self._keep_current())

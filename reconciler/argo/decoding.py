@@ -79,6 +79,11 @@ def decode_meta(raw: bytes) -> Meta:
     return decode(raw, _Header).metadata
 
 
+def as_json(value: object) -> Any:
+    """Exactly as it would be read back, so that it compares equal to a stored copy."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
 def bounded(time: datetime) -> datetime:
     return min(max(time, datetime(_FIRST_YEAR, 1, 1, tzinfo=UTC)), datetime(_LAST_YEAR, 1, 1, tzinfo=UTC))
 

@@ -90,7 +90,7 @@ class Inventory:
                 metas.append(meta_of(raw))
         self._fleet = None
 
-    def remove(self, kind: Kind, meta: Meta) -> Name | None:
+    def remove(self, kind: Kind, meta: Meta) -> None:
         name = (meta.namespace, meta.name)
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
@@ -98,11 +98,10 @@ class Inventory:
                 self._parts[owner].pop((kind, meta.name), None)
                 if not self._parts[owner]:
                     del self._parts[owner]
-            return owner
+            return
         for held in self._holders(kind):
             held.pop(name, None)
         self._fleet = None
-        return name if kind is Kind.WORKFLOW else None
 
     def clear(self, kind: Kind, namespace: str) -> None:
         """Drop the runs, or the shared objects of a kind, in a namespace or in all, ahead of a new list."""

@@ -34,7 +34,6 @@ class Node(Part, frozen=True):
     finished_at: Time | None = None
     daemoned: bool = False
     task_result_synced: bool = True
-    host_node_name: str = ""
     inputs: Json | None = None
     outputs: Json | None = None
     synchronization_status: Json | None = None

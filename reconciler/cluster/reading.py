@@ -10,6 +10,7 @@ import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
+from reconciler.argo.decoding import as_json
 from reconciler.argo.fleet import Name, template_reference
 from reconciler.argo.inventory import Inventory, parsed
 from reconciler.argo.kinds import Kind
@@ -46,7 +47,7 @@ class FreshCase:
         items = [
             {"apiVersion": kind.api_version, "kind": kind} | msgspec.json.decode(raw) for kind, raw in self.objects
         ]
-        marker = msgspec.json.decode(msgspec.json.encode(Marker.of(self.case, self.now)))
+        marker = as_json(Marker.of(self.case, self.now))
         return {"apiVersion": "v1", "kind": "List", "items": [marker, *items]}
 
 

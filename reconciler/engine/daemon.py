@@ -89,7 +89,8 @@ class _Tender:
     def take_turns(self) -> float:
         if self._most_repairs != 0:
             leases = {
-                each: Lease(self._target.coverage(each).pk, self._holder, True) for each in self._target.namespaces
+                each: Lease(self._target.coverage(each).pk, self._holder, is_for_repairs=True)
+                for each in self._target.namespaces
             }
             self._turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
         return RENEW_SECONDS

@@ -3,6 +3,7 @@
 import msgspec
 
 from reconciler.actors import Actor
+from reconciler.argo.decoding import as_json
 from reconciler.argo.fleet import Name
 from reconciler.argo.marker import Marker, is_shown
 from reconciler.argo.types import Json
@@ -18,7 +19,7 @@ def dump_of(cluster: Cluster, actor: Actor, name: Name, settings: Settings, uid:
 
 def as_file(dump: Json, actor: Actor, mask: bool) -> bytes:
     first, *items = dump["items"]
-    marker = msgspec.json.decode(msgspec.json.encode(msgspec.convert(first, Marker).narrowed(actor.sees)))
+    marker = as_json(msgspec.convert(first, Marker).narrowed(actor.sees))
     shown = [item for item in items if is_shown(item["kind"], item["metadata"].get("namespace", ""), actor.sees)]
     dump = dump | {"items": [marker, *shown]}
     return msgspec.json.format(msgspec.json.encode(masked(dump) if mask else dump), indent=1) + b"\n"

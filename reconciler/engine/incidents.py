@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-import msgspec
-
+from reconciler.argo.decoding import as_json
 from reconciler.engine import concealing
 from reconciler.models import Incident, Workflow
 from reconciler.policy.policy import is_exempt
@@ -55,7 +54,7 @@ def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
 
 
 def _update(incident: Incident, finding: Finding, exempt: bool) -> bool:
-    record = concealing.finding(msgspec.json.decode(msgspec.json.encode(FindingRecord.of(finding))))
+    record = concealing.finding(as_json(FindingRecord.of(finding)))
     if incident.pk and (incident.finding, incident.is_exempt) == (record, exempt):
         return False
     incident.finding, incident.since = record, finding.since

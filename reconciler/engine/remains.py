@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from reconciler.argo.kinds import Kind
-from reconciler.engine import incidents
+from reconciler.engine import incidents, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
 from reconciler.models.base import compress
 from reconciler.rules.diagnosis import Diagnosis
@@ -48,5 +48,5 @@ def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:
     row = Workflow.objects.create(
         **identity, **times, name=workflow.name, phase="Unknown", left_unseen=True, revision=Revision.advance()
     )
-    WorkflowBody.objects.create(workflow=row, manifest=compress(workflow.raw), pods=compress(b"[]"))
+    WorkflowBody.objects.create(workflow=row, manifest=compress(workflow.raw), pods=compress(storing.NO_PODS))
     return row

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from reconciler.argo.decoding import as_json
 from reconciler.argo.pods import Pod
 from reconciler.engine import concealing
 from reconciler.models import LabelSet, Revision, Workflow, WorkflowBody
@@ -74,8 +75,8 @@ def verdict_of(diagnosis: Diagnosis) -> dict[str, Any]:
     noted = [*map(FindingRecord.of, faults), *warnings_of(diagnosis)]
     return {
         "archived_kind": faults[0].kind if faults else "",
-        "warnings": list(map(concealing.finding, _plain(noted))) if noted else None,
-        "why": _plain(why_of(Diagnosis(diagnosis.case) if faults else diagnosis)),
+        "warnings": list(map(concealing.finding, as_json(noted))) if noted else None,
+        "why": as_json(why_of(Diagnosis(diagnosis.case) if faults else diagnosis)),
     }
 
 
@@ -89,7 +90,3 @@ def merged_pods(earlier: bytes, seen: Iterable[Pod]) -> bytes:
         if not (known and known.meta.uid == pod.meta.uid and known.has_ended and not pod.has_ended):
             pods[pod.meta.name] = pod.for_the_record()
     return msgspec.json.encode(list(pods.values()))
-
-
-def _plain(value: object) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))
