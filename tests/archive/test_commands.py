@@ -20,6 +20,8 @@ NAMED = {"REFLOAT_CLUSTER_NAME": "prod"}
 # Written by the first release of this format. Never write it again.
 FORMAT_1 = Path(__file__).with_name("format-1.jsonl")
 
+pytestmark = pytest.mark.sqlite  # they copy a data folder, and some bring a PostgreSQL of their own
+
 
 @pytest.fixture(scope="module")
 def used(plane, tmp_path_factory):

@@ -9,6 +9,8 @@ from tests.support.plane import ControlPlane
 READERS = [["diagnose"], ["wait", "a"], ["repair", "a", "--yes"]]
 STORERS = [["reconcile", "--apply"], ["reconcile", "--watch", "--apply"]]
 
+pytestmark = pytest.mark.sqlite  # several are about the data folder
+
 
 @pytest.fixture(autouse=True)
 def _first_run(refloat):

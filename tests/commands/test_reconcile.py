@@ -24,6 +24,7 @@ def test_it_is_quiet_when_there_is_nothing_to_say(refloat, reconcile, kube):
     assert (done.returncode, done.stdout, done.stderr, len(refloat.rows("workflow"))) == (0, "", "", 1)
 
 
+@pytest.mark.sqlite
 def test_a_pass_leaves_everything_in_the_database_file_itself(refloat, reconcile):
     refloat(*reconcile)
     assert [path.name for path in refloat.home.glob("refloat.sqlite3*")] == ["refloat.sqlite3"]

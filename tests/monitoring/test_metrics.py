@@ -126,7 +126,7 @@ def test_both_ports_are_ready_only_with_a_current_view_and_a_database(console):
 
     assert console.client.get("/metrics").status_code == 404
     console.client.logout()
-    with serving_metrics(Namespace(metrics_port=(port := free_port()), metrics_host=None), console.target):
+    with serving_metrics(Namespace(metrics_port=(port := free_port()), metrics_host=None), [console.target]):
         assert (readiness(), get("/healthz").status, get("/").status) == ((503, b"not ready\n"), 200, 404)
         console.mirror()
         assert readiness() == (200, b"ok\n")
