@@ -109,7 +109,12 @@ def pretty_json(value: object) -> str:
 
 @register.simple_tag
 def run_url(row: Workflow, view: str = "workflow", **more: str) -> str:
-    place = {"namespace": row.namespace, "name": row.name, "uid": row.uid}
+    return run_url_at(row.namespace, row.name, row.uid, view, **more)
+
+
+@register.simple_tag
+def run_url_at(namespace: str, name: str, uid: str, view: str = "workflow", **more: str) -> str:
+    place = {"namespace": namespace, "name": name, "uid": uid}
     if not all(each and "/" not in each for each in place.values()):
         return reverse("workflows")  # it has no address, which must not take down the pages that list it
     return reverse(view, kwargs=place | more)

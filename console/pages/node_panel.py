@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from console.graph.items import Item, Shape
+from console.graph.items import Item, Shape, natural_order
 from console.pages.runs import Run
 from reconciler.argo.artifacts import location_of
 from reconciler.argo.types import Json, mapping, mappings
@@ -27,7 +27,10 @@ def describe_node(run: Run, item_id: str) -> dict[str, Any]:
         "message": _cut((node and node.message) or (ran.node and ran.node.message) or ""),
         "counts": sorted(item.counts().items()) if item.shape is not Shape.RETRY else [],
         "attempts": attempts[-_MOST_VALUES:],
+        "row_of_steps": _row_after(item)[:_MOST_VALUES],
         "pod": pod,
+        # A pod is kept as it was last seen, and one that is force-deleted is never seen to end.
+        "may_pod_be_gone": bool(pod and not pod.has_ended and ran.node and not (ran.node.is_live or ran.node.daemoned)),
         "inputs": _values(run.workflow, node.inputs if node else None),
         "outputs": _values(run.workflow, (node and node.outputs) or (ran.node and ran.node.outputs) or None),
     }
@@ -36,6 +39,12 @@ def describe_node(run: Run, item_id: str) -> dict[str, Any]:
 def _attempts(item: Item) -> list[Item]:
     retry = item if item.shape is Shape.RETRY else item.parent
     return retry.members if retry and retry.shape is Shape.RETRY else []
+
+
+def _row_after(item: Item) -> list[Item]:
+    if item.shape is not Shape.JOINT or item.parent is None:
+        return []
+    return sorted((target for source, target in item.parent.edges if source is item), key=natural_order)
 
 
 def _values(workflow: Workflow, section: Json | None) -> list[tuple[str, str]]:

@@ -98,17 +98,24 @@ def paint(view: View) -> Picture:
     root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
     out_of_reach = site.current().why_no_action(row)
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
-    context["not_theirs"] = why_not_theirs(view.actor, row)
-    may_write = not (context["not_theirs"] or view.actor.is_read_only)
+    latest, not_theirs = _latest(list(actions[:4])), why_not_theirs(view.actor, row)
+    is_acted_on = any(not action.outcome for action in latest)
+    # Between a write and Argo's answer, the finding can offer remedies for a state that is about to pass.
+    is_in_repair = any(action.kind and not action.outcome for action in latest)
+    context["why_no_remedy"] = not_theirs or ("Wait for the repair that is under way." if is_in_repair else "")
+    handling = {"incident": root, "is_acted_on": is_acted_on, "may_write": not (not_theirs or view.actor.is_read_only)}
+    # A finding that has just changed is within its grace period again, while its incident is still open.
+    stuck_on = {finding.kind for finding in findings}
+    warnings = [each for each in row.warnings_for(view.actor) if not (each.is_pending and each.kind in stuck_on)]
     regions = [
         region("heading", "workflow/heading.html", context),
         controls(view.actor, row, run.workflow),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
         region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
-        region("findings", "workflow/findings.html", context | {"warnings": row.warnings_for(view.actor)}),
-        region("handling", "workflow/handling.html", {"incident": root, "may_write": may_write}),
-        region("activity", "workflow/activity.html", {"actions": _latest(list(actions[:4]))}),
+        region("findings", "workflow/findings.html", context | {"warnings": warnings}),
+        region("handling", "workflow/handling.html", handling),
+        region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),
         region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
     ]
     if tab == "timeline":

@@ -3,8 +3,9 @@ from datetime import timedelta
 
 import pytest
 import yaml
+from django.utils import timezone
 
-from reconciler.models import Action, Workflow
+from reconciler.models import Action, Incident, Occurrence, Workflow
 from reconciler.rules.rule import catalogue
 from tests.support.console import url_of
 from tests.support.shapes import dag
@@ -119,3 +120,65 @@ def test_it_shows_a_dead_controller_as_one_item_whatever_it_causes(console):
         "never-picked-up",
     }
     assert 'workflow-controller is down <span class="muted">· holds up 2 workflows' in console.client.get("/").text
+
+
+@pytest.mark.parametrize("name", ["a/b", ""])
+def test_the_audit_log_lists_a_record_of_a_run_that_has_no_address(console, name):
+    run = {"namespace": "ml", "workflow_name": name, "workflow_uid": "1"}
+    Occurrence.objects.create(created_at=timezone.now(), name="stop", outcome="refused", reason="odd one", **run)
+    assert "odd one" in console.client.get("/audit/").text
+
+
+def record_action(row, **fields):
+    preview = {"title": "Run the collection again", "expect": "Argo collects"}
+    place = {"cluster": row.cluster, "namespace": row.namespace, "workflow": row}
+    times = {"created_at": timezone.now(), "claimed_until": timezone.now() + timedelta(minutes=1)}
+    return Action.objects.create(name="rerun-artifact-gc", preview=preview, **place, **times, **fields)
+
+
+def test_it_offers_no_remedy_while_a_repair_is_under_way(console):
+    row = console.load("deleted-and-gc-pod-failed.v4.1.2")
+    remedy, before = url_of(row, "actions/remove-gc-finalizer/"), console.client.get(url_of(row)).text
+    assert remedy in before
+    assert "<b>Cost:</b> It leaves" in before
+    record_action(row, state="verifying")  # as a Stop that will not help, which must not hold up what will
+    assert remedy in console.client.get(url_of(row)).text
+    record_action(row, kind=row.stuck_kind)
+    page = console.client.get(url_of(row)).text
+    assert remedy not in page
+    assert "An action on it is under way" in page
+    assert "Left to a person" not in page
+
+
+def test_it_says_that_a_run_is_still_stuck_after_an_action_that_worked(console):
+    row = console.load("deleted-and-gc-pod-failed.v4.1.2")
+    record_action(row, outcome="verified", ended_at=timezone.now())
+    page = console.client.get(url_of(row)).text
+    assert "The run is stuck now" in page
+    assert url_of(row, "actions/remove-gc-finalizer/") in page
+
+
+def test_it_does_not_repeat_a_finding_as_a_warning(console):
+    row = console.load("deleted-and-gc-pod-failed.v4.1.2")
+    Workflow.objects.update(warnings=[Incident.objects.get().finding | {"is_pending": True, "remedies": []}])
+    assert console.client.get(url_of(row)).text.count('<section class="finding') == 1
+    Incident.objects.all().delete()
+    assert "its remedies appear here" in console.client.get(url_of(row)).text
+
+
+def test_it_names_the_steps_behind_a_dot_of_the_graph(console):
+    row = console.load("resource-step-deadline.v4.1.2")
+    nodes = console.kube.get("Workflow", row.name)["status"]["nodes"]
+    dot = next(key for key, node in nodes.items() if node["type"] == "StepGroup")
+    page = console.client.get(url_of(row, f"?node={dot}")).text
+    assert re.search(r"Starts these steps</h3>\s*<dl><dt><a href=\"\?node=", page)
+
+
+def test_it_does_not_show_the_deleted_pod_of_an_ended_step_as_current(console):
+    row = console.load("healthy-outputs-uploading.v4.1.2")
+    [pod] = (each["metadata"] for each in console.kube.list("Pod") if each["status"]["phase"] == "Running")
+    url = url_of(row, f"?node={pod['annotations']['workflows.argoproj.io/node-id']}")
+    assert "As last seen" not in console.client.get(url).text
+    console.kube.finish(row.name)
+    console.mirror()
+    assert "As last seen" in console.client.get(url).text

@@ -71,7 +71,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
         return replace(
             finding,
             cause="Its instance ID matches no controller",
-            summary=f"The run has {_named(instance)}, which does not match the only controller in sight.",
+            summary=f"The run has {_named(instance)}, which matches no controller in sight.",
             evidence=(*finding.evidence, queues.about(case, other.namespace, seen)),
             remedies=(admission.set_instance_id(case, other), *finding.remedies),
         )

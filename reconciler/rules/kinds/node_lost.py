@@ -50,7 +50,7 @@ def node_lost(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause=f"Machine {hosts[0]} is lost",
-        summary=f"The pod of step {pod_steps.steps_of(found)} cannot end, because machine {listed(hosts)} is silent.",
+        summary=f"The pod of step {pod_steps.steps_of(found)} cannot end, because machine {listed(hosts)} is lost.",
         evidence=evidence(*pod_steps.details(found)),
         nodes=pod_steps.nodes_of(found),
         remedies=(pods.force_delete(case, lost, _MAY_SURVIVE, since, now),),

@@ -73,7 +73,7 @@ def terminal_not_finalized(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause="Argo will not finalize it",
-        summary=f"{state} No step has yet to report, so Argo will not finish it by itself.",
+        summary=f"{state} It waits for no step, yet Argo has not finished it.",
         evidence=evidence(
             f"Daemon {quoted(node.label for node in daemons)} was still up when the run ended." if daemons else None,
             "It is labelled completed, so the controller ignores it." if workflow.is_completed else None,

@@ -76,7 +76,7 @@ def _remedies(case: Case, first: Gap, gaps: list[Gap], since: datetime, now: dat
         "fix-reference",
         "Fix the reference",
         f'Give `{first.reference}` a default, or skip "{first.reader.name}" when there is no such value.',
-        "Then end this run, and submit the workflow again.",
+        "Then submit the workflow again. This run cannot use the fix, and has to be ended.",
     )
     if rows := {gap.reader.group.id: gap.reader.group for gap in gaps if gap.reader.group.type == "StepGroup"}:
         yield unblocking.fail_groups(case, list(rows.values()), since, now)
