@@ -24,6 +24,7 @@ class Case:
     task_results: Mapping[str, TaskResult] = field(default_factory=dict)
     gc_tasks: tuple[GcTask, ...] = ()
     unknown: frozenset[Kind] = frozenset()  # of these kinds, more may exist than were seen
+    is_just_resumed: bool = False  # lifting `spec.suspend` leaves no time in the object, so only a witness knows
 
     def knows(self, kind: Kind) -> bool:
         return kind not in self.unknown
@@ -52,7 +53,8 @@ class Case:
     def is_at_work(self) -> bool:
         """Whether anything runs, may run, or waits for a reason of its own."""
         waits = self.workflow.is_suspended or self.workflow.status.phase in ("", "Pending")
-        return waits or bool(self.running_pods) or any(map(self._is_active, self.workflow.live_nodes))
+        is_active = self.running_pods or any(map(self._is_active, self.workflow.live_nodes))
+        return waits or self.is_just_resumed or bool(is_active)
 
     @cached_property
     def busy_groups(self) -> frozenset[str]:

@@ -75,6 +75,9 @@ class Inventory:
         self._runs.setdefault((run.namespace, run.name), run)
         self._fleet = None
 
+    def is_paused(self, name: Name) -> bool:
+        return name in self._runs and self._runs[name].is_paused
+
     def update_run(self, run: Run) -> None:
         if self._runs.get(run.key) != run:
             self._runs[run.key], self._fleet = run, None

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 from django.db.models import Q
@@ -79,6 +80,7 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
         return False
     read_at = timezone.now()
     case = case and _read(target, action, with_fleet=True)
+    case = case and replace(case, is_just_resumed=action.name == "resume")
     with exclusive():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:

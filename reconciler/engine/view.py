@@ -22,6 +22,7 @@ from reconciler.config import Settings
 from reconciler.engine.shelf import PackedPart, PackedRun, Shelf, packed, unpacked
 
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
+_RESUMING_SECONDS = 120.0  # for the controller to move a run that was suspended
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class View:
         self._namespace, self._shelf = namespace, Shelf()
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
+        self._resumed_until: dict[Name, float] = {}
 
     @property
     def can_be_judged(self) -> bool:
@@ -81,6 +83,11 @@ class View:
             if (newer := self.inventory.workflows[name].raw) is not raw:  # its offloaded nodes have come
                 self._shelf.workflows[name] = packed(Kind.WORKFLOW, newer).data
             self.inventory.forget(name)
+
+    def case(self, name: Name) -> Case:
+        """Of a workflow that is open."""
+        case = self.inventory.case(name)
+        return replace(case, is_just_resumed=True) if time.monotonic() < self._resumed_until.get(name, 0) else case
 
     def remains(self) -> list[Case]:
         crons = self.inventory.fleet.crons.items()
@@ -137,6 +144,10 @@ class View:
     def _change_run(self, item: PackedRun, is_deletion: bool) -> None:
         name = item.run.key
         self._shelf.workflows[name], self.uids[name] = item.data, item.run.uid
+        if self.inventory.is_paused(name) and not item.run.is_paused:
+            clock = time.monotonic()
+            self._resumed_until = {key: at for key, at in self._resumed_until.items() if at > clock}
+            self._resumed_until[name] = clock + _RESUMING_SECONDS
         self.inventory.update_run(item.run)
         self.changed.add(name)
         if is_deletion:

@@ -159,7 +159,7 @@ class Watcher:
             self._next_looks.drop(name)
         with view.opened(names) as present:
             self._look_ups.refresh(present)
-            diagnoses = [diagnose(view.inventory.case(name), now, target.grace) for name in present]
+            diagnoses = [diagnose(view.case(name), now, target.grace) for name in present]
         mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
         self._tails.offer(each.case for each in diagnoses)
         for diagnosis in diagnoses:

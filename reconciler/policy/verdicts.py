@@ -110,7 +110,7 @@ def _why_manual(ruling: Ruling, subject: Subject, remedy: str, conditions: Condi
     if subject.finding.certainty != "confirmed":
         return "the diagnosis is not confirmed"
     if not remedy:
-        return "its remedy has a cost, and the policy does not name it"
+        return "every repair has a cost, and the policy names none"
     return "" if conditions.applying_in & {"", subject.namespace} else "nothing is running with `--apply`"
 
 

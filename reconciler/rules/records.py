@@ -37,7 +37,7 @@ class FindingRecord(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, finding: Finding, within_grace: bool = False) -> "FindingRecord":
-        summary = f"{finding.summary} It may still recover by itself." if within_grace else finding.summary
+        summary = f"{finding.summary} It is within its grace period." if within_grace else finding.summary
         remedies = () if within_grace else tuple(map(RemedyRecord.of, finding.remedies))
         return cls(
             finding.kind,

@@ -24,6 +24,8 @@ def why_failed(workflow: Workflow) -> Why:
         return Why(message or "It failed, and Argo gave no reason")
     step = retry_of(workflow, node) or node
     subject = "It" if step.id == workflow.name else f'Step "{shortened(step.label, 80)}"'
+    if step.type == "StepGroup":  # its label is only a number
+        subject = "A row of steps"
     reason = shortened(node.message)
     return Why(f"{subject} failed: {reason}" if reason else f"{subject} failed")
 

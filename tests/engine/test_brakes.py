@@ -84,7 +84,7 @@ def test_a_remedy_with_a_cost_runs_only_where_it_is_named(kube, cron):
     kube.load("deleted-and-gc-pod-failed.v4.1.2")
     rule = "[[rule]]\nkinds = ['artifact-gc-finalizer']\naction = 'repair'\nremedies = ['remove-gc-finalizer']\n"
     assert cron(rule + "namespaces = ['elsewhere']") == []
-    assert verdicts() == {"manual: Left to a person: its remedy has a cost, and the policy does not name it."}
+    assert verdicts() == {"manual: Left to a person: every repair has a cost, and the policy names none."}
     assert (cron(rule), kube.list("Workflow")) == (["verified"], [])
 
 

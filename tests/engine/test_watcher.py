@@ -159,3 +159,19 @@ def test_it_repairs_when_told_to(target, kube):
         action = until(Action.objects.exclude(ended_at=None).first, "a repair")
     assert (action.outcome, action.door, kube.get("Workflow", name)) == ("verified", "unattended", None)
     assert Incident.objects.get().repaired_by == action
+
+
+def test_the_time_that_a_run_was_suspended_does_not_count_against_it_as_it_resumes(target, kube, monkeypatch):
+    monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.2))
+    name = kube.load("task-group-left-running-injected.v3.5.10")
+    kube.patch("Workflow", name, {"spec": {"suspend": True}})
+    with running(target, 0):
+        live_coverage()
+        lifted = kube.patch("Workflow", name, {"spec": {"suspend": None}})
+        stored(resource_version=lifted["metadata"]["resourceVersion"])
+        assert not Incident.objects.exists()
+
+        monkeypatch.setattr("reconciler.engine.view._RESUMING_SECONDS", 0)
+        for value in (True, None):
+            kube.patch("Workflow", name, {"spec": {"suspend": value}})
+        assert until(Incident.objects.first, "an incident").kind == "parent-not-closed"
