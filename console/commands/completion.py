@@ -1,6 +1,6 @@
 """Print a script that completes commands and flags. In ~/.bashrc or ~/.zshrc:
 
-  eval "$(refloat completion bash)"
+eval "$(refloat completion bash)"
 """
 
 import importlib

@@ -191,7 +191,7 @@ ALIAS_TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in
         "Latin-1 YAML": (WORKFLOW_YAML.encode("latin-1"), "UTF-8"),
         "Latin-1 JSON": (json.dumps(WORKFLOW, ensure_ascii=False).encode("latin-1"), "UTF-8"),
         "deep JSON": ("[" * 200 + "]" * 200, "nested"),
-        "very deep JSON": ("[" * 200_000, "nested"),
+        "very deep JSON": ("[" * 200_000 + "]" * 200_000, "nested"),
         "very deep YAML": (POD_YAML + "x: " + "[" * 200_000, "nested|nesting"),
         "very deep YAML lists": (POD_YAML + "x:\n" + "- " * 200_000, "nested"),
         "deep through aliases": (POD_YAML + ALIAS_TOWER, "nested"),
