@@ -62,7 +62,7 @@ def test_its_commands_run(page, shell, refloat, monkeypatch):
             has_all_it_needs &= not _ELSEWHERE.search(command)
             if command.startswith("export "):
                 exported |= dict(each.split("=", 1) for each in shlex.split(command, comments=True)[1:])
-            elif _OURS.search(command) and "exec " not in command:
+            elif _OURS.search(command) and "…" not in command:
                 options = parsed(command)
                 if has_all_it_needs:
                     run(command.partition("  #")[0], options, shell, refloat)
