@@ -111,6 +111,8 @@ def _agrees(summary: Summary) -> bool:
 
 def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:
     """Wait for the batch to end. True if Ctrl-C cancelled it."""
+    from django.db import connection
+
     from reconciler.engine.batches import cancel
 
     try:
@@ -119,6 +121,7 @@ def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:
             while not ended.wait(0.5):
                 show(_tally(batch))
     except KeyboardInterrupt:
+        connection.close()  # it may have been cut short in the middle of a query
         cancel(batch, actor)
         say("Cancelled. Waiting for the actions that have begun; Ctrl-C again leaves them unchecked.")
         ended.wait()
