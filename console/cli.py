@@ -135,7 +135,7 @@ def _dispatch(arguments: list[str]) -> int:
     if "_ARGCOMPLETE" in os.environ:
         from console.commands.completion import complete
 
-        complete()
+        complete(COMMANDS)
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "help"):
         print(_USAGE.format(commands=_listed({each: text for each, (_, text) in COMMANDS.items()})))

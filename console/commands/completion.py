@@ -9,7 +9,6 @@ from argparse import ArgumentParser, Namespace
 
 import argcomplete
 
-from console.cli import COMMANDS
 from reconciler.config import Settings
 
 
@@ -22,13 +21,13 @@ def run(options: Namespace, settings: Settings) -> int:
     return 0
 
 
-def complete() -> None:
+def complete(commands: dict[str, tuple[str, str]]) -> None:
     """Answer that script, and exit. Only the command that was typed is imported."""
     typed = os.environ.get("COMP_LINE", "").split()[1:]
     root = ArgumentParser("refloat")
     root.add_argument("--version", action="store_true")
     groups = {"": root.add_subparsers()}
-    for name, (module, text) in COMMANDS.items():
+    for name, (module, text) in commands.items():
         group, _, last = name.rpartition(" ")
         if group not in groups:
             groups[group] = groups[""].add_parser(group).add_subparsers()
