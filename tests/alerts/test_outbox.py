@@ -117,6 +117,7 @@ def test_the_page_shows_each_backlog_to_those_who_may_see_it(cron, kube, hooks):
 
 
 @pytest.mark.parametrize("command", [("reconcile",), ("reconcile", "--watch"), ("serve", "--port", "0")], ids=" ".join)
+@pytest.mark.slow
 def test_each_way_of_running_sends_alerts(refloat, kube, hooks, tmp_path, command):
     (policy := tmp_path / "policy.toml").write_text(hooks.table("ops") + hooks.table("down"))
     hooks.answers["down"] = (500, "/down/s3cr3t")

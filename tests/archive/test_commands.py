@@ -55,6 +55,7 @@ def exported(runner):
     return [line | {"id": None} if line["table"] == "run" else line for line in lines]
 
 
+@pytest.mark.slow
 def test_the_round_trip_through_postgresql_loses_nothing(refloat, name, postgres, tmp_path):
     server, back = refloat.beside("server"), refloat.beside("back")
     server.env["REFLOAT_DATABASE_URL"] = postgres.url(postgres.new_database())

@@ -70,6 +70,7 @@ def test_no_remedy_or_control_of_any_recording_rewrites_offloaded_nodes():
     assert "close-nodes" in turned_to_advice
 
 
+@pytest.mark.slow
 def test_commands_see_the_nodes_with_the_connection_and_say_what_to_set_without(kube, theirs, refloat):
     name = kube.load(HOOK)
     nodes, before = theirs.offload(kube, name), kube.versions()

@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.held import hold
 
 
+@pytest.mark.slow
 def test_a_storm_is_held_until_someone_lets_it_through(page, serve, refloat, kube):
     def submit(opener, button, text=None):
         page.get_by_role("link", name=opener, exact=True).click()

@@ -53,6 +53,7 @@ def tour(page, console):
 
 
 @pytest.mark.parametrize(("scheme", "width"), [pytest.param("light", 1400, marks=pytest.mark.slow), ("dark", 375)])
+@pytest.mark.slow
 def test_every_page_is_accessible_and_fits(page, serve, scheme, width):
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})

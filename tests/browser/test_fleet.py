@@ -39,6 +39,7 @@ def test_it_shows_the_fleet_and_keeps_it_fresh(page, serve, refloat, kube):
     expect(page.locator("#locks")).to_contain_text("LEAKED")
 
 
+@pytest.mark.slow
 def test_it_works_in_the_demo(page, serve):
     serve("--demo")
     open_fleet(page)

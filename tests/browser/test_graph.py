@@ -29,6 +29,7 @@ def places(page):
     )
 
 
+@pytest.mark.slow
 def test_a_live_change_moves_nothing_and_keeps_the_selection_and_the_dialog(page, show, kube):
     messages = messages_to(page)
     show(fan_out("wide", 1000, {"shard-5": "Running", "shard-6": "Running"}))

@@ -27,6 +27,7 @@ def open_run(page, serve, refloat, kube):
     page.goto("about:blank")  # or the tab goes on asking while the server stops
 
 
+@pytest.mark.slow
 def test_a_log_streams_through_cuts_with_each_line_once(page, open_run, refloat, node, kube, proxy):
     kube.create(dag("run", {"a": []}, {"a": "Running"}))
     pod, written = node.add_pod("run", "a", is_started=False), []

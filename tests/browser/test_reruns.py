@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import open_run
 from tests.support.waiting import until
 
 
+@pytest.mark.slow
 def test_an_archived_run_is_repaired_and_retried_from_its_page(page, serve, refloat, kube):
     name = kube.load("stopped-before-exit-hook.v3.5.2")
     refloat.use(kube.kubeconfig)

@@ -25,6 +25,7 @@ def hold_up_a_namespace(kube, size):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("size", [12, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_one_confirmation_releases_them_all_and_saves_their_artifacts(page, serve, refloat, kube, size):
     hold_up_a_namespace(kube, size)
     refloat.use(kube.kubeconfig)

@@ -45,6 +45,7 @@ def run(target, workflow, action):
 
 
 @pytest.mark.parametrize(("tape", "action"), RECORDED)
+@pytest.mark.slow
 def test_a_recorded_action_and_its_follow_ups_end_verified(target, tape, action):
     workflow = tape.header.namespace, tape.header.workflow
 

@@ -41,6 +41,7 @@ def test_the_api_server_answers_429(night, proxy):
     night.check(console)
 
 
+@pytest.mark.slow
 def test_the_watches_are_dropped_in_silence(night, proxy):
     console = night.serve("--apply")
     until(lambda: sum("watch=" in path for _, path in proxy.requests) >= 7, "every watch to open")

@@ -69,6 +69,7 @@ def test_the_disk_is_full(night, kube, proxy):
 
 
 @pytest.mark.sqlite  # it brings a PostgreSQL of its own
+@pytest.mark.slow
 def test_postgresql_restarts(night, proxy):
     with Postgres() as server:
         night.refloat.use_postgres(server)

@@ -34,6 +34,7 @@ def test_a_tab_on_one_replica_follows_what_another_stores_also_while_redis_resta
     night.check(standby)
 
 
+@pytest.mark.slow
 def test_a_standby_takes_over_from_a_leader_that_died(night, pair):
     leader, standby = pair
     leader.kill()
@@ -57,6 +58,7 @@ def test_a_leader_that_wakes_from_a_pause_writes_nothing(night, kube, proxy, pai
     assert (night.refloat.rows("workflow"), night.refloat.rows("incident")) == stored
 
 
+@pytest.mark.slow
 def test_a_leader_that_is_paused_in_the_middle_of_a_repair_does_not_go_on_with_it(night, proxy, pair):
     leader, standby = pair
     pause = leader.paused()

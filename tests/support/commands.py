@@ -49,7 +49,7 @@ class Running:
     def stop(self):
         self.process.terminate()
         try:
-            return self.process.wait(15)
+            return self.process.wait(40)
         except subprocess.TimeoutExpired:
             self.process.kill()
             raise
