@@ -40,10 +40,10 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     from console.wire import BoundedFactory
 
     def adopt() -> None:
-        asyncio.get_event_loop().set_exception_handler(report_stray_error)
+        (loop := asyncio.get_event_loop()).set_exception_handler(report_stray_error)
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, BoundedFactory(server))
-        reactor.callLater(0, on_ready)  # once it handles signals; while it starts, it would swallow one
+        loop.call_soon(on_ready)  # once the reactor handles signals; one that came while it starts could be lost
 
     largest = dict.fromkeys(("websocket_max_message_size", "websocket_max_frame_size"), LARGEST_SOCKET_MESSAGE)
     server = Server(application, endpoints=[None], ready_callable=adopt, server_name="", **largest)
