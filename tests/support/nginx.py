@@ -1,5 +1,6 @@
 """A real nginx that ends TLS, with the location block that docs/access.md gives."""
 
+import grp
 import os
 import re
 import shutil
@@ -23,6 +24,8 @@ def nginx(folder, port, sub_path, upstream_port):
     folders = "".join(f"{name}_temp_path {folder};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     tls = f"listen 127.0.0.1:{port} ssl; ssl_certificate {folder}/server.crt; ssl_certificate_key {folder}/server.key;"
     process = f"daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}"
+    if os.geteuid() == 0:  # its default group, nobody, does not exist on Debian
+        process = f"user root {grp.getgrgid(0).gr_name}; {process}"
     (folder / "nginx.conf").write_text(f"{process} http {{ access_log off; {folders} server {{ {tls} {location} }} }}")
     child = Child(program, ["-e", "stderr", "-c", folder / "nginx.conf"], folder / "nginx.log")
     try:
