@@ -86,11 +86,12 @@ def test_it_draws_a_table_on_a_terminal_and_passes_on_no_control_characters(refl
         assert not re.search("\x1b\\[2J|\nforged|\x9b|\u202e", output)
 
 
-def test_it_reads_every_namespace_and_writes_nothing(here, kube, proxy):
+@pytest.mark.parametrize("flags", [[], ["-A"], ["-n", "elsewhere", "--all-namespaces"]])
+def test_it_reads_every_namespace_and_writes_nothing(here, kube, proxy, flags):
     other = kube.another()
     kube.load(KILLED_STEP)
     other.load("deleted-with-no-artifacts.v3.5.10")
-    done = here("diagnose", "-o", "json", kubeconfig=proxy.kubeconfig)
+    done = here("diagnose", *flags, "-o", "json", kubeconfig=proxy.kubeconfig)
     found = {each["namespace"]: each["kind"] for each in json.loads(done.stdout)["findings"]}
     assert found.items() >= {(kube.namespace, "task-result-incomplete"), (other.namespace, "artifact-gc-finalizer")}
     assert (done.returncode, {method for method, _ in proxy.requests}) == (1, {"GET"})

@@ -3,10 +3,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from reconciler.actors import Actor, Door
 from reconciler.cluster.kube import KubeCluster
+from reconciler.commands import bulk
 from reconciler.engine import batch_runner, batches
 from reconciler.engine.verification import settle_abandoned
 from reconciler.errors import RefloatError
@@ -125,6 +127,21 @@ def test_it_writes_a_few_at_a_time_and_a_cancel_sees_only_those_through(target, 
     assert ended.wait(60)
     assert (tally(batch), len(proxy.writes)) == ({"verified": few, "not-run": 10 - few}, few)
     assert Batch.objects.get().state == "cancelled"
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="a query to SQLite cannot be left half sent")
+def test_ctrl_c_in_the_middle_of_a_query_still_cancels(target, previewed):
+    class InterruptedWait(threading.Event):
+        def wait(self, timeout=None):
+            if timeout:
+                connection.connection.pgconn.send_query(b"SELECT 1")
+                raise KeyboardInterrupt
+
+    batch = previewed("suspend", range(2))
+    batches.confirm(target, batch, ANA, None)
+
+    assert bulk._follow(batch, ANA, InterruptedWait())
+    assert tally(batch) == {"not-run": 2}
 
 
 def test_it_does_not_wait_for_one_verification_before_the_next_write(target, kube, previewed):

@@ -29,3 +29,11 @@ def test_it_waits_for_the_controllers_resync():
 
 def test_offloaded_nodes_may_hide_a_reason_to_wait():
     assert stalled().offloaded().diagnosis().matches == ()
+
+
+def test_the_advice_names_the_controller_beside_the_run_although_its_instance_differs():
+    scene = stalled().without("ConfigMap")
+    assert "kubectl -n argo logs" in " ".join(scene.remedy("read-log").effects)
+
+    scene.add("ConfigMap", "workflow-controller-configmap", data={"instanceID": "other"})
+    assert f"kubectl -n {scene.namespace} logs" in " ".join(scene.remedy("read-log").effects)

@@ -79,6 +79,11 @@ def test_the_earliest_failure_is_named(failed):
     assert sentence(failed) == 'Step "lint" failed: early'
 
 
+def test_a_step_group_is_not_named_by_its_number(failed):
+    failed.add_node("[2]", "StepGroup", "Error", finishedAt=failed.time(-30), message="invalid withParam")
+    assert sentence(failed) == "A row of steps failed: invalid withParam"
+
+
 def test_an_attempt_that_was_retried_is_passed_over(failed):
     failed.add_node("lint", "Retry", "Failed", message="No more retries left")
     add_failure(failed, "lint(0)")
