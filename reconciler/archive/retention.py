@@ -69,13 +69,13 @@ def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: N
 
 @contextmanager
 def housekeeping(retention: Retention) -> Iterator[None]:
-    """Prune once an hour, in the background."""
+    """Prune at least once an hour, in the background."""
     stop = threading.Event()
 
     def work() -> None:
         pause = _FIRST_SECONDS
         while not stop.wait(pause):
-            pause = _EVERY_SECONDS
+            pause = min(4 * pause, _EVERY_SECONDS)  # often at first, while the first mirror outgrows the statistics
             try:
                 if (done := prune(retention)) != Pruned():
                     log.info("Pruned %s runs and %s audit records", done.runs + done.failed_runs, done.audit_records)

@@ -20,10 +20,11 @@ def refresh_statistics() -> None:
             cursor.execute(f"ANALYZE {model._meta.db_table}")
         if connection.vendor == "sqlite":
             # It records nothing of an empty partial index, and then takes it for a large one.
+            # An empty table is left without statistics, which would mislead as soon as it fills.
             cursor.executemany(
                 "INSERT INTO sqlite_stat1 SELECT tbl_name, name, '1 1' FROM sqlite_master WHERE type = 'index' "
                 "AND tbl_name = %s AND name NOT IN (SELECT idx FROM sqlite_stat1 WHERE idx IS NOT NULL) "
-                "AND instr(sql, ' WHERE ')",
+                "AND instr(sql, ' WHERE ') AND tbl_name IN (SELECT tbl FROM sqlite_stat1)",
                 [[model._meta.db_table] for model in _JOINED],
             )
 

@@ -376,7 +376,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='workflow',
-            index=models.Index(condition=models.Q(('gone_at', None), ('warnings__isnull', False)), fields=['created_at'], name='workflow_warned'),
+            index=models.Index(condition=models.Q(('gone_at', None), ('warnings__isnull', False)), fields=['cluster', 'created_at'], name='workflow_warned'),
         ),
         migrations.AddIndex(
             model_name='workflow',

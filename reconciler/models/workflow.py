@@ -124,7 +124,9 @@ class Workflow(models.Model):
             models.Index(fields=["stuck_kind"], condition=~models.Q(stuck_kind=""), name="workflow_stuck"),
             models.Index(fields=["archived_kind"], condition=~models.Q(archived_kind=""), name="workflow_flawed"),
             models.Index(
-                fields=["created_at"], condition=models.Q(warnings__isnull=False, gone_at=None), name="workflow_warned"
+                fields=["cluster", "created_at"],
+                condition=models.Q(warnings__isnull=False, gone_at=None),
+                name="workflow_warned",
             ),
             models.Index(fields=["created_at", "id"], condition=models.Q(gone_at=None), name="workflow_live_created"),
         ]

@@ -87,3 +87,14 @@ def test_statistics_do_not_send_small_queries_through_the_archive(archived):
         with connection.cursor() as cursor:
             cursor.execute("DELETE FROM sqlite_stat1")
             cursor.execute("ANALYZE sqlite_master")
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="it is about SQLite's statistics")
+def test_statistics_taken_before_the_first_mirror_do_not_mislead(archived):
+    refresh_statistics()
+    with connection.cursor() as cursor:
+        assert cursor.execute("SELECT * FROM sqlite_stat1 WHERE tbl = 'reconciler_workflow'").fetchall() == []
+        cursor.execute("ANALYZE sqlite_master")
+    warned = Workflow.objects.live().filter(cluster__in=[archived("etl").cluster_id], warnings__isnull=False)
+    for rows in (warned, warned.order_by("-created_at"), warned.filter(namespace="a").order_by("-created_at")):
+        assert "workflow_warned" in rows.explain()
