@@ -32,8 +32,10 @@ class NextLooks:
     def using(self, sources: Collection[str]) -> list[Name]:
         return [name for name, look in self._looks.items() if look.sources[0] in sources or look.sources[1] in sources]
 
-    def due(self, now: datetime) -> list[Name]:
-        return [name for name, look in self._looks.items() if look.at <= now]
+    def due(self, now: datetime) -> tuple[list[Name], list[Name]]:
+        """Those that were not well, and those that were."""
+        due = [(name, look.was_well) for name, look in self._looks.items() if look.at <= now]
+        return [name for name, was_well in due if not was_well], [name for name, was_well in due if was_well]
 
     def drop(self, name: Name) -> None:
         self._looks.pop(name, None)

@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -27,6 +27,7 @@ from reconciler.engine.next_looks import NextLooks
 from reconciler.engine.shelf import packed
 from reconciler.engine.target import Target
 from reconciler.engine.view import Change, View
+from reconciler.memory import return_freed_memory
 from reconciler.models import Coverage, Revision, exclusive
 from reconciler.models.cluster import CLOCK, Lease
 from reconciler.models.writing import ClaimLostError, fenced
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 RENEW_SECONDS = 4.0
 _GATHER_SECONDS = 0.05
 _REMAINS_SECONDS = 10.0
+_UNHURRIED_AT_ONCE = 5
 _CLOCKS_AGREE = timedelta(minutes=1)
 
 _Update = tuple[Kind, Change | Listed | ClusterError | None, datetime]  # None says only that the watch is alive
@@ -73,6 +75,7 @@ class Watcher:
         self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
         self._is_catching_up = True
         self._due: list[Name] = []
+        self._unhurried: list[Name] = []  # due too, but they were well
         self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
         self._reported: object = None
 
@@ -109,7 +112,8 @@ class Watcher:
         updates = []
         if not (self._view.can_be_judged and (self._backlog or self._due)):
             with suppress(queue.Empty):
-                updates.append(self._updates.get(timeout=1))
+                is_resting = self._view.can_be_judged and self._unhurried
+                updates.append(self._updates.get(timeout=_GATHER_SECONDS / 2 if is_resting else 1))
                 time.sleep(_GATHER_SECONDS)
         for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
             self._heard_at[kind] = at
@@ -131,6 +135,7 @@ class Watcher:
     def _store_workflows(self) -> None:
         view, looks, now = self._view, self._next_looks, self._target.cluster.now()
         if view.is_picture_new:
+            return_freed_memory()
             runs = view.inventory.fleet.runs
             waiting = view.relisted.union(looks.unsettled)
             self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: name in runs and runs[name].is_completed))
@@ -138,19 +143,24 @@ class Watcher:
             self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
         view.changed, view.relisted, view.changed_sources, view.is_picture_new = set(), set(), set(), False
-        names += self._troubled_among_the_due(now)
+        names += self._next_due(now, among_the_well=max(_UNHURRIED_AT_ONCE, len(names)))
         for start in range(0, len(names), mirror.BATCH):
             self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), now)
         view.departed_pods.clear()
         self._is_catching_up &= bool(self._backlog)
 
-    def _troubled_among_the_due(self, now: datetime) -> Iterator[Name]:
-        if not self._due and time.monotonic() - self._due_found_at >= 1:
-            self._due, self._due_found_at = self._next_looks.due(now), time.monotonic()
-        taken, self._due = self._due[: mirror.BATCH], self._due[mirror.BATCH :]
+    def _next_due(self, now: datetime, among_the_well: int) -> list[Name]:
+        """After a list, thousands fall due together. A few are taken at a time, or pages would wait for them."""
+        looks = self._next_looks
+        if time.monotonic() - self._due_found_at >= 1:
+            troubled, well = looks.due(now)
+            self._due, self._unhurried = self._due or troubled, self._unhurried or well
+            self._due_found_at = time.monotonic()
+        urgent, taken = self._due[: mirror.BATCH], self._unhurried[: min(among_the_well, mirror.BATCH)]
+        del self._due[: len(urgent)], self._unhurried[: len(taken)]
         with self._view.opened(taken) as present:
-            calm = {name for name in present if self._next_looks.put_off(name, self._view.inventory.case(name), now)}
-        return (name for name in taken if name not in calm)
+            calm = {name for name in present if looks.put_off(name, self._view.inventory.case(name), now)}
+        return urgent + [name for name in taken if name not in calm]
 
     def _judge(self, names: Collection[Name], now: datetime) -> None:
         target, view, read_at = self._target, self._view, timezone.now()
