@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
@@ -19,12 +20,14 @@ T = TypeVar("T")
 
 _POLL_SECONDS, _POLL_SECONDS_WITH_REDIS = 0.25, 2.0  # for the changes that nobody tells of
 _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.05, 1.0
+_PAINTERS = 2  # more would only contend for the interpreter; with one, a huge graph would hold up every tab
 
 
 class Feed:
     def __init__(self) -> None:
         self._seconds_spent = 0.0  # of the processor, on tabs, since they were last woken
         self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
+        self._painters = ThreadPoolExecutor(_PAINTERS, "paint")
         self._bells: set[asyncio.Event] = set()
         self._task: asyncio.Task[None] | None = None
 
@@ -48,7 +51,8 @@ class Feed:
 
         under_way, key = self._under_way, (asyncio.get_running_loop(), key)
         if key not in under_way:
-            under_way[key] = asyncio.ensure_future(database_sync_to_async(timed, thread_sensitive=False)())
+            on_a_thread = database_sync_to_async(timed, thread_sensitive=False, executor=self._painters)
+            under_way[key] = asyncio.ensure_future(on_a_thread())
             under_way[key].add_done_callback(lambda _: under_way.pop(key))
         return cast(T, await asyncio.shield(under_way[key]))
 

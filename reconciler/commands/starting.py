@@ -1,5 +1,6 @@
 """What `serve` and `reconcile --watch` do before they settle in, and keep doing."""
 
+import gc
 import signal
 import sys
 from argparse import Namespace
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from reconciler.engine.target import Target
 
 _TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries
+_YOUNG_OBJECTS = 5_000  # a collection stops every thread, and takes 20 ms at the 50,000 that suit a command
 
 
 @contextmanager
@@ -42,6 +44,7 @@ def watching(sources: Sequence[Source], options: Namespace, settings: Settings) 
     # Every step is safe to cut short, so SIGTERM may act like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.setswitchinterval(_TURN_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     targets = [Target.register(each.cluster, settings, each.namespaces, options.grace, policy) for each in sources]
     with ExitStack() as stack:
         stack.enter_context(serving_metrics(options, targets))
