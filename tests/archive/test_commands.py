@@ -194,6 +194,7 @@ def test_a_purge_of_something_unclear_does_nothing(refloat, name, what):
     assert not any(row["erased_at"] for row in refloat.rows("workflow"))
 
 
+@pytest.mark.slow
 def test_prune_and_serve_delete_only_once_an_age_is_set(refloat, kube):
     old = {"kind": "Workflow", "metadata": {"namespace": "a", "name": "old", "uid": "u"}}
     old["status"] = {"phase": "Succeeded", "startedAt": "2020-01-01T00:00:00Z", "finishedAt": "2020-01-01T00:00:00Z"}

@@ -31,6 +31,7 @@ def paged(query):
     return found
 
 
+@pytest.mark.slow
 def test_the_index_and_the_walk_agree(archived, monkeypatch):
     chance = random.Random(1)
     for index in range(60):

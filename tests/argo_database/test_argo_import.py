@@ -165,6 +165,7 @@ def test_a_wrong_password_is_one_line_that_does_not_show_it(theirs, refloat):
     assert "horse" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_kill_in_the_middle_loses_and_duplicates_nothing(postgres, refloat):
     theirs = ArgoDatabase(postgres)
     theirs.insert(ARCHIVE, rows := [theirs.row(f"run-{n}", uid=f"{n:04}") for n in range(700)])

@@ -23,6 +23,7 @@ def preview(page, action):
     page.get_by_role("button", name="Preview").click()
 
 
+@pytest.mark.slow
 def test_ticked_rows_are_previewed_confirmed_once_and_audited(page, serve, refloat, kube):
     for name in ("one", "two", "spared"):
         kube.add_workflow(name)

@@ -36,6 +36,7 @@ def test_filters_apply_as_they_are_typed_and_live_in_the_address(page, serve, re
     expect(page).to_have_url(re.compile(r"\?q=TRA&selector=team\+in\+%28ml%29&sort=name$"))
 
 
+@pytest.mark.slow
 def test_rows_change_in_place_and_none_moves_under_the_pointer(page, serve, refloat, kube):
     kube.create(dag("first", {"a": []}))
     refloat.use(kube.kubeconfig)

@@ -8,6 +8,7 @@ from tests.support.relay import Relay
 from tests.support.shapes import dag, set_phase
 
 
+@pytest.mark.slow
 def test_it_says_since_when_it_is_stale_and_then_catches_up(page, serve, refloat, kube, proxy):
     kube.create(dag("run", {"a": []}, {"a": "Running"}))
     refloat.use(proxy.kubeconfig)

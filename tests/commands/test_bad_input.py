@@ -53,6 +53,7 @@ def test_it_gives_up_on_a_server_that_never_answers(here, proxy, monkeypatch):
     assert_refused(here("diagnose", kubeconfig=proxy.kubeconfig), "no answer in time")
 
 
+@pytest.mark.slow
 def test_it_refuses_a_cluster_without_argo(every_command):
     with ControlPlane(crds=False) as bare:
         for done in every_command(bare.kubeconfig):

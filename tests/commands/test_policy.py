@@ -29,6 +29,7 @@ def test_apply_refuses_a_cluster_that_the_data_folder_has_not_seen(refloat, kube
 
 
 @pytest.mark.sqlite  # it begins with no data folder
+@pytest.mark.slow
 def test_a_night_with_a_pause_a_storm_and_a_mute(refloat, kube):
     assert "has not run with the data folder" in refloat("pause", "--reason", "x").stderr
     refloat.use(kube.kubeconfig).env |= {"REFLOAT_BREAKER_STUCK": "1", "LOGNAME": "ana"}

@@ -61,6 +61,7 @@ def test_the_demo_leaves_the_data_folder_alone_and_nothing_behind(refloat):
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_it_ends_cleanly_with_requests_in_flight(refloat):
     get = signed_in(Console(running := refloat.start("serve", "--demo", "--port", 0)))
     answered = []

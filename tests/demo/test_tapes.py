@@ -143,6 +143,7 @@ def test_a_watch_leads_from_one_list_to_the_next(demo, clock):
     assert set(known.values()) == set(demo.list(Kind.WORKFLOW, "payments").items) != set(first.items)
 
 
+@pytest.mark.slow
 def test_a_watch_from_long_ago_is_told_to_list_again(demo, clock):
     version = demo.list(Kind.WORKFLOW, "").version
     for _ in range(5):

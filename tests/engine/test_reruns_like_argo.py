@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import pytest
+
 from reconciler.argo import keys
 from reconciler.argo.workflow import Workflow
 from reconciler.plans.goals import SOURCE
@@ -122,6 +124,7 @@ def verdict(ours, theirs):
     return FORGETS_MORE if forgets_more else difference(theirs, ours)
 
 
+@pytest.mark.slow
 def test_it_writes_what_argo_writes(kube, tmp_path):
     programs.require("argo")
     runs = list(finished())

@@ -7,6 +7,7 @@ from tests.support.held import hold
 from tests.support.proxy import lists
 
 
+@pytest.mark.slow
 def test_the_api_server_restarts(night, plane):
     console = night.serve("--apply")
     plane.stop_api_server()
@@ -29,6 +30,7 @@ def test_the_api_server_is_cut_off(night, proxy):
     night.check(console)
 
 
+@pytest.mark.slow
 def test_the_api_server_answers_429(night, proxy):
     console = night.serve("--apply")
     proxy.answer(429, 10_000, {"Retry-After": "1"})

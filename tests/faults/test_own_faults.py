@@ -84,6 +84,7 @@ def test_postgresql_restarts(night, proxy):
         assert console.running.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_tab_never_reads(night, kube):
     console = night.serve("--apply")
     with console.tab("/workflows/") as asleep, console.tab("/workflows/") as awake:

@@ -35,6 +35,7 @@ def listed(console):
     return {(each["cluster"], each["name"]) for each in console.api("/workflows")["items"]}
 
 
+@pytest.mark.slow
 def test_one_that_is_down_shows_as_stale_and_holds_up_no_other(refloat, kube, proxy, two):
     west, wests_proxy = two
     kube.add_workflow("same")

@@ -14,6 +14,7 @@ def pair(night, postgres, redis_server, tmp_path):
     return leader, night.serve("--apply", env={"REFLOAT_HOME": str(tmp_path / "other")}, signed_in_at=leader)
 
 
+@pytest.mark.slow
 def test_a_tab_on_one_replica_follows_what_another_stores_also_while_redis_restarts(night, kube, pair, redis_server):
     def show(tab, progress):
         kube.patch("Workflow", "stays", {"status": {"progress": progress}})

@@ -139,6 +139,7 @@ def test_both_ports_are_ready_only_with_a_current_view_and_a_database(console):
         assert readiness()[0] == 503
 
 
+@pytest.mark.slow
 def test_a_daemon_serves_them_and_logs_json_with_no_link(refloat, kube):
     kube.load("deleted-with-no-artifacts.v3.5.10")
     flags = ("--port", 0, "--metrics-port", 0, "-n", kube.namespace)

@@ -92,6 +92,7 @@ def check_all(scene):
 
 @seeded(2)
 @given(SEEDS)
+@pytest.mark.slow
 def test_every_recording_survives_damage(seed):
     for recording in recordings.names():
         check_all(odd_scene(recording, seed))
