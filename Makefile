@@ -19,7 +19,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev tools browser
 	$(BIN)/$(SUITE)
-	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest tests/archive/test_searching.py tests/archive/test_retention.py
+	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest -m '' tests/archive/test_searching.py tests/archive/test_retention.py
 
 test-all:
 	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
