@@ -5,8 +5,3 @@ pytest_plugins = [f"tests.support.{name}" for name in ("fixtures", "commands", "
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def pytest_collection_modifyitems(items):
-    """Installing is long, and would otherwise end the run alone while the other workers idle."""
-    items.sort(key=lambda item: item.path.parent.name != "shipping")
