@@ -28,6 +28,8 @@ COMMAND_ERROR = re.compile(rb"(?:Error from server|[Ee]rror: |Unable to connect 
 WARNING = re.compile(rb'(?i:warning):|[IWE]\d{4} \d\d:|time="?\d{4}-|(?:WARN|INFO|DEBU)\[')
 JSON_START = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:[{\["]|\](?! +[A-Za-z(])|\Z)')
 YAML_START = re.compile(rb"(?:- +|-\r?\n +|\[?\{\s*)?" + _KEY)
+PYTHON = re.compile(rb"\[?\{'")
+PYTHON_ONLY = re.compile(rb"': (?:None\b|datetime\.)|'\r?\n +'")  # the last is one string over two lines
 # Text that must not be skipped as prose: anywhere, and after an object that it may be the rest of.
 OBJECT_TRACE = re.compile(rb"""apiVersion["']? *:|"metadata" *:|\b(?:metadata|spec|status|items): *(?:\{|\r?\n)""")
 PROSE_TRACE = re.compile(rb"""apiVersion\\?["']? *:|"metadata\\?" *:|^[>\s]*metadata:""")

@@ -4,6 +4,7 @@ from typing import Any
 
 from reconciler.argo.types import Json
 from reconciler.dumps.errors import Fault
+from reconciler.dumps.wrappers import check_keys, why_no_object
 
 ARGO_API_VERSION = "argoproj.io/v1alpha1"
 WORKFLOW_STATUS_KEYS = {"nodes", "compressedNodes", "offloadNodeStatusVersion", "startedAt", "finishedAt"}
@@ -20,8 +21,9 @@ def objects_in(value: Any, kind: str = "", api_version: Any = None) -> list[Json
         raise Fault("the data that starts here has a kind that is not text")
     if own_kind == "List" or ("items" in value and (not own_kind or own_kind.endswith("List"))):
         return objects_in(_items(value), own_kind.removesuffix("List"), value.get("apiVersion"))
-    if not isinstance(value.get("metadata"), dict):
-        raise Fault("the data that starts here is not a whole Kubernetes object (metadata is missing)")
+    if not isinstance(value.get("metadata"), dict) or own_kind == "Status":
+        raise why_no_object(value)
+    check_keys(value)
     if not own_kind:
         if not kind:
             kind = _kind_from_shape(value)

@@ -12,6 +12,7 @@ from reconciler.dumps.encoding import to_utf8
 from reconciler.dumps.errors import EXPORT_AGAIN, DumpError, Fault, NotADumpError
 from reconciler.dumps.json_values import read_json
 from reconciler.dumps.objects import objects_in
+from reconciler.dumps.wrappers import ErrorReply, WrongForm
 
 if TYPE_CHECKING:
     from reconciler.dumps.yaml_values import YamlReader
@@ -47,6 +48,7 @@ class _Reader:
         self.saw_command_error = False
         self.why_no_objects = ""
         self.skipped_lines = 0
+        self.is_in_fence = False
         # Where the last object ended, until a fence or a prompt shows that nothing more of it can follow.
         self.open_object_end: int | None = None
 
@@ -72,6 +74,7 @@ class _Reader:
             return marker.end()
         if layout.FENCE.match(text, start) or layout.PROMPT.match(text, start):
             self.open_object_end = None
+            self.is_in_fence ^= bool(layout.FENCE.match(text, start))
         elif layout.NOTHING_FOUND.match(text, start):
             self.saw_empty_result = True
         elif error := layout.COMMAND_ERROR.match(text, start):
@@ -89,10 +92,12 @@ class _Reader:
         value, end = read_json(self.text, start)
         try:
             self._keep(value, end)
-        except Fault:
+        except Fault as fault:
             # Commands can log in JSON too.
-            if layout.OBJECT_TRACE.search(self.text, start, end):
+            if isinstance(fault, WrongForm) or layout.OBJECT_TRACE.search(self.text, start, end):
                 raise
+            if isinstance(fault, ErrorReply):
+                self._note(fault, start)
             self._count_skipped()
         return end
 
@@ -101,6 +106,11 @@ class _Reader:
         end = layout.end_of_yaml(self.text, start, indent)
         block = self.text[start - indent : end]
         content_end = start - indent + len(block.rstrip())
+        if layout.PYTHON.match(self.text, start) and layout.PYTHON_ONLY.search(block):
+            raise Fault("this is a Python dict, and neither JSON nor YAML", "print it with `json.dumps` instead")
+        if self.is_in_fence and block.rstrip().endswith(b"```"):
+            cause = "the closing Markdown fence stands right after the last value"
+            raise Fault(cause, "put it on a line of its own", lines_in=block.rstrip().count(b"\n"))
         try:
             for lines_in, value in self._yaml_reader.read(block):
                 try:
@@ -110,7 +120,8 @@ class _Reader:
                     raise
         except Fault as fault:
             # Prose such as "note: it hangs" looks like YAML too.
-            if self.open_object_end is not None or layout.OBJECT_TRACE.search(self.text, start, end):
+            is_about_a_run = isinstance(fault, WrongForm) or layout.OBJECT_TRACE.search(self.text, start, end)
+            if self.open_object_end is not None or is_about_a_run:
                 raise
             self._note(fault, start)
             self._count_skipped()
@@ -127,6 +138,8 @@ class _Reader:
         if layout.PROSE_TRACE.search(line) or self._interrupts_object(start, line):
             if layout.NO_BREAK_SPACE in line:
                 raise Fault("this line has no-break spaces, as web pages add", "replace them with ordinary spaces")
+            if line.startswith(b">"):
+                raise Fault("this line is in a Markdown quote", "remove the `>` from the start of each line")
             raise Fault("this line is not valid YAML or JSON here", "fix or remove it, or export the dump again")
         if TABLE_HEADER.match(line):
             self._note(Fault("this is output for reading, not the objects", "run `get` again with `-o json`"), start)

@@ -1,8 +1,11 @@
 import json
 from datetime import timedelta
+from urllib.parse import quote
 
 import msgspec
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from reconciler.argo.marker import Marker
 from reconciler.argo.workflow import Workflow
@@ -95,3 +98,41 @@ def test_it_refuses_a_marker_that_it_cannot_read(change, words):
     dump["items"][0] |= change
     with pytest.raises(DumpError, match=words):
         read(scene, dump)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.from_regex(r"[a-z]{2}[0-9][A-Za-z0-9+/= \"é-]{0,30}[A-Z]", fullmatch=True), st.booleans())
+def test_a_value_that_is_masked_once_is_masked_everywhere(secret, is_compressed):
+    scene = Scene("resource-step-deadline.v4.1.2")
+    before = gist(scene.diagnosis())
+    scene.spec["arguments"] = {"parameters": [{"name": "token", "value": secret}]}
+    scene.workflow["metadata"]["labels"]["name"] = secret
+    scene.status["message"] = f"invalid token {json.dumps(secret)[1:-1] if secret.isascii() else secret}"
+    scene.add_node(f"fetch(0:{secret})", "Skipped", "Skipped", message=f"when '{secret} == x' evaluated false")
+    scene.status["nodes"][list(scene.status["nodes"])[-1]]["startedAt"] = None
+    probe = {"httpGet": {"path": f"/health?key={quote(secret, safe='')}"}}
+    scene.all("Pod")[0]["spec"]["containers"][0] |= {"image": f"tool:{secret}", "readinessProbe": probe}
+    scene.add("Event", "failed", message=f"could not mount {secret}: denied")
+    if is_compressed:
+        scene.compressed("gzip")
+
+    hidden = masked(dumped(scene))
+
+    workflow = next(each for each in hidden["items"] if each["kind"] == "Workflow")
+    nodes = msgspec.to_builtins(Workflow.parse(json.dumps(workflow).encode()).nodes)
+    text = json.dumps([hidden, nodes], ensure_ascii=False)
+    assert [
+        form for form in (json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="")) if form in text
+    ] == []
+    assert gist(read(scene, hidden)) == before
+
+
+def test_it_hides_credentials_in_a_url_and_a_volume_drivers_settings():
+    scene = Scene("resource-step-deadline.v4.1.2")
+    scene.spec["arguments"] = {"artifacts": [{"git": {"repo": f"https://ana:{SECRET}@git.example.test/tools.git"}}]}
+    scene.spec["volumes"] = [{"csi": {"volumeAttributes": {"key": "opensesame"}}}]
+    scene.status["message"] = f"authentication failed with {SECRET}"
+
+    text = json.dumps(masked(dumped(scene)))
+
+    assert (SECRET in text, "opensesame" in text, "@git.example.test/tools.git" in text) == (False, False, True)
