@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from kubernetes.config import incluster_config, kube_config
 
 from reconciler.background import in_background
 from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.oidc_tokens import saving_tokens
 from reconciler.phrases import shortened
 
 T = TypeVar("T")
@@ -20,6 +22,7 @@ T = TypeVar("T")
 PLUGIN_SECONDS = 60
 IN_CLUSTER = "in-cluster"  # as a context: the service account of the pod that this runs in
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_failures: ContextVar[list[str] | None] = ContextVar("failures", default=None)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
     loader = kube_config.KubeConfigLoader(merged.config, active_context=context, config_base_path=None)
     configuration = Configuration()
     chosen, user = loader.current_context["context"], loader._user.value if loader._user else {}
-    _load(loader, configuration, has_plugin="exec" in user)
+    with saving_tokens(user, chosen.get("user", ""), Path(loader._user.path if loader._user else "")):
+        _load(loader, configuration, has_plugin="exec" in user)
     if not hasattr(loader, "host"):
         raise ValueError(f"context {context!r} names no server")
     # The client ignores these, and would act with the wider rights of the user underneath.
@@ -104,18 +108,21 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
 def _load(loader: Any, configuration: Any, has_plugin: bool) -> None:
     """The client only logs a plugin's failure, and would go on without credentials."""
     failures: list[str] = []
-
-    def catch(record: logging.LogRecord) -> bool:
-        failures.append(record.getMessage())
-        return False
-
-    logging.root.addFilter(catch)
+    token = _failures.set(failures)
+    logging.root.addFilter(_keep_failure)
     try:
         loader.load_and_set(configuration)
     finally:
-        logging.root.removeFilter(catch)
+        _failures.reset(token)
     if has_plugin and failures:
         raise ClusterError(f"The kubeconfig's credential plugin failed ({shortened(failures[0])}); sign in again.")
+
+
+def _keep_failure(record: logging.LogRecord) -> bool:
+    """Only what the loading thread logs, since several clusters load at once."""
+    if (failures := _failures.get()) is not None:
+        failures.append(record.getMessage())
+    return failures is None
 
 
 def _from_service_account() -> Credentials:

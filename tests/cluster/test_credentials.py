@@ -1,9 +1,11 @@
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from reconciler.argo.kinds import Kind
+from reconciler.cluster.credentials import load_credentials
 from reconciler.cluster.errors import ClusterError, ForbiddenError
 
 
@@ -118,3 +120,20 @@ def test_it_says_what_is_wrong_with_a_clusters_entry(connect, kube, config, save
     entry["cluster"] = {key: value for key, value in (entry["cluster"] | fields).items() if value}
     with pytest.raises(ClusterError, match=complaint):
         connect(save(config)).list(Kind.WORKFLOW, kube.namespace)
+
+
+def test_one_clusters_failing_plugin_is_not_laid_at_anothers_door(kube, config, save, monkeypatch):
+    answer = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "t"}}
+    users = {
+        "slow": f"import time; time.sleep(2); print({json.dumps(answer)!r})",
+        "broken": "raise SystemExit('expired')",
+    }
+    config["users"] = [{"name": name, "user": plugin(code)} for name, code in users.items()]
+    config["contexts"] = [{"name": name, "context": {"cluster": "test", "user": name}} for name in users]
+    monkeypatch.setenv("KUBECONFIG", str(save(config)))
+
+    with ThreadPoolExecutor() as pool:
+        slow, broken = (pool.submit(load_credentials, name) for name in users)
+
+    assert slow.result().user_name == "slow"
+    assert "expired" in str(broken.exception())
