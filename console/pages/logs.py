@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
@@ -28,6 +29,7 @@ from reconciler.cluster.errors import ClusterError, ForbiddenError, NotFoundErro
 from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
 from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.cluster.relay import relayed
+from reconciler.durations import format_duration
 from reconciler.engine import auditing
 from reconciler.engine.log_tails import kept_lines
 from reconciler.models import Incident, Workflow
@@ -39,6 +41,7 @@ DOWNLOAD_BYTES = 20_000_000
 _SHOWN_MEGABYTES = 4
 _RESPONSE_BYTES = 8_000_000  # daphne buffers all that a slow tab has not read; the tab asks again for the rest
 _RESPONSE_SECONDS = 120  # so that a proxy which signs people in is asked again
+_PROMPT_START = timedelta(seconds=3)
 _RECHECK_SECONDS = 1
 _NO_LOGS = "Kubernetes does not let you read logs in this namespace; ask for `get` on `pods/log`."
 _HEARTBEAT_SECONDS = 5
@@ -109,6 +112,7 @@ def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
             raise NotFoundError("This console cannot reach that pod.")
         with closing(_source(row, pod, container).read(DOWNLOAD_BYTES)) as lines:
             for line in lines:
+                body += b"" if body else _about_rotation(pod, container, line).encode()
                 body += f"{line.text}\n".encode()
                 if len(body) > DOWNLOAD_BYTES:
                     whole = body[:DOWNLOAD_BYTES].decode(errors="ignore")
@@ -123,6 +127,18 @@ def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
         body[:] = "".join(f"{text}\n" for text in texts).encode()
     headers = {"Content-Disposition": content_disposition_header(True, f"{pod.meta.name}-{container}.log")}
     return HttpResponse(bytes(body), content_type="text/plain; charset=utf-8", headers=headers)
+
+
+def _about_rotation(pod: Pod, container: str, first: Line) -> str:
+    """The kubelet serves only a log's newest file, and a late first line is the only sign of an earlier one."""
+    started_at = known.started_at if (known := pod.container(container)) else None
+    delay = datetime.fromisoformat(first.stamp) - started_at if started_at else timedelta()
+    if delay < _PROMPT_START:
+        return ""
+    return (
+        f"[This log begins {format_duration(delay)} after the container started. "
+        "If it wrote anything before, its node has rotated that away.]\n"
+    )
 
 
 def _steps_for(item: Item | None, run: Run) -> list[Item]:
@@ -140,6 +156,13 @@ def _usual_container(pod: Pod) -> str:
     main, failure = pod.container("main"), pod.failure
     if failure and (failure.is_init or not main):
         return failure.name
+    preparing = [each for each in pod.containers if each.is_init and each.state == "running"]
+    if (
+        preparing
+        and pod.phase == "Pending"
+        and all(each.state == "waiting" for each in pod.containers if not each.is_init)
+    ):
+        return preparing[-1].name
     return "main" if main or not pod.containers else pod.containers[-1].name
 
 

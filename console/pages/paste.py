@@ -19,12 +19,12 @@ from console.limits import LARGEST_DUMP
 from console.pages.finding_nodes import matches_in
 from console.pages.node_panel import describe_node
 from console.pages.runs import Run, blamed_in, folds_in
-from reconciler.argo.kinds import Kind
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 from reconciler.phrases import shortened
-from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.rules.diagnosis import Diagnosis, diagnose_all
 from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules.why import why_of
 
 _MOST_CHOICES = 500
 
@@ -68,7 +68,8 @@ def page(request: HttpRequest) -> HttpResponse:
         "workflow": case.workflow,
         "findings": findings,
         "warnings": warnings_of(chosen),
-        "lacks_pods": not case.workflow.is_completed and not case.pods and not case.knows(Kind.POD),
+        "unknowns": chosen.unknowns,
+        "why": why_of(chosen),
         "choices": diagnoses[:_MOST_CHOICES],
         "examined": len(diagnoses),
         "stuck": sum(bool(each.stuck) for each in diagnoses),
@@ -92,7 +93,7 @@ def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple
     dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
     target, now = site.current().targets[0], time_of(dumps) or timezone.now()
     inventory, problems = take_stock(dumps, target.settings, is_complete)
-    diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
+    diagnoses = diagnose_all(inventory, now, target.grace)
     return sorted(
         (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
     ), problems

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
@@ -15,6 +16,7 @@ from reconciler.models import Action, Incident, Workflow
 from reconciler.models.incident import IncidentQuerySet
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules.records import FindingRecord
+from reconciler.rules.sentences import CANNOT_TELL
 
 _MOST_ROWS = 8
 _MOST_CAUSES = 40
@@ -50,6 +52,7 @@ def paint(view: View) -> Picture:
     }
     recent = Action.objects.visible_to(actor).filter(cluster__in=clusters).for_display().order_by("-pk")[:_MOST_RECENT]
     counts = {"stuck": stuck, "quiet": quiet_total, "unlisted": stuck - sum(cause.total for cause in causes)}
+    counts["untold"] = 0 if stuck else live.filter(Q(why__text__startswith=CANNOT_TELL) | ~Q(problem="")).count()
     grouped = {"shared": [each for each in causes if not each.kind], "causes": [each for each in causes if each.kind]}
     return Picture.of(
         region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_act_somewhere}),

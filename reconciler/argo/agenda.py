@@ -1,6 +1,5 @@
 """What the controller should do next with a run that stands still: the groups to close, and the steps to start."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
@@ -9,12 +8,10 @@ from weakref import WeakKeyDictionary
 from reconciler.argo.case import Case
 from reconciler.argo.depends import continues_on, is_to_run
 from reconciler.argo.nodes import BAD, TERMINAL, Node
-from reconciler.argo.templates import call_name, calls_of, dependencies_of, has_exit_hook, is_loop, template_of
+from reconciler.argo.retries import Retries
+from reconciler.argo.templates import call_name, calls_of, dependencies_of, has_exit_hook, is_loop
 from reconciler.argo.types import Json, mapping, text
 from reconciler.argo.workflow import Workflow
-from reconciler.durations import parse_duration
-
-_RETRIED = {"OnFailure": {"Failed"}, "OnError": {"Error"}}
 
 
 @dataclass(frozen=True)
@@ -68,26 +65,11 @@ class Agenda:
         return "Daemoned" if node.daemoned else self.due.get(node.id, "")
 
     def _retry(self, retry: Node) -> str:
-        workflow = self._workflow
-        attempts: list[Node] = []
-        while attempt := workflow.nodes_by_name.get(f"{retry.name}({len(attempts)})"):
-            attempts.append(attempt)
-        phase = self._phase(attempts[-1]) if attempts else ""
-        if phase not in BAD or workflow.shutdown:
+        retries = Retries.of(self._workflow, retry)
+        phase = self._phase(retries.attempts[-1]) if retries.attempts else ""
+        if phase not in BAD or self._workflow.shutdown:
             return phase if phase in TERMINAL else ""
-        template = template_of(workflow, retry) or template_of(workflow, attempts[0])
-        strategy = mapping(template, "retryStrategy") or mapping(workflow.effective_spec, "retryStrategy")
-        limit = str(strategy.get("limit", ""))
-        is_used_up = limit.isdecimal() and len(attempts) > int(limit[:9])
-        is_covered = phase in _RETRIED.get(text(strategy.get("retryPolicy")), BAD)
-        return phase if is_used_up or not is_covered or self._is_out_of_time(strategy, attempts[0]) else ""
-
-    def _is_out_of_time(self, strategy: Json, first: Node) -> bool:
-        most = str(mapping(strategy, "backoff").get("maxDuration", ""))
-        with suppress(ValueError):
-            allowed = parse_duration(most + "s" if most.isdecimal() else most)
-            return first.started_at is not None and self.now - first.started_at > allowed
-        return False
+        return phase if retries.is_used_up or not retries.covers(phase) or retries.is_out_of_time(self.now) else ""
 
     def _task_group(self, group: Node) -> str:
         boundary, items = self._workflow.boundary_of(group), members_of(self._workflow, group)

@@ -24,7 +24,9 @@ class Case:
     task_results: Mapping[str, TaskResult] = field(default_factory=dict)
     gc_tasks: tuple[GcTask, ...] = ()
     unknown: frozenset[Kind] = frozenset()  # of these kinds, more may exist than were seen
-    is_just_resumed: bool = False  # lifting `spec.suspend` leaves no time in the object, so only a witness knows
+    # These two changes leave no time in any object, so only a process that saw them happen knows.
+    resumed_at: datetime | None = None
+    pod_deleted_at: datetime | None = None
 
     def knows(self, kind: Kind) -> bool:
         return kind not in self.unknown
@@ -38,6 +40,22 @@ class Case:
     @cached_property
     def gc_pods(self) -> tuple[Pod, ...]:
         return tuple(pod for pod in self.pods if pod.is_gc)
+
+    @cached_property
+    def agent(self) -> Pod | None:
+        return next((pod for pod in self.pods if pod.is_agent), None)
+
+    @cached_property
+    def has_working_pod(self) -> bool:
+        return any(pod.phase == "Running" for pod in self.running_pods)
+
+    @cached_property
+    def leftover_pods(self) -> tuple[Pod, ...]:
+        """Those in which work goes on, although Argo has recorded their step as ended."""
+        ended = (
+            pod for key, pod in self.step_pods.items() if (node := self.workflow.nodes.get(key)) and not node.is_live
+        )
+        return tuple(pod for pod in ended if not pod.has_ended and pod.at_work)
 
     @cached_property
     def running_pods(self) -> tuple[Pod, ...]:
@@ -54,7 +72,7 @@ class Case:
         """Whether anything runs, may run, or waits for a reason of its own."""
         waits = self.workflow.is_suspended or self.workflow.status.phase in ("", "Pending")
         is_active = self.running_pods or any(map(self._is_active, self.workflow.live_nodes))
-        return waits or self.is_just_resumed or bool(is_active)
+        return waits or bool(is_active)
 
     @cached_property
     def busy_groups(self) -> frozenset[str]:
@@ -75,5 +93,5 @@ class Case:
 
     @cached_property
     def last_step_at(self) -> datetime | None:
-        """When a step last started or ended, by the nodes and by the pods."""
-        return latest(self.workflow.last_step_at, *(pod.ended_at for pod in self.step_pods.values()))
+        """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
+        return latest(self.workflow.last_step_at, self.resumed_at, *(pod.ended_at for pod in self.step_pods.values()))

@@ -20,7 +20,7 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
+class LockWait:
     """All but `lock` and `since` is what the controller saw when it last looked at this run, so it can be stale."""
 
     lock: str
@@ -40,7 +40,7 @@ def holds_of(workflow: Workflow) -> tuple[Hold, ...]:
     return tuple(Hold(lock, number) for lock, number in slots.items())
 
 
-def waits_of(workflow: Workflow) -> tuple[Wait, ...]:
+def lock_waits_of(workflow: Workflow) -> tuple[LockWait, ...]:
     """By the phase and the nodes, since a `waiting` record stays after the lock has been granted."""
     waiting: dict[str, tuple[datetime | None, bool, str]] = {}
     status = workflow.status
@@ -59,9 +59,14 @@ def waits_of(workflow: Workflow) -> tuple[Wait, ...]:
         if name:
             named.setdefault(lock, {})[namespace, name] = None
     return tuple(
-        Wait(lock, since, is_of_a_step, tuple(named.get(lock, ())), *_limit_and_free(lock, message))
+        LockWait(lock, since, is_of_a_step, tuple(named.get(lock, ())), *_limit_and_free(lock, message))
         for lock, (since, is_of_a_step, message) in waiting.items()
     )
+
+
+def lock_holding_nodes(workflow: Workflow) -> set[str]:
+    """IDs. Through 3.5.10 a holder is written as the ID alone, and later after the namespace and the run."""
+    return {holder.rpartition("/")[2] for _, holder in _records(workflow, "holding")}
 
 
 def only_waits_for_locks(workflow: Workflow) -> bool:

@@ -12,8 +12,16 @@ from reconciler.argo.types import Json, mapping, text
 STOCK_NAME = "workflow-controller-configmap"  # Helm puts the release's name in front
 LEASE_PREFIX = "workflow-controller"  # then the instance ID; Deployments have it in their names too
 USUAL_NAMESPACE = "argo"
+USUAL_PREFIXES = ("", "argo-workflows-", "argo-argo-workflows-")  # stock, and Helm's for the usual release names
 MAX_ALIASES = 30
-_READ = ("instanceID", "workflowRestrictions", "workflowDefaults", "parallelism", "namespaceParallelism")
+_READ = (
+    "disableAgentPodCreation",
+    "instanceID",
+    "namespaceParallelism",
+    "parallelism",
+    "workflowDefaults",
+    "workflowRestrictions",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class ControllerConfig:
     default_spec: Json
     parallelism: int = 0  # 0 for no limit
     namespace_parallelism: int = 0
+    creates_agents: bool = True  # otherwise another program answers HTTP and plugin steps
 
     @staticmethod
     def settings_in(config_map: ConfigMap) -> Json:
@@ -47,6 +56,7 @@ class ControllerConfig:
             default_spec=mapping(settings, "workflowDefaults", "spec"),
             parallelism=_limit(settings.get("parallelism")),
             namespace_parallelism=_limit(settings.get("namespaceParallelism")),
+            creates_agents=settings.get("disableAgentPodCreation") is not True,
         )
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
+from reconciler.argo.nesting import flattened
 from reconciler.argo.types import Json, Time
 
 T = TypeVar("T")
@@ -76,7 +77,10 @@ def decode(raw: bytes, shape: type[T]) -> T:
 
 
 def decode_meta(raw: bytes) -> Meta:
-    return decode(raw, _Header).metadata
+    try:
+        return decode(raw, _Header).metadata
+    except UnreadableError:
+        return decode(flattened(raw), _Header).metadata
 
 
 def as_json(value: object) -> Any:

@@ -24,11 +24,15 @@ Name = tuple[str, str]  # namespace and name
 
 
 class Need(NamedTuple):
-    """An object to look up. With no name: those of the controller, or for Events the failed mounts."""
+    """An object to look up. With no name: those of the controller, or for Events the warnings about pods."""
 
     kind: Kind
     namespace: str
     name: str = ""
+
+    @property
+    def is_for_settings(self) -> bool:
+        return self.kind in (Kind.CONFIG_MAP, Kind.DEPLOYMENT) and not self.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class Fleet:
     shared: Mapping[Kind, Mapping[Name, Any]] = field(default_factory=dict)
     runs: Mapping[Name, Run] = field(default_factory=dict)
     controllers: tuple[ControllerConfig, ...] = ()
+    released_at: Mapping[str, datetime] = field(default_factory=dict)  # by lock; only a watcher sees it happen
     _indexes: dict[Callable[["Fleet"], Any], Any] = field(default_factory=dict, repr=False)
 
     def knows(self, kind: Kind, namespace: str, name: str = "") -> bool:

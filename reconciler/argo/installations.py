@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, ControllerConfig
-from reconciler.argo.liveness import pulse_in
+from reconciler.argo.controller import LEASE_PREFIX, ControllerConfig
+from reconciler.argo.deployments import config_name, controller_in, elects_a_leader, flags_of
+from reconciler.argo.liveness import is_leftover, pulse_in
 from reconciler.argo.releases import version_of_image
 from reconciler.argo.resources import Plain
-from reconciler.argo.types import Json, mapping, mappings, text
+from reconciler.argo.types import text
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Controller:
     def may_run(self, namespace: str, instance_id: str) -> bool:
         return self.instance_id in (None, instance_id) and self.manages in (None, "", namespace)
 
+    def in_view_of(self, worked_at: datetime | None) -> "Controller":
+        """Given when it was last seen to take a run. A Lease that lapsed before then says nothing."""
+        if self.state == "down" and self.renewed_at and is_leftover(self.renewed_at, worked_at):
+            return replace(self, state="unknown", reason="It has taken runs since its Lease lapsed, so it uses none.")
+        return self
+
 
 def is_controller_lease(name: str) -> bool:
     return name == LEASE_PREFIX or name.startswith(f"{LEASE_PREFIX}-")
@@ -43,17 +50,13 @@ def is_held_by(lease: Plain, deployment: str) -> bool:
     return holder.startswith(f"{deployment}-") and holder.removeprefix(deployment).count("-") <= 2
 
 
-def config_name(deployment: Plain) -> str:
-    return _flags(_container(deployment)).get("configmap") or STOCK_NAME
-
-
 def controllers_among(
     leases: Sequence[Plain], deployments: Sequence[Plain], configs: Sequence[ControllerConfig], now: datetime
 ) -> Iterator[Controller]:
     """The objects are those of one namespace. A Lease or ConfigMap that no Deployment claims stands for one too."""
     by_instance = {lease.meta.name.removeprefix(LEASE_PREFIX)[1:]: lease for lease in leases}
     claimed: set[str | None] = set()
-    for deployment in filter(_container, deployments):
+    for deployment in filter(controller_in, deployments):
         config = next((each for each in configs if each.name == config_name(deployment)), None)
         held = [key for key, lease in by_instance.items() if is_held_by(lease, deployment.meta.name)]
         instance = config.instance_id if config else held[0] if len(held) == 1 else None
@@ -91,8 +94,8 @@ def _leased(controller: Controller, lease: Plain, now: datetime) -> Controller:
 
 
 def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, now: datetime) -> Controller:
-    container = _container(deployment)
-    flags = _flags(container)
+    container = controller_in(deployment)
+    flags = flags_of(container)
     # Argo ignores --managed-namespace without --namespaced.
     is_namespaced = flags.get("namespaced", "false").lower() not in ("false", "f", "0")
     manages = (flags.get("managed-namespace") or controller.namespace) if is_namespaced else ""
@@ -102,8 +105,7 @@ def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, no
     elif version := version_of_image(flags.get("executor-image", "")):
         controller = replace(controller, version=version, version_from="executor")
 
-    variables = {text(each.get("name")): each.get("value") for each in mappings(container.get("env"))}
-    elects = variables.get("LEADER_ELECTION_DISABLE") != "true"  # otherwise any Lease is a leftover
+    elects = elects_a_leader(deployment)
     if deployment.spec.get("replicas") == 0:
         return replace(controller, state="down", reason="Its Deployment is scaled to 0.", lease=_name(lease))
     if lease and elects:
@@ -121,25 +123,3 @@ def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, no
 
 def _name(lease: Plain | None) -> str:
     return lease.meta.name if lease else ""
-
-
-def _container(deployment: Plain) -> Json:
-    """Empty when the Deployment only has a name like a controller's."""
-    for container in mappings(mapping(deployment.spec, "template", "spec").get("containers")):
-        marks = [text(container.get("name")), text(container.get("image")), *_words(container)[:1]]
-        if any(LEASE_PREFIX in mark for mark in marks):
-            return container
-    return {}
-
-
-def _words(container: Json) -> list[str]:
-    return [text(word) for key in ("command", "args") for word in container.get(key) or ()]
-
-
-def _flags(container: Json) -> dict[str, str]:
-    flags, words = {}, _words(container)
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            flags[name] = value if equals else "true" if name == "namespaced" else following
-    return flags

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.controller import ControllerConfig, is_controller_config
 from reconciler.argo.decoding import Meta, Owner, UnreadableError, decode, decode_meta
+from reconciler.argo.deployments import config_name, controller_in
 from reconciler.argo.events import Event
 from reconciler.argo.fleet import Fleet, Name, Need
 from reconciler.argo.kinds import Kind
@@ -20,6 +22,7 @@ from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
 
 _UNNAMED = "(unnamed)"
+_MOST_RELEASES = 10_000
 _Part = Pod | TaskResult | GcTask
 _SHAPES: dict[Kind, type[Any]] = {
     Kind.TASK_RESULT: TaskResult,
@@ -52,6 +55,7 @@ class Inventory:
         self._parts: defaultdict[Name, dict[tuple[Kind, str], _Part | None]] = defaultdict(dict)
         self._shared: defaultdict[Kind, dict[Name, Any]] = defaultdict(dict)
         self._controllers: dict[Name, ControllerConfig] = {}
+        self._released_at: dict[str, datetime] = {}
         self._fleet: Fleet | None = None
 
     def set_listed(self, kind: Kind, namespace: str, listed: bool = True) -> None:
@@ -75,12 +79,30 @@ class Inventory:
         self._runs.setdefault((run.namespace, run.name), run)
         self._fleet = None
 
-    def is_paused(self, name: Name) -> bool:
-        return name in self._runs and self._runs[name].is_paused
+    def run(self, name: Name) -> Run | None:
+        return self._runs.get(name)
 
     def update_run(self, run: Run) -> None:
-        if self._runs.get(run.key) != run:
+        """Its last diagnosis stands until there is a new one."""
+        earlier = self._runs.get(run.key)
+        if earlier and earlier.stalled_since and earlier.uid == run.uid and not run.has_ended:
+            run = replace(run, stalled_since=earlier.stalled_since)
+        if earlier != run:
             self._runs[run.key], self._fleet = run, None
+
+    def set_stalled(self, name: Name, since: datetime | None) -> bool:
+        """Returns whether that is news."""
+        run = self._runs.get(name)
+        if run is None or run.stalled_since == since:
+            return False
+        self._runs[name], self._fleet = replace(run, stalled_since=since), None
+        return True
+
+    def note_release(self, lock: str, at: datetime) -> None:
+        self._released_at.pop(lock, None)
+        self._released_at[lock] = at
+        if len(self._released_at) > _MOST_RELEASES:
+            del self._released_at[next(iter(self._released_at))]
 
     def answer(self, need: Need, raws: Iterable[bytes] | None, read_at: datetime) -> None:
         """Take in what a look-up found, in place of what it found before. None makes it unknown again."""
@@ -132,9 +154,21 @@ class Inventory:
                 {need: at for need, (at, _) in self._answers.items() if (need.kind, need.namespace) not in spoilt},
                 {kind: dict(held) for kind, held in self._shared.items()},
                 dict(self._runs),
-                tuple(self._controllers.values()),
+                self.controllers,
+                self._released_at,
             )
         return self._fleet
+
+    @property
+    def controllers(self) -> tuple[ControllerConfig, ...]:
+        return tuple(self._controllers.values())
+
+    def config_names(self, namespace: str) -> set[str]:
+        """The ConfigMaps that the settings, or the Deployments seen so far, give to controllers there."""
+        deployments = [each for (place, _), each in self._shared[Kind.DEPLOYMENT].items() if place == namespace]
+        names = {config_name(each) for each in deployments if controller_in(each)}
+        chosen = self.settings.controller_configmap
+        return names | {chosen[1]} if chosen and chosen[0] == namespace else names
 
     def case(self, name: Name) -> Case:
         return self._case_of(self.workflows[name])
@@ -177,9 +211,12 @@ class Inventory:
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
             return self._put_part(kind, item.meta, item)
-        if kind is Kind.CONFIG_MAP and (is_controller_config(name[1]) or name == self.settings.controller_configmap):
-            self._controllers[name] = ControllerConfig.of(item)
         self._shared[kind][name], self._fleet = item, None
+        if kind is Kind.DEPLOYMENT and controller_in(item):
+            name = (name[0], config_name(item))  # its ConfigMap may have come first
+        config_map = self._shared[Kind.CONFIG_MAP].get(name) if kind in (Kind.CONFIG_MAP, Kind.DEPLOYMENT) else None
+        if config_map and (is_controller_config(name[1]) or name[1] in self.config_names(name[0])):
+            self._controllers[name] = ControllerConfig.of(config_map)
         return None
 
     def _put_workflow(self, workflow: Workflow) -> Name:

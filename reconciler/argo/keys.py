@@ -1,4 +1,4 @@
-"""Argo's labels, annotations and finalizers, and Refloat's one."""
+"""Argo's labels, annotations and finalizers, and Refloat's own."""
 
 _PREFIX = "workflows.argoproj.io/"
 
@@ -11,9 +11,16 @@ GC_FINALIZER = _PREFIX + "artifact-gc"
 INSTANCE = _PREFIX + "controller-instanceid"
 NODE_ID = _PREFIX + "node-id"
 NODE_NAME = _PREFIX + "node-name"
+PARALLELISM_LIMIT = _PREFIX + "parallelism-limit"
 PHASE = _PREFIX + "phase"
 REPORTED = _PREFIX + "report-outputs-completed"
+STATUS_FINALIZER = _PREFIX + "status"
 TEMPLATE = _PREFIX + "workflow-template"
 WORKFLOW = _PREFIX + "workflow"
 
 EXEMPT = "refloat/exempt"
+KEEP_RESULT = "refloat/keep-result"  # a finalizer that holds a deleted pod until Argo has read how it ended
+
+# Kubeflow Pipelines deletes a run that has the first, or whose second names a run that it no longer knows.
+KUBEFLOW_PERSISTED = "pipeline/persistedFinalState"
+KUBEFLOW_RUN = "pipeline/runid"

@@ -9,11 +9,12 @@ from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.controller import LEASE_PREFIX
 from reconciler.argo.decoding import bounded
-from reconciler.argo.fleet import Need
+from reconciler.argo.deployments import controller_in, elects_a_leader
+from reconciler.argo.fleet import Fleet, Need
 from reconciler.argo.kinds import Kind
 from reconciler.argo.needs import controller_namespaces
 from reconciler.argo.resources import Plain
-from reconciler.argo.types import Time
+from reconciler.argo.types import Time, latest
 
 _USUAL_SECONDS = 15
 _SLACK = timedelta(seconds=45)  # for a new leader to take over, and for clocks that differ
@@ -41,15 +42,38 @@ def pulse_in(lease: Plain, read_at: datetime) -> Pulse | None:
     return Pulse(lease.meta.namespace, lease.meta.name, renewed_at, read_at - renewed_at - _SLACK <= lasts)
 
 
+def is_leftover(renewed_at: datetime, worked_at: datetime | None) -> bool:
+    """A controller that loses its Lease exits, so one that worked after it lapsed does not use it."""
+    return worked_at is not None and worked_at - renewed_at > _SLACK + timedelta(seconds=_USUAL_SECONDS)
+
+
+def last_intakes(fleet: Fleet) -> dict[str, datetime | None]:
+    """By instance ID, when the newest run that has a phase was created. A retry moves `startedAt`, but not this."""
+    intakes: dict[str, datetime | None] = {}
+    for run in fleet.runs.values():
+        if run.phase and run.started_at:
+            intakes[run.instance] = latest(intakes.get(run.instance), run.created_at)
+    return intakes
+
+
 def pulse_of(case: Case) -> Pulse | None:
     """Of the workflow's controller. None is unknown, not down: there is no Lease when leader election is off."""
     workflow, fleet = case.workflow, case.fleet
-    instance = workflow.meta.labels.get(keys.INSTANCE)
+    instance = workflow.meta.labels.get(keys.INSTANCE, "")
     name = f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
     pulses = []
     for namespace in sorted(controller_namespaces(workflow.namespace, fleet.settings)):
         lease, read_at = fleet.plain(Kind.LEASE).get((namespace, name)), fleet.answered.get(Need(Kind.LEASE, namespace))
         # A Lease in a file that does not say when it was read proves nothing.
-        if lease and read_at and (pulse := pulse_in(lease, read_at)):
+        if lease and read_at and (pulse := pulse_in(lease, read_at)) and (pulse.is_alive or _is_in_use(case, pulse)):
             pulses.append(pulse)
     return max(pulses, key=lambda each: each.renewed_at, default=None)
+
+
+def _is_in_use(case: Case, pulse: Pulse) -> bool:
+    deployments = case.fleet.plain(Kind.DEPLOYMENT).items()
+    beside_it = [each for (namespace, _), each in deployments if namespace == pulse.namespace and controller_in(each)]
+    if beside_it and not any(map(elects_a_leader, beside_it)):
+        return False
+    intake = case.fleet.index(last_intakes).get(case.workflow.meta.labels.get(keys.INSTANCE, ""))
+    return not is_leftover(pulse.renewed_at, latest(intake, *(pod.meta.creation_timestamp for pod in case.pods)))

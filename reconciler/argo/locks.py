@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from reconciler.argo.claims import Wait, is_in_database
+from reconciler.argo.claims import LockWait, is_in_database
 from reconciler.argo.cycles import cycles_in
 from reconciler.argo.fleet import Fleet, Name
 from reconciler.argo.kinds import Kind
@@ -21,7 +21,7 @@ class Lock:
     limit: int | None
     holders: tuple[Run, ...]
     waiters: tuple[Run, ...]  # in queue order
-    waits: tuple[Wait, ...]  # one for each waiter
+    waits: tuple[LockWait, ...]  # one for each waiter
     taken: int  # the steps of one run can hold several slots
     former_holders: tuple[Name, ...]  # named as holder by a waiter, but finished or gone
     unseen_holders: tuple[Name, ...]  # named as holder by a waiter, in a namespace or cluster that was not listed
@@ -74,7 +74,7 @@ def deadlocks(fleet: Fleet) -> list[frozenset[str]]:
 
 def _locks(fleet: Fleet) -> dict[str, Lock]:
     holders: defaultdict[str, list[tuple[Run, int]]] = defaultdict(list)
-    queues: defaultdict[str, list[tuple[Run, Wait]]] = defaultdict(list)
+    queues: defaultdict[str, list[tuple[Run, LockWait]]] = defaultdict(list)
     for run in sorted((run for run in fleet.runs.values() if run.holds or run.waits), key=_place_in_queue):
         for hold in run.holds:
             holders[hold.lock].append((run, hold.slots))
@@ -87,7 +87,7 @@ def _place_in_queue(run: Run) -> tuple[int, float, Name]:
     return -run.priority, run.created_at.timestamp() if run.created_at else 0, run.key
 
 
-def _lock(fleet: Fleet, name: str, holders: list[tuple[Run, int]], queue: list[tuple[Run, Wait]]) -> Lock:
+def _lock(fleet: Fleet, name: str, holders: list[tuple[Run, int]], queue: list[tuple[Run, LockWait]]) -> Lock:
     namespace, source, map_name, key, *_ = f"{name}///".split("/")
     config_map = fleet.config_maps.get((namespace, map_name)) if source == "ConfigMap" else None
     written = str(config_map.data.get(key)).strip() if config_map else ""

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from reconciler.argo.case import Case
-from reconciler.argo.claims import Wait
+from reconciler.argo.claims import LockWait
 from reconciler.argo.decoding import Timed, bounded
 from reconciler.argo.fleet import Name, Need
 from reconciler.argo.inventory import Inventory
@@ -19,7 +19,7 @@ from reconciler.argo.types import Json, Time
 KIND = "RefloatDump"
 FORMAT = 1
 
-_Dated = TypeVar("_Dated", Run, Wait)
+_Dated = TypeVar("_Dated", Run, LockWait)
 
 
 class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):

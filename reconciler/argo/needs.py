@@ -7,28 +7,32 @@ from reconciler.argo.case import Case
 from reconciler.argo.controller import USUAL_NAMESPACE
 from reconciler.argo.fleet import Need, template_reference
 from reconciler.argo.kinds import Kind
+from reconciler.argo.pods import Pod
+from reconciler.argo.runs import is_postponed
 from reconciler.argo.types import mapping, mappings, text
 from reconciler.config import Settings
 
 
 def needs_of(case: Case) -> Iterator[Need]:
     workflow = case.workflow
-    if workflow.is_gone or (workflow.is_completed and not workflow.meta.finalizers):
+    if workflow.is_gone or is_settled(case):
         return
     is_in_doubt = not workflow.is_completed and _may_be_unattended(case)
-    if is_in_doubt or template_reference(workflow):
+    has_calls = any(node.type in ("HTTP", "Plugin") for node in workflow.live_nodes)
+    if is_in_doubt or has_calls or template_reference(workflow):
         for namespace in controller_namespaces(workflow.namespace, case.fleet.settings):
+            yield Need(Kind.DEPLOYMENT, namespace)
             yield Need(Kind.CONFIG_MAP, namespace)
             if is_in_doubt:
                 yield Need(Kind.LEASE, namespace)
-    if workflow.is_deleting:
+    if workflow.is_deleting or is_postponed(workflow):
         yield Need(Kind.NAMESPACE, "", workflow.namespace)
-    if any(node.type in ("HTTP", "Plugin") for node in workflow.live_nodes):
+    if has_calls:
         yield Need(Kind.TASK_SET, workflow.namespace, workflow.name)
     for pod in case.pods:
         if pod.phase == "Pending" and pod.host:
             yield Need(Kind.EVENT, workflow.namespace)
-        elif pod.meta.deletion_timestamp and pod.host and not pod.has_ended:
+        if pod.host and not pod.has_ended and _may_be_on_a_lost_node(case, pod):
             yield Need(Kind.MACHINE, "", pod.host)
     for entry in mappings(mapping(workflow.status.synchronization, "semaphore").get("waiting")):
         namespace, source, name, *_ = (text(entry.get("semaphore")) + "//").split("/")
@@ -45,6 +49,13 @@ def depends_on_other_runs(case: Case) -> bool:
 def controller_namespaces(namespace: str, settings: Settings) -> set[str]:
     """Where the controller of a workflow in this namespace is looked for."""
     return {settings.controller_configmap[0]} if settings.controller_configmap else {namespace, USUAL_NAMESPACE}
+
+
+def _may_be_on_a_lost_node(case: Case, pod: Pod) -> bool:
+    """Reading the node of every pod would cost too much. Kubernetes marks those of a silent node as not ready."""
+    node = case.workflow.nodes.get(pod.node_id)
+    is_overdue = pod.meta.deletion_timestamp is not None or (node is not None and not node.is_live)
+    return is_overdue or pod.is_unready or pod.phase != "Running"
 
 
 def _may_be_unattended(case: Case) -> bool:

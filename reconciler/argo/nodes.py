@@ -51,6 +51,11 @@ class Node(Part, frozen=True):
         return self.type in GROUP_TYPES
 
     @property
+    def is_clean_up(self) -> bool:
+        """It belongs to an exit handler or a hook."""
+        return ".onExit" in self.name or ".hooks." in self.name
+
+    @property
     def awaited_lock(self) -> str:
         return text(mapping(self.synchronization_status).get("waiting")) if self.is_live else ""
 

@@ -8,6 +8,7 @@ from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import Node
+from reconciler.argo.pod_endings import outcome_of
 from reconciler.argo.pods import Pod
 from reconciler.argo.resources import TaskResult
 from reconciler.argo.types import latest
@@ -26,6 +27,7 @@ class OpenReport:
     pod: Pod | None
     result: TaskResult | None
     writer: Writer
+    outcome: str  # by its pod if that has ended, or else by its node
 
     @property
     def step(self) -> str:
@@ -33,7 +35,7 @@ class OpenReport:
 
     @property
     def has_succeeded(self) -> bool:
-        return self.pod.phase == "Succeeded" if self.pod else bool(self.node and self.node.phase == "Succeeded")
+        return self.outcome == "Succeeded"
 
     @property
     def ended_at(self) -> datetime | None:
@@ -65,14 +67,17 @@ def reports_for(case: Case, report_keys: set[str] | frozenset[str]) -> list[Open
         # A pod's name and its node's ID end in the same hash.
         node = workflow.nodes.get(key) or workflow.nodes.get(f"{workflow.name}-{key.rpartition('-')[2]}")
         pod = case.step_pods.get(node.id if node else key) or pods_by_name.get(key)
-        reports.append(OpenReport(key, node, pod, case.task_results.get(key), _writer(case, node, pod)))
+        outcome = outcome_of(workflow, node, pod) if pod else node.phase if node else ""
+        reports.append(OpenReport(key, node, pod, case.task_results.get(key), _writer(case, node, pod), outcome))
     return reports
 
 
 def _writer(case: Case, node: Node | None, pod: Pod | None) -> Writer:
     if pod:
         state = pod.writer.state if pod.writer else "waiting"
-        return Writer.DEAD if state == "terminated" or (pod.has_ended and state != "running") else Writer.ALIVE
+        # Argo itself waits for a `wait` that still runs in a Succeeded pod. In a Failed one that state is only stale.
+        is_stale = pod.phase == "Failed" or (pod.has_ended and state != "running")
+        return Writer.DEAD if state == "terminated" or is_stale else Writer.ALIVE
     if node and node.is_live:
         return Writer.ALIVE  # Argo may create its pod again
     return Writer.DEAD if case.knows(Kind.POD) and case.workflow.nodes_known else Writer.UNKNOWN

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from reconciler.argo import keys
-from reconciler.argo.claims import Hold, Wait, holds_of, only_waits_for_locks, waits_of
+from reconciler.argo.children import awaited_children
+from reconciler.argo.claims import Hold, LockWait, holds_of, lock_waits_of, only_waits_for_locks
+from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import TERMINAL
 from reconciler.argo.types import Time
 from reconciler.argo.workflow import Workflow
@@ -28,14 +30,17 @@ class Run:
     is_postponed: bool = False  # by its controller's parallelism
     has_gc_finalizer: bool = False
     holds: tuple[Hold, ...] = ()
-    waits: tuple[Wait, ...] = ()
+    waits: tuple[LockWait, ...] = ()
     idle_since: Time | None = None  # set while it does nothing but wait for locks
+    parent: str = ""  # the workflow that owns it
+    children: tuple[str, ...] = ()  # how the names begin of the workflows for which alone it waits
+    stalled_since: Time | None = None  # set from its diagnosis, while it is stuck and none of its containers works
 
     @classmethod
     def of(cls, workflow: Workflow) -> "Run":
         meta, status = workflow.meta, workflow.status
         has_ended, is_paused = workflow.is_completed and workflow.is_terminal, workflow.spec.get("suspend") is True
-        waits = () if workflow.is_terminal else waits_of(workflow)
+        waits = () if workflow.is_terminal else lock_waits_of(workflow)
         priority = workflow.spec.get("priority")
         return cls(
             namespace=meta.namespace,
@@ -55,7 +60,16 @@ class Run:
             holds=() if has_ended else holds_of(workflow),
             waits=waits,
             idle_since=workflow.last_step_at if waits and not is_paused and only_waits_for_locks(workflow) else None,
+            parent=owner.name if (owner := meta.owner(Kind.WORKFLOW)) else "",
+            children=awaited_children(workflow),
         )
+
+    def is_parent_of(self, run: "Run") -> bool:
+        if run.namespace != self.namespace or run.key == self.key or run.parent not in ("", self.name):
+            return False
+        is_younger = not (run.created_at and self.created_at) or run.created_at >= self.created_at
+        is_named = any(prefix and run.name.startswith(prefix) for prefix in self.children)
+        return bool(run.parent) or (is_named and is_younger)
 
     @property
     def key(self) -> tuple[str, str]:

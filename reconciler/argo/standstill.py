@@ -5,8 +5,6 @@ from datetime import datetime, timedelta
 from reconciler.argo.case import Case
 from reconciler.argo.nodes import Node
 from reconciler.argo.reports import open_reports
-from reconciler.argo.types import latest
-from reconciler.argo.workflow import Workflow
 
 # Every run stands still between two steps, and a busy controller can take minutes to come round.
 _USUAL_GAP = timedelta(minutes=5)
@@ -19,16 +17,11 @@ def still_since(case: Case, now: datetime) -> datetime | None:
         return None
     if not all(node.is_group or node.daemoned for node in workflow.live_nodes):
         return None
-    since = last_move(workflow)
+    since = case.last_step_at
     if since is None or now - since < _USUAL_GAP:
         return None
     # A daemon reports only when it is stopped, and nothing waits for that.
     return since if all(report.node and report.node.daemoned for report in open_reports(case)) else None
-
-
-def last_move(workflow: Workflow) -> datetime | None:
-    times = (time for node in workflow.nodes.values() for time in (node.started_at, node.finished_at))
-    return latest(workflow.status.started_at, *times) or workflow.meta.creation_timestamp
 
 
 def unnoticed_endings(case: Case) -> list[Node]:

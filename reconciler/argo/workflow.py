@@ -9,6 +9,7 @@ import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.decoding import Meta, Owner, Part, UnreadableError, decode, decode_meta
+from reconciler.argo.nesting import TOO_DEEP
 from reconciler.argo.nodes import TERMINAL, Node
 from reconciler.argo.packing import unpack
 from reconciler.argo.types import Json, Time, latest, mapping, text
@@ -70,12 +71,17 @@ class Workflow:
     def parse(cls, raw: bytes) -> "Workflow":
         try:
             document = decode(raw, _Document)
+            if TOO_DEEP in raw:
+                raise UnreadableError("it is nested too deeply")
             nodes = document.status.nodes
             if not nodes and document.status.compressed_nodes:
                 nodes = decode(unpack(document.status.compressed_nodes), dict[str, Node])
         except UnreadableError as error:
             return cls(decode_meta(raw), {}, Status(), {}, raw, problem=str(error))
         keyed = {key: node if node.id == key else msgspec.structs.replace(node, id=key) for key, node in nodes.items()}
+        spec = document.status.stored_spec or document.spec
+        if "retryStrategy" in spec or "templateDefaults" in spec:
+            keyed |= _mistyped_retries(keyed)
         return cls(document.metadata, document.spec, document.status, keyed, raw)
 
     @classmethod
@@ -118,6 +124,16 @@ class Workflow:
     def is_completed(self) -> bool:
         """The controller has labelled it, and from now on runs only artifact collection for it."""
         return self.meta.labels.get(keys.COMPLETED) == "true"
+
+    @property
+    def is_over(self) -> bool:
+        """Argo has done all that it does to end a run. Files from old versions can lack the label."""
+        label = self.meta.labels.get(keys.COMPLETED)
+        return self.is_terminal and (label == "true" or (label is None and self.status.finished_at is not None))
+
+    def is_shutting_down(self, node: Node) -> bool:
+        """Whether Argo has been told to end this node. Stop spares exit handlers and hooks."""
+        return self.shutdown == "Terminate" or (bool(self.shutdown) and not node.is_clean_up)
 
     @property
     def is_deleting(self) -> bool:
@@ -174,3 +190,13 @@ class Workflow:
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.status.conditions if each.type == kind and each.status == "True"), None)
+
+
+def _mistyped_retries(nodes: Mapping[str, Node]) -> dict[str, Node]:
+    """A step that waited for a lock or a cache keeps its template's type, though the workflow's strategy retries it."""
+    names = {node.name for node in nodes.values()}
+    return {
+        key: msgspec.structs.replace(node, type="Retry")
+        for key, node in nodes.items()
+        if node.type not in ("Retry", "TaskGroup") and f"{node.name}(0)" in names
+    }

@@ -6,10 +6,18 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from reconciler.argo import keys
-from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE, ControllerConfig, is_controller_config
+from reconciler.argo.controller import (
+    LEASE_PREFIX,
+    STOCK_NAME,
+    USUAL_NAMESPACE,
+    USUAL_PREFIXES,
+    ControllerConfig,
+    is_controller_config,
+)
 from reconciler.argo.decoding import UnreadableError, decode
+from reconciler.argo.deployments import config_name
 from reconciler.argo.fleet import Name
-from reconciler.argo.installations import Controller, config_name, controllers_among, is_controller_lease, is_held_by
+from reconciler.argo.installations import Controller, controllers_among, is_controller_lease, is_held_by
 from reconciler.argo.kinds import Kind
 from reconciler.argo.releases import version_of_image
 from reconciler.argo.resources import ConfigMap, Plain
@@ -21,7 +29,6 @@ from reconciler.config import Settings
 
 T = TypeVar("T")
 
-_USUAL_PREFIXES = ("", "argo-workflows-", "argo-argo-workflows-")  # stock, and Helm's for the usual release names
 _RUNS_ASKED = 3
 
 
@@ -36,12 +43,12 @@ def discover(cluster: Cluster, served: Sequence[str], settings: Settings) -> Dis
     named = {settings.controller_configmap} if settings.controller_configmap else set()
     search = _Search(cluster, {USUAL_NAMESPACE, *filter(None, served), *(namespace for namespace, _ in named)})
 
-    places = search.places(Kind.DEPLOYMENT, [prefix + LEASE_PREFIX for prefix in _USUAL_PREFIXES])
+    places = search.places(Kind.DEPLOYMENT, [prefix + LEASE_PREFIX for prefix in USUAL_PREFIXES])
     lease_places = {place for place in search.places(Kind.LEASE, [LEASE_PREFIX]) if is_controller_lease(place[1])}
     leases = search.read(Kind.LEASE, lease_places, Plain)
     deployments = search.read(Kind.DEPLOYMENT, {place for place in places if _may_be_controller(place, leases)}, Plain)
 
-    places = search.places(Kind.CONFIG_MAP, [prefix + STOCK_NAME for prefix in _USUAL_PREFIXES])
+    places = search.places(Kind.CONFIG_MAP, [prefix + STOCK_NAME for prefix in USUAL_PREFIXES])
     named |= {place for place in places if is_controller_config(place[1])}
     named |= {(each.meta.namespace, config_name(each)) for each in deployments}
     configs = list(_configs(search.read(Kind.CONFIG_MAP, named, ConfigMap)))

@@ -102,4 +102,5 @@ class Cluster(Protocol):
     def obstacle(self, plan: Plan) -> str:
         """Why this cluster would refuse the plan, or nothing. It changes nothing."""
 
-    def write(self, write: Write, plan: Plan) -> None: ...
+    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
+        """`confirm` raises if this process may no longer write. The write takes effect soon after it, or never."""

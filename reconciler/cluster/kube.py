@@ -2,7 +2,7 @@
 
 import builtins
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -14,6 +14,7 @@ import msgspec
 
 from reconciler.argo.access import Access, Subject
 from reconciler.argo.kinds import Kind
+from reconciler.argo.nesting import flattened
 from reconciler.argo.types import Json, mapping, text
 from reconciler.background import in_background
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 PAGE_SIZE = 500
 WATCH_SECONDS = 15  # its orderly end shows that it was alive, and a dead one is noticed soon after
+WRITE_SECONDS = 12  # after which the server drops a write; less than a lease
 _LOG_SILENCE_SECONDS = 45  # longer than the API server waits for a node, so that its reason is heard
 _JSON = {"Content-Type": "application/json"}
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -85,8 +87,9 @@ class KubeCluster:
             if not error.names_an_object:
                 raise self._no_such_kind(kind) from None
             return None
-        self._decoded(response.data, _Object)
-        return response.data
+        raw = bytes(self._decoded(response.data, msgspec.Raw))
+        self._decoded(raw, _Object)
+        return raw
 
     def names(self, kind: Kind, namespace: str) -> builtins.list[str]:
         return [name for _, name in self.places(kind, namespace)]
@@ -157,15 +160,17 @@ class KubeCluster:
                     return f"The Kubernetes identity {self.user()} is forbidden to {what}; ask for that right."
         return ""
 
-    def write(self, write: Write, plan: Plan) -> None:
+    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
         creates, deletes = write.method is Method.CREATE, write.method is Method.DELETE
+        options = {} if deletes else {"fieldManager": "refloat", "dryRun": write.is_rehearsal and "All"}
         self._transport.request(
             "POST" if creates else write.verb.upper(),
             _path(write.kind, write.namespace, "" if creates else write.name),
             _what(write.verb, write.kind, write.namespace),
-            query=None if deletes else {"fieldManager": "refloat", "dryRun": write.is_rehearsal and "All"},
+            query=options | {"timeout": f"{WRITE_SECONDS}s"},
             body=write.body,
             headers=_JSON if creates or deletes else {"Content-Type": f"application/{write.method}+json"},
+            confirm=confirm,
         )
 
     def _list(
@@ -202,7 +207,10 @@ class KubeCluster:
 
     def _decoded(self, body: bytes, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(body, type=shape)
+            with suppress(RecursionError):
+                return msgspec.json.decode(body, type=shape)
+            # One object must not hide the others on its page.
+            return msgspec.json.decode(flattened(body), type=shape)
         except (msgspec.DecodeError, RecursionError):
             raise ClusterError(
                 f"{self.identity.server} is not a Kubernetes API server; check the kubeconfig and any proxy."

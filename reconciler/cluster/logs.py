@@ -4,9 +4,12 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 
+from reconciler.argo.decoding import UnreadableError, decode
+from reconciler.argo.hosts import READY, Host
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Container, Pod
-from reconciler.cluster.errors import BrokenWatchError, ClusterError, NotFoundError
+from reconciler.argo.resources import Plain
+from reconciler.cluster.errors import BrokenWatchError, ClusterError, ForbiddenError, NotFoundError, UnreachableError
 from reconciler.cluster.interface import Cluster, LogQuery, Stream
 from reconciler.cluster.log_lines import Bookmark, Cursor, Line, LineSplitter
 
@@ -60,11 +63,22 @@ class ContainerLog:
             self._stream = stream = self._cluster.log(query)
         except NotFoundError:
             raise ClusterError(f"Node {self._pod().host} has left the cluster, or no longer has this pod.") from None
+        except UnreachableError:
+            raise UnreachableError(self._why_unreachable()) from None
         with closing(stream):
             if self._is_interrupted:
                 stream.interrupt()
             self._pod()  # a namesake may have taken its place while the log was being opened
             yield stream
+
+    def _why_unreachable(self) -> str:
+        """The API server only passes a log on, so if it answers for the pod, the fault is the node's."""
+        name = self._pod().host
+        with suppress(ForbiddenError, UnreadableError):
+            raw = self._cluster.get(Kind.MACHINE, "", name)
+            if (state := Host.of(decode(raw, Plain) if raw else None).state) != READY:
+                return f"The log is on node {name}, which {state}."
+        return f"The API server answers, but cannot get the log from the kubelet of node {name}."
 
     def _has_ended(self) -> bool:
         pod = self._pod()

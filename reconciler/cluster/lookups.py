@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, is_controller_config
+from reconciler.argo.controller import LEASE_PREFIX, STOCK_NAME, USUAL_PREFIXES, is_controller_config
 from reconciler.argo.fleet import Need
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
 from reconciler.cluster.interface import Cluster
-from reconciler.config import Settings
 
-_USUAL_CONFIGS = (STOCK_NAME, f"argo-workflows-{STOCK_NAME}", f"argo-argo-workflows-{STOCK_NAME}")
+_USUAL_CONFIGS = [prefix + STOCK_NAME for prefix in USUAL_PREFIXES]
 _MOST_EVENTS = 1000
 
 
@@ -21,9 +20,9 @@ def satisfy(cluster: Cluster, inventory: Inventory, needs: Iterable[Need]) -> li
     A passing fault is raised instead: judged without it, a run could get another controller's settings.
     """
     found = []
-    for need in sorted(set(needs)):
+    for need in in_order(needs):
         try:
-            raws = _look_up(cluster, need, inventory.settings)
+            raws = _look_up(cluster, need, inventory)
         except TransientError:
             raise
         except ClusterError:
@@ -33,17 +32,28 @@ def satisfy(cluster: Cluster, inventory: Inventory, needs: Iterable[Need]) -> li
     return found
 
 
-def _look_up(cluster: Cluster, need: Need, settings: Settings) -> list[bytes]:
+def in_order(needs: Iterable[Need]) -> list[Need]:
+    """A Deployment can name its controller's ConfigMap, so it comes first."""
+    return sorted(set(needs), key=lambda need: (need.kind is not Kind.DEPLOYMENT, need))
+
+
+def _look_up(cluster: Cluster, need: Need, inventory: Inventory) -> list[bytes]:
     kind, namespace, name = need
+    settings = inventory.settings
     if kind is Kind.CONFIG_MAP and not name and settings.controller_configmap:
         name = settings.controller_configmap[1]
     if name:
         return list(filter(None, [cluster.get(kind, namespace, name)]))
     if kind is Kind.EVENT:
-        return cluster.events(namespace, "reason=FailedMount", _MOST_EVENTS).items
+        return cluster.events(
+            namespace, "type=Warning,involvedObject.kind=Pod,reason!=FailedScheduling", _MOST_EVENTS
+        ).items
     if kind is Kind.CONFIG_MAP:
-        return _by_name(cluster, need, is_controller_config, _USUAL_CONFIGS)
-    return _by_name(cluster, need, lambda each: LEASE_PREFIX in each, [LEASE_PREFIX])
+        named = inventory.config_names(namespace)
+        usual = sorted({*_USUAL_CONFIGS, *named})
+        return _by_name(cluster, need, lambda each: is_controller_config(each) or each in named, usual)
+    usual = [prefix + LEASE_PREFIX for prefix in (USUAL_PREFIXES if kind is Kind.DEPLOYMENT else [""])]
+    return _by_name(cluster, need, lambda each: LEASE_PREFIX in each, usual)
 
 
 def _by_name(cluster: Cluster, need: Need, matters: Callable[[str], bool], usual: Sequence[str]) -> list[bytes]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from itertools import islice
 
 import msgspec
 
@@ -21,10 +22,13 @@ from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientErr
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.lookups import satisfy
 from reconciler.config import Settings
+from reconciler.rules.diagnosis import diagnose
+from reconciler.rules.waits.queues import runs_ahead_of
 
 # Pods come before task results: a pod that has ended has written its last, so the two are never seen out of step.
 WATCHED = (Kind.WORKFLOW, *PARTS, Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE, Kind.CRON)
 SELECTORS = {Kind.POD: keys.WORKFLOW}
+_MOST_HOLDERS = 50
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Reading:
     """Objects read at one time, and what could not be."""
 
     inventory: Inventory
+    namespaces: Sequence[str]
     began_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     gaps: dict[Kind, str] = field(default_factory=dict)
 
@@ -54,7 +59,7 @@ class FreshCase:
 def read_all(
     cluster: Cluster, namespaces: Sequence[str], settings: Settings, progress: Callable[[str], None] = lambda _: None
 ) -> Reading:
-    reading = Reading(Inventory(settings))
+    reading = Reading(Inventory(settings), namespaces)
     inventory = reading.inventory
     for kind in WATCHED:
         progress(f"Reading {kind.plural}")
@@ -84,7 +89,9 @@ def check_namespace(cluster: Cluster, namespace: str) -> None:
             )
 
 
-def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool = True) -> FreshCase | None:
+def read_case(
+    cluster: Cluster, name: Name, settings: Settings, with_fleet: bool = True, judges_holders: bool = True
+) -> FreshCase | None:
     """None only when the cluster says that there is no such workflow."""
     if (raw := cluster.get(Kind.WORKFLOW, *name)) is None:
         return None
@@ -103,6 +110,8 @@ def read_case(cluster: Cluster, name: Name, settings: Settings, with_fleet: bool
         elif workflow.cron and not workflow.is_completed:
             reader.add_runs(namespace, f"{keys.CRON}={workflow.cron}")
         reader.objects += satisfy(cluster, inventory, needs_of(inventory.case(name)))
+        if judges_holders:
+            _judge_holders(cluster, inventory, name)
     return FreshCase(inventory.case(name), cluster.now(), reader.objects)
 
 
@@ -119,6 +128,17 @@ def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fl
         if case.workflow.name == name[1] and uid in ("", case.workflow.meta.uid):
             return FreshCase(case, cluster.now(), reader.objects)
     return None
+
+
+def _judge_holders(cluster: Cluster, inventory: Inventory, name: Name) -> None:
+    """Mark the runs that a queued one waits behind, if they are stuck. One that is well settles the question."""
+    for holder in islice(runs_ahead_of(inventory.case(name)), _MOST_HOLDERS):
+        with _unknown_if_refused():
+            fresh = read_case(cluster, holder.key, inventory.settings, judges_holders=False)
+            since = diagnose(fresh.case, fresh.now).stalled_since if fresh else None
+            if inventory.set_stalled(holder.key, since):
+                continue
+        return
 
 
 class _Reader:

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -51,15 +52,19 @@ class Transport:
         body: Any = None,
         headers: dict[str, str] | None = None,
         stream_for: float | None = None,
+        confirm: Callable[[], None] = lambda: None,
     ) -> BaseHTTPResponse:
-        """`what` completes "may not ...". With `stream_for`, the body is left unread, and may be silent that long."""
+        """`what` completes "may not ...". With `stream_for`, the body is left unread, and may be silent that long.
+
+        `confirm` is called before the last byte of the request's body is sent.
+        """
         given = {key: value for key, value in (query or {}).items() if value}
         url = self.credentials.server + path + (f"?{urlencode(given)}" if given else "")
         renewed = False
         for attempt in range(1, _TRIES + 1):
             credentials = self.credentials
             try:
-                response = self._send(method, url, body, headers or {}, stream_for)
+                response = self._send(method, url, body, headers or {}, stream_for, confirm)
                 if response.status < 300:
                     return response
                 status = _status(response.data)
@@ -121,15 +126,23 @@ class Transport:
         return (errors.ForbiddenError if code == 403 else errors.ClusterError)(f"{answer}; see to that first.")
 
     def _send(
-        self, method: str, url: str, body: Any, headers: dict[str, str], stream_for: float | None
+        self,
+        method: str,
+        url: str,
+        body: Any,
+        headers: dict[str, str],
+        stream_for: float | None,
+        confirm: Callable[[], None],
     ) -> BaseHTTPResponse:
+        data = b"" if body is None else msgspec.json.encode(body)
+        headers = headers | {"Content-Length": str(len(data))} if data else headers
         fields = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "refloat"} | headers)
         with self._lock:  # the client's token refresh has no lock of its own
             fields.extend(self.credentials.headers())
         response = self._pool.request(
             method,
             url,
-            body=None if body is None else msgspec.json.encode(body),
+            body=_confirmed(data, confirm) if data else None,
             headers=fields,
             timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=stream_for or READ_SECONDS),
             retries=False,  # urllib3 would send a DELETE twice
@@ -170,6 +183,13 @@ class Transport:
             ) from None
         self._credentials = credentials
         return credentials
+
+
+def _confirmed(data: bytes, confirm: Callable[[], None]) -> Iterator[bytes]:
+    """The server's timeout runs from the first byte, so a process that is paused after `confirm` writes nothing."""
+    yield data[:-1]
+    confirm()
+    yield data[-1:]
 
 
 def _status(body: bytes) -> dict[str, Any]:

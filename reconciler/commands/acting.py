@@ -97,7 +97,8 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
     from reconciler.models import Action
 
     target = Target.register(cluster, settings, [name[0]], options.grace)
-    settle_abandoned(target)  # an interrupted command would otherwise hold the workflow until a daemon runs
+    # An interrupted command would otherwise hold the workflow until a daemon runs.
+    settle_abandoned(target, leaves_events=True)
     request = requests.Request(actor, name, shown.uid, shown.name, shown.argument, options.reason)
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")

@@ -54,7 +54,7 @@ def act_on_many(options: Namespace, settings: Settings, action: str, argument: s
     from reconciler.engine.verification import settle_abandoned
 
     target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=not options.dry_run)
     batch = batches.freeze(target, actor, survey)
     batches.confirm(target, batch, actor, summary.size, options.reason)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

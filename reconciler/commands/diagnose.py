@@ -6,15 +6,16 @@ Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
-from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
+from reconciler.argo.workflow import Workflow
 from reconciler.commands import options as shared
 from reconciler.commands.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.commands.sources import one_source
 from reconciler.commands.terminal import print_json, progress, say, warn
 from reconciler.config import Settings
 from reconciler.errors import RefloatError
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.rules.finding import Finding
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,17 +31,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     problems: list[str] = []
     if options.files:
-        report, cases, problems = _from_files(options, settings)
+        report, diagnoses, problems = _from_files(options, settings)
     else:
-        report, cases = _from_cluster(options, settings)
-    report.now, report.examined = options.at or report.now, sum(not case.workflow.is_gone for case in cases)
+        report, diagnoses = _from_cluster(options, settings)
+    report.examined = sum(not each.case.workflow.is_gone for each in diagnoses)
     report.flags = repair_flags(options.context, options.grace is not None)
-    report.add(diagnose(case, report.now, options.grace) for case in cases)
+    report.add(diagnoses)
     if options.output == "json":
         print_json(report.as_json())
     else:
         report.print_findings()
         report.print_warnings()
+        report.print_unknowns()
         if report.findings or not problems:
             say(report.summary())
     for note in problems if options.output == "json" else report.notes:
@@ -48,38 +50,47 @@ def run(options: Namespace, settings: Settings) -> int:
     return 2 if problems or (options.files and report.faults) else int(bool(report.findings))
 
 
-def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Case], list[str]]:
+def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[str]]:
     from reconciler.dumps import read_paths
     from reconciler.dumps.cases import take_stock, time_of
 
     dumps = read_paths(options.files)
     inventory, problems = take_stock(dumps, settings, options.complete)
-    cases = [
-        case
-        for case in (*inventory.cases(), *inventory.remains())
-        if not options.namespace or case.workflow.namespace in options.namespace
+    now = options.at or time_of(dumps) or datetime.now(UTC)
+    diagnoses = [
+        each
+        for each in diagnose_all(inventory, now, options.grace)
+        if not options.namespace or each.case.workflow.namespace in options.namespace
     ]
-    if not cases and not problems:
+    if not diagnoses and not problems:
         raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
+    cases = [each.case for each in diagnoses]
     way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
     notes = [*problems, *notes_on_nodes((case.workflow for case in cases), lambda _: way_out)]
     if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):
         notes.append(
             "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
-            "`kubectl get pods,workflowtaskresults -o yaml`, or pass --complete if there are none."
+            "`kubectl get pods,workflowtaskresults,events -o yaml`, or pass --complete if there are none."
         )
-    return Report(time_of(dumps) or datetime.now(UTC), notes=notes), cases, problems
+    return Report(now, notes=notes), diagnoses, problems
 
 
-def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Case]]:
-    from reconciler.cluster.reading import read_all
+def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis]]:
+    from reconciler.cluster.reading import Reading, read_all
+    from reconciler.engine.second_look import with_second_look
+
+    def judge(reading: Reading) -> list[Diagnosis]:
+        return diagnose_all(reading.inventory, options.at or cluster.now(), options.grace)
+
+    def is_a_guess(_: Workflow, finding: Finding) -> bool:
+        """Someone waits for this answer, so only a guess is worth the time, and only about the present."""
+        return bool(finding.doubts) and options.at is None and options.grace is None
 
     with progress() as show:
         cluster = (source := one_source(options, settings)).cluster
         reading = read_all(cluster, source.namespaces, settings, show)
-    inventory = reading.inventory
-    notes = notes_on(inventory, reading.gaps, cluster)
-    return Report(cluster.now(), notes=notes), [*inventory.cases(), *inventory.remains()]
+        reading, diagnoses = with_second_look(cluster, reading, judge, is_a_guess, show)
+    return Report(options.at or cluster.now(), notes=notes_on(reading.inventory, reading.gaps, cluster)), diagnoses
 
 
 def _time(text: str) -> datetime:

@@ -115,6 +115,7 @@ def _pass_over(
         show("Sending alerts")
         backlogs = alert_once(target, source.context)
         actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
+    reading = done.reading
     notes = notes_on(reading.inventory, reading.gaps, cluster)
     flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
@@ -131,6 +132,7 @@ def _print(done: _Outcome, heading: str) -> None:
         for action in done.actions:
             say(f"{action.workflow}: {action.kind}: {action.name}: {action.get_outcome_display()}. {action.detail}")
         done.report.print_findings()
+        done.report.print_unknowns()
         say(done.report.summary())
     for note in done.report.notes:
         warn(f"{heading}: {note}" if heading else note)
@@ -138,6 +140,7 @@ def _print(done: _Outcome, heading: str) -> None:
 
 def _print_as_json(outcomes: dict[str, _Outcome], failures: list[str]) -> None:
     merged: Json = {"examined": 0, "findings": [], "warnings": [], "notes": list(failures), "quiet": [], "actions": []}
+    merged["cannot_tell"] = []
     for name, done in outcomes.items():
         for key, value in (done.report.as_json() | {"actions": list(map(_as_json, done.actions))}).items():
             merged[key] += value if key in ("examined", "notes") else [each | {"cluster": name} for each in value]

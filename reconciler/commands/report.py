@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
 
 _EXPLAINED_ON_A_TERMINAL = 5
+_MOST_UNKNOWNS = 10
 
 Entry = tuple[Workflow, FindingRecord]
 
@@ -38,6 +39,7 @@ class Report:
     examined: int = 0
     findings: list[Entry] = field(default_factory=list)
     warnings: list[Entry] = field(default_factory=list)
+    unknowns: list[tuple[Workflow, tuple[str, ...]]] = field(default_factory=list)  # neither stuck nor shown healthy
     notes: list[str] = field(default_factory=list)  # what could not be seen or read
     faults: int = 0
     flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
@@ -48,9 +50,11 @@ class Report:
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:
             workflow = diagnosis.case.workflow
-            if diagnosis.fault:
+            if diagnosis.faults:
                 self.faults += 1
-                self.notes.append(f"{workflow.full_name} was not diagnosed ({diagnosis.fault}); please report this.")
+                self.notes += [f"{workflow.full_name} was not fully diagnosed. {line}" for line in diagnosis.unknowns]
+            if not diagnosis.stuck and (unknowns := diagnosis.unknowns):
+                self.unknowns.append((workflow, unknowns))
             self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
             self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
 
@@ -62,6 +66,10 @@ class Report:
     def as_json(self) -> Json:
         findings, warnings = list(map(self._with_verdict, self.findings)), list(map(_as_json, self.warnings))
         report = {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
+        report["cannot_tell"] = [
+            {"namespace": workflow.namespace, "workflow": workflow.name, "uid": workflow.meta.uid, "missing": missing}
+            for workflow, missing in self.unknowns
+        ]
         return report if self.verdicts is None else report | {"quiet": list(map(self._with_verdict, self.quiet))}
 
     def print_findings(self) -> None:
@@ -77,16 +85,23 @@ class Report:
         for workflow, warning in self.warnings:
             say(f"Warning: {workflow.full_name}: {warning.kind}: {warning.summary}", "yellow")
 
+    def print_unknowns(self) -> None:
+        for workflow, missing in self.unknowns[:_MOST_UNKNOWNS]:
+            say(f"Cannot tell: {workflow.full_name}: {' '.join(missing)}", "yellow")
+        if len(self.unknowns) > _MOST_UNKNOWNS:
+            say(f"Cannot tell for {len(self.unknowns) - _MOST_UNKNOWNS:,} more; -o json lists them all.", "yellow")
+
     def summary(self) -> str:
         stuck = len({workflow for workflow, _ in self.findings})
-        verdict = (
-            f"{stuck:,} stuck" if stuck else "nothing found in what could be seen" if self.notes else "nothing is stuck"
-        )
+        quiet = len({workflow for workflow, _ in self.quiet})
+        parts = [f"{stuck:,} stuck"] if stuck else []
         if self.unverified:
-            verdict = (f"{verdict}, " if stuck else "") + f"{count(self.unverified, 'repair')} not seen to work"
-        if self.quiet:
-            others = f"{len({workflow for workflow, _ in self.quiet}):,} muted or ignored"
-            verdict = f"{verdict}, and {others}" if stuck or self.unverified else f"nothing is stuck but {others}"
+            parts.append(f"{count(self.unverified, 'repair')} not seen to work")
+        if self.unknowns:
+            parts.append(f"cannot tell for {len(self.unknowns):,}")
+        verdict = ", ".join(parts) or ("nothing found in what could be seen" if self.notes else "nothing is stuck")
+        if quiet:
+            verdict += f"{', and' if parts else ' but'} {quiet:,} muted or ignored"
         return f"Examined {count(self.examined, 'workflow')}: {verdict}."
 
     def _with_verdict(self, entry: Entry) -> Json:

@@ -99,7 +99,8 @@ class DemoCluster:
             playback = self._playback_for(plan)
             return "" if plan.name in _recorded(playback) else _no_recording(plan, playback)
 
-    def write(self, write: Write, plan: Plan) -> None:
+    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
+        confirm()
         with self._present():
             playback = self._playback_for(plan)
             if playback and plan.name in _recorded(playback):

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from reconciler.argo.installations import Controller
 from reconciler.argo.needs import controller_namespaces
@@ -24,12 +25,12 @@ class Controllers:
         self._found: list[Controller] = []
         self._read_at = float("-inf")
 
-    def why_down(self, namespace: str, instance: str) -> str:
-        """Nothing when it is alive, or unknown."""
+    def why_down(self, namespace: str, instance: str, taken_at: datetime | None) -> str:
+        """Nothing when it is alive, or unknown. `taken_at` is when a run that it has started was created."""
         homes = controller_namespaces(namespace, self._settings)
         # One elsewhere, of which it is not known what it manages, may be another team's.
         candidates = [
-            each
+            each.in_view_of(taken_at)
             for each in self._all()
             if each.may_run(namespace, instance) and (each.manages is not None or each.namespace in homes)
         ]

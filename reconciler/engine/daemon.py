@@ -123,7 +123,7 @@ class _Tender:
     def repair(self) -> float | None:
         target, turns = self._target, self._turns
         if self._is_on_duty():
-            settle_abandoned(target)
+            settle_abandoned(target, leaves_events=self._most_repairs != 0)
         most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
         if not (most and turns and self._is_any_due):
             return None

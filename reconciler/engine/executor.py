@@ -20,6 +20,7 @@ from reconciler.errors import RefloatError
 from reconciler.models import Action
 from reconciler.models.base import compress
 from reconciler.models.writing import ClaimLostError
+from reconciler.plans import pods
 from reconciler.plans.plan import Plan, Safety
 from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import authorize
@@ -120,7 +121,7 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
         if write.method is Method.AMEND:
             copies.apply(ledger.action.workflow, write, target.settings)
         else:
-            target.cluster.write(write, plan)
+            target.cluster.write(write, plan, confirm=ledger.update)
     except UnreachableError:
         raise  # it may have been applied, so it is checked and never sent again
     except ClusterError as error:
@@ -142,11 +143,11 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
     name, uid = (last.namespace, last.workflow.name), last.workflow.uid
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)
-        if not fresh.case.workflow.is_completed:
-            return None
         findings = diagnose(fresh.case, fresh.now, target.grace).stuck
         free = (each for each in findings if not last_check.holds_follow_up(target, last, each.kind))
-        remedies = (plan for each in free for plan in each.remedies)
+        # A run that goes on is Argo's again. Only the pod that was held for it is still ours to let go.
+        is_over = fresh.case.workflow.is_completed
+        remedies = (plan for each in free for plan in each.remedies if is_over or plan.name == pods.RELEASE)
         tried = {action.name for action in done}
         if plan := next((each for each in remedies if each.safety is Safety.SAFE and each.name not in tried), None):
             request = requests.Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")

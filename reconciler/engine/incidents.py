@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
+from django.db.models import Q
+
 from reconciler.argo.decoding import as_json
 from reconciler.engine import concealing
 from reconciler.models import Incident, Workflow
@@ -18,6 +20,12 @@ def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int, list[Incident
     for incident in Incident.objects.open().filter(workflow__in=list(rows)):
         found[incident.workflow_id].append(incident)
     return found
+
+
+def changed_since(rows: Iterable[Workflow], read_at: datetime) -> set[int]:
+    """The workflows whose incidents another process has opened or closed from a later reading."""
+    later = Q(opened_at__gt=read_at) | Q(closed_at__gt=read_at)
+    return set(Incident.objects.filter(later, workflow__in=list(rows)).values_list("workflow", flat=True))
 
 
 def revise(
@@ -39,7 +47,7 @@ def revise(
             kinds.append(finding.kind)
             if _update(incident, finding, is_exempt(Workflow.objects.last_meta(row.cluster_id, case.workflow))):
                 touched.append(incident)
-    if waiting and _has_lost_sight_of_nodes(row, diagnosis):
+    if waiting and (diagnosis.faults or _has_lost_sight_of_nodes(row, diagnosis)):
         return touched, row.stuck_kind or next(iter(waiting))
     for incident in waiting.values():
         incident.closed_at = now

@@ -43,6 +43,7 @@ def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
         raise NotOfferedError("This remedy now has a cost, so a person must confirm it.")
     if pause := Pause.objects.current():
         raise NotOfferedError(f"{pause.actor} has paused unattended repair.")
-    if why := target.controllers.why_down(workflow.namespace, meta.labels.get(keys.INSTANCE, "")):
+    taken_at = workflow.status.started_at and meta.creation_timestamp
+    if why := target.controllers.why_down(workflow.namespace, meta.labels.get(keys.INSTANCE, ""), taken_at):
         raise NotOfferedError(why)
     return actor

@@ -5,13 +5,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from reconciler.argo.controller import USUAL_NAMESPACE
 from reconciler.argo.fleet import Name, Need
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
 from reconciler.argo.needs import needs_of
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.interface import Cluster
-from reconciler.cluster.lookups import satisfy
+from reconciler.cluster.lookups import in_order, satisfy
 from reconciler.engine.offloading import ClusterWithNodes
 
 log = logging.getLogger(__name__)
@@ -26,18 +27,32 @@ class LookUps:
         self._cluster, self._inventory = cluster, inventory
         self._looked_up_at: dict[Need, float] = {}
         self._complained_at = float("-inf")
+        self._settings_checked_at = time.monotonic()
+        self._controllers: set[str] = set()
 
     def refresh(self, names: Sequence[Name]) -> None:
         """Fetch what these workflows need, unless it was fetched a moment ago."""
         cluster, inventory = self._cluster, self._inventory
         if isinstance(cluster, ClusterWithNodes):
             self._ask_again_for_nodes(cluster, names)
-        clock = time.monotonic()
-        needs = {need for name in names for need in needs_of(inventory.case(name))}
+        self._fetch({need for name in names for need in needs_of(inventory.case(name))})
+
+    def have_settings_changed(self) -> bool:
+        """A calm run asks for nothing, yet a change to its controller's ConfigMap can make it stuck."""
+        if time.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
+            return False
+        self._settings_checked_at = time.monotonic()
+        homes = {each.namespace for each in self._inventory.controllers} | {USUAL_NAMESPACE}
+        self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
+        before, self._controllers = self._controllers, set(map(repr, self._inventory.controllers))
+        return before != self._controllers
+
+    def _fetch(self, needs: set[Need]) -> None:
+        cluster, inventory, clock = self._cluster, self._inventory, time.monotonic()
         for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
             del self._looked_up_at[need]
             inventory.answer(need, None, cluster.now())
-        for need in needs:
+        for need in in_order(needs):
             if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
                 self._looked_up_at[need] = clock
                 with suppress(ClusterError):  # the last answer stands

@@ -76,6 +76,7 @@ def _record_batch(
     rows = {row.uid: row for row in Workflow.objects.filter(cluster=cluster_id, uid__in=uids)}
     pods = dict(WorkflowBody.objects.filter(workflow__in=rows.values()).values_list("workflow", "pods"))
     open_incidents = incidents.open_by_workflow(rows.values())
+    overtaken = incidents.changed_since(rows.values(), read_at)
     changed, revised = list[storing.Record](), list[Incident]()
     for diagnosis in diagnoses:
         workflow = diagnosis.case.workflow
@@ -83,10 +84,13 @@ def _record_batch(
         if row.pk and _is_behind(workflow, row, read_at, now):
             continue
         is_same_object = row.resource_version == workflow.meta.resource_version
+        # Pods and task results change a diagnosis too, and their versions are not compared.
+        if is_same_object and row.pk in overtaken:
+            continue
         touched, stuck_kind = incidents.revise(row, open_incidents[row.pk], diagnosis, is_same_object, now)
-        columns = storing.columns_of(diagnosis, now) | _LIVE | {"stuck_kind": stuck_kind}
         earlier = decompress(pods[row.pk]) if row.pk in pods else storing.NO_PODS
         merged = storing.merged_pods(earlier, [*departed.get(row.uid, ()), *diagnosis.case.pods])
+        columns = storing.columns_of(diagnosis, now, merged) | _LIVE | {"stuck_kind": stuck_kind}
         manifest, has_other_nodes = last_nodes.manifest_to_store(row, workflow)
         is_quiet = not touched and not has_other_nodes and merged == earlier
         if row.pk and is_quiet and all(getattr(row, k) == v for k, v in columns.items()):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from reconciler.argo.case import Case
 from reconciler.argo.fleet import Name
-from reconciler.argo.kinds import Kind
 from reconciler.argo.needs import depends_on_other_runs, is_settled, needs_of
 from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
 
@@ -37,6 +36,9 @@ class NextLooks:
         due = [(name, look.was_well) for name, look in self._looks.items() if look.at <= now]
         return [name for name, was_well in due if not was_well], [name for name, was_well in due if was_well]
 
+    def is_troubled(self, name: Name) -> bool:
+        return name in self._looks and not self._looks[name].was_well
+
     def drop(self, name: Name) -> None:
         self._looks.pop(name, None)
 
@@ -53,10 +55,10 @@ class NextLooks:
 
     def put_off(self, name: Name, case: Case, now: datetime) -> bool:
         """A run that is well, waits on nothing else, and would still be well later is left alone until then."""
-        look, settings_only = self._looks.get(name), (Kind.CONFIG_MAP, "")
+        look = self._looks.get(name)
         if not (look and look.was_well) or depends_on_other_runs(case):
             return False
-        if any((need.kind, need.name) != settings_only for need in needs_of(case)):
+        if any(not need.is_for_settings for need in needs_of(case)):
             return False
         later = diagnose(case, now + _CALM, self._grace)
         if later.matches or later.warnings:

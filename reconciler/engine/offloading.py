@@ -1,6 +1,6 @@
 """A cluster whose workflows come with their offloaded nodes. It needs no database of Refloat's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -95,8 +95,8 @@ class ClusterWithNodes:
     def obstacle(self, plan: Plan) -> str:
         return self._cluster.obstacle(plan)
 
-    def write(self, write: Write, plan: Plan) -> None:
-        self._cluster.write(write, plan)
+    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
+        self._cluster.write(write, plan, confirm)
 
 
 def why_nodes_are_unknown(cluster: Cluster | None, uid: str) -> str:

@@ -3,48 +3,75 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import partial
 
 from django.utils import timezone
 
+from reconciler.argo import workflow as argo
 from reconciler.argo.kinds import Kind
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import Reading, read_run
 from reconciler.engine import mirror, remains
 from reconciler.engine.log_tails import TailKeeper
+from reconciler.engine.second_look import with_second_look
 from reconciler.engine.supervision import announce_repairs, roots_of, supervise
 from reconciler.engine.target import Target
 from reconciler.engine.unattended import Repairs, repair_due
 from reconciler.engine.verification import settle_abandoned
-from reconciler.models import Action, Coverage, Incident
-from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.models import Action, Coverage, Incident, WorkflowBody
+from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_all
+from reconciler.rules.finding import Finding
 
 _SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
 
 
 @dataclass
 class Pass:
+    reading: Reading
     diagnoses: list[Diagnosis]  # as things stand after the repairs
     repairs: Repairs = field(default_factory=Repairs)
     incidents: dict[str, Incident] = field(default_factory=dict)  # each stuck workflow's root cause, by its UID
 
 
 def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
-    now, inventory = target.cluster.now(), reading.inventory
-    diagnoses = [diagnose(case, now, target.grace) for case in (*inventory.cases(), *inventory.remains())]
+    def is_news(workflow: argo.Workflow, finding: Finding) -> bool:
+        return not isinstance(target.grace, timedelta) and (workflow.meta.uid, finding.kind) not in known
+
+    known = set(Incident.objects.open().filter(cluster=target.cluster_id).values_list("workflow__uid", "kind"))
+    reading, diagnoses = with_second_look(target.cluster, reading, partial(_judge, target), is_news, progress)
     if most_repairs:
         announce_repairs(target, is_daemon=False)
     progress("Storing workflows")
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=bool(most_repairs))
     with closing(TailKeeper(target)) as tails:
         tails.offer(each.case for each in diagnoses)
-        done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(diagnoses)
+        done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(reading, diagnoses)
         supervise(target)
         done.incidents = {each.workflow.uid: each for each in roots_of(target)}
         tails.wait(_SECONDS_FOR_LOGS)
     return done
+
+
+def _judge(target: Target, reading: Reading) -> list[Diagnosis]:
+    now = target.cluster.now()
+    diagnoses = diagnose_all(reading.inventory, now, target.grace)
+    return [
+        diagnose(replace(each.case, resumed_at=now), now, target.grace) if _was_just_resumed(target, each) else each
+        for each in diagnoses
+    ]
+
+
+def _was_just_resumed(target: Target, diagnosis: Diagnosis) -> bool:
+    """It stands still, and was suspended when it was last stored."""
+    workflow = diagnosis.case.workflow
+    if not any(each.is_undated for each in diagnosis.stuck) or workflow.spec.get("suspend") is True:
+        return False
+    body = WorkflowBody.objects.filter(workflow__cluster=target.cluster_id, workflow__uid=workflow.meta.uid).first()
+    return body is not None and body.parsed().spec.get("suspend") is True
 
 
 def _repair(
@@ -55,7 +82,7 @@ def _repair(
     repairs = repair_due(target, most_repairs, stuck)
     acted_on = _await_others(target, reading, stuck)
     after = (_again(target, each) if each.case.workflow.meta.uid in acted_on else each for each in diagnoses)
-    return Pass([each for each in after if each], repairs)
+    return Pass(reading, [each for each in after if each], repairs)
 
 
 def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Diagnosis]) -> None:

@@ -5,9 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from datetime import timedelta
 
-from reconciler.argo.workflow import Workflow
 from reconciler.config import Settings
 from reconciler.dumps.encoding import marked_encoding
 from reconciler.log_format import conceal_urls
@@ -39,9 +37,6 @@ class PolicyFile:
     @property
     def exists(self) -> bool:
         return self._text is not None
-
-    def grace_for(self, workflow: Workflow, kind: str) -> timedelta | None:
-        return self.current.grace_for(kind, workflow.namespace, workflow.meta.labels)
 
     def refresh(self) -> bool:
         """False while a change has yet to settle."""

@@ -45,12 +45,12 @@ def save(records: Sequence[Record], stored_at: datetime | None) -> None:
     LabelSet.objects.drop_unused(earlier - {row.label_set_id for row in rows})
 
 
-def columns_of(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
+def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> dict[str, Any]:
     workflow = diagnosis.case.workflow
     meta, status = workflow.meta, workflow.status
     start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
-    return verdict_of(diagnosis) | {
+    return verdict_of(diagnosis, pods) | {
         "namespace": storable(meta.namespace, 253),
         "name": storable(meta.name, 253),
         "resource_version": storable(meta.resource_version, 64),
@@ -69,15 +69,19 @@ def columns_of(diagnosis: Diagnosis, now: datetime) -> dict[str, Any]:
     }
 
 
-def verdict_of(diagnosis: Diagnosis) -> dict[str, Any]:
+def verdict_of(diagnosis: Diagnosis, pods: bytes = NO_PODS) -> dict[str, Any]:
     """What is wrong with an archived run wakes nobody, so it is stored with the warnings and opens no incident."""
     faults = diagnosis.stuck if diagnosis.case.workflow.is_archived else ()
     noted = [*map(FindingRecord.of, faults), *warnings_of(diagnosis)]
     return {
         "archived_kind": faults[0].kind if faults else "",
         "warnings": list(map(concealing.finding, as_json(noted))) if noted else None,
-        "why": as_json(why_of(Diagnosis(diagnosis.case) if faults else diagnosis)),
+        "why": as_json(why_of(Diagnosis(diagnosis.case) if faults else diagnosis, _evicted(pods))),
     }
+
+
+def _evicted(pods: bytes) -> list[Pod]:
+    return msgspec.json.decode(pods, type=list[Pod]) if b'"disruption"' in pods else []
 
 
 def merged_pods(earlier: bytes, seen: Iterable[Pod]) -> bytes:

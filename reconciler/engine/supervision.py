@@ -47,8 +47,9 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
     due, changed = [], []
     for incident, subject in zip(incidents, subjects, strict=True):
         verdict = decide(target.policy.current, subject, conditions, now)
+        instance, row = subject.labels.get(keys.INSTANCE, ""), incident.workflow
         if verdict.remedy and (
-            why := target.controllers.why_down(incident.namespace, subject.labels.get(keys.INSTANCE, ""))
+            why := target.controllers.why_down(row.namespace, instance, row.started_at and row.created_at)
         ):
             verdict = Verdict(Standing.HELD, f"Held back: {why}")
         if verdict.remedy:

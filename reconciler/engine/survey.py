@@ -14,6 +14,7 @@ from reconciler.argo.installations import Controller
 from reconciler.argo.inventory import Inventory
 from reconciler.argo.kinds import Kind
 from reconciler.argo.needs import needs_of
+from reconciler.argo.runs import Run
 from reconciler.cluster.discovery import Discovery, discover, with_executor_version
 from reconciler.cluster.errors import ForbiddenError, NotFoundError
 from reconciler.cluster.interface import Cluster
@@ -47,7 +48,7 @@ def take_survey(cluster: Cluster, served: Sequence[str], settings: Settings) -> 
     found = discover(cluster, served, settings)
     runs = sorted(fleet.runs.values(), key=lambda run: run.created_at or read_at, reverse=True)
     controllers = [
-        with_executor_version(cluster, each, runs)
+        with_executor_version(cluster, each, runs).in_view_of(_last_intake(each, runs))
         for each in found.controllers
         if "" in served or each.manages in (None, "", *served) or each.namespace in served
     ]
@@ -58,6 +59,11 @@ def take_survey(cluster: Cluster, served: Sequence[str], settings: Settings) -> 
     lacking = {key: None if refused is None else [a for a in each if a in refused] for key, each in wanted.items()}
     ahead = [*risks.of_instances(fleet, controllers, found.is_complete), *_account_risks(cluster, inventory, found)]
     return Survey(cluster.user(), read_at, served, fleet, gaps, controllers, found.is_complete, lacking, ahead)
+
+
+def _last_intake(controller: Controller, newest_first: Iterable[Run]) -> datetime | None:
+    taken = (run for run in newest_first if run.started_at and controller.may_run(run.namespace, run.instance))
+    return next((run.created_at for run in taken), None)
 
 
 def _read(cluster: Cluster, served: Sequence[str], settings: Settings) -> tuple[Inventory, dict[tuple[Kind, str], str]]:

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from reconciler import models
+from reconciler.argo.workflow import Workflow
 from reconciler.cluster.interface import Cluster
 from reconciler.config import Settings
 from reconciler.engine.controllers import Controllers
@@ -35,9 +36,12 @@ class Target:
         described = {"name": identity.name[:253], "server": identity.server}
         row, _ = models.Cluster.objects.update_or_create(key=identity.key, defaults=described)
         policy, controllers = policy or PolicyFile(None), Controllers(cluster, namespaces, settings)
-        return cls(
-            cluster, row.pk, settings, namespaces, policy.grace_for if grace is None else grace, policy, controllers
-        )
+
+        def by_policy(workflow: Workflow, kind: str) -> timedelta | None:
+            labels = models.Workflow.objects.last_meta(row.pk, workflow).labels
+            return policy.current.grace_for(kind, workflow.namespace, labels)
+
+        return cls(cluster, row.pk, settings, namespaces, by_policy if grace is None else grace, policy, controllers)
 
     def coverage(self, namespace: str) -> models.Coverage:
         return models.Coverage.objects.get_or_create(cluster_id=self.cluster_id, namespace=namespace)[0]

@@ -21,6 +21,7 @@ from reconciler.engine.target import Target
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
 from reconciler.models.writing import ClaimLostError
 from reconciler.phrases import quoted
+from reconciler.plans import pods
 from reconciler.plans.goals import Goal, Starts, stored_goal
 from reconciler.plans.writes import Method
 from reconciler.rules.diagnosis import diagnose
@@ -47,13 +48,12 @@ def verify(target: Target, ledger: Ledger, note: str = "") -> None:
         ledger.update()
     waited = format_duration(target.settings.verify_timeout)
     unseen = f"Not seen within {waited}: {_goal(ledger.action).describe()}."
-    ledger.end(
-        Action.Outcome.UNVERIFIED, " ".join(filter(None, [note, unseen, trouble or "Is the controller running?"]))
-    )
+    cause = trouble or _shortfall(target, ledger.action) or "Is the controller running?"
+    ledger.end(Action.Outcome.UNVERIFIED, " ".join(filter(None, [note, unseen, cause])))
 
 
-def settle_abandoned(target: Target) -> None:
-    """End the Actions of a process that died, by reading the cluster and never by writing again."""
+def settle_abandoned(target: Target, leaves_events: bool) -> None:
+    """End the Actions of a process that died, by reading the cluster. Only a process that may write leaves Events."""
     batches.end_abandoned()
     for namespace in target.namespaces:
         expired = (
@@ -67,7 +67,15 @@ def settle_abandoned(target: Target) -> None:
                 elif not _conclude_if_met(target, ledger):
                     detail = f"Refloat stopped part-way, and this was not seen since: {_goal(action).describe()}."
                     ledger.end(Action.Outcome.UNVERIFIED, detail)
-                trace.leave(target.cluster, action)
+                if leaves_events:
+                    trace.leave(target.cluster, action)
+
+
+def _shortfall(target: Target, action: Action) -> str:
+    with suppress(ClusterError):
+        if case := _read(target, action, with_fleet=True):
+            return _goal(action).shortfall(case)
+    return ""
 
 
 def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
@@ -80,7 +88,8 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
         return False
     read_at = timezone.now()
     case = case and _read(target, action, with_fleet=True)
-    case = case and replace(case, is_just_resumed=action.name == "resume")
+    if case and action.name == "resume":
+        case = replace(case, resumed_at=target.cluster.now())
     with exclusive():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:
@@ -141,6 +150,10 @@ def _describe(action: Action, case: Case | None) -> str:
         return f"It is marked for deletion, and waits for {quoted(workflow.meta.finalizers) or 'Kubernetes'}."
     if action.name == "retry" and not workflow.is_completed:
         return "Argo has taken the run up again."
+    if action.name == pods.DELETE_LEFTOVERS:
+        return "The pod's containers have stopped."
+    if action.name == pods.RELEASE:
+        return "The pod is released."
     if workflow.is_deleting and workflow.is_completed:
         return "The write took effect, and the workflow is still being deleted."
     if workflow.is_completed:

@@ -2,11 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+
+from django.utils import timezone
 
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.decoding import Meta
@@ -15,6 +17,7 @@ from reconciler.argo.inventory import Inventory, meta_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
 from reconciler.argo.runs import Run
+from reconciler.argo.slots import SLOT
 from reconciler.cluster.errors import ClusterError, TransientError
 from reconciler.cluster.following import Listed
 from reconciler.cluster.reading import WATCHED
@@ -22,7 +25,6 @@ from reconciler.config import Settings
 from reconciler.engine.shelf import PackedPart, PackedRun, Shelf, packed, unpacked
 
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
-_RESUMING_SECONDS = 120.0  # for the controller to move a run that was suspended
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Change:
 
 
 class View:
-    def __init__(self, namespace: str, settings: Settings) -> None:
+    def __init__(self, namespace: str, settings: Settings, now: Callable[[], datetime] = timezone.now) -> None:
         self.inventory = Inventory(settings)  # the fleet, and only those workflows that are open
         self.faults: dict[Kind, ClusterError] = {}
         self.changed: set[Name] = set()
@@ -47,7 +49,9 @@ class View:
         self._namespace, self._shelf = namespace, Shelf()
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
-        self._resumed_until: dict[Name, float] = {}
+        self._now = now
+        self._resumed_at: dict[Name, datetime] = {}
+        self._pod_deleted_at: dict[Name, datetime] = {}
 
     @property
     def can_be_judged(self) -> bool:
@@ -87,7 +91,12 @@ class View:
     def case(self, name: Name) -> Case:
         """Of a workflow that is open."""
         case = self.inventory.case(name)
-        return replace(case, is_just_resumed=True) if time.monotonic() < self._resumed_until.get(name, 0) else case
+        resumed_at, pod_deleted_at = self._resumed_at.get(name), self._pod_deleted_at.get(name)
+        return (
+            replace(case, resumed_at=resumed_at, pod_deleted_at=pod_deleted_at)
+            if resumed_at or pod_deleted_at
+            else case
+        )
 
     def remains(self) -> list[Case]:
         crons = self.inventory.fleet.crons.items()
@@ -144,16 +153,25 @@ class View:
     def _change_run(self, item: PackedRun, is_deletion: bool) -> None:
         name = item.run.key
         self._shelf.workflows[name], self.uids[name] = item.data, item.run.uid
-        if self.inventory.is_paused(name) and not item.run.is_paused:
-            clock = time.monotonic()
-            self._resumed_until = {key: at for key, at in self._resumed_until.items() if at > clock}
-            self._resumed_until[name] = clock + _RESUMING_SECONDS
+        self._witness(item.run, is_deletion)
         self.inventory.update_run(item.run)
         self.changed.add(name)
         if is_deletion:
             self.deleted.append(self._last_case(item.run))
             del self._shelf.workflows[name], self.uids[name]
             self.inventory.remove(Kind.WORKFLOW, Meta(namespace=name[0], name=name[1]))
+
+    def _witness(self, run: Run, is_deletion: bool) -> None:
+        """Note the changes that leave no time in any object."""
+        earlier = self.inventory.run(run.key) or run
+        if earlier.is_paused and not run.is_paused:
+            self._resumed_at[run.key] = self._now()
+        kept = () if is_deletion else run.holds
+        for lock in [hold.lock for hold in earlier.holds if hold not in kept] + [SLOT] * is_deletion:
+            self.inventory.note_release(lock, self._now())
+        if is_deletion or run.has_ended:
+            self._resumed_at.pop(run.key, None)
+            self._pod_deleted_at.pop(run.key, None)
 
     def _last_case(self, run: Run) -> Case:
         """A Fleet holds a brief of every run, so those that are deleted together share one where it is true of them."""
@@ -169,3 +187,5 @@ class View:
             self.inventory.remove(kind, Meta(namespace=item.owner[0], name=item.name))  # in case it was unreadable
             if item.owner in self.uids and isinstance(pod := unpacked(item.data), Pod):
                 self.departed_pods[self.uids[item.owner]].append(pod)
+                if (run := self.inventory.run(item.owner)) and not run.has_ended:
+                    self._pod_deleted_at[item.owner] = self._now()

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from reconciler.argo.fleet import Name
 from reconciler.argo.kinds import Kind
+from reconciler.argo.runs import Run
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.following import Listed, follow
 from reconciler.cluster.interface import Event
@@ -28,10 +29,10 @@ from reconciler.engine.shelf import packed
 from reconciler.engine.target import Target
 from reconciler.engine.view import Change, View
 from reconciler.memory import return_freed_memory
-from reconciler.models import Coverage, Revision, exclusive
+from reconciler.models import Coverage, Revision, Workflow, exclusive
 from reconciler.models.cluster import CLOCK, Lease
 from reconciler.models.writing import ClaimLostError, fenced
-from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def watch(target: Target, namespace: str, holder: str, stop: threading.Event) ->
 class Watcher:
     def __init__(self, target: Target, namespace: str, lease: Lease) -> None:
         self._target, self._namespace, self._lease = target, namespace, lease
-        self._view = View(namespace, target.settings)
+        self._view = View(namespace, target.settings, target.cluster.now)
         self._look_ups, self._next_looks = LookUps(target.cluster, self._view.inventory), NextLooks(target.grace)
         self._tails, self._done = TailKeeper(target), threading.Event()
         self._updates: queue.SimpleQueue[_Update] = queue.SimpleQueue()
@@ -77,6 +78,7 @@ class Watcher:
         self._due: list[Name] = []
         self._unhurried: list[Name] = []  # due too, but they were well
         self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
+        self._incidents_checked_at = time.monotonic()
         self._reported: object = None
 
     def run(self, stop: threading.Event) -> None:
@@ -88,6 +90,7 @@ class Watcher:
                 self._store_departures()
                 self._store_workflows()
                 self._store_remains()
+                self._check_incidents()
             self._report()
 
     def close(self) -> None:
@@ -136,9 +139,10 @@ class Watcher:
         view, looks, now = self._view, self._next_looks, self._target.cluster.now()
         if view.is_picture_new:
             return_freed_memory()
+        if self._look_ups.have_settings_changed() or view.is_picture_new:
             runs = view.inventory.fleet.runs
             waiting = view.relisted.union(looks.unsettled)
-            self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: name in runs and runs[name].is_completed))
+            self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: _turn_of(runs.get(name))))
         if view.changed_sources:
             self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
@@ -169,7 +173,7 @@ class Watcher:
             self._next_looks.drop(name)
         with view.opened(names) as present:
             self._look_ups.refresh(present)
-            diagnoses = [diagnose(view.case(name), now, target.grace) for name in present]
+            diagnoses = diagnose_together(view.inventory, present, view.case, now, target.grace)
         mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
         self._tails.offer(each.case for each in diagnoses)
         for diagnosis in diagnoses:
@@ -182,6 +186,14 @@ class Watcher:
             left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
             mirror.record(target.cluster_id, left, timezone.now())
             remains.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
+
+    def _check_incidents(self) -> None:
+        """A pass beside this watcher can open an incident from a reading that was already old."""
+        if time.monotonic() - self._incidents_checked_at > _REMAINS_SECONDS:
+            self._incidents_checked_at = time.monotonic()
+            stuck = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
+            names = stuck.values_list("namespace", "name")
+            self._backlog |= dict.fromkeys(name for name in names if not self._next_looks.is_troubled(name))
 
     def _report(self) -> None:
         """Renew the lease, and say how fresh the mirror is: no more than its watches are known to be alive."""
@@ -207,3 +219,8 @@ class Watcher:
         how = f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta() else 'behind'}"
         text = f"Refloat's clock is {how} the cluster's. It judges by the cluster's, but the times shown can be off."
         return {CLOCK: text} if ahead else {}
+
+
+def _turn_of(run: Run | None) -> tuple[bool, bool]:
+    """Unfinished runs first, and among them the holders of locks before those that queue behind them."""
+    return (run.is_completed, bool(run.waits) or run.is_postponed) if run else (False, False)

@@ -60,8 +60,9 @@ class WorkflowQuerySet(NamespacedQuerySet["Workflow"]):
 
     def last_meta(self, cluster_id: int, workflow: argo.Workflow) -> Meta:
         """Of a run that is known only by what it left behind, the labels and annotations that it had."""
-        bodies = WorkflowBody.objects.filter(workflow__cluster=cluster_id, workflow__uid=workflow.meta.uid)
-        body = bodies.first() if workflow.is_gone else None
+        if not workflow.is_gone:
+            return workflow.meta
+        body = WorkflowBody.objects.filter(workflow__cluster=cluster_id, workflow__uid=workflow.meta.uid).first()
         return decode_meta(decompress(body.manifest)) if body else workflow.meta
 
     def touch(self) -> None:

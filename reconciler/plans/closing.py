@@ -11,6 +11,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import BAD, Node
 from reconciler.argo.outputs import missing_outputs, recorded_outputs
+from reconciler.argo.pod_endings import outcome_of
 from reconciler.argo.templates import call_name, calls_of, is_loop
 from reconciler.argo.types import Json, latest, mapping, mappings
 from reconciler.argo.workflow import Workflow
@@ -22,6 +23,7 @@ from reconciler.plans.writes import amend, merge, nodes_patch, timestamp
 
 _CUT_SHORT = "the workflow ended before this did"
 _LISTED = 20
+_EXECUTOR_FAILED = 64  # the exit code of a member that Argo could not start
 
 
 @dataclass(frozen=True)
@@ -144,8 +146,8 @@ def _pod_ending(case: Case, node: Node) -> _Ending:
     main = pod.container("main")
     exit_code = {"exitCode": str(main.exit_code)} if main and main.exit_code is not None else {}
     outputs = recorded_outputs(case, node) | exit_code
-    if pod.phase != "Succeeded":
-        return _Ending(pod.node_phase, pod.ended_at, pod.ending, outputs)
+    if (outcome := outcome_of(case.workflow, node, pod)) != "Succeeded":
+        return _Ending(outcome, pod.ended_at, pod.ending, outputs)
     if missing_outputs(case, node):
         doubt = "{steps} succeeded, but its outputs are lost. It is recorded as Error, so that a retry runs it again."
         return _Ending("Error", pod.ended_at, "succeeded, but its outputs were lost", outputs, doubt)
@@ -159,7 +161,8 @@ def _container_ending(case: Case, node: Node) -> _Ending:
         doubt = "" if pod else "The pod of container {steps} is gone. It is recorded as Error."
         return _Ending("Error", message=_CUT_SHORT, doubt=doubt)
     if container.exit_code:
-        return _Ending("Failed", container.finished_at, container.ending)
+        phase = "Error" if container.exit_code == _EXECUTOR_FAILED else "Failed"
+        return _Ending(phase, container.finished_at, container.ending)
     return _Ending("Succeeded", container.finished_at)
 
 
@@ -189,7 +192,7 @@ def _has_run_in_full(workflow: Workflow, group: Node, members: list[Node]) -> bo
         return False
     known = calls_of(workflow, holder)
     if group.type == "StepGroup":
-        calls = known.rows.get(group.label, [])
+        calls = known.rows.get(group.name.removeprefix(holder.name), [])
     elif group.type == "TaskGroup":
         calls = mappings([known.by_name.get(call_name(group))])
     else:

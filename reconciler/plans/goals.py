@@ -4,13 +4,19 @@ Goals are stored with their Action, so that another process can check one after 
 """
 
 import hashlib
+import shlex
+from collections.abc import Iterable
 
 import msgspec
 
 from reconciler.argo import keys
 from reconciler.argo.case import Case
+from reconciler.argo.hosts import READY, host_of
+from reconciler.argo.kinds import Kind
+from reconciler.argo.pods import Pod
 from reconciler.argo.types import Json
 from reconciler.argo.workflow import Workflow
+from reconciler.phrases import listed
 
 SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one repeats
 
@@ -21,6 +27,10 @@ class Goal(msgspec.Struct, frozen=True, tag=True):
 
     def holds_for(self, case: Case) -> bool:
         raise NotImplementedError
+
+    def shortfall(self, case: Case) -> str:
+        """What is seen to stand in the way, when that is not the controller."""
+        return ""
 
     def is_met(self, case: Case | None) -> bool:
         """`case` is None once the workflow is gone, which a TTL can bring about a moment after it finishes."""
@@ -36,15 +46,31 @@ class Completes(Goal, frozen=True):
 
 
 class ShutsDown(Goal, frozen=True):
+    """Argo records a step as ended when it sends the signal, so only the containers show that it has."""
+
     def describe(self) -> str:
-        return "the workflow finishes, or only its exit handlers are left"
+        return "the workflow finishes and its containers stop, or only its exit handlers are left"
 
     def holds_for(self, case: Case) -> bool:
         workflow = case.workflow
+        if _still_at_work(case) or _has_unseen_pods(case):
+            return False
         if _is_finished(workflow):
             return True
         names = [workflow.nodes[pod.node_id].name for pod in case.running_pods if pod.node_id in workflow.nodes]
         return workflow.shutdown == "Stop" and bool(names) and all(".onExit" in name for name in names)
+
+    def shortfall(self, case: Case) -> str:
+        if _has_unseen_pods(case):
+            return "Its pods could not be listed, so its containers may still run."
+        pods = _still_at_work(case)
+        if lost := on_lost_nodes(case, pods):
+            return lost
+        if not (leftovers := [pod for pod in pods if pod in case.leftover_pods]):
+            return ""
+        containers = listed(f"{each.name} in pod {pod.meta.name}" for pod in leftovers for each in pod.at_work)
+        command = shlex.join(["refloat", "repair", case.workflow.full_name, "--remedy", "delete-pod"])
+        return f"Argo has recorded the step as ended, but {containers} still runs. `{command}` kills it."
 
 
 class MovesOn(Goal, frozen=True):
@@ -186,6 +212,24 @@ def stored_goal(record: Json) -> Goal:
     """Every subclass that has been imported can be read back, so a plan may keep its goal beside it."""
     shapes = {each.__name__: each for each in Goal.__subclasses__()}
     return msgspec.convert(record, shapes[record["type"]])
+
+
+def on_lost_nodes(case: Case, pods: Iterable[Pod]) -> str:
+    for pod in pods:
+        if (host := host_of(case.fleet, pod.host)) and host.state != READY:
+            return f"Pod {pod.meta.name} is on node {pod.host}, which {host.state}, so nothing there can stop it."
+    return ""
+
+
+def _still_at_work(case: Case) -> list[Pod]:
+    """Without the exit handlers that Stop lets run."""
+    workflow = case.workflow
+    spared = {node.id for node in workflow.live_nodes if workflow.shutdown == "Stop" and node.is_clean_up}
+    return [pod for key, pod in case.step_pods.items() if key not in spared and not pod.has_ended and pod.at_work]
+
+
+def _has_unseen_pods(case: Case) -> bool:
+    return not case.knows(Kind.POD) and any(node.type == "Pod" for node in case.workflow.nodes.values())
 
 
 def _is_finished(workflow: Workflow) -> bool:

@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 from reconciler.argo.artifacts import uncollected
 from reconciler.argo.blocking import retry_of
 from reconciler.argo.case import Case
+from reconciler.argo.fates import doomed_calls
 from reconciler.argo.nodes import BAD, Node
+from reconciler.argo.retries import Retries
 from reconciler.argo.templates import call_name, calls_in, has_exit_hook, template_of
 from reconciler.argo.types import mapping, text
 from reconciler.argo.workflow import Workflow
@@ -19,15 +21,7 @@ _CENTURY = 100 * 365 * 86400
 
 
 def steps_to_come(workflow: Workflow) -> list[str]:
-    started = {(node.boundary_id, call_name(node)) for node in workflow.nodes.values()}
-    names = (
-        text(call.get("name"))
-        for node in workflow.live_nodes
-        if node.type in ("Steps", "DAG")
-        for call in calls_in(template_of(workflow, node) or {})
-        if (node.id, text(call.get("name"))) not in started
-    )
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(name for _, name in _calls_to_come(workflow)))
 
 
 def owes_exit_handler(workflow: Workflow) -> bool:
@@ -48,13 +42,13 @@ def what_starts(workflow: Workflow, ended: list[Node]) -> Iterator[str]:
         yield "Argo then finishes the run. No pod starts."
         return
     if not workflow.shutdown:
-        parents = (retry_of(workflow, node) for node in ended if node.phase in BAD)
-        retries = list({retry.id: retry for retry in parents if retry and retry.is_live}.values())
-        yield from (_next_attempt(workflow, retry) for retry in retries[:_MOST_RETRIES])
-        if len(retries) > _MOST_RETRIES:
-            yield f"{count(len(retries) - _MOST_RETRIES, 'more step')} may be retried too."
-        if later := steps_to_come(workflow):
+        yield from _retries(workflow, ended)
+        to_come, doomed = _calls_to_come(workflow), doomed_calls(workflow, ended)
+        later = dict.fromkeys(name for boundary, name in to_come if (boundary, name) not in doomed)
+        if later:
             yield f"Steps that have not run yet can then start: {quoted(later)}."
+        if never := dict.fromkeys(name for _, name in to_come if name not in later):
+            yield f"A failure keeps these steps from running: {quoted(never)}."
     yield "Argo carries the run to its end" + (", with its exit handler." if owes_exit_handler(workflow) else ".")
 
 
@@ -107,15 +101,40 @@ def _calls_under_way(workflow: Workflow) -> Iterator[dict[str, object]]:
             yield from calls_in(template_of(workflow, node) or {})
 
 
-def _next_attempt(workflow: Workflow, retry: Node) -> str:
-    attempts = sum(
-        key in workflow.nodes and workflow.nodes[key].name.startswith(retry.name + "(") for key in retry.children
+def _calls_to_come(workflow: Workflow) -> list[tuple[str, str]]:
+    """Each as its boundary's ID and its name."""
+    started = {(node.boundary_id, call_name(node)) for node in workflow.nodes.values()}
+    calls = (
+        (node.id, text(call.get("name")))
+        for node in workflow.live_nodes
+        if node.type in ("Steps", "DAG")
+        for call in calls_in(template_of(workflow, node) or {})
     )
-    strategy = mapping(template_of(workflow, retry), "retryStrategy") or mapping(
-        workflow.effective_spec, "retryStrategy"
-    )
-    limit = str(strategy.get("limit", ""))
-    if limit.isdecimal() and attempts > int(limit[:9]):
-        return f'Step "{retry.label}" has used up its retries, so it fails.'
-    of_limit = f" of {limit}" if limit.isdecimal() else ""
-    return f'Argo then starts retry {attempts}{of_limit} of "{retry.label}", if its retry policy covers this failure.'
+    return [call for call in calls if call not in started]
+
+
+def _retries(workflow: Workflow, ended: list[Node]) -> Iterator[str]:
+    failed = [
+        (node, retry) for node in ended if node.phase in BAD and (retry := retry_of(workflow, node)) and retry.is_live
+    ]
+    sentences = []
+    for node, retry in failed:
+        retries = Retries.of(workflow, retry)
+        if retries.attempts and retries.attempts[-1].id == node.id:
+            sentences.append(_next_attempt(workflow, retries, node.phase))
+    yield from sentences[:_MOST_RETRIES]
+    if len(sentences) > _MOST_RETRIES:
+        yield f"{count(len(sentences) - _MOST_RETRIES, 'more step')} may be retried too."
+
+
+def _next_attempt(workflow: Workflow, retries: Retries, phase: str) -> str:
+    step = retries.node.label
+    if not retries.covers(phase):
+        return f'Step "{step}" is not retried, since the policy {retries.policy} does not cover {phase}. It fails.'
+    if retries.is_used_up:
+        return f'Step "{step}" has used up its retries, so it fails.'
+    of_limit = "" if retries.limit is None else f" of {retries.limit}"
+    opening = f'Argo then starts retry {len(retries.attempts)}{of_limit} of "{step}"'
+    if retries.is_conditional or workflow.effective_spec.get("activeDeadlineSeconds") is not None:
+        return f"{opening}, if the conditions and deadlines in its spec allow that."
+    return f"{opening}, after its backoff." if "backoff" in retries.strategy else f"{opening}."

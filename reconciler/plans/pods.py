@@ -11,62 +11,24 @@ from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.nodes import Node
+from reconciler.argo.pod_endings import outcome_of
 from reconciler.argo.pods import Pod
-from reconciler.phrases import count, listed
+from reconciler.phrases import count, listed, quoted
 from reconciler.plans import nudging, outlook, writes
-from reconciler.plans.goals import Goal
 from reconciler.plans.plan import Plan, advice
+from reconciler.plans.pod_goals import (
+    PodsAreDeleted,
+    PodsAreReleased,
+    PodsAreReplaced,
+    PodsGo,
+    PodsReturn,
+    StepsAreRecorded,
+)
 
-STATUS_FINALIZER = "workflows.argoproj.io/status"
+DELETE_LEFTOVERS, RELEASE = "delete-pod", "release-pod"
 _SEEN_BY_THEN = 2.0  # seconds; were the deletion seen before the label, Argo would run the step again
-
-
-class PodsGo(Goal, frozen=True):
-    pods: tuple[str, ...]  # UIDs
-    nodes: tuple[str, ...]  # those that must end with their pods
-
-    def describe(self) -> str:
-        return "the pod is gone, and Argo takes note"
-
-    def holds_for(self, case: Case) -> bool:
-        remains = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
-        is_live = not {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
-        return case.knows(Kind.POD) and not remains and not is_live
-
-
-class PodsAreDeleted(Goal, frozen=True):
-    pods: tuple[str, ...]  # UIDs
-
-    def describe(self) -> str:
-        return "the pod is gone, or marked for deletion"
-
-    def holds_for(self, case: Case) -> bool:
-        kept = {pod.meta.uid for pod in case.pods if not pod.meta.deletion_timestamp}
-        return case.knows(Kind.POD) and kept.isdisjoint(self.pods)
-
-
-class PodsAreReleased(Goal, frozen=True):
-    pods: tuple[str, ...]  # UIDs
-
-    def describe(self) -> str:
-        return "the pod's finalizer is gone"
-
-    def is_met(self, case: Case | None) -> bool:
-        """That the workflow is gone proves nothing here: it was gone before."""
-        if case is None:
-            return True
-        held = {pod.meta.uid for pod in case.pods if STATUS_FINALIZER in pod.meta.finalizers}
-        return case.knows(Kind.POD) and held.isdisjoint(self.pods)
-
-
-class PodsReturn(Goal, frozen=True):
-    nodes: tuple[str, ...]
-
-    def describe(self) -> str:
-        return "Argo creates the pod, or ends the step"
-
-    def holds_for(self, case: Case) -> bool:
-        return {node.id for node in case.workflow.live_nodes if node.id not in case.step_pods}.isdisjoint(self.nodes)
+_LISTED = 5
+_LAST_GRACE_SECONDS = 10  # for containers that have had their signal, and their own grace period, already
 
 
 def force_delete(case: Case, pods: Sequence[Pod], cost: str, since: datetime, now: datetime) -> Plan:
@@ -75,59 +37,139 @@ def force_delete(case: Case, pods: Sequence[Pod], cost: str, since: datetime, no
     if not case.knows(Kind.TASK_RESULT):
         return advice(name, title, cost, *_by_hand(case, pods))
     workflow = case.workflow
-    started = tuple(pod.node_id for pod in pods if pod.node_id in case.task_results)
-    failed = [msgspec.structs.replace(workflow.nodes[key], phase="Error") for key in started if key in workflow.nodes]
-    again = ("A step that has no task result may be started again in a new pod.",) if len(started) < len(pods) else ()
+    nodes = [
+        node for pod in pods if (node := workflow.nodes.get(pod.node_id)) and node.is_live and not workflow.is_over
+    ]
+    # Argo gives a Pending step a new pod, and 4.1 does so too for one that has no closed task result.
+    started = [node for node in nodes if node.phase == "Running" and node.id in case.task_results]
+    failed = [msgspec.structs.replace(node, phase="Error") for node in started]
+    may_restart = len(started) < len(nodes) or not workflow.nodes_known
+    again = ("A step that had not begun to report may be started again in a new pod.",) if may_restart else ()
     held = sorted({finalizer for pod in pods for finalizer in pod.meta.finalizers})
     return Plan(
         name,
         title,
         effects=(
-            'Argo records the step as Error, with "pod deleted".',
-            *outlook.what_starts(workflow, failed),
-            *outlook.clean_up(case),
+            *(
+                [f'Argo records {quoted(node.label for node in started)} as Error, with "pod deleted".']
+                if started
+                else []
+            ),
+            *_afterwards(case, failed),
         ),
         costs=(cost, "The pod's logs go with it.", *again, *outlook.waking_risks(case, since, now)),
         losses=_names(pods),
         cautions=(f"The pod stays until it is released by {listed(held)}.",) if held else (),
         writes=(
             *_settle(case, pods),
-            *(writes.force_delete("Delete it with no grace period", Kind.POD, pod.meta) for pod in pods),
+            *(writes.delete("Delete it with no grace period", Kind.POD, pod.meta, grace_seconds=0) for pod in pods),
         ),
-        goal=PodsGo(_uids(pods), started),
+        goal=PodsGo(_uids(pods), tuple(node.id for node in started)),
     )
 
 
 def delete_leftovers(case: Case, pods: Sequence[Pod]) -> Plan:
     """For pods whose steps have ended, so that Argo starts nothing in their place."""
+    deletions = (
+        writes.delete(
+            "Delete the pod", Kind.POD, pod.meta, grace_seconds=min(pod.grace_seconds, _LAST_GRACE_SECONDS) or 1
+        )
+        for pod in pods
+    )
     is_open = not case.workflow.is_completed
     ending = ("Argo can then finish the run.", *outlook.clean_up(case)) if is_open else ("The run's result stays.",)
     return Plan(
-        "delete-pod",
+        DELETE_LEFTOVERS,
         f"Delete {_the(pods)}",
-        effects=("Kubernetes signals the containers, and kills them after the pod's grace period.", *ending),
+        effects=(f"Kubernetes signals the containers, and kills them within {_LAST_GRACE_SECONDS} s.", *ending),
         costs=("Whatever still runs in the pod is killed, and its logs and unsaved outputs are lost.",),
         losses=_names(pods),
-        writes=(*_settle(case, pods), *(writes.delete("Delete the pod", Kind.POD, pod.meta) for pod in pods)),
+        writes=(*_settle(case, pods), *deletions),
         goal=PodsAreDeleted(_uids(pods)),
     )
 
 
-def release(case: Case, pods: Sequence[Pod]) -> Plan:
-    unread = "The workflow still exists, and Argo can no longer read from the pod how it ended."
+def recreate(case: Case, pods: Sequence[Pod], cost: str, since: datetime, now: datetime) -> Plan:
+    """For steps that are Pending. With a grace period, Argo would see the pod fail, and fail the step."""
+    deletions = (writes.delete("Delete it with no grace period", Kind.POD, pod.meta, grace_seconds=0) for pod in pods)
+    held = sorted({finalizer for pod in pods for finalizer in pod.meta.finalizers})
     return Plan(
-        "release-pod",
-        f"Remove Argo's finalizer from {_the(pods)}",
+        "recreate-pod",
+        "Start the step again in a new pod",
+        effects=("The pod is deleted, and Argo creates a new one for the same step.",),
+        costs=(cost, *outlook.waking_risks(case, since, now)),
+        losses=_names(pods),
+        cautions=(f"The pod stays until it is released by {listed(held)}.",) if held else (),
+        # The controller hears nothing of a pod that is labelled completed.
+        writes=(*deletions, *nudging.nudge(case).writes),
+        goal=PodsAreReplaced(_uids(pods), tuple(pod.node_id for pod in pods)),
+    )
+
+
+def kill_sidecars(case: Case, pods: Sequence[Pod], since: datetime, now: datetime) -> Plan:
+    """Argo would call a pod that is simply deleted an Error, so a finalizer keeps it until Argo has read its ending."""
+    workflow = case.workflow
+    nodes = [(workflow.nodes[pod.node_id], pod) for pod in pods]
+    ended = [msgspec.structs.replace(node, phase=outcome_of(workflow, node, _killed(pod))) for node, pod in nodes]
+    return Plan(
+        "kill-sidecar",
+        "Have Kubernetes kill the sidecar",
+        effects=(
+            "The pod is deleted, and held by a finalizer until Argo has read its result. Refloat then releases it.",
+            *(f'"{node.label}" becomes {node.phase}.' for node in ended[:_LISTED]),
+            *_afterwards(case, ended),
+        ),
+        costs=("The sidecar is killed, and the pod's logs go with it.", *outlook.waking_risks(case, since, now)),
+        losses=_names(pods),
+        writes=tuple(write for pod in pods for write in _delete_and_keep(pod)),
+        goal=StepsAreRecorded(tuple(pod.node_id for pod in pods)),
+    )
+
+
+def release(case: Case, pods: Sequence[Pod]) -> Plan:
+    workflow = case.workflow
+    needless = (keys.KEEP_RESULT, *([keys.STATUS_FINALIZER] if workflow.is_gone or workflow.is_over else []))
+    held = [(pod, [name for name in pod.meta.finalizers if name in needless]) for pod in pods]
+    is_unread = not workflow.is_gone and any(keys.STATUS_FINALIZER in names for _, names in held)
+    return Plan(
+        RELEASE,
+        f"Remove the finalizer from {_the(pods)}",
         effects=("The deletion that was already asked for goes ahead. Other finalizers stay.",),
-        costs=() if case.workflow.is_gone else (unread,),
-        writes=tuple(writes.drop_finalizer(Kind.POD, pod.meta, STATUS_FINALIZER) for pod in pods),
-        goal=PodsAreReleased(_uids(pods)),
+        costs=("The workflow still exists, and Argo can no longer read from the pod how it ended.",)
+        if is_unread
+        else (),
+        writes=tuple(writes.drop_finalizer(Kind.POD, pod.meta, *names) for pod, names in held),
+        goal=PodsAreReleased(_uids(pods), needless),
     )
 
 
 def ask_for_pods(case: Case, nodes: Sequence[Node], since: datetime, now: datetime) -> Plan:
     nudge = replace(nudging.nudge(case), goal=PodsReturn(tuple(node.id for node in nodes)))
     return nudge.costing(*outlook.waking_risks(case, since, now))
+
+
+def _afterwards(case: Case, ended: list[Node]) -> Iterator[str]:
+    if case.workflow.is_over:
+        yield "The run's result stays."
+    else:
+        yield from outlook.what_starts(case.workflow, ended)
+        yield from outlook.clean_up(case)
+
+
+def _killed(pod: Pod) -> Pod:
+    containers = tuple(
+        msgspec.structs.replace(each, state="terminated", exit_code=137) if each.state == "running" else each
+        for each in pod.containers
+    )
+    return msgspec.structs.replace(pod, phase="Failed", containers=containers)
+
+
+def _delete_and_keep(pod: Pod) -> Iterator[writes.Write]:
+    patch = {"metadata": {"finalizers": list(dict.fromkeys([*pod.meta.finalizers, keys.KEEP_RESULT]))}}
+    yield writes.merge(f"Add the finalizer {keys.KEEP_RESULT}", Kind.POD, pod.meta, patch)
+    deletion = writes.delete("Delete the pod", Kind.POD, pod.meta, grace_seconds=1)
+    # The write before has just checked the version, and changed it.
+    yield replace(deletion, body=deletion.body | {"preconditions": {"uid": pod.meta.uid}})
 
 
 def _settle(case: Case, pods: Sequence[Pod]) -> Iterator[writes.Write]:

@@ -49,7 +49,7 @@ def resubmit(case: Case, now: datetime) -> Plan:
         NAME,
         "Resubmit",
         effects=tuple(_effects(workflow, prefix[:_LONGEST_PREFIX])),
-        costs=tuple(_costs(workflow)),
+        costs=tuple(_costs(case)),
         cautions=tuple(cautions(case)),
         writes=(create("Create a workflow; the end of its name is drawn anew after the preview", Kind.WORKFLOW, body),),
         goal=Starts(name, workflow.meta.uid),
@@ -61,6 +61,8 @@ def new_workflow(source: Workflow, name: str, metadata: Json, spec: Json) -> Jso
     wanted = ["generateName", "labels", "annotations", *(["ownerReferences"] if _keeps_owners(source) else [])]
     own = {"name": name, "namespace": source.namespace, "annotations": {SOURCE: source.meta.uid}}
     metadata = patched({key: metadata[key] for key in wanted if metadata.get(key)}, own)
+    if "labels" in metadata:
+        metadata["labels"] = patched(metadata["labels"], dict.fromkeys([keys.KUBEFLOW_PERSISTED, keys.KUBEFLOW_RUN]))
     return {"apiVersion": Kind.WORKFLOW.api_version, "kind": Kind.WORKFLOW.value, "metadata": metadata, "spec": spec}
 
 
@@ -90,12 +92,17 @@ def _keeps_owners(source: Workflow) -> bool:
 def _effects(workflow: Workflow, prefix: str) -> Iterator[str]:
     yield f"A new run, named {prefix} and {_SUFFIX} more characters, starts from the beginning."
     yield "This run stays as it is."
+    if keys.KUBEFLOW_RUN in workflow.meta.labels:
+        yield "Kubeflow Pipelines does not list the new run."
     if template := text(mapping(workflow.spec, "workflowTemplateRef").get("name")):
         yield f"It follows template {template} as that is now."
     yield from lost_owners(workflow)
 
 
-def _costs(workflow: Workflow) -> Iterator[str]:
+def _costs(case: Case) -> Iterator[str]:
+    workflow = case.workflow
+    if workflow.is_terminal and any(pod.at_work for pod in case.step_pods.values() if not pod.has_ended):
+        yield "A container of this run still runs, and no lock keeps the new run from working beside it."
     if not workflow.is_terminal and not workflow.is_archived:
         yield "This run has not ended, so both will do the same work."
     elif not workflow.nodes_known or any(

@@ -144,7 +144,8 @@ def _rewound(workflow: Workflow, document: Json, undone: Rewind, now: datetime) 
     changes |= {"startedAt": timestamp(now), "conditions": [*conditions, {"type": "Completed", "status": "False"}]}
     if workflow.status.stored_spec:
         changes["storedWorkflowTemplateSpec"] = {"shutdown": None}
-    labels = dict.fromkeys((keys.COMPLETED, keys.ARCHIVING))
+    # Kubeflow's own retry keeps the run's ID too, so that it goes on following the run.
+    labels = dict.fromkeys((keys.COMPLETED, keys.ARCHIVING, keys.KUBEFLOW_PERSISTED))
     after = patched(document, {"metadata": {"labels": labels}, "status": changes}) | {"spec": unstopped(workflow.spec)}
     if reported := {
         key: True for key in workflow.status.reported if key in workflow.nodes and key not in undone.dropped

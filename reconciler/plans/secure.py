@@ -9,7 +9,7 @@ from reconciler.argo.kinds import Kind
 from reconciler.argo.outputs import recorded_outputs
 from reconciler.argo.templates import all_templates, calls_in
 from reconciler.argo.types import Json, mapping, mappings, text
-from reconciler.phrases import quoted
+from reconciler.phrases import listed, quoted
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes, Goal, MovesOn
 from reconciler.plans.plan import Plan
@@ -78,5 +78,7 @@ def _skipped_by_failing(case: Case) -> Iterator[str]:
         yield f"The volume claims made from {quoted(claims)} stay until the workflow is deleted."
     if uses_collection(workflow):
         yield "Artifact GC cannot run while the template differs, so deleting the workflow will hang."
+    if running := [pod.meta.name for pod in case.running_pods]:
+        yield f"A sidecar still runs in pod {listed(running)}, and may do so until that pod is deleted."
     if daemons := [node.label for node in workflow.nodes.values() if node.daemoned]:
         yield f"Daemon {quoted(daemons)} is recorded as ended, but its pod may run until the workflow is deleted."

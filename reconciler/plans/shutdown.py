@@ -1,11 +1,15 @@
 """Stop and Terminate, written as the `argo` command writes them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reconciler.argo.case import Case
+from reconciler.argo.claims import holds_of
 from reconciler.argo.drift import drift_of
 from reconciler.argo.kinds import Kind
+from reconciler.argo.locks import label_of
 from reconciler.argo.templates import has_exit_hook
+from reconciler.phrases import listed
 from reconciler.plans import outlook
 from reconciler.plans.goals import ShutsDown
 from reconciler.plans.plan import Plan
@@ -28,6 +32,25 @@ def terminate_as_remedy(case: Case) -> Plan:
     return replace(terminate(case), name="terminate-run", title="Terminate the run")
 
 
+def stop_as_remedy(case: Case) -> Plan:
+    return replace(stop(case), name="stop-run", title="Stop the run")
+
+
+def way_out(case: Case) -> list[Plan]:
+    """Terminating, as the remedy of last choice, unless the run has been told to end already."""
+    workflow = case.workflow
+    return [] if workflow.shutdown or workflow.is_terminal else [terminate_as_remedy(case)]
+
+
+def _stopping(case: Case) -> Iterator[str]:
+    if not case.running_pods:
+        return
+    yield "Argo sends each running step SIGTERM. One that ignores it runs on until its pod is deleted."
+    if holds := holds_of(case.workflow):
+        locks = listed(label_of(hold.lock) for hold in holds)
+        yield f"Argo may pass {locks} to the next run before these containers have stopped."
+
+
 def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:
     workflow, drift = case.workflow, drift_of(case)
     waives_secure = bool(drift and drift.is_seen)
@@ -41,8 +64,8 @@ def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[
     return Plan(
         strategy.lower(),
         strategy,
-        effects=(*outlook.what_is_cut_short(case), *effects, *outlook.clean_up(case)),
-        costs=("The run ends early: running steps are killed, and the rest never start.", *filter(None, costs)),
+        effects=(*outlook.what_is_cut_short(case), *_stopping(case), *effects, *outlook.clean_up(case)),
+        costs=("The run ends early: running steps are told to stop, and the rest never start.", *filter(None, costs)),
         writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, workflow.meta, patch),),
         goal=ShutsDown(),
         needs_admin=waives_secure,

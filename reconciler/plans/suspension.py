@@ -85,7 +85,7 @@ def resume(case: Case, now: datetime) -> Plan:
         "Resume",
         effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
         costs=(*approval, *waiver, *(deleted if workflow.is_deleting and outlook.can_start_pods(workflow) else ())),
-        losses=tuple(sorted(_approval(workflow, node) for node in waiting)),
+        losses=tuple(sorted(_approval(case, node) for node in waiting)),
         writes=(merge("; ".join(changes), Kind.WORKFLOW, workflow.meta, patch),),
         goal=Resumes.past(workflow, [node.id for node in waiting]),
         needs_admin=bool(waiver),
@@ -166,8 +166,15 @@ def _with_default(parameter: Json) -> Json:
     return {key: value for key, value in parameter.items() if key != "valueFrom"} | {"value": _default(parameter)}
 
 
-def _approval(workflow: Workflow, node: Node) -> str:
-    path = node.name.removeprefix(workflow.name).lstrip(".")
+def _approval(case: Case, node: Node) -> str:
+    """It is stored with the action, so it quotes no value where values are masked."""
+    path = node.name.removeprefix(case.workflow.name).lstrip(".")
     place = f" (at {path})" if path not in ("", node.label) else ""
-    values = [f'{text(each.get("name"))} = "{shortened(str(_default(each)))}"' for each in _supplied(node)]
+    is_masked = case.fleet.settings.mask_values
+    values = [
+        f"for {text(each.get('name'))}"
+        if is_masked
+        else f'{text(each.get("name"))} = "{shortened(str(_default(each)))}"'
+        for each in _supplied(node)
+    ]
     return f'Approves "{node.label}"{place}' + (f", with the default {', '.join(values)}" if values else "")

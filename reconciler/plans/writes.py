@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
@@ -60,16 +60,12 @@ def digest(manifest: bytes) -> str:
     return hashlib.sha256(manifest).hexdigest()
 
 
-def delete(description: str, kind: Kind, meta: Meta, pause: float = 0) -> Write:
-    options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+def delete(description: str, kind: Kind, meta: Meta, pause: float = 0, grace_seconds: int | None = None) -> Write:
+    """With a grace period of 0, the server does not wait for a kubelet to confirm that the containers have stopped."""
+    options: Json = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+    options |= {} if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
     guarded = options | {"preconditions": _guard(meta)}
     return Write(description, kind, meta.namespace, meta.name, Method.DELETE, guarded, pause)
-
-
-def force_delete(description: str, kind: Kind, meta: Meta) -> Write:
-    """Without waiting for a kubelet to confirm that the containers have stopped."""
-    write = delete(description, kind, meta)
-    return replace(write, body=write.body | {"gracePeriodSeconds": 0})
 
 
 def drop_finalizer(kind: Kind, meta: Meta, *finalizers: str) -> Write:

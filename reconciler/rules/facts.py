@@ -1,5 +1,6 @@
 """Sentences of evidence that several rules need."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport
 from reconciler.argo.types import latest
+from reconciler.argo.workflow import Workflow
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_STEPS = 5
@@ -27,6 +29,17 @@ def unseen(case: Case, *kinds: Kind) -> Iterator[str]:
                 f"kubectl -n {workflow.namespace or 'NAMESPACE'} get {kind.plural} -l {keys.WORKFLOW}={workflow.name}"
             )
             yield f"Its {_NOUNS[kind]} were not seen. `{command}` would settle this."
+
+
+def kubectl(case: Case | None, *words: str) -> str:
+    """In the run's namespace, or with no Case for what has none."""
+    place = ["-n", case.workflow.namespace or "NAMESPACE"] if case else []
+    return f"`{shlex.join(['kubectl', *place, *words])}`"
+
+
+def command_for(workflow: Workflow, *flags: str) -> str:
+    words = ["kubectl", "-n", workflow.namespace or "NAMESPACE", "get", "workflow", workflow.name, "-o", "yaml", *flags]
+    return f"`{shlex.join(words)}`"
 
 
 def offloaded(case: Case) -> Iterator[str]:

@@ -30,6 +30,7 @@ class Finding:
     blocks_shutdown: bool = False
     is_consequence: bool = False  # it stands only beside a finding of a lower rank, and shares its grace period
     is_last_resort: bool = False  # it stands only when no other finding does
+    is_undated: bool = False  # its state leaves no time behind, so a second look may find that it has passed
     kind: str = ""  # filled in from the rule
 
     @property

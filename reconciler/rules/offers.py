@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from reconciler.argo.case import Case
 from reconciler.argo.workflow import Workflow
 from reconciler.errors import RefloatError
 from reconciler.phrases import listed
-from reconciler.plans import deletion, finalizers, forcing, resubmission, retrying, shutdown, suspension
+from reconciler.plans import deletion, finalizers, forcing, pods, resubmission, retrying, shutdown, suspension
 from reconciler.plans.offloaded import within_reach
 from reconciler.plans.plan import Plan
 from reconciler.rules.diagnosis import Diagnosis
@@ -106,7 +107,7 @@ def _force_finish(diagnosis: Diagnosis, now: datetime) -> Offer:
     reason = forcing.why_no_force_finish(workflow)
     if not reason and not diagnosis.stuck:
         waiting = "It is within its grace period and may still recover; wait, or pass --grace 0s."
-        reason = waiting if diagnosis.pending else "It is not stuck; use stop or terminate."
+        reason = waiting if diagnosis.pending else f"It is not stuck; {_instead_of_forcing(diagnosis.case)}"
     if reason:
         raise NotOfferedError(f"Cannot force finish {workflow.full_name}. {reason}")
     gentler = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies if plan.writes)
@@ -114,11 +115,21 @@ def _force_finish(diagnosis: Diagnosis, now: datetime) -> Offer:
     return Offer(replace(forcing.force_finish(diagnosis.case, now), cautions=cautions), instead=gentler)
 
 
+def _instead_of_forcing(case: Case) -> str:
+    if case.leftover_pods:
+        return f"a pod of it still runs, and its remedy is {pods.DELETE_LEFTOVERS}."
+    ways = [name for name in _SHUTDOWNS if not why_not(case.workflow, name)]
+    return f"use {' or '.join(ways)}." if ways else "Argo is still ending it, so wait."
+
+
 def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
     workflow = diagnosis.case.workflow
     offers = [Offer(plan, finding) for finding in diagnosis.stuck for plan in finding.remedies]
     if chosen := next((each for each in offers if name in (REPAIR, each.plan.name)), None):
         return chosen
+    # Whoever has just stopped a run need not wait for the grace period to kill what runs on.
+    if name == pods.DELETE_LEFTOVERS and diagnosis.case.leftover_pods:
+        return Offer(pods.delete_leftovers(diagnosis.case, diagnosis.case.leftover_pods))
     if offers:
         names = listed((each.plan.name for each in offers), most=10)
         raise NotOfferedError(f"{workflow.full_name} has no remedy named {name!r}; it has {names}.")
@@ -131,6 +142,8 @@ def _remedy(diagnosis: Diagnosis, name: str) -> Offer:
             f"{workflow.full_name} looks stuck, but is within its grace period and may still recover; "
             "wait, or pass --grace 0s."
         )
+    if diagnosis.unknowns:
+        raise NotOfferedError(f"Cannot tell whether {workflow.full_name} is stuck. {diagnosis.unknowns[0]}")
     raise NotStuckError(f"{workflow.full_name} is not stuck, so there is nothing to repair.")
 
 
@@ -138,7 +151,8 @@ def _shutdown(diagnosis: Diagnosis, name: str) -> Offer:
     workflow = diagnosis.case.workflow
     remedies = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies)
     if reason := why_not(workflow, name):
-        hint = f" Its remedy is {remedies[0].name}." if remedies else ""
+        remedy = remedies[0].name if remedies else pods.DELETE_LEFTOVERS if diagnosis.case.leftover_pods else ""
+        hint = remedy and f" Its remedy is {remedy}."
         raise NotOfferedError(f"Cannot {name} {workflow.full_name}. {reason}{hint}")
     plan = _SHUTDOWNS[name](diagnosis.case)
     cautions = [f"{plan.title} will not end this run. {f.summary}" for f in diagnosis.matches if f.blocks_shutdown]
@@ -152,6 +166,11 @@ def _finalizer(diagnosis: Diagnosis, finalizer: str) -> Offer:
     held = workflow.meta.finalizers
     if not held:
         raise NotOfferedError(f"{workflow.full_name} has no finalizer, so there is none to remove.")
+    offers = [
+        Offer(plan, each) for each in diagnosis.stuck for plan in each.remedies if plan.name == "remove-finalizer"
+    ]
+    if chosen := next((each for each in offers if finalizer in ("", each.plan.argument)), None):
+        return chosen
     if not finalizer and len(held) == 1:
         finalizer = held[0]
     if finalizer not in held:

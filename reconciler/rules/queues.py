@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from reconciler.argo.case import Case
-from reconciler.argo.claims import Wait, is_in_database
+from reconciler.argo.claims import LockWait, is_in_database
 from reconciler.argo.fleet import ALL_NAMESPACES
 from reconciler.argo.kinds import Kind
 from reconciler.argo.liveness import pulse_of
 from reconciler.argo.locks import Lock, locks_of
 from reconciler.rules.finding import Evidence
 
+UNDATED = "Nothing records when the last holder let go. If that was seconds ago, Argo is about to hand it on."
 
-def awaited_locks(case: Case) -> list[tuple[Lock, Wait]]:
+
+def awaited_locks(case: Case) -> list[tuple[Lock, LockWait]]:
     run = case.fleet.runs.get((case.workflow.namespace, case.workflow.name))
     return [(locks_of(case.fleet)[wait.lock], wait) for wait in run.waits] if run else []
 

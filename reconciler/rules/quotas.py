@@ -1,4 +1,4 @@
-"""Reading the API server's refusal of a pod that exceeds a ResourceQuota."""
+"""Reading the API server's refusal of a pod or a volume claim that exceeds a ResourceQuota."""
 
 import re
 from decimal import Decimal
@@ -15,11 +15,11 @@ _UNITS = (
 
 class Quota(NamedTuple):
     name: str
-    can_never_fit: bool  # the pod alone asks for more than the whole quota
+    can_never_fit: bool  # the object alone asks for more than the whole quota
 
 
 def exceeded_quota(message: str) -> Quota | None:
-    if not (match := _REFUSAL.search(message)):
+    if not (match := _REFUSAL.search(message[:4000])):
         return None
     requested, limits = _amounts(match[2]), _amounts(match[3])
     return Quota(match[1], any(amount > limits.get(name, amount) for name, amount in requested.items()))

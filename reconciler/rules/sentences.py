@@ -6,6 +6,8 @@ import msgspec
 
 from reconciler.durations import format_duration
 
+CANNOT_TELL = "Cannot tell"  # how the sentence begins of a run that is neither stuck nor shown to be healthy
+
 
 class Why(msgspec.Struct, frozen=True, omit_defaults=True):
     """The text holds no clock time. A reader adds "for 4 min" from `since`, or "in 40 s" from `until`."""

@@ -1,10 +1,11 @@
 """The first step of a failed run that really failed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from reconciler.argo.blocking import retry_of
 from reconciler.argo.nodes import BAD, Node
+from reconciler.argo.pods import Pod
 from reconciler.argo.templates import call_name, call_of, calls_of
 from reconciler.argo.types import mapping, text
 from reconciler.argo.workflow import Workflow
@@ -15,7 +16,7 @@ _AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
 _PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")
 
 
-def why_failed(workflow: Workflow) -> Why:
+def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
     message = shortened(workflow.status.message)
     failed = sorted(filter(_has_failed_itself, workflow.nodes.values()), key=_ending_order)
     excuses = _Excuses(workflow)
@@ -27,6 +28,10 @@ def why_failed(workflow: Workflow) -> Why:
     if step.type == "StepGroup":  # its label is only a number
         subject = "A row of steps"
     reason = shortened(node.message)
+    if reason == "pod deleted":
+        reason = next(
+            (f"pod evicted ({pod.disruption})" for pod in pods if pod.node_id == node.id and pod.disruption), reason
+        )
     return Why(f"{subject} failed: {reason}" if reason else f"{subject} failed")
 
 

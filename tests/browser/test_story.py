@@ -15,7 +15,7 @@ def repair_from_the_page(page, kube):
     expect(page.get_by_role("heading", name="Killed: DeadlineExceeded")).to_be_visible()
     page.locator(".cause a.run").click()
 
-    expect(page.locator(".finding")).to_contain_text("Argo waits for that report for ever")
+    expect(page.locator(".finding")).to_contain_text("Argo still waits for that report")
     expect(page.locator(".finding")).to_contain_text("Stop and Terminate will not help")
     blocking = page.locator(".box.blamed")
     expect(blocking).to_contain_text("(0)")

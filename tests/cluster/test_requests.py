@@ -105,7 +105,7 @@ def test_it_writes_only_to_the_object_that_it_read(cluster, kube, write, change)
         kube.add_workflow("a", finalizers=["example.com/hold"])
     before = kube.get("Workflow", "a")
     with pytest.raises(errors.ConflictError):
-        cluster.write(GUARDED[write](meta), plan=None)
+        cluster.write(GUARDED[write](meta), plan=None, confirm=lambda: None)
     assert kube.get("Workflow", "a") == before
 
 
@@ -115,5 +115,5 @@ def test_it_sends_a_write_once_when_the_connection_drops(cluster, kube, proxy, w
     meta = decode_meta(cluster.get(Kind.WORKFLOW, kube.namespace, "a"))
     proxy.before(is_write, proxy.cut)
     with pytest.raises(errors.UnreachableError):
-        cluster.write(GUARDED[write](meta), plan=None)
+        cluster.write(GUARDED[write](meta), plan=None, confirm=lambda: None)
     assert len(proxy.writes) == 1

@@ -19,7 +19,7 @@ def upload(console, data):
 )
 def test_it_diagnoses_an_upload(console, data):
     answer = upload(console, data)
-    assert "Argo waits for that report for ever" in answer.text
+    assert "Argo still waits for that report" in answer.text
     assert "no-store" in answer["Cache-Control"]
 
 

@@ -73,6 +73,6 @@ def test_an_unrecorded_write_changes_nothing(target):
     plan = shutdown.terminate(read_case(demo, MIGRATION, target.settings).case)
 
     with pytest.raises(ForbiddenError, match="no recording"):
-        demo.write(plan.writes[0], plan)
+        demo.write(plan.writes[0], plan, lambda: None)
 
     assert demo.get(Kind.WORKFLOW, *MIGRATION) == before

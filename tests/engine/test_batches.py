@@ -161,11 +161,11 @@ def test_it_does_not_wait_for_one_verification_before_the_next_write(target, kub
 def test_a_batch_whose_claim_ran_out_ends_and_writes_no_more(target, proxy, previewed, noticed_by):
     batch = previewed("suspend", "ab")
     batches.confirm(target, batch, ANA, None)
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=True)
     assert tally(batch) == {"waiting": 2}
     Batch.objects.update(claimed_until=timezone.now())
     if noticed_by == "another process":
-        settle_abandoned(target)
+        settle_abandoned(target, leaves_events=True)
     else:
         assert batch_runner.start(target, batch, ANA).wait(60)
 

@@ -153,11 +153,11 @@ def test_it_lets_one_action_at_a_time_write_to_a_workflow(kube, agreed):
 
 def test_it_settles_only_an_expired_claim_and_its_old_holder_then_writes_nothing(target, kube, proxy, agreed):
     action = agreed(kube.load(HELD))()
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=True)
     assert Action.objects.get().state == "queued"
     action.claimed_until = timezone.now() - timedelta(seconds=1)
     action.save()
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=True)
     execute(target, action, ANA)
     assert (Action.objects.get().outcome, proxy.writes) == ("skipped", [])
 
@@ -169,7 +169,7 @@ def test_it_settles_an_abandoned_write_by_reading(target, kube, proxy, agreed, o
     Action.objects.update(state="writing", outcome="", ended_at=None, claimed_until=timezone.now())
     if outcome == "verified":
         kube.finish("a")
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=True)
     assert (Action.objects.get().outcome, len(proxy.writes)) == (outcome, 1)
 
 

@@ -65,8 +65,8 @@ def test_an_action_settled_after_a_crash_leaves_one_if_it_may_have_written(targe
     action = queued("a", "stop")
     writes, expired = [action.preview["writes"][0] | {"result": result}], timezone.now() - timedelta(seconds=1)
     Action.objects.update(state="writing", writes=writes, goal={"type": "Completes"}, claimed_until=expired)
-    settle_abandoned(target)
-    settle_abandoned(target)
+    settle_abandoned(target, leaves_events=True)
+    settle_abandoned(target, leaves_events=True)
     assert [each["reason"] for each in events(kube)] == reasons
 
 

@@ -171,7 +171,7 @@ def test_the_time_that_a_run_was_suspended_does_not_count_against_it_as_it_resum
         stored(resource_version=lifted["metadata"]["resourceVersion"])
         assert not Incident.objects.exists()
 
-        monkeypatch.setattr("reconciler.engine.view._RESUMING_SECONDS", 0)
+        monkeypatch.setattr("reconciler.argo.standstill._USUAL_GAP", timedelta())
         for value in (True, None):
             kube.patch("Workflow", name, {"spec": {"suspend": value}})
         assert until(Incident.objects.first, "an incident").kind == "parent-not-closed"
@@ -179,7 +179,7 @@ def test_the_time_that_a_run_was_suspended_does_not_count_against_it_as_it_resum
 
 def test_a_run_that_was_well_is_found_stuck_by_time_alone(target, kube, monkeypatch):
     monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.2))
-    monkeypatch.setattr("reconciler.engine.view._RESUMING_SECONDS", 2)
+    monkeypatch.setattr("reconciler.argo.standstill._USUAL_GAP", timedelta(seconds=2))
     name = kube.load("task-group-left-running-injected.v3.5.10")
     kube.patch("Workflow", name, {"spec": {"suspend": True}})
     with running(target, 0):

@@ -32,7 +32,7 @@ from tests.support.oddities import SEEDS, TIMES, nested, odd_scene, places, seed
 def check_rules(case, now):
     for grace in (None, timedelta()):
         diagnosis = diagnose(case, now, grace)
-        assert not diagnosis.fault
+        assert not diagnosis.faults
         assert not (case.workflow.problem and diagnosis.matches)
         why = why_of(diagnosis)
         assert not (why and "Refloat failed" in why.text)

@@ -15,11 +15,13 @@ def test_it_removes_that_finalizer_and_no_other():
     scene = Scene(EMPTY)
     scene.workflow["metadata"]["finalizers"].insert(0, "example.test/other")
 
-    assert scene.remedy().writes[0].body[2:] == [
+    plan = scene.diagnosis().stuck[0].remedies[0]
+
+    assert plan.writes[0].body[2:] == [
         {"op": "test", "path": "/metadata/finalizers/1", "value": keys.GC_FINALIZER},
         {"op": "remove", "path": "/metadata/finalizers/1"},
     ]
-    assert 'still held by "example.test/other"' in scene.remedy().effects[0]
+    assert 'still held by "example.test/other"' in plan.effects[0]
 
 
 HARMS = {

@@ -97,7 +97,8 @@ def test_it_leaves_a_deleted_run_that_only_pauses_for_a_time():
     "recording", ["healthy-retry-in-backoff.v4.1.2", "healthy-daemon-step.v4.1.2", "healthy-gc-pod-working.v4.1.2"]
 )
 def test_it_leaves_a_deleted_run_that_makes_progress(recording):
-    assert deleted(recording).diagnosis().matches == ()
+    assert not [each for each in deleted(recording).diagnosis().matches if each.kind == "artifact-gc-finalizer"]
+    assert deleted(recording).diagnosis(minutes=10).matches == ()
 
 
 def test_it_reports_the_cause_that_keeps_a_deleted_run_from_ending():
@@ -108,7 +109,7 @@ def test_it_leaves_other_finalizers_alone():
     scene = Scene(EMPTY)
     scene.workflow["metadata"]["finalizers"] = ["example.test/other"]
 
-    assert scene.diagnosis().matches == ()
+    assert [each.kind for each in scene.diagnosis().matches] == ["held-by-finalizer"]
 
 
 def test_it_warns_before_the_delete_that_would_hang():

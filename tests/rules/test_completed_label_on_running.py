@@ -17,8 +17,17 @@ def test_reopening_needs_confirmation_and_changes_only_the_label():
 def test_a_new_run_copied_from_a_finished_one_is_found():
     scene = Scene(STUCK).without("Pod", "WorkflowTaskResult")
     del scene.workflow["status"]
+    scene.workflow["metadata"]["generation"] = 1
 
     assert scene.finding().kind == "completed-label-on-running"
+
+
+def test_a_finished_run_whose_status_was_cut_off_is_not():
+    scene = Scene(STUCK).without("Pod", "WorkflowTaskResult")
+    del scene.workflow["status"]
+
+    assert scene.diagnosis().matches == ()
+    assert "Its status is missing" in scene.diagnosis().unknowns[0]
 
 
 def test_a_deleted_run_is_not_woken():

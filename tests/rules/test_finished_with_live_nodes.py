@@ -34,7 +34,9 @@ def test_it_is_only_likely_when_outputs_may_be_in_a_result_that_was_not_seen():
 def test_it_leaves_a_daemon_that_is_still_up_out_of_the_repair():
     scene = Scene(HOOK).add_running_step("cache", daemoned=True)
 
-    assert list(scene.remedy().writes[0].body["status"]["nodes"]) == [scene.node("train.onExit")["id"]]
+    assert list(scene.diagnosis().stuck[0].remedies[0].writes[0].body["status"]["nodes"]) == [
+        scene.node("train.onExit")["id"]
+    ]
 
 
 def test_it_says_nothing_of_offloaded_nodes():

@@ -17,7 +17,8 @@ def test_it_names_the_suspended_run_to_resume():
 def test_a_suspended_run_further_back_blocks_nothing():
     scene = Scene(SUSPENDED)
     scene.workflow["spec"]["priority"] = 5
-    assert not matches(scene, KIND)
+    assert not matches(scene, KIND, minutes=20)
+    assert matches(scene, KIND)[0].cause.startswith("Nobody is given")
 
 
 def test_a_free_slot_alone_is_a_hand_over():

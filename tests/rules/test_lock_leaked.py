@@ -34,8 +34,10 @@ def test_a_newcomer_that_is_told_of_the_finished_holder_proves_it_at_once(scene)
     assert len(matches(scene, KIND, minutes=3)) == 2
 
 
-def test_a_hand_over_from_a_deleted_holder_does_not_match(scene):
-    assert not matches(scene, KIND)
+def test_a_deleted_holder_may_be_a_hand_over_unless_its_deletion_was_seen(scene):
+    [finding] = matches(scene, KIND)
+    assert finding.is_undated
+    assert "If that was seconds ago" in finding.doubts[0]
 
 
 def test_a_stale_name_does_not_count_while_another_run_holds_the_lock(scene):

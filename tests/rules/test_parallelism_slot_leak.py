@@ -25,14 +25,19 @@ def test_a_run_that_has_only_just_finished_does_not_match(scene):
     assert not matches(scene, KIND, minutes=2)
 
 
-def test_a_hand_over_from_a_deleted_run_does_not_match(scene):
+def blames_nobody_and_only_after_a_resync(scene):
+    [late] = matches(scene, KIND)
+    return not matches(scene, KIND, minutes=20) and late.cause == "No run holds the controller's slots" and late.doubts
+
+
+def test_a_hand_over_from_a_deleted_run_is_given_time(scene):
     scene.objects.remove(other_run(scene, "a4k2v"))
-    assert not matches(scene, KIND)
+    assert blames_nobody_and_only_after_a_resync(scene)
 
 
-def test_a_free_slot_that_no_finished_run_accounts_for_does_not_match(scene):
+def test_a_free_slot_that_no_finished_run_accounts_for_is_not_blamed_on_one(scene):
     scene.one("ConfigMap")["data"]["parallelism"] = "2"
-    assert not matches(scene, KIND)
+    assert blames_nobody_and_only_after_a_resync(scene)
 
 
 def test_a_run_that_waits_for_a_lock_in_any_namespace_fills_a_slot(scene):
@@ -40,5 +45,5 @@ def test_a_run_that_waits_for_a_lock_in_any_namespace_fills_a_slot(scene):
     assert not matches(scene, KIND)
 
 
-def test_with_no_limit_in_sight_it_says_nothing(scene):
-    assert not matches(scene.unseen("ConfigMap"), KIND)
+def test_with_no_limit_in_sight_it_blames_no_finished_run(scene):
+    assert blames_nobody_and_only_after_a_resync(scene.unseen("ConfigMap"))

@@ -9,7 +9,7 @@ from reconciler.argo.fleet import Need
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.pod_quota import exceeded_quota
+from reconciler.rules.quotas import exceeded_quota
 from tests.support.cases import Scene
 
 IMAGE = "image-cannot-be-pulled.v4.1.2"
@@ -25,7 +25,7 @@ DAEMON = "daemon-ignores-signal.v4.1.2"
 def kinds(scene, minutes=60):
     """Whatever matches at all, with a question mark on warnings."""
     diagnosis = scene.diagnosis(minutes)
-    assert not diagnosis.fault
+    assert not diagnosis.faults
     return [each.kind for each in diagnosis.matches] + [f"{each.kind}?" for each in diagnosis.warnings]
 
 
@@ -52,7 +52,8 @@ def test_a_pod_that_was_stored_without_the_newer_fields_still_decodes():
 def test_a_slow_pull_is_not_a_pod_that_cannot_start():
     scene = Scene(IMAGE)
     set_state(scene.pod("encode"), "main", waiting={"reason": "PodInitializing"})
-    assert kinds(scene) == []
+    assert kinds(scene, minutes=25) == []
+    assert kinds(scene, minutes=60) == ["pod-cannot-start"]
 
 
 def test_a_failed_pull_counts_from_the_end_of_a_long_init_container():
@@ -65,7 +66,9 @@ def test_a_secret_that_a_running_step_may_create_is_a_warning():
     assert kinds(Scene("secret-for-container-missing.v4.1.2").add_running_step("issue")) == ["pod-cannot-start?"]
 
 
-@pytest.mark.parametrize(("failed_at", "expected"), [(58, ["A volume cannot be mounted"]), (1, [])])
+@pytest.mark.parametrize(
+    ("failed_at", "expected"), [(58, ["A volume cannot be mounted"]), (1, ["No container has started"])]
+)
 def test_a_failed_mount_counts_only_while_it_is_repeated(failed_at, expected):
     scene = Scene(IMAGE)
     pod, now = scene.pod("encode"), scene.captured_at + timedelta(hours=1)
@@ -81,7 +84,7 @@ def test_a_failed_mount_counts_only_while_it_is_repeated(failed_at, expected):
 def test_a_pod_that_queues_for_room_behind_its_own_run_is_not_unschedulable():
     scene = Scene(NO_MACHINE)
     scene.pod("encode")["status"]["conditions"][0]["message"] = "0/4 nodes are available: 4 Insufficient cpu."
-    assert scene.finding().cause == "No machine has room"
+    assert scene.finding().cause == "No node has room"
     assert kinds(scene.add_running_step("other")) == []
 
 
@@ -115,11 +118,12 @@ def test_a_pending_step_has_vanished_only_when_its_pod_is_known_to_be_missing():
     assert kinds(scene.unseen("Pod")) == []
 
 
-def test_a_running_step_without_a_pod_is_a_warning_since_it_may_have_just_gone():
-    assert kinds(Scene(LOST).without("Pod")) == ["pod-vanished?"]
+def test_a_running_step_without_a_pod_is_undated_since_it_may_have_just_gone():
+    finding = Scene(LOST).without("Pod").finding()
+    assert (finding.kind, finding.is_undated) == ("pod-vanished", True)
 
 
-@pytest.mark.parametrize(("ready", "expected"), [("True", []), ("Unknown", ["node-lost"])])
+@pytest.mark.parametrize(("ready", "expected"), [("True", ["pod-not-terminating"]), ("Unknown", ["node-lost"])])
 def test_a_machine_is_lost_only_when_it_is_not_ready(ready, expected):
     status = {"conditions": [{"type": "Ready", "status": ready}]}
     assert kinds(Scene(LOST).add("Node", "worker-17", status=status)) == expected
@@ -175,7 +179,7 @@ def test_a_failed_init_container_that_leaves_its_pod_pending_is_a_death(exit_cod
     set_state(scene.pod("encode"), "init", terminated={"exitCode": exit_code, "finishedAt": scene.time()})
     for name in ("wait", "main"):
         set_state(scene.pod("encode"), name, waiting={"reason": "PodInitializing"})
-    assert kinds(scene) == expected
+    assert kinds(scene, minutes=25) == expected
 
 
 def test_members_left_open_by_a_deleted_pod_count_once_its_report_is_closed():
@@ -189,10 +193,17 @@ def test_an_agent_that_lacks_its_token_is_told_which_secret():
     assert "Create Secret default.service-account-token" in Scene(AGENT).remedy().effects[0]
 
 
-def test_an_agent_that_runs_is_at_most_a_warning_and_none_once_it_has_answered():
+def test_an_agent_that_runs_is_reported_once_its_request_would_have_timed_out():
     scene = Scene(AGENT)
     scene.one("Pod")["status"] = {"phase": "Running"}
-    assert kinds(scene) == ["agent-not-working?"]
+    assert kinds(scene, minutes=15) == []
+    assert kinds(scene) == ["agent-not-working"]
+
+
+def test_a_plug_in_that_has_answered_may_take_as_long_as_it_likes():
+    scene = Scene(AGENT)
+    scene.one("Pod")["status"] = {"phase": "Running"}
+    scene.node("purge")["type"] = "Plugin"
     scene.one("WorkflowTaskSet")["status"] = {"nodes": {scene.node("purge")["id"]: {"phase": "Running"}}}
     assert kinds(scene) == []
 

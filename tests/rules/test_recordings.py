@@ -37,7 +37,7 @@ def diagnoses_of(row):
     scene = Scene(row["recording"])
     now, inventory = scene.captured_at + timedelta(minutes=row["minutes_later"]), scene.inventory()
     diagnoses = [diagnose(case, now) for case in (*inventory.cases(), *inventory.remains())]
-    assert [each.fault for each in diagnoses if each.fault] == []
+    assert [each.faults for each in diagnoses if each.faults] == []
     return diagnoses
 
 

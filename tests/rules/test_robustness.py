@@ -25,7 +25,7 @@ def test_it_survives_dropped_nulled_and_retyped_fields(recording, random, edits)
     for case in scene.inventory().cases():
         diagnosis = diagnose(case, scene.captured_at, timedelta())
         assert shutdown.stop(case).costs
-        assert not diagnosis.fault
+        assert not diagnosis.faults
         assert not (case.workflow.problem and diagnosis.matches)
         assert not any(plan.safety == "safe" for each in diagnosis.stuck if each.doubts for plan in each.remedies)
 
@@ -80,5 +80,5 @@ def test_it_does_work_in_proportion_to_the_number_of_nodes(recording, phase, fie
 def test_a_rule_that_fails_costs_only_that_workflow(monkeypatch):
     monkeypatch.setattr("reconciler.rules.kinds.task_result_incomplete.open_reports", lambda case: 1 / 0)
     diagnosis = Scene("resource-step-deadline.v4.1.2").diagnosis()
-    assert "ZeroDivisionError" in diagnosis.case.workflow.problem
+    assert "ZeroDivisionError" in diagnosis.unknowns[0]
     assert Scene("stopped-before-exit-hook.v3.5.2").finding().kind == "finished-with-live-nodes"

@@ -50,4 +50,5 @@ def test_a_pod_that_does_not_say_when_it_ended_proves_no_delay():
     scene = Scene(STUCK)
     scene.pod("dump")["status"] = {"phase": "Failed", "reason": "Evicted"}
 
-    assert scene.diagnosis().matches == ()
+    assert scene.finding().is_undated
+    assert "does not say when it ended" in scene.finding().doubts[0]

@@ -45,9 +45,17 @@ def test_it_counts_from_the_nodes_end_while_a_sibling_runs_too():
 
 def test_it_leaves_a_result_whose_writer_still_runs():
     scene = Scene(KILLED)
+    scene.pod("migrate(0)")["status"]["phase"] = "Running"
     scene.pod("migrate(0)")["status"]["containerStatuses"][0]["state"] = {"running": {}}
 
-    assert scene.diagnosis().matches == ()
+    assert "task-result-incomplete" not in [each.kind for each in scene.diagnosis().matches]
+
+
+def test_the_last_word_of_a_failed_pod_on_its_writer_is_not_believed_for_ever():
+    scene = Scene(KILLED)
+    scene.pod("migrate(0)")["status"]["containerStatuses"][0]["state"] = {"running": {}}
+
+    assert scene.finding().kind == "task-result-incomplete"
 
 
 def test_it_leaves_a_result_that_has_been_closed_while_the_status_lags():

@@ -82,7 +82,8 @@ def test_it_leaves_a_run_that_nothing_holds_for_argo_to_fail():
     scene = Scene(EDITED)
     scene.node("render")["taskResultSynced"] = True
 
-    assert scene.diagnosis().matches == ()
+    assert scene.diagnosis(minutes=15).matches == ()
+    assert scene.finding().kind == "unexplained-stall"
 
 
 def test_it_names_the_template_and_not_the_task_result_when_the_step_was_killed_too():

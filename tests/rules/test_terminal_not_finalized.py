@@ -19,7 +19,10 @@ def test_it_waits_for_an_upload_even_when_the_pod_is_labelled_completed():
     scene = Scene("healthy-stopped-while-outputs-upload.v3.5.4")
     scene.one("Pod")["metadata"]["labels"][PREFIX + "completed"] = "true"
 
-    assert scene.diagnosis(minutes=600).matches == ()
+    assert scene.diagnosis(minutes=15).matches == ()
+    late = scene.finding(minutes=600)
+    assert (late.kind, late.cause) == ("pod-outlives-workflow", "The wait container does not end")
+    assert "large upload" in late.doubts[0]
 
 
 @pytest.mark.parametrize(("recording", "kind"), [(ORPHAN, "Pod"), (ORPHAN, "WorkflowTaskResult"), (KILLED, "Pod")])

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import signal
 import socket
 from contextlib import contextmanager
 
@@ -23,9 +24,11 @@ _ENVIRONMENT = {
 class Controller:
     def __init__(self, kube, binary, env=None):
         self.kube, self.binary = kube, binary
+        self.version = binary.name.rpartition("-")[2]
         self.env = _ENVIRONMENT | (env or {})
         self.log = kube.plane.folder / f"controller-{kube.namespace}.log"
         self.settings = {}  # for every start
+        self.flags = []
         self._child = None
 
     def start(self, **settings):
@@ -42,7 +45,8 @@ class Controller:
             f"--kubeconfig={self.kube.kubeconfig}",
             "--namespaced",
             f"--namespace={self.kube.namespace}",
-            "--executor-image=argoexec:test",
+            f"--executor-image={self.kube.plane.executor_image(self.version)}",
+            *self.flags,
         ]
         self._health_port = _occupy_health_port()
         self._child = Child(self.binary, flags, self.log, os.environ | self.env)
@@ -58,6 +62,18 @@ class Controller:
         self.stop()
         yield
         self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Unlike `paused`, it keeps its memory, and does not look at every run again when it goes on."""
+        os.kill(self._child.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.thaw()
+
+    def thaw(self):
+        os.kill(self._child.pid, signal.SIGCONT)
 
     def output(self):
         self._child.check()

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 PEM = serialization.Encoding.PEM
 
 
-def write_keys(folder):
+def write_keys(folder, host="127.0.0.1"):
     """Write ca.crt, server.crt, server.key and accounts.key, which signs service account tokens."""
     ca, server, accounts = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
     for name, key in (("server.key", server), ("accounts.key", accounts)):
@@ -20,8 +20,8 @@ def write_keys(folder):
     signs_certificates = x509.KeyUsage(True, False, False, False, False, True, False, False, False)
     authority = _draft("test-ca", ca, ca).add_extension(x509.BasicConstraints(True, None), critical=True)
     authority = authority.add_extension(signs_certificates, critical=True)
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    serving = _draft("kube-apiserver", server, ca).add_extension(loopback, critical=False)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ip_address(host))])
+    serving = _draft("kube-apiserver", server, ca).add_extension(address, critical=False)
     for name, draft in (("ca.crt", authority), ("server.crt", serving)):
         (folder / name).write_bytes(draft.sign(ca, hashes.SHA256()).public_bytes(PEM))
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.support import access, replay
 from tests.support.kinds import ACCESS_KINDS, KINDS
+from tests.support.kubelet import label
 from tests.support.plane import ApiError
 
 
@@ -80,12 +81,15 @@ class Kube:
         body = {"metadata": {"name": name, **metadata}, "spec": {}, "status": status or {"phase": "Running"}}
         return self.create({"kind": "Workflow", **body})["metadata"]["uid"]
 
-    def finish(self, name, phase="Failed", nodes_too=True):
-        """End a workflow as its controller would."""
+    def finish(self, name, phase="Failed", nodes_too=True, pods_too=True):
+        """End a workflow as its controller would, and its pods as their kubelet would."""
         ending = {"phase": phase, "finishedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
         nodes = self.get("Workflow", name)["status"].get("nodes", {}) if nodes_too else {}
         closed = {key: ending for key, node in nodes.items() if node["phase"] in ("Pending", "Running")}
         metadata = {"labels": {"workflows.argoproj.io/completed": "true"}}
+        for pod in self.list("Pod") if pods_too else ():
+            if label(pod, "workflow") == name and pod["status"]["phase"] == "Running":
+                self.patch("Pod", pod["metadata"]["name"], {"status": {"phase": "Failed"}}, "status")
         self.patch("Workflow", name, {"metadata": metadata, "status": ending | {"nodes": closed}})
 
     def load(self, recording_name, age=timedelta(minutes=30)):

@@ -32,7 +32,7 @@ class Kubelet:
 
     def finish(self, pod, exit_code=0, outputs=None):
         """End a step as a healthy executor does: it reports, then exits."""
-        self.report(pod, completed=True, outputs=outputs or _declared_parameters(pod))
+        self.report(pod, completed=True, outputs=outputs or declared_parameters(pod))
         self.end(pod, {"main": exit_code})
 
     def report(self, pod, completed, outputs=None):
@@ -90,7 +90,7 @@ def _status(container, state):
     return identity | {"state": state, "ready": "running" in state, "restartCount": 0}
 
 
-def _declared_parameters(pod):
+def declared_parameters(pod):
     """Outputs that give each parameter of the pod's template the value `NAME-value`."""
     for container in (*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]):
         for variable in container.get("env", []):

@@ -31,25 +31,25 @@ class ApiError(Exception):
 
 
 class ControlPlane:
-    def __init__(self, crds=True, audit_rules=None):
+    def __init__(self, crds=True, audit_rules=None, address=None):
         """With `audit_rules`, those of an audit Policy, the server logs requests for `audited`."""
         self._audit_rules = audit_rules
         self._wants_crds = crds
         self._api_server = None
         self.token = secrets.token_urlsafe()
-        self.port = free_port()
-        self.url = f"https://127.0.0.1:{self.port}"
+        self.host, self.port = address or ("127.0.0.1", free_port())
+        self.url = f"https://{self.host}:{self.port}"
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
 
     def __enter__(self):
         etcd = require("etcd")
         with ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="refloat-plane-")))
-            write_keys(self.folder)
+            write_keys(self.folder, self.host)
             self.ca = self.folder / "ca.crt"
             (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
             self.kubeconfig = self.write_kubeconfig()
-            self._http = stack.enter_context(urllib3.PoolManager(ca_certs=self.ca, retries=False, maxsize=16))
+            self._http = stack.enter_context(urllib3.PoolManager(ca_certs=self.ca, retries=False, maxsize=64))
             flags = [
                 f"--data-dir={self.folder / 'etcd'}",
                 f"--listen-client-urls={self._etcd_url}",
@@ -74,11 +74,16 @@ class ControlPlane:
         """Return once it is ready. Every start has the same port and data."""
         if self._api_server:
             return
+        arguments = [f"--{flag}={value}" for flag, value in self._server_flags().items()]
+        self._api_server = Child(require("kube-apiserver"), arguments, self.folder / "kube-apiserver.log")
+        until(lambda: self._serves("/readyz"), "the API server", seconds=180)
+
+    def _server_flags(self):
         flags = {
             "etcd-servers": self._etcd_url,
             "storage-media-type": "application/json",  # for overwrite_metadata
-            "bind-address": "127.0.0.1",
-            "advertise-address": "127.0.0.1",
+            "bind-address": self.host,
+            "advertise-address": self.host,
             "endpoint-reconciler-type": "none",  # the others reject a loopback address
             "secure-port": self.port,
             "tls-cert-file": self.folder / "server.crt",
@@ -98,9 +103,7 @@ class ControlPlane:
             policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": self._audit_rules}
             (self.folder / "audit.json").write_text(json.dumps(policy))
             flags |= {"audit-policy-file": self.folder / "audit.json", "audit-log-path": self.folder / "audit.log"}
-        arguments = [f"--{flag}={value}" for flag, value in flags.items()]
-        self._api_server = Child(require("kube-apiserver"), arguments, self.folder / "kube-apiserver.log")
-        until(lambda: self._serves("/readyz"), "the API server", seconds=180)
+        return flags
 
     def audited(self):
         lines = (self.folder / "audit.log").read_text().split("\n")[:-1]  # the last may be half written
@@ -116,6 +119,10 @@ class ControlPlane:
         for kind in ARGO_KINDS:
             self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", kind.definition())
         until(lambda: all(self._serves(kind.path()) for kind in ARGO_KINDS), "Argo's CRDs", seconds=60)
+
+    def executor_image(self, version):
+        """With no node, no image is ever pulled."""
+        return "argoexec:test"
 
     @contextmanager
     def garbage_collector(self):
@@ -134,15 +141,26 @@ class ControlPlane:
 
     def request(self, method, path, body=None, token=None):
         """Call the API, as the administrator unless given a token. A PATCH is a merge patch."""
+        reply = self.send(method, path, None if body is None else json.dumps(body), token)
+        return reply.json() if "json" in reply.headers.get("Content-Type", "") else reply.data.decode()
+
+    def send(self, method, path, text=None, token=None):
+        """The same, for a body that is JSON already. The reply is left unparsed."""
         headers = {
             "Authorization": f"Bearer {token or self.token}",
             "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
         }
-        data = None if body is None else json.dumps(body)
-        reply = self._http.request(method, self.url + path, body=data, headers=headers, timeout=60, retries=_WHEN_BUSY)
+        reply = self._http.request(method, self.url + path, body=text, headers=headers, timeout=60, retries=_WHEN_BUSY)
         if reply.status >= 400:
             raise ApiError(reply.status, f"{method} {path}: {reply.data.decode()}")
-        return reply.json() if "json" in reply.headers.get("Content-Type", "") else reply.data.decode()
+        return reply
+
+    def watch(self, path, version):
+        """The events after this resourceVersion, until the server ends the watch."""
+        headers = {"Authorization": f"Bearer {self.token}"}
+        url = f"{self.url}{path}?watch=true&resourceVersion={version}"
+        for line in self._http.request("GET", url, headers=headers, preload_content=False):
+            yield msgspec.json.decode(line)
 
     def write_kubeconfig(self, namespace="default", token=None, server=None):
         cluster = {"server": server or self.url}

@@ -24,8 +24,12 @@ def require(name: str) -> Path:
 
 
 def controller(version: str) -> Path:
-    """Argo publishes its controller only as an image, so even CI may be without one."""
-    name = f"workflow-controller-{version}"
+    return argo_binary("workflow-controller", version)
+
+
+def argo_binary(program: str, version: str) -> Path:
+    """Argo publishes its controller and its executor only as images, so even CI may be without them."""
+    name = f"{program}-{version}"
     folder = os.environ.get("REFLOAT_TEST_CONTROLLERS")
     if not folder or not Path(folder, name).is_file():
         pytest.skip(f"{name} is not in $REFLOAT_TEST_CONTROLLERS")

@@ -40,7 +40,7 @@ class Proxy:
         self.requests = []
         self.added_headers = {}
         self.clock_offset = 0  # seconds, added to the Date of each answer
-        self._upstream_port = plane.port
+        self._upstream_address = (plane.host, plane.port)
         self._tls = ssl.create_default_context(cafile=plane.ca)
         self._lock = threading.Lock()
         self._server = None
@@ -60,6 +60,18 @@ class Proxy:
     def writes(self):
         """The requests that could change something. Refloat's POSTs only ask about its rights."""
         return [request for request in self.requests if is_write(*request)]
+
+    def now(self):
+        """For the Date of each answer."""
+        return time.time() + self.clock_offset
+
+    def outgoing(self, body):
+        """A request's body as the server gets it, with the same length."""
+        return body
+
+    def incoming(self, chunks):
+        """An answer's body as the client gets it."""
+        return chunks
 
     def cut(self):
         """Close every open connection."""
@@ -168,17 +180,17 @@ class _Link(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
     def _forward(self, body):
-        upstream = http.client.HTTPSConnection("127.0.0.1", self.proxy._upstream_port, context=self.proxy._tls)
+        upstream = http.client.HTTPSConnection(*self.proxy._upstream_address, context=self.proxy._tls)
         with closing(upstream):
             headers = dict(_end_to_end(self.headers.items())) | self.proxy.added_headers
-            upstream.request(self.command, self.path, body or None, headers)
+            upstream.request(self.command, self.path, self.proxy.outgoing(body) or None, headers)
             self._upstream = upstream.sock
             reply = upstream.getresponse()
             if callback := self.proxy._take(self.proxy._afterwards, self.command, self.path):
                 callback()
-            date = formatdate(time.time() + self.proxy.clock_offset, usegmt=True)
+            date = formatdate(self.proxy.now(), usegmt=True)
             headers = [(name, date if name == "Date" else value) for name, value in _end_to_end(reply.getheaders())]
-            self._relay(reply.status, headers, iter(lambda: reply.read1(65536), b""))
+            self._relay(reply.status, headers, self.proxy.incoming(iter(lambda: reply.read1(65536), b"")))
 
     def _fail(self, status, headers):
         phrase = HTTPStatus(status).phrase

@@ -41,6 +41,10 @@ def add_run(scene, name, holds=(), waits=(), namespace="team", created=0, is_wor
         "status": {"phase": "Running", "startedAt": time, "nodes": nodes, "synchronization": {"mutex": records}},
     }
     scene.objects.append(run)
+    if is_working:
+        meta = {"name": f"{name}-work", "namespace": namespace, "labels": {PREFIX + "workflow": name}}
+        meta["annotations"] = {PREFIX + "node-id": "work"}
+        scene.objects.append({"kind": "Pod", "metadata": meta, "status": {"phase": "Running"}})
     scene.workflow = scene.workflow or run
     return run
 
@@ -64,5 +68,5 @@ def matches(scene, kind, minutes=60, lease_age=None, listed=""):
         lease = {"metadata": meta, "spec": {"renewTime": scene.time(minutes - lease_age)}}
         inventory.answer(Need(Kind.LEASE, "team"), [json.dumps(lease).encode()], now)
     diagnoses = [diagnose(case, now, timedelta()) for case in [*inventory.cases(), *inventory.remains()]]
-    assert not any(each.fault for each in diagnoses)
+    assert not any(each.faults for each in diagnoses)
     return [finding for each in diagnoses for finding in each.matches if finding.kind == kind]

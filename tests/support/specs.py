@@ -20,4 +20,5 @@ def as_dag(calls, *templates, **fields):
 
 
 def _spec(main, templates, fields):
-    return {"entrypoint": "main", "templates": [{"name": "main", **main}, container("tool"), *templates], **fields}
+    usual = [] if any(each["name"] == "tool" for each in templates) else [container("tool")]
+    return {"entrypoint": "main", "templates": [{"name": "main", **main}, *usual, *templates], **fields}

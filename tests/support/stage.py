@@ -44,6 +44,10 @@ class Stage:
         status = self.status()
         return _unpack(status["compressedNodes"]) if status.get("compressedNodes") else status.get("nodes", {})
 
+    def phases(self):
+        """By display name."""
+        return {node["displayName"]: node["phase"] for node in self.nodes().values()}
+
     def live_nodes(self):
         """The Pending and Running nodes, by ID."""
         return {key: node for key, node in self.nodes().items() if node["phase"] in LIVE}

@@ -6,6 +6,7 @@ from reconciler.plans import unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, waits_of
 
 _SYMPTOMS = (
     "never-picked-up",
@@ -41,6 +42,8 @@ def completed_label_on_running(case: Case, now: datetime) -> Finding | None:
     """
     workflow = case.workflow
     if not workflow.is_completed or workflow.is_terminal or workflow.is_deleting:
+        return None
+    if any(wait.on is On.UNSEEN for wait in waits_of(case)):  # the label is all that is left of its status
         return None
     since = facts.since(case)
     return Finding(

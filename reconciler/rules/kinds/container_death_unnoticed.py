@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
-from reconciler.argo.types import text
 from reconciler.plans import pods
 from reconciler.plans.plan import advice
-from reconciler.rules import facts, pod_steps
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.pod_steps import Step, Trouble
+from reconciler.rules import facts
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
+from reconciler.rules.sentences import Why
+from reconciler.rules.waits import On, Wait, overdue
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
 
 _FLOOR = timedelta(minutes=2)
 _KILLED = "The pod's other containers are killed, and the step's outputs are lost."
@@ -41,58 +42,30 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
 
     Deleting the pod by hand leaves its task result open: Argo then either waits for ever, or runs the step again.
     """
-    troubles = [*_dead_containers(case), *_abandoned_members(case)]
-    found = pod_steps.oldest_first(each for each in troubles if now - each.since >= _FLOOR)
-    if not found:
+    waits = [wait for wait in overdue(case, now, On.DEAD_CONTAINER) if wait.node]
+    waits = waits or [wait for wait in _abandoned_members(case) if wait.is_overdue(now)]
+    if not waits:
         return None
-    since, waiting = found[0].since, pod_steps.pods_of(found)
     command = shlex.join(["refloat", "force-finish", case.workflow.full_name])
     end_run = advice("end-from-outside", "End the run", f"Run `{command}`, and submit it again.")
-    return Finding(
-        since=since,
-        cause=found[0].reason,
-        summary=f"A container of step {pod_steps.steps_of(found)} has died, and the rest of the step waits for it.",
-        evidence=evidence(*pod_steps.details(found)),
-        nodes=pod_steps.nodes_of(found),
-        remedies=(pods.force_delete(case, waiting, _KILLED, since, now) if waiting else end_run,),
+    return finding_of(
+        waits,
+        waits[0].reason,
+        f"A container of step {steps_of(waits)} has died, and the rest of the step waits for it.",
+        pods.force_delete(case, pods_of(waits), _KILLED, waits[0].since, now) if pods_of(waits) else end_run,
     )
 
 
-def _dead_containers(case: Case) -> Iterator[Trouble]:
-    for step in pod_steps.live_steps(case):
-        pod = step.pod
-        failed = [each for each in pod.containers if each.exit_code and each.finished_at]
-        if not failed or pod.meta.deletion_timestamp:
-            continue
-        if pod.phase == "Pending":
-            is_idle = not any(each.state == "running" for each in pod.containers)
-            dead = next((each for each in failed if each.is_init and is_idle), None)
-        else:
-            dead = failed[0] if _only_dependants_run(case, step, {each.name for each in failed}) else None
-        if dead:
-            detail = f"In pod {pod.meta.name}, container {dead.name} has ended: {dead.ending}."
-            cause = "A container ran out of memory" if dead.reason == "OOMKilled" else "A container failed"
-            yield Trouble.of(step, pod_steps.last_change(case, pod), cause, detail)
-
-
-def _only_dependants_run(case: Case, step: Step, failed: set[str]) -> bool:
-    members = {text(each.get("name")): each.get("dependencies") for each in pod_steps.set_members(case, step)}
-    needs = {name: set(map(text, named)) for name, named in members.items() if isinstance(named, list)}
-    doomed = set(failed)
-    while more := {name for name, named in needs.items() if name not in doomed and named & doomed}:
-        doomed |= more
-    running = {each.name for each in step.pod.containers if each.name in members and each.state != "terminated"}
-    return bool(running) and running <= doomed
-
-
-def _abandoned_members(case: Case) -> Iterator[Trouble]:
+def _abandoned_members(case: Case) -> Iterator[Wait]:
     workflow = case.workflow
-    if not pod_steps.is_under_way(case) or not case.knows(Kind.POD):
+    if workflow.is_terminal or workflow.is_completed or not case.knows(Kind.POD):
         return
-    for key in {node.boundary_id for node in workflow.live_nodes if node.type == "Container"}:
+    for key in sorted({node.boundary_id for node in workflow.live_nodes if node.type == "Container"}):
         node = workflow.nodes.get(key)
         # While the report is open, that is what the run waits for.
         is_over = node and node.type == "Pod" and not node.is_live and key not in workflow.unreported
         if node and is_over and key not in case.step_pods and not case.is_at_work:
-            detail = f'Step "{node.label}" is {node.phase} and its pod is gone, but its containers are still open.'
-            yield Trouble(key, node.label, facts.since(case), "A container set's pod is gone", detail)
+            seen = f'Step "{node.label}" is {node.phase} and its pod is gone, but its containers are still open.'
+            yield Wait(
+                On.DEAD_CONTAINER, Why(seen), facts.since(case), _FLOOR, seen, "A container set's pod is gone", node
+            )

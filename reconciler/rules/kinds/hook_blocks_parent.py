@@ -64,6 +64,7 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
         ),
         doubts=(*facts.unseen(case, Kind.POD, Kind.TASK_RESULT), *((_GUESS,) if expression else ())),
         is_last_resort=True,
+        is_undated=True,
     )
 
 

@@ -62,6 +62,7 @@ def inner_parallelism_deadlock(case: Case, now: datetime) -> Finding | None:
         remedies=(*([unblocking.raise_parallelism(case, enough, since, now)] if can_raise else []), at_source),
         doubts=tuple(facts.unseen(case, Kind.POD)),
         is_last_resort=True,
+        is_undated=True,
     )
 
 

@@ -1,16 +1,18 @@
 import shlex
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.claims import Wait
-from reconciler.argo.fleet import Fleet
+from reconciler.argo.claims import LockWait
 from reconciler.argo.locks import Lock, locks_of
-from reconciler.argo.types import latest
 from reconciler.plans import admission, nudging, outlook
 from reconciler.plans.plan import advice
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.queues import last_releases
+from reconciler.rules.waits.quoting import finding_of
 
 _FLOOR = timedelta(minutes=1)
 
@@ -27,8 +29,8 @@ def lock_free_not_granted(case: Case, now: datetime) -> Finding | None:
     ## How Refloat knows
 
     The lock has fewer holders than its limit, and either the head of its queue is suspended, or its ConfigMap has a
-    higher limit than the one that Argo last gave that run. A free slot alone is not reported: that is also how a
-    hand-over looks, or a head of the queue that needs several locks at once.
+    higher limit than the one that Argo last gave that run. Or nobody has held it for 25 minutes, in which Argo has
+    looked at every waiter again. A head of the queue that has other work, or needs several locks, is not reported.
 
     ## What to do
 
@@ -44,10 +46,24 @@ def lock_free_not_granted(case: Case, now: datetime) -> Finding | None:
         finding = _behind_paused_run(case, lock, wait) if lock.paused_front else _limit_raised(case, lock, wait, now)
         if finding and now - finding.since >= _FLOOR and not queues.controller_is_down(case):
             return finding
-    return None
+    return _never_granted(case, now)
 
 
-def _behind_paused_run(case: Case, lock: Lock, wait: Wait) -> Finding | None:
+def _never_granted(case: Case, now: datetime) -> Finding | None:
+    if not (waits := overdue(case, now, On.FREE_LOCK)) or queues.controller_is_down(case):
+        return None
+    lock = locks_of(case.fleet)[waits[0].reason]
+    finding = finding_of(
+        waits,
+        f"Nobody is given {lock.label} in {lock.namespace}",
+        f"Nobody holds {lock.label}, and Argo does not give it to the next in line.",
+        admission.restart_controller(case, "It builds the queue anew, and running pods carry on."),
+    )
+    doubts = (*queues.unseen_holders(case, lock), *([queues.UNDATED] if finding.is_undated else []))
+    return replace(finding, doubts=doubts, is_shared=True, is_last_resort=True)
+
+
+def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None:
     workflow, front = case.workflow, lock.waiters[0]
     if front.instance != case.fleet.runs[workflow.namespace, workflow.name].instance:
         return None  # each controller has a queue of its own
@@ -55,7 +71,7 @@ def _behind_paused_run(case: Case, lock: Lock, wait: Wait) -> Finding | None:
     is_named = front.namespace == workflow.namespace
     resume = shlex.join(["refloat", "resume", front.full_name if is_named else "NAMESPACE/NAME"])
     return Finding(
-        since=facts.since(case, wait.since, case.fleet.index(_last_releases).get(lock.name)),
+        since=facts.since(case, wait.since, case.fleet.index(last_releases).get(lock.name)),
         cause=f"Suspended run ahead for {lock.label} in {lock.namespace}",
         summary=f"There is room in {lock.label}, but a suspended run at the head of its queue blocks the rest.",
         evidence=evidence(
@@ -75,7 +91,7 @@ def _behind_paused_run(case: Case, lock: Lock, wait: Wait) -> Finding | None:
     )
 
 
-def _limit_raised(case: Case, lock: Lock, wait: Wait, now: datetime) -> Finding | None:
+def _limit_raised(case: Case, lock: Lock, wait: LockWait, now: datetime) -> Finding | None:
     """Only for the head of the queue, since no other run can be given the slot."""
     front, config_map = lock.waiters[0], lock.config_map
     is_front = front.key == (case.workflow.namespace, case.workflow.name)
@@ -98,10 +114,3 @@ def _limit_raised(case: Case, lock: Lock, wait: Wait, now: datetime) -> Finding 
 
 def _usage(lock: Lock) -> str:
     return f"Slots taken by unfinished runs: {lock.taken} of {lock.limit}."
-
-
-def _last_releases(fleet: Fleet) -> dict[str, datetime | None]:
-    return {
-        name: latest(*(fleet.runs[each].finished_at for each in lock.former_holders if each in fleet.runs))
-        for name, lock in locks_of(fleet).items()
-    }

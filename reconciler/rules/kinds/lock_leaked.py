@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
@@ -12,6 +12,8 @@ from reconciler.plans.plan import Plan, advice
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, waits_of
+from reconciler.rules.waits.quoting import finding_of
 
 _HAND_OVER = timedelta(minutes=1)
 # Argo looks at each waiter every 20 minutes. Until then one can name an old holder, though the lock has moved on.
@@ -26,9 +28,9 @@ class _Leak:
     proven_after: timedelta
 
 
-@rule("Lock held by a finished run", grace=timedelta(minutes=2), rank=60)
+@rule("Lock held by a run that is over", grace=timedelta(minutes=2), rank=60)
 def lock_leaked(case: Case, now: datetime) -> Finding | None:
-    """The run waits for a mutex or semaphore that Argo still counts as held by a run that has finished.
+    """The run waits for a mutex or semaphore that Argo still counts as held by a finished or deleted run.
 
     ## Why it happens
 
@@ -40,8 +42,8 @@ def lock_leaked(case: Case, now: datetime) -> Finding | None:
     No unfinished run holds the lock, and Argo still names a finished run as the holder: to a run that joined the queue
     afterwards, or for 25 minutes, in which it has looked at every waiter again.
 
-    A holder that was deleted leaves no time behind, so that cannot be told from a normal hand-over and is not reported.
-    The run's page and the Fleet page then say that the holder is gone, and if that lasts the remedy is the same.
+    A holder that was deleted leaves no time behind, so for some seconds a normal hand-over looks the same. A watcher
+    sees the deletion, and a single pass looks a second time. From a file, the finding is only likely.
 
     ## What to do
 
@@ -52,6 +54,31 @@ def lock_leaked(case: Case, now: datetime) -> Finding | None:
 
     Changing or resubmitting the waiting run: it joins the same queue.
     """
+    return _of_finished_run(case, now) or _of_deleted_run(case, now)
+
+
+def _of_deleted_run(case: Case, now: datetime) -> Finding | None:
+    for wait in (each for each in waits_of(case) if each.on is On.FREE_LOCK and now - each.since >= _HAND_OVER):
+        lock = locks_of(case.fleet)[wait.reason]
+        deleted = [name for name in lock.waits[0].named_holders if name not in case.fleet.runs]
+        if not (lock.is_leaked and deleted) or queues.controller_is_down(case):
+            continue
+        finding = finding_of(
+            [wait],
+            f"Leaked {lock.label} in {lock.namespace}",
+            f"Argo never released {lock.label} when its holder was deleted, so nothing that waits for it starts.",
+            _release(case, lock),
+            also=[
+                queues.about(case, namespace, f"Argo names {namespace}/{name} as the holder, which no longer exists.")
+                for namespace, name in deleted[:_MOST_HOLDERS]
+            ],
+        )
+        doubts = (*queues.unseen_holders(case, lock), *([queues.UNDATED] if wait.is_undated else []))
+        return replace(finding, nodes=queues.waiting_nodes(case, lock), doubts=doubts, is_shared=True)
+    return None
+
+
+def _of_finished_run(case: Case, now: datetime) -> Finding | None:
     for lock, wait in queues.awaited_locks(case):
         leak = case.fleet.index(_leaks).get(lock.name)
         if leak is None or now - leak.ended_at < leak.proven_after or queues.controller_is_down(case):
@@ -100,5 +127,5 @@ def _release(case: Case, lock: Lock) -> Plan:
         "release-database-lock",
         "Release the database lock",
         "In Argo's database, `SELECT name, workflowkey, controller FROM sync_state WHERE held` lists the holders.",
-        "Delete the row of the run that has finished, after checking that it is not another cluster's.",
+        "Delete the row of the run that is over, after checking that it is not another cluster's.",
     )

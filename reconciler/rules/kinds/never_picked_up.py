@@ -9,6 +9,7 @@ from reconciler.argo.liveness import pulse_of
 from reconciler.argo.needs import controller_namespaces
 from reconciler.argo.types import latest
 from reconciler.plans import admission
+from reconciler.plans.log_advice import read_log
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -26,6 +27,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
 
     The controller is down, or serves another namespace, or has another instance ID. One with an `instanceID` takes only
     runs whose `controller-instanceid` label says the same, and one with none takes only runs without that label.
+    A controller that cannot create the run's `podDisruptionBudget` also leaves it without a phase.
 
     ## How Refloat knows
 
@@ -37,6 +39,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
     - **Hand it to the controller that is here** (`set-instance-id`) corrects the label, and the run starts. It is
       offered when Refloat sees just one controller and no sign of the run's own, and always needs confirmation.
     - **Check the controller** (`check-controller`): that it runs, and that it serves this namespace.
+    - **Read the controller's log** (`read-log`) for "PDB creation failed", when the run asks for a disruption budget.
 
     ## What does not help
 
@@ -77,6 +80,14 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
         )
     if now - created < _BACKLOG:
         return None
+    if "podDisruptionBudget" in workflow.effective_spec:
+        then = "Give the controller the right to create poddisruptionbudgets, or correct the budget and submit again."
+        finding = replace(
+            finding,
+            cause="Its disruption budget may be refused",
+            summary="The run has not started. Argo first creates its disruption budget, and logs it if that fails.",
+            remedies=(read_log(case, '"PDB creation failed", and why', then), *finding.remedies),
+        )
     if pulse:
         alive = evidence("Its controller is alive, by its Lease.")
         return replace(finding, evidence=finding.evidence + alive, grace=timedelta(minutes=15))

@@ -1,16 +1,20 @@
 import shlex
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.fleet import ALL_NAMESPACES
 from reconciler.argo.runs import is_postponed
-from reconciler.argo.slots import Slots, slots_of
+from reconciler.argo.slots import Slots, namespace_limit, slots_of
 from reconciler.phrases import count
+from reconciler.plans import admission
 from reconciler.plans.plan import Plan, advice
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.quoting import finding_of
 
 _FLOOR = timedelta(minutes=5)
 _MOST_KEEPERS = 3
@@ -18,7 +22,7 @@ _MOST_KEEPERS = 3
 
 @rule("Parallelism slots kept by finished runs", grace=timedelta(minutes=10), rank=63)
 def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
-    """The run is postponed because "too many workflows are already running", but finished runs fill the slots.
+    """The run is postponed because "too many workflows are already running", but no running one fills the slots.
 
     ## Why it happens
 
@@ -28,37 +32,55 @@ def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
     ## How Refloat knows
 
     Fewer runs are unfinished than the controller's ConfigMap allows, finished runs with that finalizer make up the
-    rest, and none has started or ended for five minutes. Runs that wait for a lock count as running. A free slot that
-    no such run accounts for is not reported, since it looks the same just after a run was deleted.
+    rest, and none has started or ended for five minutes. Runs that wait for a lock count as running. A namespace's
+    `parallelism-limit` label takes the place of `namespaceParallelism`. It is also reported when no run at all has
+    taken a slot for 25 minutes.
 
     ## What to do
 
     - **Delete finished runs** (`delete-finished-runs`). Each frees a slot, and Argo deletes its artifacts.
     - **Raise the limit** (`raise-limit`) to keep the artifacts. It lasts until more runs have finished.
+    - **Restart the controller** (`restart-controller`) when no run accounts for the slots.
 
     ## What does not help
 
-    Restarting the controller: the finished runs take their slots again.
+    Restarting the controller while finished runs keep the finalizer: they take their slots again.
     """
+    if not is_postponed(case.workflow) or queues.controller_is_down(case):
+        return None
+    return _kept_by_finished_runs(case, now) or _kept_by_nobody(case, now)
+
+
+def _kept_by_nobody(case: Case, now: datetime) -> Finding | None:
+    if not (waits := overdue(case, now, On.FREE_SLOT)):
+        return None
+    finding = finding_of(
+        waits,
+        "No run holds the controller's slots",
+        "Argo postpones the run for want of a slot, although no workflow is running.",
+        admission.restart_controller(case, "It counts its slots anew."),
+    )
+    return replace(finding, doubts=(queues.UNDATED,) if finding.is_undated else (), is_shared=True)
+
+
+def _kept_by_finished_runs(case: Case, now: datetime) -> Finding | None:
     workflow = case.workflow
-    if not is_postponed(workflow) or (config := case.fleet.controller_of(workflow)) is None:
+    if (config := case.fleet.controller_of(workflow)) is None:
         return None
     instance = workflow.meta.labels.get(keys.INSTANCE, "")
     here, everywhere = (slots_of(case.fleet, instance, scope) for scope in (workflow.namespace, ALL_NAMESPACES))
     limits = [
-        ("namespaceParallelism", config.namespace_parallelism, here),
+        ("namespaceParallelism", namespace_limit(case.fleet, config, workflow.namespace), here),
         ("parallelism", config.parallelism, everywhere),
     ]
-    if any(limit and slots.active >= limit for _, limit, slots in limits):
+    if any(limit and len(slots.active) >= limit for _, limit, slots in limits):
         return None
     for setting, limit, slots in limits:
         # A controller in the run's own namespace may serve no other, and then only the runs there can keep its slots.
         keepers = here if config.namespace == workflow.namespace else slots
         since = facts.since(case, slots.changed_at, workflow.meta.creation_timestamp)
-        if not limit or slots.active + len(keepers.keepers) < limit or now - since < _FLOOR:
+        if not limit or len(slots.active) + len(keepers.keepers) < limit or now - since < _FLOOR:
             continue
-        if queues.controller_is_down(case):
-            return None
         named = (
             queues.about(case, run.namespace, f"{run.full_name} is {run.phase}, and keeps the artifact-gc finalizer.")
             for run in keepers.keepers[:_MOST_KEEPERS]
@@ -70,7 +92,7 @@ def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
             cause=f"Finished runs fill the {setting} {place}",
             summary=f"Finished runs still count towards the controller's {setting} of {limit}, so no new run starts.",
             evidence=evidence(
-                f"Its slots are taken by {count(slots.active, 'unfinished run')} and "
+                f"Its slots are taken by {count(len(slots.active), 'unfinished run')} and "
                 f"{count(len(keepers.keepers), 'finished run')}.",
                 *named,
             ),

@@ -69,6 +69,7 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
         ),
         doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),
         is_last_resort=True,
+        is_undated=True,
     )
 
 

@@ -1,23 +1,23 @@
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
 from reconciler.plans import shutdown
 from reconciler.plans.plan import Plan, advice
-from reconciler.rules import facts, pod_steps
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.pod_startup import FAILED_MOUNT, IMAGE_REASONS, WAITING_REASONS, Obstacle, obstacle_of
-from reconciler.rules.pod_steps import Trouble, kubectl
+from reconciler.rules.facts import kubectl
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, Wait, overdue
+from reconciler.rules.waits.obstacles import IMAGE_REASONS, VOLUME_REASONS, names_a_missing_object
+from reconciler.rules.waits.quoting import finding_of, steps_of, unexcused_first
 
-_FLOOR = timedelta(minutes=2)
+_STARTS = "The pod then starts by itself within about five minutes."
+_SUBMIT_AGAIN = "A pod's spec cannot change, so terminate this run and submit the corrected workflow."
 
 
 @rule("A pod cannot start", grace=timedelta(minutes=10), rank=35)
 def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
-    """A step's pod has a machine, but its image, a Secret, a ConfigMap or a volume cannot be had.
+    """A step's pod is scheduled, but the kubelet cannot start it: an image, a Secret, a volume or the network fails.
 
     ## Why it happens
 
@@ -27,13 +27,16 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     ## How Refloat knows
 
     A container waits with a reason such as ImagePullBackOff or CreateContainerConfigError, or the kubelet keeps
-    reporting FailedMount. A slow pull does not count. While another step runs that may yet create the missing object,
-    this is only a warning.
+    posting a warning such as FailedMount or FailedCreatePodSandBox. With no reason in sight, it is reported once no
+    container has started for 30 minutes. While another step runs that may yet create the missing object, this is only
+    a warning.
 
     ## What to do
 
     - **Supply what is missing** (`supply-what-is-missing`). The pod then starts by itself.
-    - **Terminate the run** (`terminate-run`) if the workflow itself is wrong, and submit a corrected one.
+    - **Correct the workflow** (`correct-workflow`) when nothing can be supplied, as for a malformed image name.
+    - **Look at the node** (`check-kubelet`) when the pod's sandbox fails, or no reason is given.
+    - **Terminate the run** (`terminate-run`) before you submit a corrected one.
 
     A step with `activeDeadlineSeconds`, or from 4.1 `pendingTimeout`, fails instead of waiting.
 
@@ -41,46 +44,42 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
 
     Deleting the pod: Argo creates the same pod again.
     """
-    found = pod_steps.oldest_first(each for each in _troubles(case) if now - each.since >= _FLOOR)
-    if not found:
+    if not (waits := unexcused_first(overdue(case, now, On.KUBELET))):
         return None
-    images = [each for each in found if each.reason in IMAGE_REASONS]
-    may_be_supplied = not images and pod_steps.has_working_pod(case)
-    first = (images or found)[0]
-    causes = {FAILED_MOUNT: "A volume cannot be mounted"} | dict.fromkeys(IMAGE_REASONS, "An image cannot be pulled")
-    cause = causes.get(first.reason, "A container cannot be created")
-    terminate = shutdown.terminate_as_remedy(case)
-    return Finding(
-        since=first.since,
-        cause=cause,
-        summary=f"The pod of step {pod_steps.steps_of(found)} cannot start: {cause.lower()}.",
-        evidence=evidence(*pod_steps.details(found)),
-        nodes=pod_steps.nodes_of(found),
-        remedies=(_supply(case, first), *([] if case.workflow.shutdown else [terminate])),
-        doubts=() if first.pod else tuple(facts.unseen(case, Kind.POD)),
-        is_warning=may_be_supplied,
+    cause, first_step = _cause_and_advice(case, waits[0])
+    summary = f"The pod of step {steps_of(waits)} cannot start: {cause[0].lower()}{cause[1:]}."
+    return finding_of(waits, cause, summary, first_step, *shutdown.way_out(case))
+
+
+def _cause_and_advice(case: Case, wait: Wait) -> tuple[str, Plan]:
+    which = [wait.pod.meta.name] if wait.pod else ["-l", f"{keys.WORKFLOW}={case.workflow.name}"]
+    look = f"Read the kubelet's full reason with {kubectl(case, 'describe', 'pod', *which)}"
+
+    def supply(what: str) -> Plan:
+        return advice("supply-what-is-missing", "Supply what is missing", look, f"{what} {_STARTS}")
+
+    def correct(what: str) -> Plan:
+        return advice("correct-workflow", "Correct the workflow", f"{what} {_SUBMIT_AGAIN}")
+
+    if wait.reason == "InvalidImageName":
+        return "An image's name is malformed", correct("Correct the image's name.")
+    if wait.reason == "ErrImageNeverPull":
+        return "An image is not on its node", supply("Load the image onto the node, since the pod may never pull it.")
+    if wait.reason in IMAGE_REASONS:
+        return "An image cannot be pulled", supply("If its name is right, push the image or fix the pull secret.")
+    if wait.reason in VOLUME_REASONS:
+        return "A volume cannot be mounted", supply("Create or free the volume, Secret or ConfigMap that it names.")
+    if wait.reason == "CreateContainerConfigError" and names_a_missing_object(wait.seen):
+        return "A container cannot be created", supply("Create the Secret, ConfigMap or key that it names.")
+    if "runAsNonRoot" in wait.seen:
+        return "A container would run as root", correct(
+            "Set `runAsUser` to a number other than 0, or use another image."
+        )
+    if wait.reason == "CreateContainerConfigError":
+        return "A container cannot be created", correct("Correct the setting that the kubelet names.")
+    node = wait.pod.host if wait.pod and wait.pod.host else "NODE"
+    then = (
+        f"If the fault is the node's, fix it there, starting from {kubectl(None, 'describe', 'node', node)}. {_STARTS}"
     )
-
-
-def _troubles(case: Case) -> Iterator[Trouble]:
-    for step in pod_steps.live_steps(case):
-        if obstacle := obstacle_of(case, step.pod):
-            detail = f"Pod {step.pod.meta.name} waits with {obstacle}."
-            yield Trouble.of(step, pod_steps.last_change(case, step.pod), obstacle.reason, detail)
-    for node in () if case.knows(Kind.POD) else pod_steps.podless_nodes(case):
-        reason, _, message = node.message.partition(": ")
-        if node.phase == "Pending" and reason in WAITING_REASONS:
-            detail = f'Step "{node.label}" waits with {Obstacle(reason, message)}.'
-            yield Trouble(node.id, node.label, facts.since(case, node.started_at), reason, detail)
-
-
-def _supply(case: Case, trouble: Trouble) -> Plan:
-    which = [trouble.pod.meta.name] if trouble.pod else ["-l", f"{keys.WORKFLOW}={case.workflow.name}"]
-    is_image = trouble.reason in IMAGE_REASONS
-    fix = "Push the image, or mend the pull secret." if is_image else "Create or mend the object that it names."
-    return advice(
-        "supply-what-is-missing",
-        "Supply what is missing",
-        f"Read the kubelet's full reason with {kubectl(case, 'describe', 'pod', *which)}",
-        f"{fix} The pod then starts by itself within about five minutes.",
-    )
+    cause = f"The kubelet reports {wait.reason}" if wait.reason else "No container has started"
+    return cause, advice("check-kubelet", "Look at the pod's events and its node", look, then)

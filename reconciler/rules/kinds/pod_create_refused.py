@@ -1,82 +1,68 @@
 import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import Node
-from reconciler.phrases import shortened
+from reconciler.plans.log_advice import read_log
 from reconciler.plans.plan import advice
-from reconciler.rules import facts, pod_steps
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.pod_quota import exceeded_quota
-from reconciler.rules.pod_steps import Trouble, kubectl
+from reconciler.rules.facts import kubectl
+from reconciler.rules.finding import Finding
+from reconciler.rules.quotas import Quota, exceeded_quota
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, Wait, overdue
+from reconciler.rules.waits.quoting import finding_of, steps_of
 
-_REFUSED = re.compile("is forbidden: |exceeded quota|admission webhook|failed calling webhook")
-_FLOOR = timedelta(minutes=5)
+_BY_POLICY = re.compile("is forbidden: |admission webhook|failed calling webhook")
 _WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 
 
 @rule("A pod is refused", grace=timedelta(minutes=30), rank=37)
 def pod_create_refused(case: Case, now: datetime) -> Finding | None:
-    """Kubernetes refuses to create a step's pod, and Argo keeps asking.
+    """Kubernetes refuses or fails to create a step's pod, and Argo keeps asking.
 
     ## Why it happens
 
-    Argo takes an exceeded ResourceQuota, and some refusals by admission control, as passing. They do not pass when the
-    pod alone asks for more than the whole quota, or when whatever uses the quota never ends.
+    Argo takes an exceeded ResourceQuota, a timeout and some refusals by admission control as passing. They do not pass
+    when the pod alone asks for more than the whole quota, when whatever uses the quota never ends, or when a webhook
+    stays down.
 
     ## How Refloat knows
 
-    The step is Pending with no pod, and its message is the refusal. Waiting for a quota does not count while the run's
+    The step is Pending with no pod, and its message is the error. Waiting for a quota does not count while the run's
     own pods work and so will free it, unless the pod could never fit.
 
     ## What to do
 
-    - **Lift the refusal** (`lift-refusal`): raise or free the quota, or mend the policy. Argo then creates the pod by
+    - **Lift the refusal** (`lift-refusal`): raise or free the quota, or fix the policy. Argo then creates the pod by
       itself. If the pod asks for too much, terminate the run and submit a corrected one.
+    - **Read the controller's log** (`read-log`) for any other error.
 
     ## What does not help
 
     Restarting the controller.
     """
-    refused = [node for node in pod_steps.podless_nodes(case) if _is_refused(node)]
-    if not refused:
+    if not (waits := overdue(case, now, On.POD_CREATION)):
         return None
-    hopeless = [node for node in refused if (quota := exceeded_quota(node.message)) and quota.can_never_fit]
-    if not hopeless and pod_steps.has_working_pod(case):
-        return None
-    found = pod_steps.oldest_first(_trouble(case, node) for node in hopeless or refused)
-    since = found[0].since if hopeless else facts.since(case)
-    if now - since < _FLOOR:
-        return None
-    quota = exceeded_quota(case.workflow.nodes[found[0].node_id].message)
+    hopeless = [wait for wait in waits if (quota := _quota(wait)) and quota.can_never_fit]
+    waits = hopeless or waits
+    summary = f"Kubernetes refuses to create the pod of step {steps_of(waits)}."
+    if not (quota := _quota(waits[0])) and not _BY_POLICY.search(waits[0].seen):
+        then = "Look at the API server and its admission webhooks. Once a request succeeds, the run goes on by itself."
+        summary = f"Argo's requests to create the pod of step {steps_of(waits)} keep failing."
+        return finding_of(waits, "Creating a pod keeps failing", summary, read_log(case, "how often it fails", then))
     look = ("describe", "resourcequota", quota.name) if quota else ("get", "resourcequotas,limitranges")
     lift = advice(
         "lift-refusal",
         "Lift the refusal",
         f"See the limits with {kubectl(case, *look)}",
-        "Raise or free the quota, or mend the policy that the message names. Argo then creates the pod by itself.",
+        "Raise or free the quota, or fix the policy that the message names. Argo then creates the pod by itself.",
     )
-    return Finding(
-        since=since,
-        cause=f"Quota {quota.name} is exceeded" if quota else "Refused by admission control",
-        summary=f"Kubernetes refuses to create the pod of step {pod_steps.steps_of(found)}.",
-        evidence=evidence(
-            *pod_steps.details(found),
-            "The pod alone asks for more than the whole quota, so waiting will not help." if hopeless else None,
-        ),
-        nodes=pod_steps.nodes_of(found),
-        remedies=(lift,),
-        doubts=tuple(facts.unseen(case, Kind.POD)),
-        grace=_WHEN_IT_CAN_NEVER_FIT if hopeless else None,
+    cause = f"Quota {quota.name} is exceeded" if quota else "Refused by admission control"
+    also = ["The pod alone asks for more than the whole quota, so waiting will not help."] if hopeless else []
+    return replace(
+        finding_of(waits, cause, summary, lift, also=also), grace=_WHEN_IT_CAN_NEVER_FIT if hopeless else None
     )
 
 
-def _is_refused(node: Node) -> bool:
-    return node.phase == "Pending" and bool(_REFUSED.search(node.message))
-
-
-def _trouble(case: Case, node: Node) -> Trouble:
-    detail = f'Step "{node.label}" says: {shortened(node.message, 400)}'
-    return Trouble(node.id, node.label, facts.since(case, node.started_at), "", detail)
+def _quota(wait: Wait) -> Quota | None:
+    return exceeded_quota(wait.node.message) if wait.node else None

@@ -1,14 +1,17 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
+from reconciler.argo.templates import template_of
 from reconciler.argo.types import mapping, text
 from reconciler.phrases import listed, shortened
 from reconciler.plans.plan import advice
-from reconciler.rules import pod_steps
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.pod_steps import Trouble, kubectl
+from reconciler.rules.facts import kubectl
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, Wait, waits_of
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
 
 _FLOOR = timedelta(hours=2)
 
@@ -34,35 +37,26 @@ def resource_condition_never_met(case: Case, now: datetime) -> Finding | None:
     """
     if case.workflow.effective_spec.get("activeDeadlineSeconds") is not None:
         return None
-    found = pod_steps.oldest_first(_troubles(case, now))
-    if not found:
+    if not (waits := sorted(_long_polls(case, now), key=lambda wait: wait.since)):
         return None
-    logs = kubectl(case, "logs", pod_steps.pods_of(found)[0].meta.name, "-c", "main", "--tail=20")
+    logs = kubectl(case, "logs", pods_of(waits)[0].meta.name, "-c", "main", "--tail=20")
     check = advice(
         "check-resource",
         "Look at the object",
         f"See which object it polls, and what it finds, with {logs}",
         "If the object has settled in a state that neither condition names, terminate the run.",
     )
-    return Finding(
-        since=found[0].since,
-        cause="A resource's condition is not met",
-        summary=f"Step {pod_steps.steps_of(found)} still waits for its object to meet a condition, with no deadline.",
-        evidence=evidence(*pod_steps.details(found)),
-        nodes=pod_steps.nodes_of(found),
-        remedies=(check,),
-        is_warning=True,
-    )
+    summary = f"Step {steps_of(waits)} still waits for its object to meet a condition, with no deadline."
+    return finding_of(waits, "A resource's condition is not met", summary, check)
 
 
-def _troubles(case: Case, now: datetime) -> Iterator[Trouble]:
-    for step in pod_steps.live_steps(case):
-        writer = step.pod.writer
-        if not writer or writer.name != "main" or writer.state != "running":
+def _long_polls(case: Case, now: datetime) -> Iterator[Wait]:
+    for wait in waits_of(case):
+        if wait.on is not On.CONTAINER or wait.node is None or now - wait.since < _FLOOR:
             continue
-        template, since = pod_steps.template_for(case, step), pod_steps.last_change(case, step.pod)
+        template = template_of(case.workflow, wait.node) or {}
         resource = mapping(template, "resource")
         named = [key for key in ("successCondition", "failureCondition") if text(resource.get(key))]
-        if named and now - since >= _FLOOR and not (template.get("activeDeadlineSeconds") or template.get("timeout")):
+        if named and not (template.get("activeDeadlineSeconds") or template.get("timeout")):
             conditions = listed(f'{key} "{shortened(resource[key])}"' for key in named)
-            yield Trouble.of(step, since, "", f'Step "{step.label}" has {conditions}.')
+            yield replace(wait, seen=f'Step "{wait.step}" has {conditions}.', is_excused=True)

@@ -9,14 +9,16 @@ from reconciler.argo.kinds import Kind
 from reconciler.argo.liveness import pulse_of
 from reconciler.argo.nodes import Node
 from reconciler.argo.references import gaps_in
-from reconciler.argo.standstill import last_move, still_since, unnoticed_endings
+from reconciler.argo.standstill import still_since, unnoticed_endings
 from reconciler.phrases import quoted, shortened
-from reconciler.plans import suspension, unblocking
+from reconciler.plans import pods, suspension, unblocking
 from reconciler.plans.log_advice import last_way_out, read_log
 from reconciler.plans.plan import Plan, advice
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, Wait, overdue
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
 
 _TIME_TO_OBEY = timedelta(minutes=1)
 _SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
@@ -29,19 +31,21 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     ## Why it happens
 
     Argo does not end a suspended run. It ignores Stop while a run waits for a lock or for a free slot, and before
-    4.0.10 and 4.1.2 also while a step waits for a lock. Older versions overlook steps whose pod is Pending.
+    4.0.10 and 4.1.2 also while a step waits for a lock. Older versions overlook steps whose pod is Pending. And it
+    signals a pod only once in a long while, so a step runs on if that signal is lost or ignored.
 
     ## How Refloat knows
 
-    `spec.shutdown` is set or the deadline has passed, and the run is suspended, is queued, or still has an open step.
-    Exit handlers that run after Stop, and pods that are shutting down, are not reported. When something else holds
-    the run, that is reported instead.
+    `spec.shutdown` is set or the deadline has passed, and the run is suspended, is queued, still has an open step,
+    or waits for a pod that runs on past its grace period. Exit handlers that run after Stop are not reported. When
+    something else holds the run, that is reported instead.
 
     ## What to do
 
     - **Lift the suspension** (`lift-suspension`) lets Argo end the run. It is safe after Terminate. Otherwise exit
       handlers start, so it needs confirmation.
     - **Terminate the run** (`terminate-run`) ends a queued run that ignores Stop. No exit handler runs.
+    - **Delete the pod** (`delete-pod`) that runs on. Kubernetes kills it, and Argo then ends the run.
     - **Fail the steps that wait for a lock** (`fail-waiting-steps`), after which Argo ends the run.
     - **Resume it** (`resume-it`) is the advice for a suspended run that is past its deadline.
     - Otherwise **read the controller's log** (`read-log`), and use Force finish if nothing else ends the run.
@@ -56,7 +60,9 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     if not (order := _order(case, now)) or ((pulse := pulse_of(case)) and not pulse.is_alive):
         return None
     told, told_at = order
-    since = facts.since(case, told_at, last_move(workflow))
+    if leftovers := [wait for wait in overdue(case, now, On.LEFTOVER) if not wait.is_excused]:
+        return _with_leftovers(case, told, leftovers)
+    since = facts.since(case, told_at, case.last_step_at)
     if now - since < _TIME_TO_OBEY:
         return None
     base = Finding(since, "", told, explains=_SYMPTOMS, is_last_resort=True)
@@ -72,7 +78,7 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     if workflow.status.phase == "Pending":
         return _queued(case, base) if workflow.shutdown else None
     steps = [node for node in workflow.live_nodes if not node.is_group and not node.daemoned]
-    if unnoticed_endings(case) or (workflow.shutdown != "Terminate" and any(map(_is_clean_up, steps))):
+    if unnoticed_endings(case) or (workflow.shutdown != "Terminate" and any(node.is_clean_up for node in steps)):
         return None
     if not steps:
         return _idle(case, base, now)
@@ -92,8 +98,14 @@ def _order(case: Case, now: datetime) -> tuple[str, datetime | None] | None:
     return "Its deadline has passed", set_at(workflow, "activeDeadlineSeconds") if is_order else deadline
 
 
-def _is_clean_up(node: Node) -> bool:
-    return ".onExit" in node.name or ".hooks." in node.name
+def _with_leftovers(case: Case, told: str, waits: list[Wait]) -> Finding:
+    finding = finding_of(
+        waits,
+        "A pod runs on",
+        f"{told}, and Argo has recorded {steps_of(waits)} as ended, but its pod has not stopped.",
+        pods.delete_leftovers(case, pods_of(waits)),
+    )
+    return replace(finding, explains=(*_SYMPTOMS, "pod-outlives-workflow"), blocks_shutdown=True)
 
 
 def _queued(case: Case, base: Finding) -> Finding:

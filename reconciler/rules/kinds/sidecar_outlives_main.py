@@ -1,15 +1,13 @@
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.phrases import listed
-from reconciler.plans.plan import advice
-from reconciler.rules import facts, pod_steps
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.pod_steps import Trouble, kubectl
+from reconciler.plans import pods
+from reconciler.plans.plan import Plan, advice
+from reconciler.rules.facts import kubectl
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-
-_FLOOR = timedelta(minutes=2)  # on top of the pod's own grace period
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
 
 
 @rule("A sidecar keeps a step open", grace=timedelta(minutes=5), rank=33)
@@ -28,42 +26,37 @@ def sidecar_outlives_main(case: Case, now: datetime) -> Finding | None:
 
     ## What to do
 
-    - **Stop the sidecar** (`stop-sidecar`). The step then ends with its real result. For later runs, turn injection
-      off for workflow pods, or set the annotation `workflows.argoproj.io/kill-cmd-NAME` on them.
+    - **Have Kubernetes kill the sidecar** (`kill-sidecar`) deletes the pod, but holds it with a finalizer until Argo
+      has read its real result. The pod's logs are lost. It needs Kubernetes 1.27 or later.
+    - **Stop the sidecar from inside** (`stop-sidecar`) keeps the logs, and needs a shell in that container.
+
+    For later runs, have the sidecar exit on SIGTERM, turn injection off for workflow pods, or set the annotation
+    `workflows.argoproj.io/kill-cmd-NAME` on them.
 
     ## What does not help
 
-    Deleting the pod turns the finished work into an Error, and loses its logs.
+    `kill 1` in the sidecar. Deleting the pod by hand, which can turn the finished work into an Error.
     """
-    found = pod_steps.oldest_first(_troubles(case, now))
-    if not found:
+    if not (waits := overdue(case, now, On.SIDECAR)):
         return None
-    sidecar, pod = found[0].reason, pod_steps.pods_of(found)[0]
-    words = ["pilot-agent", "request", "POST", "quitquitquit"] if sidecar == "istio-proxy" else ["kill", "1"]
-    stop = advice(
+    sidecar, held = waits[0].reason, pods_of(waits)
+    return finding_of(
+        waits,
+        f"Sidecar {sidecar} does not stop",
+        f"Step {steps_of(waits)} has done its work, but sidecar {sidecar} keeps its pod running.",
+        pods.kill_sidecars(case, held, waits[0].since, now),
+        _by_hand(case, held[0].meta.name, sidecar),
+    )
+
+
+def _by_hand(case: Case, pod: str, sidecar: str) -> Plan:
+    # Process 1 is Argo's own wrapper, which passes signals on but cannot be killed from inside. -1 is all the others.
+    words = (
+        ["pilot-agent", "request", "POST", "quitquitquit"] if sidecar == "istio-proxy" else ["sh", "-c", "kill -9 -1"]
+    )
+    return advice(
         "stop-sidecar",
-        "Stop the sidecar",
-        f"Run {kubectl(case, 'exec', pod.meta.name, '-c', sidecar, '--', *words)}",
-        "Do not delete the pod: its finished work would become an Error.",
+        "Stop the sidecar from inside",
+        f"This keeps the pod and its logs: {kubectl(case, 'exec', pod, '-c', sidecar, '--', *words)}",
+        "Do not simply delete the pod: its finished work would become an Error.",
     )
-    return Finding(
-        since=found[0].since,
-        cause=f"Sidecar {sidecar} does not stop",
-        summary=f"Step {pod_steps.steps_of(found)} has done its work, but sidecar {sidecar} keeps its pod running.",
-        evidence=evidence(*pod_steps.details(found)),
-        nodes=pod_steps.nodes_of(found),
-        remedies=(stop,),
-    )
-
-
-def _troubles(case: Case, now: datetime) -> Iterator[Trouble]:
-    for step in pod_steps.live_steps(case):
-        pod, writer = step.pod, step.pod.writer
-        if pod.meta.deletion_timestamp or not writer or writer.state != "terminated":
-            continue
-        ended_at, sidecars = pod_steps.work_ended_at(case, step), pod_steps.still_running(pod)
-        if ended_at and sidecars:
-            due = facts.since(case, ended_at, writer.finished_at) + timedelta(seconds=pod.grace_seconds)
-            if now - due >= _FLOOR:
-                detail = f"In pod {pod.meta.name} only {listed(each.name for each in sidecars)} still runs."
-                yield Trouble.of(step, due, sidecars[0].name, detail)

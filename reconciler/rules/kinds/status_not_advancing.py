@@ -5,7 +5,7 @@ from reconciler.argo.drift import drift_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.liveness import Pulse, pulse_of
 from reconciler.argo.nodes import Node
-from reconciler.argo.pods import Pod
+from reconciler.argo.pod_endings import outcome_of
 from reconciler.argo.standstill import still_since, unnoticed_endings
 from reconciler.phrases import quoted
 from reconciler.plans import admission
@@ -14,10 +14,12 @@ from reconciler.plans.nudging import nudge
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, waits_of
 
 _USUAL_LAG = timedelta(minutes=5)
 _LARGE = 1_000_000  # bytes; etcd takes 1.5 MB
 _MOST_STEPS = 5
+_UNDATED = "The pod does not say when it ended. If that was seconds ago, Argo is about to record it."
 _SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 
 
@@ -54,13 +56,14 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
     pulse = pulse_of(case)
     if pulse and not pulse.is_alive:
         return _controller_down(case, pulse, nodes) if nodes or workflow.shutdown or still_since(case, now) else None
-    ends = {node.id: at for node in nodes if (at := _end_of(case.step_pods[node.id])) and now - at >= _USUAL_LAG}
-    nodes = [node for node in nodes if node.id in ends and not _is_awaited(case, node)]
+    ends = {wait.node.id: wait for wait in waits_of(case) if wait.on is On.CONTROLLER and wait.node and wait.pod}
+    late = {key for key, wait in ends.items() if now - wait.since >= _USUAL_LAG}
+    nodes = [node for node in nodes if node.id in late and not _is_awaited(case, node)]
     if not nodes or _is_refused(case):
         return None
-    size = len(workflow.raw)
+    size, is_undated = len(workflow.raw), all(ends[node.id].is_undated for node in nodes)
     return Finding(
-        since=min(ends[node.id] for node in nodes),
+        since=min(ends[node.id].since for node in nodes),
         cause="The controller has not recorded a pod's end",
         summary=f"The pod of {quoted(node.label for node in nodes)} has ended, and Argo has not recorded that.",
         evidence=evidence(
@@ -76,7 +79,8 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
             read_log(case, "why the run is not saved"),
             admission.restart_controller(case, "Running pods are not harmed."),
         ),
-        doubts=tuple(facts.unseen(case, Kind.TASK_RESULT)),
+        doubts=(*facts.unseen(case, Kind.TASK_RESULT), *([_UNDATED] if is_undated else [])),
+        is_undated=is_undated,
         is_last_resort=True,
     )
 
@@ -100,16 +104,11 @@ def _controller_down(case: Case, pulse: Pulse, nodes: list[Node]) -> Finding:
     )
 
 
-def _end_of(pod: Pod) -> datetime | None:
-    """An evicted pod may have a time only on its init container, which says nothing of when it ended."""
-    return pod.ended_at if any(each and each.finished_at for each in (pod.writer, pod.failure)) else None
-
-
 def _is_awaited(case: Case, node: Node) -> bool:
     """Argo leaves the node of a pod that succeeded open on purpose, until the step has reported."""
     result = case.task_results.get(node.id)
     is_open = result.label != "true" if result else node.id in case.workflow.unreported and case.knows(Kind.TASK_RESULT)
-    return is_open and case.step_pods[node.id].phase == "Succeeded"
+    return is_open and outcome_of(case.workflow, node, case.step_pods[node.id]) == "Succeeded"
 
 
 def _is_refused(case: Case) -> bool:

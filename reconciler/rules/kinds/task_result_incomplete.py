@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import keys
 from reconciler.argo.blocking import holds_up_a_step
 from reconciler.argo.case import Case
+from reconciler.argo.claims import lock_holding_nodes
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport, Writer, open_reports
 from reconciler.phrases import quoted
@@ -18,19 +19,20 @@ _AFTER_NODE_HAS_ENDED = timedelta(minutes=11)
 
 @rule("A step never reported", grace=timedelta(minutes=2), rank=30)
 def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
-    """A step was killed before it reported its outputs, and Argo waits for that report for ever.
+    """A step was killed before it reported its outputs, and Argo still waits for that report.
 
     ## Why it happens
 
     Each step opens a task result when it starts and closes it when it ends. A deadline, an eviction or an out-of-memory
     kill skips the closing. From 3.5.6 Argo ends no run while a task result is open, not even after Stop or Terminate.
-    From 3.5.12 to 3.7 it often gives up waiting by itself; 4.0 and 4.1 do not.
+    Later versions go on by themselves in some cases: when the `wait` container is seen to exit with an error, and from
+    3.5.12 to 3.7 often once the pod has gone. Otherwise, as for a resource step or an evicted pod, they do not.
 
     ## How Refloat knows
 
-    The task result is open, the container that would close it has ended, and a retry, a later step or the end of the
-    run is waiting for it. Refloat lets Argo's own timers run out first. While other steps still work and nothing waits,
-    this is at most a warning.
+    The task result is open, the container that would close it has ended, and a retry, a later step, a lock or the end
+    of the run is waiting for it. Refloat lets Argo's own timers run out first. While other steps still work and nothing
+    waits, this is at most a warning.
 
     ## What to do
 
@@ -50,7 +52,8 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     if workflow.is_terminal or workflow.is_completed:
         return None
     dead = [report for report in open_reports(case) if _has_ended(case, report)]
-    blocking = [report for report in dead if _holds_up_a_step(case, report)]
+    lock_holders = lock_holding_nodes(workflow) if dead else set()
+    blocking = [report for report in dead if _holds_up_a_step(case, report, lock_holders)]
     if dead and not case.is_at_work:
         blocking = dead
     if not blocking or workflow.spec.get("suspend") is True:
@@ -66,7 +69,7 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause=_cause(blocking[0]),
-        summary=f"Step {quoted(each.step for each in blocking)} {how}, and Argo waits for that report for ever.",
+        summary=f"Step {quoted(each.step for each in blocking)} {how}, and Argo still waits for that report.",
         evidence=evidence(
             *facts.about_reports(case, dead),
             f"{workflow.shutdown} was requested, and waits for the same report." if workflow.shutdown else None,
@@ -75,7 +78,7 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
         remedies=tuple(remedies),
         doubts=(*facts.doubts_about(case, dead), *facts.offloaded(case)),
         grace=max(filter(None, map(_argos_timer, blocking)), default=None),
-        explains=("artifact-gc-finalizer",),
+        explains=("artifact-gc-finalizer", "lock-self-deadlock"),
         blocks_shutdown=True,
     )
 
@@ -89,13 +92,14 @@ def _has_ended(case: Case, report: OpenReport) -> bool:
     return not report.node.is_live or report.has_succeeded
 
 
-def _holds_up_a_step(case: Case, report: OpenReport) -> bool:
+def _holds_up_a_step(case: Case, report: OpenReport, lock_holders: set[str]) -> bool:
     node = report.node
     if node is None:
         return False
     if node.is_live:
         return True  # a pod that succeeded unreported freezes the whole run
-    return not node.task_result_synced and holds_up_a_step(case, node)
+    # Argo releases a step's lock only once the step has reported.
+    return not node.task_result_synced and (holds_up_a_step(case, node) or node.id in lock_holders)
 
 
 def _argos_timer(report: OpenReport) -> timedelta | None:

@@ -13,8 +13,9 @@ from reconciler.plans.plan import Plan, advice
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, waits_of
 
-_SYMPTOMS = ("terminal-not-finalized", "task-result-incomplete", "artifact-gc-finalizer")
+_SYMPTOMS = ("terminal-not-finalized", "task-result-incomplete", "artifact-gc-finalizer", "sidecar-outlives-main")
 _MOST_CHANGES = 10
 # From 3.7.14 and 4.0.5 the controller refuses a run whose own spec sets any other field.
 _OVERRIDABLE = {"activeDeadlineSeconds", "archiveLogs", "arguments", "artifactGC", "entrypoint", "metrics", "podGC"}
@@ -69,7 +70,10 @@ def template_changed_mid_run(case: Case, now: datetime) -> Finding | None:
             return None
         fate = "hang once its running steps end" if held else "fail or hang"
         summary = f"{what}. Under Secure, this run will {fate}."
-        return Finding(facts.since(case), what, summary, facts_seen, is_warning=True, explains=_SYMPTOMS)
+        # Argo records no step's end any more, which is no mystery while another step works.
+        is_working = any(wait.on is On.CONTAINER for wait in waits_of(case))
+        explained = (*_SYMPTOMS, "unexplained-stall") if is_working else _SYMPTOMS
+        return Finding(facts.since(case), what, summary, facts_seen, is_warning=True, explains=explained)
     if not held and not any(node.daemoned for node in workflow.live_nodes) and workflow.nodes_known:
         return None  # nothing holds the run, so Argo fails it
 
@@ -95,7 +99,11 @@ def _is_passed_over(report: OpenReport) -> bool:
 
 def _has_running_step(case: Case, held: list[OpenReport]) -> bool:
     unseen_and_open = (each.result and each.result.label == "false" and not each.pod for each in held)
-    return bool(case.running_pods) or (not case.knows(Kind.POD) and any(unseen_and_open))
+    # Argo stops a sidecar only after the check that it now fails, so such a step has gone as far as it can.
+    done = {wait.pod.meta.name for wait in waits_of(case) if wait.on is On.SIDECAR and wait.pod}
+    return any(pod.meta.name not in done for pod in case.running_pods) or (
+        not case.knows(Kind.POD) and any(unseen_and_open)
+    )
 
 
 def _refused_fields(case: Case) -> list[str]:

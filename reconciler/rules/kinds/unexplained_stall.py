@@ -1,23 +1,25 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
 from reconciler.argo.liveness import pulse_of
-from reconciler.argo.standstill import still_since
 from reconciler.phrases import quoted, shortened
 from reconciler.plans.log_advice import last_way_out, read_log
 from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.quoting import finding_of
 
-_RESYNC = timedelta(minutes=20)  # by then the controller has looked at every run again
+_EVERYTHING = tuple(On)
 
 
 @rule("Stalled for no known reason", grace=timedelta(minutes=30), rank=99)
 def unexplained_stall(case: Case, now: datetime) -> Finding | None:
-    """The run has no live pod, waits for nothing, and has not moved for a long time. No other kind explains it.
+    """Part of the run has waited for longer than is plausible, and no other kind explains it.
 
     ## Why it happens
 
@@ -25,8 +27,8 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
 
     ## How Refloat knows
 
-    Nothing has started or ended for longer than the controller takes to look at every run again. The evidence lists
-    what was ruled out.
+    Refloat works out what each open step waits for, and how long that may take. This kind reports any wait that is
+    past its bound and that no other kind names. The evidence quotes what was seen, and lists what was ruled out.
 
     ## What to do
 
@@ -37,22 +39,29 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
 
     Waiting longer.
     """
-    workflow = case.workflow
-    if not (since := still_since(case, now)) or now - since < _RESYNC:
+    if not (waits := [wait for wait in overdue(case, now, *_EVERYTHING) if not wait.is_excused]):
         return None
+    workflow, is_still = case.workflow, not case.is_at_work and not any(wait.seen for wait in waits)
     ready = agenda_of(case, now).ready
-    return Finding(
-        since=since,
-        cause="No known reason",
-        summary="Nothing runs and nothing is waited for, but the run does not move. Refloat cannot tell why.",
-        evidence=evidence(
-            f"{quoted(each.name for each in ready)} could start, but has not." if ready else None,
+    summary = "Nothing runs and nothing is waited for, but the run does not move."
+    finding = finding_of(
+        waits,
+        "No known reason",
+        f"{summary if is_still else 'The run has waited for longer than is plausible.'} Refloat cannot tell why.",
+        read_log(case, "what it fails on", last_way_out(case)),
+        also=[
+            f"{quoted(each.name for each in ready)} could start, but has not." if ready else "",
             workflow.status.message and f"Argo says: {shortened(workflow.status.message)}",
-            *_ruled_out(case),
-        ),
-        nodes=tuple(dict.fromkeys(each.group.id for each in ready)),
-        remedies=(read_log(case, "what it fails on", last_way_out(case)),),
-        doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),
+            *(_ruled_out(case) if is_still else ()),
+            "Ruled out: a controller that is down."
+            if pulse_of(case)
+            else "Not ruled out: a controller that is down, since its Lease was not seen.",
+        ],
+    )
+    return replace(
+        finding,
+        nodes=tuple(dict.fromkeys([*finding.nodes, *(each.group.id for each in ready)])),
+        doubts=tuple(dict.fromkeys([*finding.doubts, *facts.unseen(case, Kind.POD, Kind.TASK_RESULT)])),
         is_last_resort=True,
     )
 
@@ -62,9 +71,5 @@ def _ruled_out(case: Case) -> Iterator[str]:
     yield "Ruled out: a group left open, a missing output or exit hook, and daemons that fill its parallelism."
     if case.knows(Kind.POD):
         yield "Ruled out: a pod that still works, other than a daemon."
-    if case.knows(Kind.TASK_RESULT):
+    if case.knows(Kind.TASK_RESULT) and not case.workflow.unreported:
         yield "Ruled out: a step that has yet to report."
-    if pulse_of(case):
-        yield "Ruled out: a controller that is down."
-    else:
-        yield "Not ruled out: a controller that is down, since its Lease was not seen."

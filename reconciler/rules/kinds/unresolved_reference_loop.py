@@ -62,6 +62,7 @@ def unresolved_reference_loop(case: Case, now: datetime) -> Finding | None:
         doubts=(*facts.unseen(case, Kind.POD, Kind.TASK_RESULT), *(() if first.is_certain else (_GUESS,))),
         blocks_shutdown=first.reader.group.type == "StepGroup",
         is_last_resort=True,
+        is_undated=True,
     )
 
 

@@ -1,5 +1,6 @@
-"""What keeps a pod that has a machine from starting."""
+"""What keeps a pod that has a node from starting."""
 
+import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
@@ -12,9 +13,13 @@ from reconciler.argo.pods import Pod
 from reconciler.phrases import shortened
 
 IMAGE_REASONS = frozenset({"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName"})
-WAITING_REASONS = IMAGE_REASONS | {"CreateContainerConfigError", "CreateContainerError"}
-FAILED_MOUNT = "FailedMount"
-_REPEATED_WITHIN = timedelta(minutes=15)  # a kubelet repeats the event for as long as the mount fails
+VOLUME_REASONS = frozenset({"FailedMount", "FailedAttachVolume", "FailedMapVolume"})
+USUAL_REASONS = frozenset({"", "PodInitializing", "ContainerCreating"})  # every other reason for waiting is a fault
+_HARMLESS_WARNINGS = frozenset(
+    {"DNSConfigForming", "FailedScheduling", "FailedToRetrieveImagePullSecret", "MissingClusterDNS", "Unhealthy"}
+)
+_MISSING_OBJECT = re.compile(r"not found|couldn't find key")
+_REPEATED_WITHIN = timedelta(minutes=15)  # a kubelet repeats an event for as long as the fault lasts
 
 
 class Obstacle(NamedTuple):
@@ -24,26 +29,35 @@ class Obstacle(NamedTuple):
     def __str__(self) -> str:
         return shortened(": ".join(filter(None, self)), 400).rstrip(".")
 
+    @property
+    def is_supplied_by_a_step(self) -> bool:
+        """Whether it is for want of a Secret, a ConfigMap or a volume, which an earlier step may be making."""
+        is_missing = self.reason == "CreateContainerConfigError" and names_a_missing_object(self.message)
+        return is_missing or self.reason in VOLUME_REASONS
+
+
+def names_a_missing_object(message: str) -> bool:
+    return bool(_MISSING_OBJECT.search(message))
+
 
 def obstacle_of(case: Case, pod: Pod) -> Obstacle | None:
-    if pod.phase != "Pending" or pod.meta.deletion_timestamp:
-        return None
     for container in pod.containers:
-        if container.state == "waiting" and container.reason in WAITING_REASONS:
+        if container.state == "waiting" and container.reason not in USUAL_REASONS:
             return Obstacle(container.reason, container.message)
-    # Volumes are mounted before any container starts.
-    if all(container.state == "waiting" for container in pod.containers):
-        event = case.fleet.index(_failed_mounts).get(pod.meta.uid)
-        return Obstacle(FAILED_MOUNT, event.message) if event else None
+    # The sandbox and the volumes come before any container, so a warning about them is over once one has started.
+    if pod.phase == "Pending" and all(container.state == "waiting" for container in pod.containers):
+        event = case.fleet.index(_warnings).get(pod.meta.uid)
+        return Obstacle(event.reason, event.message) if event else None
     return None
 
 
-def _failed_mounts(fleet: Fleet) -> Mapping[str, Event]:
+def _warnings(fleet: Fleet) -> Mapping[str, Event]:
     """By the pod's UID. The event that names a volume says more than the one about the timeout that follows."""
     found = {}
-    for event in sorted(fleet.events.values(), key=lambda each: each.message.startswith("MountVolume")):
+    for event in sorted(fleet.events.values(), key=lambda each: each.message.startswith(("MountVol", "AttachVol"))):
         read_at = fleet.answered.get(Need(Kind.EVENT, event.meta.namespace))
         is_over = read_at and event.seen_at and read_at - event.seen_at > _REPEATED_WITHIN
-        if event.reason == FAILED_MOUNT and event.subject.uid and not is_over:
+        is_fault = event.type != "Normal" and event.reason not in _HARMLESS_WARNINGS
+        if is_fault and event.subject.uid and not is_over:
             found[event.subject.uid] = event
     return found

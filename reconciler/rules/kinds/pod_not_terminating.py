@@ -1,0 +1,44 @@
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.plans import pods
+from reconciler.rules.finding import Finding
+from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+
+_MAY_SURVIVE = "A container that the kubelet cannot kill may run on, beside any retry of the step."
+
+
+@rule("A deleted pod does not stop", grace=timedelta(minutes=10), rank=31)
+def pod_not_terminating(case: Case, now: datetime) -> Finding | None:
+    """A step's pod was deleted and its grace period is over, but it has not ended, although its node is Ready.
+
+    ## Why it happens
+
+    The kubelet has stopped and its node is not marked yet, or it cannot kill a container or unmount a volume.
+
+    ## How Refloat knows
+
+    The pod's deletion time, which includes its grace period, is past, and its phase is still Pending or Running.
+
+    ## What to do
+
+    - **Give up the step, and force-delete the pod** (`force-delete-pod`). Its task result is closed first, the step
+      ends as Error, and its retry strategy applies. Then have the node's kubelet looked at.
+
+    ## What does not help
+
+    Deleting the pod again, Stop and Terminate: each needs the same kubelet.
+    """
+    if not (waits := overdue(case, now, On.DELETION)):
+        return None
+    host = waits[0].reason
+    finding = finding_of(
+        waits,
+        f"Node {host} does not stop a pod" if host else "A deleted pod is held",
+        f"The pod of step {steps_of(waits)} was deleted, but does not end.",
+        pods.force_delete(case, pods_of(waits), _MAY_SURVIVE, waits[0].since, now),
+    )
+    return replace(finding, explains=("shutdown-not-honoured",), blocks_shutdown=True)

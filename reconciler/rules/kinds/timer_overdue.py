@@ -1,0 +1,40 @@
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from reconciler.argo.case import Case
+from reconciler.argo.liveness import pulse_of
+from reconciler.plans import admission, nudging, outlook
+from reconciler.rules.finding import Finding
+from reconciler.rules.rule import rule
+from reconciler.rules.waits import On, overdue
+from reconciler.rules.waits.quoting import finding_of, steps_of
+
+
+@rule("A pause or backoff is overdue", grace=timedelta(minutes=10), rank=57)
+def timer_overdue(case: Case, now: datetime) -> Finding | None:
+    """A timed pause or a retry's backoff ended minutes ago, and Argo has not gone on.
+
+    ## Why it happens
+
+    The controller keeps such timers in memory. It is down or far behind, or it lost the timer as it restarted.
+
+    ## How Refloat knows
+
+    The step's start and `duration`, or the last attempt's end and the backoff in the step's message, give the time.
+    A pause with no duration waits for a person, and is never reported.
+
+    ## What to do
+
+    - **Make Argo look at it again** (`nudge`). It needs confirmation when the run has been deleted, has been stuck for
+      over two hours (`REFLOAT_WAKE_WINDOW`), or has a later run of the same CronWorkflow.
+    - **Check the controller** (`check-controller`) if that changes nothing.
+    - **Restart the controller** (`restart-controller`) when it is down.
+    """
+    if not (waits := overdue(case, now, On.TIMER)):
+        return None
+    summary = f"The time for step {steps_of(waits)} to go on has passed, and Argo has not come back to the run."
+    if (pulse := pulse_of(case)) and not pulse.is_alive:
+        restart = admission.restart_controller(case, "Running pods are not harmed.")
+        return replace(finding_of(waits, pulse.cause, summary, restart), is_shared=True)
+    nudge = nudging.nudge(case).costing(*outlook.waking_risks(case, waits[0].since, now))
+    return finding_of(waits, "A timer was missed", summary, nudge, admission.check_controller(case))

@@ -1,0 +1,44 @@
+"""The parts of a finding that come straight from its waits."""
+
+from collections.abc import Sequence
+
+from reconciler.argo.pods import Pod
+from reconciler.phrases import quoted
+from reconciler.plans.plan import Plan
+from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.rules.waits.wait import Wait
+
+_MOST_LINES = 5
+
+
+def finding_of(
+    waits: Sequence[Wait], cause: str, summary: str, *remedies: Plan, also: Sequence[str | Evidence] = ()
+) -> Finding:
+    """It dates from the first wait, quotes what was seen of each, and is a warning if all are excused."""
+    lines = list(dict.fromkeys(wait.seen for wait in waits if wait.seen))
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"The same holds for {len(lines) - _MOST_LINES:,} more."]
+    return Finding(
+        since=waits[0].since,
+        cause=cause,
+        summary=summary,
+        evidence=evidence(*lines, *also),
+        nodes=tuple(wait.node.id for wait in waits if wait.node),
+        remedies=remedies,
+        doubts=(waits[0].doubt,) if waits[0].doubt else (),
+        is_warning=all(wait.is_excused for wait in waits),
+        is_undated=all(wait.is_undated for wait in waits),
+    )
+
+
+def unexcused_first(waits: Sequence[Wait]) -> list[Wait]:
+    """Only those that nothing excuses, if there are any."""
+    return [wait for wait in waits if not wait.is_excused] or list(waits)
+
+
+def steps_of(waits: Sequence[Wait]) -> str:
+    return quoted(wait.step for wait in waits)
+
+
+def pods_of(waits: Sequence[Wait]) -> list[Pod]:
+    return [wait.pod for wait in waits if wait.pod]
