@@ -1,18 +1,20 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 PYTEST_ARGS ?=
-SUITE = pytest -n 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+NODE_TESTS ?= tests/node
+SUITE = pytest --ignore tests/node -n 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
-PROGRAMS := etcd kube-apiserver kubectl argo helm nginx redis-server
+PROGRAMS := etcd kube-apiserver kubelet kubectl argo helm nginx redis-server
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 export PATH := $(PATH):$(TOOLS)/bin
+NODE := $(TOOLS)/node
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-postgresql test-versions bench lint tools browser databases
+.PHONY: demo test test-node chaos node-tools test-all test-postgresql test-versions bench lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
@@ -20,6 +22,14 @@ demo: .venv/.installed
 test: .venv/.installed-dev tools browser
 	$(BIN)/$(SUITE)
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest -m '' tests/archive/test_searching.py tests/archive/test_retention.py
+	$(MAKE) --no-print-directory test-node
+
+# The node's own programs come first: another containerd or busybox on PATH would not suit it.
+test-node: .venv/.installed-dev tools node-tools browser
+	PATH=$(NODE)/bin:$$PATH $(BIN)/python -m tests.support.namespaces $(BIN)/pytest -m '' $(NODE_TESTS)
+
+chaos: .venv/.installed-dev tools node-tools
+	PATH=$(NODE)/bin:$$PATH $(BIN)/python -m benchmarks.chaos $(CHAOS_ARGS)
 
 test-all:
 	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
@@ -78,6 +88,19 @@ $(TOOLS)/bin/promtool:
 		if [ "$$CI" = true ] && ! apt-cache show prometheus >/dev/null 2>&1; then $(AS_ROOT) apt-get update -qq; fi; \
 		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; \
 		dpkg-deb --extract *.deb .; install -D usr/bin/promtool "$@"
+
+node-tools:
+	@$(MAKE) --no-print-directory "$(NODE)/bin/containerd" || echo "apt could not fetch the programs of a node."
+
+# Unpacked and not installed, for the same reason.
+$(NODE)/bin/containerd:
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+		if [ "$$CI" = true ] && ! apt-cache show containerd >/dev/null 2>&1; then $(AS_ROOT) apt-get update -qq; fi; \
+		apt-get download -qq containerd runc busybox-static containernetworking-plugins 2>/dev/null; \
+		for package in *.deb; do dpkg-deb --extract "$$package" .; done; \
+		mkdir -p "$(NODE)/bin" "$(NODE)/cni"; cp usr/lib/cni/bridge usr/lib/cni/loopback usr/lib/cni/host-local "$(NODE)/cni"; \
+		ln -sf ../cni/host-local "$(NODE)/bin"; \
+		cp $$(find . -name busybox -type f -path '*bin/*') usr/sbin/runc usr/bin/ctr usr/bin/containerd* "$(NODE)/bin"
 
 browser: .venv/.installed-dev
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null \

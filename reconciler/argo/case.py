@@ -24,8 +24,9 @@ class Case:
     task_results: Mapping[str, TaskResult] = field(default_factory=dict)
     gc_tasks: tuple[GcTask, ...] = ()
     unknown: frozenset[Kind] = frozenset()  # of these kinds, more may exist than were seen
-    # These two changes leave no time in any object, so only a process that saw them happen knows.
+    # These changes leave no time in any object, so only a process that saw them happen knows.
     resumed_at: datetime | None = None
+    reported_at: datetime | None = None  # when a task result last changed
     pod_deleted_at: datetime | None = None
 
     def knows(self, kind: Kind) -> bool:
@@ -94,4 +95,5 @@ class Case:
     @cached_property
     def last_step_at(self) -> datetime | None:
         """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
-        return latest(self.workflow.last_step_at, self.resumed_at, *(pod.ended_at for pod in self.step_pods.values()))
+        witnessed = (self.resumed_at, self.reported_at, self.pod_deleted_at)
+        return latest(self.workflow.last_step_at, *witnessed, *(pod.ended_at for pod in self.step_pods.values()))

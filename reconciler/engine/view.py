@@ -50,8 +50,7 @@ class View:
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
         self._now = now
-        self._resumed_at: dict[Name, datetime] = {}
-        self._pod_deleted_at: dict[Name, datetime] = {}
+        self._witnessed: dict[Name, dict[str, Any]] = defaultdict(dict)  # times, by the field of the Case
 
     @property
     def can_be_judged(self) -> bool:
@@ -91,12 +90,7 @@ class View:
     def case(self, name: Name) -> Case:
         """Of a workflow that is open."""
         case = self.inventory.case(name)
-        resumed_at, pod_deleted_at = self._resumed_at.get(name), self._pod_deleted_at.get(name)
-        return (
-            replace(case, resumed_at=resumed_at, pod_deleted_at=pod_deleted_at)
-            if resumed_at or pod_deleted_at
-            else case
-        )
+        return replace(case, **self._witnessed[name]) if name in self._witnessed else case
 
     def remains(self) -> list[Case]:
         crons = self.inventory.fleet.crons.items()
@@ -165,13 +159,12 @@ class View:
         """Note the changes that leave no time in any object."""
         earlier = self.inventory.run(run.key) or run
         if earlier.is_paused and not run.is_paused:
-            self._resumed_at[run.key] = self._now()
+            self._witnessed[run.key]["resumed_at"] = self._now()
         kept = () if is_deletion else run.holds
         for lock in [hold.lock for hold in earlier.holds if hold not in kept] + [SLOT] * is_deletion:
             self.inventory.note_release(lock, self._now())
         if is_deletion or run.has_ended:
-            self._resumed_at.pop(run.key, None)
-            self._pod_deleted_at.pop(run.key, None)
+            self._witnessed.pop(run.key, None)
 
     def _last_case(self, run: Run) -> Case:
         """A Fleet holds a brief of every run, so those that are deleted together share one where it is true of them."""
@@ -187,5 +180,6 @@ class View:
             self.inventory.remove(kind, Meta(namespace=item.owner[0], name=item.name))  # in case it was unreadable
             if item.owner in self.uids and isinstance(pod := unpacked(item.data), Pod):
                 self.departed_pods[self.uids[item.owner]].append(pod)
-                if (run := self.inventory.run(item.owner)) and not run.has_ended:
-                    self._pod_deleted_at[item.owner] = self._now()
+        field = "reported_at" if kind is Kind.TASK_RESULT else "pod_deleted_at" if is_deletion else ""
+        if field and kind is not Kind.GC_TASK and (run := self.inventory.run(item.owner)) and not run.has_ended:
+            self._witnessed[item.owner][field] = self._now()

@@ -115,14 +115,15 @@ def kill_sidecars(case: Case, pods: Sequence[Pod], since: datetime, now: datetim
         "kill-sidecar",
         "Have Kubernetes kill the sidecar",
         effects=(
-            "The pod is deleted, and held by a finalizer until Argo has read its result. Refloat then releases it.",
+            "The pod is deleted, and held by a finalizer until its result is recorded. Refloat then releases it.",
             *(f'"{node.label}" becomes {node.phase}.' for node in ended[:_LISTED]),
             *_afterwards(case, ended),
         ),
         costs=("The sidecar is killed, and the pod's logs go with it.", *outlook.waking_risks(case, since, now)),
         losses=_names(pods),
         writes=tuple(write for pod in pods for write in _delete_and_keep(pod)),
-        goal=StepsAreRecorded(tuple(pod.node_id for pod in pods)),
+        # Argo records nothing of a run that is over. The repair of its open nodes follows instead.
+        goal=PodsAreDeleted(_uids(pods)) if workflow.is_over else StepsAreRecorded(tuple(pod.node_id for pod in pods)),
     )
 
 

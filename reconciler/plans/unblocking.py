@@ -5,6 +5,7 @@ from datetime import datetime
 from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
+from reconciler.argo.lost_tasks import LostTask
 from reconciler.argo.nodes import Node
 from reconciler.argo.types import Json
 from reconciler.phrases import count, quoted
@@ -81,6 +82,45 @@ def close_groups(case: Case, phases: dict[str, str], since: datetime, now: datet
         ),
         writes=(_ending(case, {key: {"phase": phase} for key, phase in phases.items()}, now),),
         goal=IsTakenUp.after(case, list(phases)),
+    )
+
+
+def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime) -> Plan:
+    workflow = case.workflow
+    children: dict[str, list[str]] = {}
+    for task, attempt in lost:
+        children.setdefault(attempt.id, list(attempt.children)).append(task.id)
+    patch = {"status": nodes_patch(workflow, {key: {"children": ids} for key, ids in children.items()})}
+    return Plan(
+        "link-task",
+        "Link the task to the step before it",
+        effects=(
+            "Argo can then work out the DAG's phase and outputs. No step's result changes.",
+            *outlook.what_starts(workflow, []),
+            *outlook.clean_up(case),
+        ),
+        costs=tuple(outlook.waking_risks(case, since, now)),
+        writes=(merge(f"Add a child to {count(len(children), 'node')}", Kind.WORKFLOW, workflow.meta, patch),),
+        goal=Progresses.beyond(workflow),
+    )
+
+
+def close_members(case: Case, steps: list[Node], since: datetime, now: datetime) -> Plan:
+    """For container sets whose pods are gone. It writes what later versions of Argo do."""
+    workflow, step_ids = case.workflow, {step.id for step in steps}
+    members = [node for node in workflow.live_nodes if node.type == "Container" and node.boundary_id in step_ids]
+    fields = {"phase": "Error", "message": "container deleted"}
+    return Plan(
+        "close-members",
+        "Record its containers as ended",
+        effects=(
+            f"{quoted(node.label for node in members)} becomes Error.",
+            *outlook.what_starts(workflow, []),
+            *outlook.clean_up(case),
+        ),
+        costs=tuple(outlook.waking_risks(case, since, now)),
+        writes=(_ending(case, {node.id: fields for node in members}, now),),
+        goal=IsTakenUp.after(case, [node.id for node in members]),
     )
 
 

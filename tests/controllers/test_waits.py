@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.kubelet import PREFIX
 from tests.support.remedies import Desk
-from tests.support.specs import call, container, in_sequence
+from tests.support.specs import as_dag, call, container, in_sequence
 from tests.support.waiting import until
 
 
@@ -153,3 +153,37 @@ def test_a_disruption_budget_that_cannot_be_created_is_named(stage, desk):
     until(lambda: "PDB creation failed" in stage.controller.output(), "the controller to fail", seconds=60)
 
     assert desk.finding("job")["cause"] == "Its disruption budget may be refused"
+
+
+@pytest.mark.parametrize(("exit_code", "phase"), [(0, "Succeeded"), (1, "Failed")])
+def test_linking_a_task_that_argo_hung_on_a_retried_hook_lets_it_close_the_dag(stage, desk, exit_code, phase):
+    calls = [call("load", hooks={"exit": {"template": "tool"}}), call("publish", depends="load")]
+    stage.submit("job", as_dag(calls, retryStrategy={"limit": 1, "retryPolicy": "OnError"}))
+    stage.kubelet.finish(stage.pod(".load(0)"), exit_code=exit_code)
+    with stage.play():
+        until(lambda: stage.phases().get("publish") in ("Succeeded", "Omitted"), "the last task")
+        stage.settle()
+    assert stage.status()["phase"] == "Running"
+
+    desk.repair("job", "parent-not-closed", "link-task")
+
+    assert ends_as(stage) == phase
+
+
+def test_closing_the_members_of_a_deleted_container_set_ends_the_run(argo, refloat):
+    stage = argo("v3.5.10")
+    members = [container("first")["container"] | {"name": "first"}, container("main")["container"] | {"name": "main"}]
+    members[1]["dependencies"] = ["first"]
+    calls = [call("build", "build"), call("publish", depends="build")]
+    stage.submit("job", as_dag(calls, {"name": "build", "containerSet": {"containers": members}}))
+    pod = stage.begin(".build")
+    stage.kubelet.report(pod, completed=True)
+    stage.settle()
+    stage.kube.delete("Pod", pod["metadata"]["name"])
+    until(lambda: stage.phases()["build"] == "Error", "Argo to miss the pod")
+    stage.settle()
+
+    with Desk(refloat, stage.kube) as desk:
+        desk.repair("job", "container-death-unnoticed", "close-members")
+
+    assert ends_as(stage) == "Error"

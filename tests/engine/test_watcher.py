@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from reconciler.engine.daemon import running
 from reconciler.models import Action, Coverage, Incident, Workflow
+from tests.support.kubelet import REPORTED
 from tests.support.proxy import lists, watches
 from tests.support.waiting import until
 
@@ -165,7 +166,7 @@ def test_the_time_that_a_run_was_suspended_does_not_count_against_it_as_it_resum
     monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.2))
     name = kube.load("task-group-left-running-injected.v3.5.10")
     kube.patch("Workflow", name, {"spec": {"suspend": True}})
-    with running(target, 0):
+    with running(replace(target, grace=timedelta()), 0):
         live_coverage()
         lifted = kube.patch("Workflow", name, {"spec": {"suspend": None}})
         stored(resource_version=lifted["metadata"]["resourceVersion"])
@@ -177,12 +178,28 @@ def test_the_time_that_a_run_was_suspended_does_not_count_against_it_as_it_resum
         assert until(Incident.objects.first, "an incident").kind == "parent-not-closed"
 
 
+def test_a_run_whose_step_has_just_reported_is_given_time_to_move(target, kube):
+    name = kube.load("resource-step-deadline.v3.5.10")
+    workflow = kube.get("Workflow", name)
+    with running(target, 0):
+        assert until(Incident.objects.first, "an incident").kind == "task-result-incomplete"
+        for result in kube.list("WorkflowTaskResult"):
+            done = {"metadata": {"labels": {REPORTED: "true"}}}
+            kube.patch("WorkflowTaskResult", result["metadata"]["name"], done)
+        until(lambda: Incident.objects.first().closed_at, "the incident to close")
+        taken_in = dict.fromkeys(workflow["status"]["taskResultsCompletionStatus"], True)
+        latest = kube.patch("Workflow", name, {"status": {"taskResultsCompletionStatus": taken_in}})
+        stored(resource_version=latest["metadata"]["resourceVersion"])
+
+    assert Incident.objects.count() == 1
+
+
 def test_a_run_that_was_well_is_found_stuck_by_time_alone(target, kube, monkeypatch):
     monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.2))
     monkeypatch.setattr("reconciler.argo.standstill._USUAL_GAP", timedelta(seconds=2))
     name = kube.load("task-group-left-running-injected.v3.5.10")
     kube.patch("Workflow", name, {"spec": {"suspend": True}})
-    with running(target, 0):
+    with running(replace(target, grace=timedelta()), 0):
         live_coverage()
         kube.patch("Workflow", name, {"spec": {"suspend": None}})
         assert until(Incident.objects.first, "an incident").kind == "parent-not-closed"

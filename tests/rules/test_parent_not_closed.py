@@ -70,3 +70,36 @@ def test_a_retry_is_due_only_when_its_attempts_are_used_up(limit, kind):
     scene.template(retry["displayName"])["retryStrategy"] = {"limit": limit}
 
     assert scene.finding().kind == kind
+
+
+def with_a_task_under_a_retried_hook():
+    """The links are those that 3.5.10 and 4.1.2 make under a workflow-level retry strategy."""
+    scene = Scene(STUCK).without("Pod")
+    root = scene.status["nodes"][scene.name]
+    scene.status["nodes"] = {scene.name: root}
+    tasks = [{"name": "load", "template": "tool"}, {"name": "publish", "template": "tool", "depends": "load"}]
+    scene.spec["templates"][0]["dag"]["tasks"] = tasks
+    kinds = {"load": "Retry", "load(0)": "Pod", "load.onExit": "Retry", "load.onExit(0)": "Pod", "publish": "Pod"}
+    ids = {name: scene.add_node(name, kind, "Succeeded")["id"] for name, kind in kinds.items()}
+    root["children"] = [ids["load"]]
+    scene.node("load")["children"] = [ids["load(0)"], ids["load.onExit"]]
+    scene.node("load.onExit")["children"] = [ids["load.onExit(0)"], ids["publish"]]
+    return scene
+
+
+def test_a_task_that_argo_cannot_find_is_linked_to_the_attempt_before_it():
+    scene = with_a_task_under_a_retried_hook()
+
+    plan = scene.remedy()
+
+    assert (plan.name, plan.safety) == ("link-task", "safe")
+    assert plan.writes[0].body["status"]["nodes"] == {
+        scene.node("load(0)")["id"]: {"children": [scene.node("publish")["id"]]}
+    }
+
+
+def test_a_dag_that_is_open_for_no_known_reason_is_only_stopped_with_consent():
+    scene = with_a_task_under_a_retried_hook()
+    scene.node("load(0)")["children"] = [scene.node("publish")["id"]]
+
+    assert (scene.remedy().name, scene.remedy().safety) == ("stop-run", "confirm")

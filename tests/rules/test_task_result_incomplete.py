@@ -150,3 +150,12 @@ def test_it_is_only_likely_when_the_nodes_are_offloaded(gone):
 
 def test_it_leaves_an_offloaded_run_that_has_a_pod_at_work():
     assert Scene(KILLED).add_running_step("sibling").offloaded().diagnosis().matches == ()
+
+
+def test_an_evicted_daemon_is_waited_for_like_a_step_that_succeeded():
+    scene = Scene("healthy-daemon-step.v4.1.2")
+    [daemon] = [node for node in scene.status["nodes"].values() if node.get("daemoned")]
+    scene.pod(daemon["displayName"])["status"] = {"phase": "Failed", "reason": "Evicted", "message": "Low on memory."}
+    scene.result(daemon["displayName"])["metadata"]["labels"][REPORTED] = "false"
+
+    assert scene.diagnosis().stuck[0].kind == "task-result-incomplete"

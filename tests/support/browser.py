@@ -66,7 +66,7 @@ def serve(refloat, page):
 def open_run(page, name):
     """Through the list, which shows the run once the console has seen it."""
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Workflows").click()
-    page.get_by_role("link", name=name, exact=True).click()
+    page.get_by_role("link", name=name, exact=True).first.click()
     expect(page.locator("#heading")).to_contain_text(name)
 
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
-from reconciler.plans import pods
+from reconciler.plans import pods, unblocking
 from reconciler.plans.plan import advice
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
@@ -24,7 +24,8 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
     ## Why it happens
 
     A member of a container set that is killed, as for lack of memory, leaves no word for the members that depend on
-    it. Older versions also miss a failed init container, or leave a set's members open when its pod is deleted.
+    it. A daemon with a dead container never gets ready. Older versions also miss a failed init container, or leave a
+    set's members open when its pod is deleted.
 
     ## How Refloat knows
 
@@ -36,7 +37,8 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
     - **Give up the step, and force-delete the pod** (`force-delete-pod`). Its task result is closed first, the step
       ends as Error, and its retry strategy applies. If memory ran out, raise the limit before the next run.
       On 3.5 a member can stay recorded as Running afterwards, which shows as finished-with-live-nodes.
-    - **End the run** (`end-from-outside`) when there is no pod left to delete.
+    - **Record its containers as ended** (`close-members`) when there is no pod left to delete. Argo then goes on.
+    - **End the run** (`end-from-outside`) if that does not help.
 
     ## What does not help
 
@@ -48,11 +50,16 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
         return None
     command = shlex.join(["refloat", "force-finish", case.workflow.full_name])
     end_run = advice("end-from-outside", "End the run", f"Run `{command}`, and submit it again.")
+    if dead := pods_of(waits):
+        remedies = [pods.force_delete(case, dead, _KILLED, waits[0].since, now)]
+    else:
+        steps = [wait.node for wait in waits if wait.node]
+        remedies = [unblocking.close_members(case, steps, waits[0].since, now), end_run]
     return finding_of(
         waits,
         waits[0].reason,
         f"A container of step {steps_of(waits)} has died, and the rest of the step waits for it.",
-        pods.force_delete(case, pods_of(waits), _KILLED, waits[0].since, now) if pods_of(waits) else end_run,
+        *remedies,
     )
 
 

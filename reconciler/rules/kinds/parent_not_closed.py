@@ -3,8 +3,10 @@ from datetime import datetime, timedelta
 from reconciler.argo.agenda import agenda_of
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
+from reconciler.argo.lost_tasks import lost_tasks
 from reconciler.argo.standstill import still_since
-from reconciler.plans import unblocking
+from reconciler.phrases import quoted
+from reconciler.plans import shutdown, unblocking
 from reconciler.plans.log_advice import last_way_out, read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
@@ -20,7 +22,8 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     ## Why it happens
 
     The controller misses that the group is done. Such faults have been fixed many times, most lately in 3.7.17 and
-    4.0.8, where a loop stayed open, as it can after `argo retry`.
+    4.0.8, where a loop stayed open, as it can after `argo retry`. Every version loses track of a DAG's last task if the
+    step before it has a hook, and both are retried, as under a workflow-level `retryStrategy`.
 
     ## How Refloat knows
 
@@ -32,8 +35,9 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
 
     - **Close the group** (`close-group`) gives a loop in a DAG its phase, and Argo carries on from there. It needs
       confirmation.
-    - For other groups, which pass on outputs that only Argo can work out, **read the controller's log**
-      (`read-log`). A newer controller may close them. Otherwise use Force finish.
+    - **Link the task to the step before it** (`link-task`) lets Argo close a DAG that has lost track of it. It is safe.
+    - Other groups pass on outputs that only Argo can work out. **Stop the run** (`stop-run`), which fails it, or first
+      **read the controller's log** (`read-log`). A newer controller may close them.
 
     ## What does not help
 
@@ -48,6 +52,14 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     loops = {group.id: agenda.due[group.id] for group in groups if group.type == "TaskGroup"}
     # Closing a loop over a group that is still open would hide that group from Argo.
     can_close = loops and not any(group.type != "TaskGroup" and _is_within(case, group.name, loops) for group in groups)
+    lost = lost_tasks(workflow, {group.id for group in groups if group.type == "DAG"})
+    unfound = quoted(each.task.label for each in lost) if lost else ""
+    if lost:
+        repairs = [unblocking.link_tasks(case, lost, since, now)]
+    elif can_close:
+        repairs = [unblocking.close_groups(case, loops, since, now)]
+    else:
+        repairs = [] if workflow.shutdown else [shutdown.stop_as_remedy(case)]
     if groups:
         first = groups[0]
         summary = f'All of "{first.label}" has ended, so it should be {agenda.due[first.id]}, but Argo leaves it open.'
@@ -59,12 +71,13 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
         summary=summary,
         evidence=evidence(
             *(f'{each.type} "{each.label}" should be {agenda.due[each.id]}.' for each in groups[:_MOST_GROUPS]),
+            unfound and f"Argo cannot find {unfound}, which it has hung on a retried hook.",
             run_phase and f"The run should be {run_phase}.",
             workflow.shutdown and f"{workflow.shutdown} was requested, and has not ended the run.",
         ),
         nodes=tuple(agenda.due),
         remedies=(
-            *([unblocking.close_groups(case, loops, since, now)] if can_close else []),
+            *repairs,
             read_log(case, "why it stays open", "A newer version of Argo may close it.", last_way_out(case)),
         ),
         doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),

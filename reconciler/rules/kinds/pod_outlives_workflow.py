@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import keys
 from reconciler.argo.case import Case
+from reconciler.argo.pod_endings import main_containers
+from reconciler.argo.pods import REPORTERS
 from reconciler.plans import pods
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
@@ -36,6 +38,8 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
     ## What to do
 
     - **Remove the finalizer from the pod** (`release-pod`). It is safe when nothing is left to read the pod's result.
+    - **Have Kubernetes kill the sidecar** (`kill-sidecar`), if that is all that runs and the step's node is still
+      open. The step's result is then recorded before the pod goes.
     - **Delete the pod** (`delete-pod`) that still runs. Its task result is closed first, so that the run can end.
 
     ## What does not help
@@ -52,11 +56,13 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
         return finding_of(held, "A finalizer holds a pod", summary, pods.release(case, pods_of(held)))
     if not running:
         return None
+    is_unrecorded = all(_has_a_result_to_keep(case, wait) for wait in running)
     is_pending = all(pod.phase == "Pending" for pod in pods_of(running))
     finding = finding_of(
         running,
         "A pod is left Pending" if is_pending else "A pod ignores the signal to stop",
         f"Step {steps_of(running)} has ended, but its pod {'is still Pending' if is_pending else 'still runs'}.",
+        *([pods.kill_sidecars(case, pods_of(running), running[0].since, now)] if is_unrecorded else []),
         pods.delete_leftovers(case, pods_of(running)),
     )
     if not is_pending and not any(pod.at_work for pod in pods_of(running)):
@@ -68,6 +74,15 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
         grace=_AFTER_SHUTDOWN if workflow.shutdown and not is_pending else None,
         blocks_shutdown=not workflow.is_over and not finding.is_warning,
     )
+
+
+def _has_a_result_to_keep(case: Case, wait: Wait) -> bool:
+    """Only a sidecar is left, and the step's node is still open."""
+    node, pod = wait.node, wait.pod
+    if not (node and pod and node.is_live and pod.at_work) or node.daemoned:
+        return False
+    own = (*main_containers(case.workflow, node, pod), *REPORTERS)
+    return all(each.state == "terminated" for each in pod.containers if each.name in own)
 
 
 def _held(case: Case) -> Iterator[Wait]:

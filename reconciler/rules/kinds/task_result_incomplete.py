@@ -6,6 +6,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.claims import lock_holding_nodes
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport, Writer, open_reports
+from reconciler.argo.templates import template_of
 from reconciler.phrases import quoted
 from reconciler.plans import settling
 from reconciler.rules import facts
@@ -89,7 +90,9 @@ def _has_ended(case: Case, report: OpenReport) -> bool:
     if report.node is None:
         return report.writer is Writer.DEAD or case.knows(Kind.POD)  # its pod is gone, and its node offloaded
     # A failed pod whose node is still live has not been seen by the controller, which is another fault.
-    return not report.node.is_live or report.has_succeeded
+    # Before 3.7 a daemon succeeds however it ends, so Argo waits for its report too.
+    is_daemon = (template_of(case.workflow, report.node) or {}).get("daemon") is True
+    return not report.node.is_live or report.has_succeeded or (is_daemon and bool(report.pod and report.pod.has_ended))
 
 
 def _holds_up_a_step(case: Case, report: OpenReport, lock_holders: set[str]) -> bool:

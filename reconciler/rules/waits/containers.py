@@ -34,7 +34,8 @@ def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
         if sidecars := pod.at_work:
             return _of_sidecars(pod, sidecars, facts.since(case, ended_at, writer.finished_at))
     if node and node.phase == "Pending" and template.get("daemon") is True:
-        return _of_readiness(pod, template, since)
+        dead = next((each for each in pod.containers if not each.is_init and each.state == "terminated"), None)
+        return _of_dead(case, pod, dead) if dead else _of_readiness(pod, template, since)
     if writer and writer.name in REPORTERS and writer.exit_code:
         return Wait(On.CONTAINER, Why(f"{RUNNING}, but bound to end as Error, since {writer.name} has died"), since)
     return Wait(On.CONTAINER, Why(RUNNING), since)
@@ -57,8 +58,10 @@ def of_death(case: Case, node: Node | None, pod: Pod) -> Wait | None:
         dead = next((each for each in failed if each.is_init and is_idle), None)
     else:
         dead = failed[0] if _only_dependants_run(_template(case, node), pod, failed) else None
-    if dead is None:
-        return None
+    return _of_dead(case, pod, dead) if dead else None
+
+
+def _of_dead(case: Case, pod: Pod, dead: Container) -> Wait:
     seen = f"In pod {pod.meta.name}, container {dead.name} has ended: {dead.ending}."
     cause = "A container ran out of memory" if dead.reason == "OOMKilled" else "A container failed"
     why = Why(f"waiting for container {dead.name}, which has died")

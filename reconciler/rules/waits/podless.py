@@ -46,7 +46,7 @@ def _of_refusal(case: Case, node: Node) -> Wait:
 
 def _of_missing_pod(case: Case, node: Node) -> Wait:
     has_had_a_pod = node.phase == "Running" or bool(node.message) or node.id in case.task_results
-    since = facts.since(case, case.last_step_at, case.pod_deleted_at)
+    since = facts.since(case, case.last_step_at)
     seen = f'Step "{node.label}" is {node.phase}, and the run\'s pods were listed without one of it.'
     why = Why("gone, which Argo has yet to notice" if has_had_a_pod else starting.WAITING_TO_START)
     return Wait(On.MISSING_POD, why, since, _TO_PASS, seen, is_undated=has_had_a_pod and not case.pod_deleted_at)
