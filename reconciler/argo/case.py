@@ -29,6 +29,10 @@ class Case:
     reported_at: datetime | None = None  # when a task result last changed
     pod_deleted_at: datetime | None = None
 
+    @property
+    def witnessed_at(self) -> datetime | None:
+        return latest(self.resumed_at, self.reported_at, self.pod_deleted_at)
+
     def knows(self, kind: Kind) -> bool:
         return kind not in self.unknown
 
@@ -95,5 +99,4 @@ class Case:
     @cached_property
     def last_step_at(self) -> datetime | None:
         """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
-        witnessed = (self.resumed_at, self.reported_at, self.pod_deleted_at)
-        return latest(self.workflow.last_step_at, *witnessed, *(pod.ended_at for pod in self.step_pods.values()))
+        return latest(self.workflow.last_step_at, self.witnessed_at, *(pod.ended_at for pod in self.step_pods.values()))

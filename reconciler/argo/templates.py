@@ -120,3 +120,8 @@ def is_loop(call: Json) -> bool:
 def has_exit_hook(holder: Json) -> bool:
     """Of a workflow spec, a step or a task."""
     return bool(holder.get("onExit") or mapping(holder, "hooks").get("exit"))
+
+
+def is_daemon(workflow: Workflow, node: Node) -> bool:
+    """Whether or not it has got ready."""
+    return node.daemoned or (template_of(workflow, node) or {}).get("daemon") is True

@@ -11,6 +11,7 @@ from django.utils import timezone
 from reconciler.argo.case import Case
 from reconciler.argo.decoding import Owner
 from reconciler.argo.fleet import Fleet
+from reconciler.argo.kinds import Kind
 from reconciler.argo.workflow import Workflow
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_case, read_run
@@ -90,6 +91,8 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
     case = case and _read(target, action, with_fleet=True)
     if case and action.name == "resume":
         case = replace(case, resumed_at=target.cluster.now())
+    elif case and not case.workflow.is_over and any(write["kind"] != Kind.WORKFLOW for write in action.writes):
+        case = replace(case, reported_at=target.cluster.now())  # Argo may not have taken all of that in yet
     with exclusive():
         ledger.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:

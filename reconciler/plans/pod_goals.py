@@ -11,6 +11,7 @@ from reconciler.plans.goals import Goal, on_lost_nodes
 class PodsGo(Goal, frozen=True):
     pods: tuple[str, ...]  # UIDs
     nodes: tuple[str, ...]  # those that must end with their pods
+    restarted: tuple[str, ...] = ()  # those that must end, or get a new pod
 
     def describe(self) -> str:
         return "the pod is gone, and Argo takes note"
@@ -18,7 +19,7 @@ class PodsGo(Goal, frozen=True):
     def holds_for(self, case: Case) -> bool:
         remains = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
         is_live = not {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
-        return case.knows(Kind.POD) and not remains and not is_live
+        return case.knows(Kind.POD) and not remains and not is_live and PodsReturn(self.restarted).holds_for(case)
 
 
 class PodsAreDeleted(Goal, frozen=True):

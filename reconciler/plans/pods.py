@@ -64,7 +64,7 @@ def force_delete(case: Case, pods: Sequence[Pod], cost: str, since: datetime, no
             *_settle(case, pods),
             *(writes.delete("Delete it with no grace period", Kind.POD, pod.meta, grace_seconds=0) for pod in pods),
         ),
-        goal=PodsGo(_uids(pods), tuple(node.id for node in started)),
+        goal=PodsGo(_uids(pods), tuple(node.id for node in started), tuple(node.id for node in nodes)),
     )
 
 

@@ -8,16 +8,18 @@ from datetime import datetime
 from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
+from reconciler.argo.nodes import Node
 from reconciler.argo.outputs import missing_outputs
 from reconciler.argo.reports import OpenReport
-from reconciler.argo.templates import template_of
+from reconciler.argo.templates import is_daemon, template_of
 from reconciler.argo.types import Json
 from reconciler.argo.workflow import Workflow
 from reconciler.phrases import quoted
 from reconciler.plans import outlook, shutdown
 from reconciler.plans.goals import Completes, MovesOn
 from reconciler.plans.plan import Plan, advice
-from reconciler.plans.writes import Write, merge, nodes_patch
+from reconciler.plans.unblocking import MEMBER_DELETED, abandoned_members
+from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
 
 _SEEN_BY_THEN = 2.0  # seconds; were the label seen before the Stop, the run would wake
 
@@ -32,13 +34,17 @@ def mark_reported(case: Case, reports: list[OpenReport], since: datetime, now: d
         return advice("mark-reported", title, f"Make sure that the step's pod has ended, then run `{command}`")
     nodes = [report.node for report in reports if report.node]
     only_the_end_is_left = workflow.nodes_known and not workflow.live_nodes and not outlook.can_start_pods(workflow)
+    # The controller would go on to wait for these.
+    members = [] if workflow.is_offloaded else abandoned_members(case, nodes)
+    closed = [f"{quoted(node.label for node in members)} becomes Error."] if members else []
+    ended = {"finishedAt": timestamp(now)}
     moves_on = MovesOn.past(workflow, [report.key for report in reports])
     return Plan(
         "mark-reported",
         title,
-        effects=(*outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
-        costs=(*_lost_outputs(case, reports), *outlook.waking_risks(case, since, now)),
-        writes=_writes(workflow, reports),
+        effects=(*closed, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
+        costs=(*_lost_outputs(case, reports), *_dead_daemons(case, nodes), *outlook.waking_risks(case, since, now)),
+        writes=_writes(workflow, reports, {node.id: MEMBER_DELETED | ended for node in members}),
         goal=Completes() if only_the_end_is_left or workflow.is_terminal else moves_on,
     )
 
@@ -68,15 +74,16 @@ def reported_in_status(workflow: Workflow, report_keys: Iterable[str], also: dic
     return ({"taskResultsCompletionStatus": entries} if entries else {}) | nodes_patch(workflow, nodes)
 
 
-def _writes(workflow: Workflow, reports: list[OpenReport]) -> tuple[Write, ...]:
+def _writes(workflow: Workflow, reports: list[OpenReport], members: dict[str, Json]) -> tuple[Write, ...]:
     # The controller rewrites the status from each task result, so the status is patched only where there is none.
     orphans = [report.key for report in reports if report.result is None]
     others = _on_results_and_pods(reports)
-    if not orphans:
+    if not orphans and not members:
         return others
-    patch = {"status": reported_in_status(workflow, orphans)}
+    patch = {"status": reported_in_status(workflow, orphans, members)}
+    description = f"Mark {quoted(orphans)} as reported in the status" if orphans else "Close the containers' nodes"
     # First, because each of the others makes the controller write the workflow, which would void this one's guard.
-    return (merge(f"Mark {quoted(orphans)} as reported in the status", Kind.WORKFLOW, workflow.meta, patch), *others)
+    return (merge(description, Kind.WORKFLOW, workflow.meta, patch), *others)
 
 
 def _on_results_and_pods(reports: list[OpenReport]) -> tuple[Write, ...]:
@@ -100,3 +107,10 @@ def _lost_outputs(case: Case, reports: list[OpenReport]) -> Iterator[str]:
                 "A step that reads them gets the literal {{...}} or never starts"
                 + (", and memoize caches the gap for later runs." if cached else ".")
             )
+
+
+def _dead_daemons(case: Case, nodes: list[Node]) -> Iterator[str]:
+    daemons = [node for node in nodes if node.is_live and is_daemon(case.workflow, node)]
+    if daemons:
+        names = quoted(node.label for node in daemons)
+        yield f"Daemon {names} has died. Argo before 3.7 calls that a success, and starts later steps without it."

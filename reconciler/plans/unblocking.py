@@ -15,6 +15,8 @@ from reconciler.plans.nudging import Progresses
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
 
+MEMBER_DELETED = {"phase": "Error", "message": "container deleted"}
+
 
 class IsTakenUp(Goal, frozen=True):
     """Judged by the other nodes, which only the controller changes."""
@@ -105,11 +107,15 @@ def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime)
     )
 
 
+def abandoned_members(case: Case, steps: list[Node]) -> list[Node]:
+    """The open container nodes of those steps that have ended, and whose pods are gone."""
+    gone = {step.id for step in steps if not step.is_live and step.id not in case.step_pods and case.knows(Kind.POD)}
+    return [node for node in case.workflow.live_nodes if node.type == "Container" and node.boundary_id in gone]
+
+
 def close_members(case: Case, steps: list[Node], since: datetime, now: datetime) -> Plan:
     """For container sets whose pods are gone. It writes what later versions of Argo do."""
-    workflow, step_ids = case.workflow, {step.id for step in steps}
-    members = [node for node in workflow.live_nodes if node.type == "Container" and node.boundary_id in step_ids]
-    fields = {"phase": "Error", "message": "container deleted"}
+    workflow, members = case.workflow, abandoned_members(case, steps)
     return Plan(
         "close-members",
         "Record its containers as ended",
@@ -119,7 +125,7 @@ def close_members(case: Case, steps: list[Node], since: datetime, now: datetime)
             *outlook.clean_up(case),
         ),
         costs=tuple(outlook.waking_risks(case, since, now)),
-        writes=(_ending(case, {node.id: fields for node in members}, now),),
+        writes=(_ending(case, {node.id: MEMBER_DELETED for node in members}, now),),
         goal=IsTakenUp.after(case, [node.id for node in members]),
     )
 

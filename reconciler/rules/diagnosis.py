@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 Grace = timedelta | Callable[[Workflow, str], timedelta | None] | None
 
 GRACE_OF_A_GUESS = timedelta(minutes=15)
+_TO_REACT = timedelta(minutes=2)
 _BEHIND = "behind-stuck-run"
 _UNCONFIRMED = "The diagnosis is not confirmed. If it is wrong, this changes a run that was still working."
 
@@ -82,18 +83,28 @@ def diagnose_together(
 def diagnose(case: Case, now: datetime, grace: Grace = None) -> Diagnosis:
     findings, faults = _findings(case, now, grace)
     stuck, pending, due = [], [], []
+    settled_at = _settled_at(case) if findings else None
     for finding in findings:
         if finding.is_warning:
             continue
         wait = finding.grace or timedelta()
         # With no grace, a timestamp from a clock that runs ahead must not hide the finding.
-        if not wait or now - finding.since >= wait:
+        if wait and settled_at and now < settled_at and now - finding.since >= wait:
+            pending.append(finding)
+            due.append(settled_at)
+        elif not wait or now - finding.since >= wait:
             stuck.append(finding)
         else:
             pending.append(finding)
             due.append(min(finding.since, now) + wait)
     warnings = tuple(finding for finding in findings if finding.is_warning)
     return Diagnosis(case, tuple(stuck), tuple(pending), warnings, min(due, default=None), faults)
+
+
+def _settled_at(case: Case) -> datetime | None:
+    """By then Argo has taken up the last change that was witnessed. A busy run has no end of such changes."""
+    changed_at = case.witnessed_at
+    return changed_at + _TO_REACT if changed_at and not case.running_pods else None
 
 
 def _findings(case: Case, now: datetime, grace: Grace) -> tuple[list[Finding], dict[str, str]]:

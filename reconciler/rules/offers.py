@@ -166,11 +166,6 @@ def _finalizer(diagnosis: Diagnosis, finalizer: str) -> Offer:
     held = workflow.meta.finalizers
     if not held:
         raise NotOfferedError(f"{workflow.full_name} has no finalizer, so there is none to remove.")
-    offers = [
-        Offer(plan, each) for each in diagnosis.stuck for plan in each.remedies if plan.name == "remove-finalizer"
-    ]
-    if chosen := next((each for each in offers if finalizer in ("", each.plan.argument)), None):
-        return chosen
     if not finalizer and len(held) == 1:
         finalizer = held[0]
     if finalizer not in held:

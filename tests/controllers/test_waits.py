@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.support.kubelet import PREFIX
 from tests.support.remedies import Desk
 from tests.support.specs import as_dag, call, container, in_sequence
 from tests.support.waiting import until
@@ -74,7 +73,7 @@ def test_removing_another_tools_finalizer_lets_the_run_go(stage, desk):
     ends_as(stage)
     stage.kube.delete("Workflow", "job")
 
-    desk.repair("job", "held-by-finalizer", "remove-finalizer")
+    desk.repair("job", "held-by-finalizer", "drop-finalizer")
 
     assert stage.workflow() is None
 
@@ -84,13 +83,13 @@ def test_a_restart_frees_a_lock_that_a_deleted_run_left(stage, desk):
     stage.submit("holder", spec)
     stage.begin(".work")
     submit_another(stage, "waiter", spec)
-    closed = {"phase": "Failed", "synchronization": None}
-    stage.kube.patch("Workflow", "holder", {"metadata": {"labels": {PREFIX + "completed": "true"}}, "status": closed})
-    stage.settle()
-    stage.kube.delete("Workflow", "holder")
-    stage.settle()
 
-    finding = desk.finding("waiter")
+    # A sound controller sweeps up such a lock within a minute, so this one is kept from that.
+    with stage.controller.frozen():
+        stage.kube.patch("Workflow", "holder", {"status": {"synchronization": None}})
+        stage.kube.delete("Workflow", "holder")
+        finding = desk.finding("waiter")
+
     assert (finding["kind"], finding["remedies"][0]["name"]) == ("lock-leaked", "restart-controller")
     assert "was deleted" in finding["summary"]
     stage.controller.start()
@@ -134,11 +133,11 @@ def test_a_step_that_first_waited_under_the_workflows_retry_strategy_is_healthy(
     work = container("work", **(memoized if waits_for == "a cache" else {"synchronization": mutex(stage)}))
     spec = in_sequence([call("work", "work")], work, retryStrategy={"limit": 1})
     stage.submit("first", spec)
-    pod = stage.begin("first[0].work(0)")
+    pod = stage.begin("first(0)[0].work(0)")
     if waits_for == "a lock":
         submit_another(stage, "second", spec)
         stage.kubelet.finish(pod)
-        stage.begin("second[0].work(0)")
+        stage.begin("second(0)[0].work(0)")
     stage.settle()
 
     report = desk.report()
@@ -170,20 +169,24 @@ def test_linking_a_task_that_argo_hung_on_a_retried_hook_lets_it_close_the_dag(s
     assert ends_as(stage) == phase
 
 
-def test_closing_the_members_of_a_deleted_container_set_ends_the_run(argo, refloat):
+@pytest.mark.parametrize(
+    ("has_reported", "kind", "remedy"),
+    [(True, "container-death-unnoticed", "close-members"), (False, "task-result-incomplete", "mark-reported")],
+)
+def test_closing_the_members_of_a_deleted_container_set_ends_the_run(argo, refloat, has_reported, kind, remedy):
     stage = argo("v3.5.10")
     members = [container("first")["container"] | {"name": "first"}, container("main")["container"] | {"name": "main"}]
     members[1]["dependencies"] = ["first"]
     calls = [call("build", "build"), call("publish", depends="build")]
     stage.submit("job", as_dag(calls, {"name": "build", "containerSet": {"containers": members}}))
     pod = stage.begin(".build")
-    stage.kubelet.report(pod, completed=True)
+    stage.kubelet.report(pod, completed=has_reported)
     stage.settle()
     stage.kube.delete("Pod", pod["metadata"]["name"])
     until(lambda: stage.phases()["build"] == "Error", "Argo to miss the pod")
     stage.settle()
 
     with Desk(refloat, stage.kube) as desk:
-        desk.repair("job", "container-death-unnoticed", "close-members")
+        desk.repair("job", kind, remedy)
 
     assert ends_as(stage) == "Error"

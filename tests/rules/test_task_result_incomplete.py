@@ -158,4 +158,17 @@ def test_an_evicted_daemon_is_waited_for_like_a_step_that_succeeded():
     scene.pod(daemon["displayName"])["status"] = {"phase": "Failed", "reason": "Evicted", "message": "Low on memory."}
     scene.result(daemon["displayName"])["metadata"]["labels"][REPORTED] = "false"
 
-    assert scene.diagnosis().stuck[0].kind == "task-result-incomplete"
+    finding = scene.diagnosis().stuck[0]
+
+    assert finding.kind == "task-result-incomplete"
+    assert "starts later steps without it" in finding.remedies[0].costs[0]
+
+
+def test_the_open_members_of_a_container_set_whose_pod_is_gone_are_closed_with_its_report():
+    scene = Scene(KILLED).without("Pod")
+    member = scene.add_node("main", "Container", "Running", inside=scene.node("migrate(0)"))
+
+    first, last = scene.diagnosis().stuck[0].remedies[0].writes
+
+    assert first.body["status"]["nodes"][member["id"]]["phase"] == "Error"
+    assert last.body["metadata"]["labels"] == {REPORTED: "true"}

@@ -1,15 +1,17 @@
 """Every unfinished run is accounted for: it is stuck, or waits for something plausible, or cannot be judged."""
 
 import random
+from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.diagnosis import Diagnosis, diagnose
 from reconciler.rules.waits import On, waits_of
 from reconciler.rules.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene
-from tests.support.kubelet import PREFIX
+from tests.support.kubelet import PREFIX, REPORTED
 
 RUNNING = "healthy-mutex-granted-after-wait.v4.1.2"
 IMAGE = "image-cannot-be-pulled.v4.1.2"
@@ -264,11 +266,8 @@ def test_another_tools_finalizer_is_named_and_can_be_removed():
     scene.workflow["metadata"]["deletionTimestamp"] = scene.time()
 
     assert (scene.finding().kind, scene.finding().cause) == ("held-by-finalizer", "Finalizer example.test/notify")
-    assert (scene.remedy().name, scene.remedy().argument, scene.remedy().safety) == (
-        "remove-finalizer",
-        "example.test/notify",
-        "confirm",
-    )
+    assert (scene.remedy().name, scene.remedy().safety) == ("drop-finalizer", "confirm")
+    assert scene.remedy().writes[0].body[-2]["value"] == "example.test/notify"
 
 
 def test_a_collection_pod_that_cannot_start_is_found():
@@ -349,3 +348,14 @@ def test_an_evicted_pod_with_no_end_time_is_still_seen_to_be_unrecorded():
     the_pod(scene)["status"] = {"phase": "Failed", "reason": "Evicted"}
 
     assert kinds(scene) == ["status-not-advancing"]
+
+
+@pytest.mark.parametrize("change", ["resumed_at", "reported_at", "pod_deleted_at"])
+def test_nothing_is_stuck_until_argo_has_had_time_to_take_up_a_change_that_was_witnessed(change):
+    scene = Scene("evicted-step-keeps-its-mutex.v4.1.2")
+    scene.one("WorkflowTaskResult")["metadata"]["labels"][REPORTED] = "true"
+    changed_at = scene.captured_at + timedelta(hours=1)
+    case = replace(scene.case(), **{change: changed_at})
+
+    assert diagnose(case, changed_at + timedelta(seconds=15)).stuck == ()
+    assert diagnose(case, changed_at + timedelta(hours=1)).stuck

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
@@ -25,7 +26,7 @@ def held_by_finalizer(case: Case, now: datetime) -> Finding | None:
 
     ## What to do
 
-    - **Remove a finalizer** (`remove-finalizer`), which skips the clean-up that it stands for. If its tool still runs,
+    - **Remove the finalizer** (`drop-finalizer`), which skips the clean-up that it stands for. If its tool still runs,
       look at that tool's log first.
 
     ## What does not help
@@ -39,6 +40,9 @@ def held_by_finalizer(case: Case, now: datetime) -> Finding | None:
         waits,
         f"Finalizer {name}",
         f"The workflow was deleted, but the finalizer {name} still holds it.",
-        finalizers.remove_finalizer(case, name),
+        # Under a name of its own, since `remove-finalizer` applies to any run.
+        replace(
+            finalizers.remove_finalizer(case, name), name="drop-finalizer", title="Remove the finalizer", argument=""
+        ),
         also=["That one waits for the pods and volume claims that the workflow owns."] if name == _DEPENDENTS else [],
     )

@@ -35,7 +35,8 @@ def lock_leaked(case: Case, now: datetime) -> Finding | None:
     ## Why it happens
 
     The controller keeps its locks in memory, and missed a release. Argo 3.6.0 does so when a run holds several mutexes,
-    and any version when someone ends a run by hand and drops its `status.synchronization`.
+    and any version when someone ends a run by hand and drops its `status.synchronization`. The controller sweeps up
+    after a deleted holder once a minute, so such a lock stays only if that sweep fails.
 
     ## How Refloat knows
 

@@ -6,7 +6,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.claims import lock_holding_nodes
 from reconciler.argo.kinds import Kind
 from reconciler.argo.reports import OpenReport, Writer, open_reports
-from reconciler.argo.templates import template_of
+from reconciler.argo.templates import is_daemon
 from reconciler.phrases import quoted
 from reconciler.plans import settling
 from reconciler.rules import facts
@@ -40,7 +40,7 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     - **Mark the step as reported** (`mark-reported`). Argo carries on by itself: retries, later steps, exit handlers.
       It needs confirmation when new pods would start and the run has been deleted, has been stuck for over two hours
       (`REFLOAT_WAKE_WINDOW`), or has a later run of the same CronWorkflow. It also does when the step succeeded and its
-      outputs were never recorded.
+      outputs were never recorded, or was a daemon that later steps may need.
     - **Stop the run, and mark the step as reported** (`stop-and-settle`) ends a run whose work is no longer wanted.
       Only exit handlers still start.
 
@@ -91,8 +91,8 @@ def _has_ended(case: Case, report: OpenReport) -> bool:
         return report.writer is Writer.DEAD or case.knows(Kind.POD)  # its pod is gone, and its node offloaded
     # A failed pod whose node is still live has not been seen by the controller, which is another fault.
     # Before 3.7 a daemon succeeds however it ends, so Argo waits for its report too.
-    is_daemon = (template_of(case.workflow, report.node) or {}).get("daemon") is True
-    return not report.node.is_live or report.has_succeeded or (is_daemon and bool(report.pod and report.pod.has_ended))
+    is_dead_daemon = bool(report.pod and report.pod.has_ended) and is_daemon(case.workflow, report.node)
+    return not report.node.is_live or report.has_succeeded or is_dead_daemon
 
 
 def _holds_up_a_step(case: Case, report: OpenReport, lock_holders: set[str]) -> bool:

@@ -1,0 +1,129 @@
+"""The four checks. Each holds what Refloat stored against what the cluster did."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from benchmarks.chaos.record import PodRecord, RunRecord
+from reconciler.argo.types import Json
+
+CATCH_ALL = "unexplained-stall"
+_QUEUED = "behind-stuck-run"
+_BAD = ("Failed", "Error")
+_QUOTED = re.compile(r'"([^"]+)"')
+
+
+@dataclass(frozen=True)
+class Deed:
+    """An action of Refloat's."""
+
+    name: str
+    kind: str  # of the finding
+    at: float
+    is_safe: bool
+    outcome: str
+    effects: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Story:
+    run: RunRecord
+    kinds: Sequence[str]  # of all its incidents
+    kinds_when_left: Sequence[str]  # of those that were open when Argo had had its time
+    was_sound_unaided: bool  # even before the resync
+    needed_help: bool  # it was not sound after the resync either
+    was_written_to: bool
+    deeds: Sequence[Deed]
+
+
+def false_alarms(story: Story) -> Iterator[str]:
+    if story.was_sound_unaided and story.kinds:
+        yield f"Argo finished it unaided, yet it had {', '.join(story.kinds)}"
+    if story.was_written_to and (story.was_sound_unaided or not story.kinds):
+        yield "Refloat wrote to it"
+    # What was neither there when Argo had had its time, nor repaired later, went away by itself.
+    passing = set(story.kinds) - {*story.kinds_when_left, *(deed.kind for deed in story.deeds), _QUEUED}
+    if passing and not story.was_sound_unaided and story.deeds:
+        yield f"Argo got past {', '.join(sorted(passing))} unaided"
+
+
+def misses(story: Story) -> Iterator[str]:
+    if story.needed_help and not set(story.kinds_when_left) - {CATCH_ALL}:
+        yield "it had no named finding"
+    if not story.run.is_sound:
+        yield f"it is still not sound after {', '.join(deed.name for deed in story.deeds) or 'no remedy'}"
+
+
+def broken_words(story: Story) -> Iterator[str]:
+    for deed in story.deeds:
+        if deed.outcome in ("unverified", "failed"):
+            yield f"{deed.name} was {deed.outcome}"
+        for effect in deed.effects if deed.outcome == "verified" else ():
+            if is_kept(effect, story.run, deed.at) is False:
+                yield f"{deed.name} said: {effect}"
+
+
+def harms(story: Story) -> Iterator[str]:
+    run = story.run
+    for deed in (each for each in story.deeds if each.is_safe and each.outcome != "skipped"):
+        by_node: dict[str, PodRecord] = {}
+        for pod in run.pods.values():
+            if pod.created_at > deed.at and pod.node_id in by_node:
+                yield f"after {deed.name}, pod {pod.name} ran a second time"
+            by_node[pod.node_id] = pod
+        for key, pod in by_node.items():
+            is_its_doing = pod.created_at < deed.at < run.ended_at.get(key, 0) and deed is _last_before(story, key)
+            truth, phase = _has_succeeded(pod), run.nodes.get(key, {}).get("phase")
+            if is_its_doing and truth is not None and truth != (phase == "Succeeded"):
+                yield f"after {deed.name}, {key} is {phase}, but its containers ended with {pod.exit_codes}"
+
+
+def is_kept(effect: str, run: RunRecord, at: float) -> bool | None:
+    """None for a sentence that promises nothing that can be checked."""
+    names = _QUOTED.findall(effect)
+    if "No pod starts" in effect or effect.startswith("Nothing starts"):
+        return all(pod.created_at < at for pod in run.pods.values())
+    if found := re.fullmatch(r'"[^"]+" becomes (\w+)\.|Argo records .* as (Error), with "pod deleted"\.', effect):
+        return all(
+            any(node["phase"] == (found[1] or found[2]) for node in _named(run, name))
+            for name in names[: 1 if found[1] else -1]
+        )
+    if found := re.fullmatch(r'Argo then starts retry (\d+)[ of\d]* of "[^"]+"(?:, after its backoff)?\.', effect):
+        return bool(_named(run, f"{names[0]}({found[1]})"))
+    if "is not retried" in effect or "has used up its retries" in effect:
+        return any(node["phase"] in _BAD for node in _named(run, names[0]))
+    if effect.startswith(("These steps will not run", "A failure keeps")):
+        return not any(_has_run(run, name, at) for name in names)
+    if effect.startswith("Steps that have not run yet can then start"):
+        later_failures = [key for key, node in run.nodes.items() if node["type"] == "Pod" and node["phase"] in _BAD]
+        is_excused = any(pod.node_id in later_failures and pod.created_at > at for pod in run.pods.values())
+        return is_excused or any(_has_run(run, name, at) for name in names)
+    if effect.endswith("with its exit handler."):
+        return bool(_named(run, f"{run.name}.onExit"))
+    if "result stays" in effect:
+        return [phase for seen_at, phase in run.phases if seen_at < at][-1] == run.phases[-1][1]
+    return None
+
+
+def _named(run: RunRecord, name: str) -> list[Json]:
+    return [node for node in run.nodes.values() if node["displayName"] == name]
+
+
+def _has_run(run: RunRecord, step: str, since: float) -> bool:
+    started = (key for key, node in run.nodes.items() if node["displayName"].partition("(")[0] == step)
+    return any(
+        run.nodes[key]["phase"] not in ("Omitted", "Skipped") and run.ended_at.get(key, since) >= since
+        for key in started
+    )
+
+
+def _last_before(story: Story, node_id: str) -> Deed:
+    return [deed for deed in story.deeds if deed.at < story.run.ended_at[node_id]][-1]
+
+
+def _has_succeeded(pod: PodRecord) -> bool | None:
+    """By its exit codes alone. None where they leave it open, as when the work succeeded and `wait` did not."""
+    codes = {name: code for name, code in pod.exit_codes.items() if name != "proxy"}
+    if any(code for name, code in codes.items() if name != "wait"):
+        return False
+    return True if codes and all(code == 0 for code in codes.values()) else None
