@@ -22,13 +22,14 @@ def pod(uid, **exit_codes):
     return {"metadata": metadata, "status": {"phase": "Failed", "containerStatuses": statuses}}
 
 
-def run(phase="Succeeded", main=0):
+def run(phase="Succeeded", main=0, is_daemon=False):
     """Its one step's sidecar was killed, and the repair gave the step this phase."""
     record = RunRecord("team", "job")
     record.take_pod(pod("first", main=main, wait=0, proxy=137), False, now=1)
-    nodes = {"work": {"displayName": "work", "type": "Pod", "phase": phase}}
+    nodes = {"work": {"displayName": "work", "type": "Pod", "templateName": "work", "phase": phase}}
     status = {"phase": "Failed", "finishedAt": "2026-01-01T00:00:00Z", "nodes": nodes}
-    record.take_workflow({"metadata": {"labels": {PREFIX + "completed": "true"}}, "status": status}, REPAIRED_AT + 1)
+    metadata, spec = {"labels": {PREFIX + "completed": "true"}}, {"templates": [{"name": "work", "daemon": is_daemon}]}
+    record.take_workflow({"metadata": metadata, "spec": spec, "status": status}, REPAIRED_AT + 1)
     return record
 
 
@@ -63,6 +64,7 @@ def test_a_run_that_was_found_and_repaired_passes():
         (judging.broken_words, {"run": run_again()}, "Nothing starts"),
         (judging.harms, {"run": run("Failed")}, "is Failed, but its containers"),
         (judging.harms, {"run": run("Succeeded", main=1)}, "is Succeeded, but its containers"),
+        (judging.harms, {"run": run("Succeeded", main=137, is_daemon=True)}, "is Succeeded, but its containers"),
         (judging.harms, {"run": run_again()}, "ran a second time"),
     ],
 )

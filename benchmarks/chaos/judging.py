@@ -74,7 +74,9 @@ def harms(story: Story) -> Iterator[str]:
         for key, pod in by_node.items():
             is_its_doing = pod.created_at < deed.at < run.ended_at.get(key, 0) and deed is _last_before(story, key)
             truth, phase = _has_succeeded(pod), run.nodes.get(key, {}).get("phase")
-            if is_its_doing and truth is not None and truth != (phase == "Succeeded"):
+            # Argo stops a daemon with a signal once it is no longer needed, and calls that a success.
+            was_dismissed = _is_daemon(run, key) and (pod.ended_at is None or pod.ended_at > deed.at)
+            if is_its_doing and not was_dismissed and truth is not None and truth != (phase == "Succeeded"):
                 yield f"after {deed.name}, {key} is {phase}, but its containers ended with {pod.exit_codes}"
 
 
@@ -115,6 +117,11 @@ def _has_run(run: RunRecord, step: str, since: float) -> bool:
         run.nodes[key]["phase"] not in ("Omitted", "Skipped") and run.ended_at.get(key, since) >= since
         for key in started
     )
+
+
+def _is_daemon(run: RunRecord, node_id: str) -> bool:
+    name = run.nodes.get(node_id, {}).get("templateName")
+    return any(each["name"] == name and each.get("daemon") for each in run.workflow["spec"]["templates"])
 
 
 def _last_before(story: Story, node_id: str) -> Deed:

@@ -21,6 +21,7 @@ class PodRecord:
     pod: Json  # as it was last seen
     created_at: float
     is_gone: bool = False
+    ended_at: float | None = None
 
     @property
     def name(self) -> str:
@@ -84,6 +85,7 @@ class RunRecord:
     def take_pod(self, pod: Json, is_gone: bool, now: float) -> None:
         record = self.pods.setdefault(pod["metadata"]["uid"], PodRecord(pod, now))
         record.pod, record.is_gone = pod, is_gone
+        record.ended_at = record.ended_at or (None if record.is_alive else now)
         self._note_change(now, is_news=True)
 
     def _note_change(self, now: float, is_news: bool) -> None:

@@ -26,7 +26,7 @@ class Case:
     unknown: frozenset[Kind] = frozenset()  # of these kinds, more may exist than were seen
     # These changes leave no time in any object, so only a process that saw them happen knows.
     resumed_at: datetime | None = None
-    reported_at: datetime | None = None  # when a task result last changed
+    reported_at: datetime | None = None  # when a task result was last closed
     pod_deleted_at: datetime | None = None
 
     @property
@@ -99,4 +99,7 @@ class Case:
     @cached_property
     def last_step_at(self) -> datetime | None:
         """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
-        return latest(self.workflow.last_step_at, self.witnessed_at, *(pod.ended_at for pod in self.step_pods.values()))
+        nodes, pods = self.workflow.nodes, self.step_pods
+        unrecorded = (pod.meta.creation_timestamp for key, pod in pods.items() if key not in nodes)
+        ends = (pod.ended_at for pod in pods.values())
+        return latest(self.workflow.last_step_at, self.witnessed_at, *unrecorded, *ends)

@@ -16,6 +16,7 @@ from reconciler.argo.fleet import Name
 from reconciler.argo.inventory import Inventory, meta_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
+from reconciler.argo.resources import TaskResult
 from reconciler.argo.runs import Run
 from reconciler.argo.slots import SLOT
 from reconciler.cluster.errors import ClusterError, TransientError
@@ -159,7 +160,7 @@ class View:
         """Note the changes that leave no time in any object."""
         earlier = self.inventory.run(run.key) or run
         if earlier.is_paused and not run.is_paused:
-            self._witnessed[run.key]["resumed_at"] = self._now()
+            self._note_time(run.key, "resumed_at")
         kept = () if is_deletion else run.holds
         for lock in [hold.lock for hold in earlier.holds if hold not in kept] + [SLOT] * is_deletion:
             self.inventory.note_release(lock, self._now())
@@ -180,6 +181,14 @@ class View:
             self.inventory.remove(kind, Meta(namespace=item.owner[0], name=item.name))  # in case it was unreadable
             if item.owner in self.uids and isinstance(pod := unpacked(item.data), Pod):
                 self.departed_pods[self.uids[item.owner]].append(pod)
-        field = "reported_at" if kind is Kind.TASK_RESULT else "pod_deleted_at" if is_deletion else ""
-        if field and kind is not Kind.GC_TASK and (run := self.inventory.run(item.owner)) and not run.has_ended:
-            self._witnessed[item.owner][field] = self._now()
+                self._note_time(item.owner, "pod_deleted_at")
+        elif (
+            kind is Kind.TASK_RESULT
+            and isinstance(result := unpacked(item.data), TaskResult)
+            and result.label == "true"
+        ):
+            self._note_time(item.owner, "reported_at")
+
+    def _note_time(self, name: Name, field: str) -> None:
+        if (run := self.inventory.run(name)) and not run.has_ended:
+            self._witnessed[name][field] = self._now()

@@ -62,7 +62,7 @@ def close_nodes(case: Case, nodes: list[Node], now: datetime) -> Plan:
         "close-nodes",
         "Close the open node" if len(nodes) == 1 else "Close the open nodes",
         effects=tuple(effects),
-        costs=tuple(doubt.format(steps=quoted(labels)) for doubt, labels in doubts.items()),
+        costs=tuple(doubt.format(steps=quoted(dict.fromkeys(labels))) for doubt, labels in doubts.items()),
         writes=(write,),
         goal=NodesClose(tuple(changes), is_archived_again),
     )

@@ -8,6 +8,7 @@ from datetime import datetime
 from reconciler.argo import keys
 from reconciler.argo.case import Case
 from reconciler.argo.kinds import Kind
+from reconciler.argo.lost_tasks import lost_tasks
 from reconciler.argo.nodes import Node
 from reconciler.argo.outputs import missing_outputs
 from reconciler.argo.reports import OpenReport
@@ -18,7 +19,7 @@ from reconciler.phrases import quoted
 from reconciler.plans import outlook, shutdown
 from reconciler.plans.goals import Completes, MovesOn
 from reconciler.plans.plan import Plan, advice
-from reconciler.plans.unblocking import MEMBER_DELETED, abandoned_members
+from reconciler.plans.unblocking import MEMBER_DELETED, abandoned_members, links
 from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
 
 _SEEN_BY_THEN = 2.0  # seconds; were the label seen before the Stop, the run would wake
@@ -34,17 +35,14 @@ def mark_reported(case: Case, reports: list[OpenReport], since: datetime, now: d
         return advice("mark-reported", title, f"Make sure that the step's pod has ended, then run `{command}`")
     nodes = [report.node for report in reports if report.node]
     only_the_end_is_left = workflow.nodes_known and not workflow.live_nodes and not outlook.can_start_pods(workflow)
-    # The controller would go on to wait for these.
-    members = [] if workflow.is_offloaded else abandoned_members(case, nodes)
-    closed = [f"{quoted(node.label for node in members)} becomes Error."] if members else []
-    ended = {"finishedAt": timestamp(now)}
+    mended, mending = _next_obstacles(case, nodes, now)
     moves_on = MovesOn.past(workflow, [report.key for report in reports])
     return Plan(
         "mark-reported",
         title,
-        effects=(*closed, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
+        effects=(*mending, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
         costs=(*_lost_outputs(case, reports), *_dead_daemons(case, nodes), *outlook.waking_risks(case, since, now)),
-        writes=_writes(workflow, reports, {node.id: MEMBER_DELETED | ended for node in members}),
+        writes=_writes(workflow, reports, mended),
         goal=Completes() if only_the_end_is_left or workflow.is_terminal else moves_on,
     )
 
@@ -74,14 +72,28 @@ def reported_in_status(workflow: Workflow, report_keys: Iterable[str], also: dic
     return ({"taskResultsCompletionStatus": entries} if entries else {}) | nodes_patch(workflow, nodes)
 
 
-def _writes(workflow: Workflow, reports: list[OpenReport], members: dict[str, Json]) -> tuple[Write, ...]:
+def _next_obstacles(case: Case, steps: list[Node], now: datetime) -> tuple[dict[str, Json], list[str]]:
+    """What the controller would go on to wait for: the fields that mend it, by node, and the words for that."""
+    workflow = case.workflow
+    if workflow.is_offloaded:
+        return {}, []
+    members = abandoned_members(case, steps)
+    lost = lost_tasks(workflow, {node.id for node in workflow.live_nodes if node.type == "DAG"})
+    changes = {node.id: MEMBER_DELETED | {"finishedAt": timestamp(now)} for node in members} | links(lost)
+    words = [f"{quoted(node.label for node in members)} becomes Error."] if members else []
+    if lost:
+        words.append(f"Argo cannot find {quoted(each.task.label for each in lost)}, so that is linked into its DAG.")
+    return changes, words
+
+
+def _writes(workflow: Workflow, reports: list[OpenReport], mended: dict[str, Json]) -> tuple[Write, ...]:
     # The controller rewrites the status from each task result, so the status is patched only where there is none.
     orphans = [report.key for report in reports if report.result is None]
     others = _on_results_and_pods(reports)
-    if not orphans and not members:
+    if not orphans and not mended:
         return others
-    patch = {"status": reported_in_status(workflow, orphans, members)}
-    description = f"Mark {quoted(orphans)} as reported in the status" if orphans else "Close the containers' nodes"
+    patch = {"status": reported_in_status(workflow, orphans, mended)}
+    description = f"Mark {quoted(orphans)} as reported in the status" if orphans else "Mend the nodes around it"
     # First, because each of the others makes the controller write the workflow, which would void this one's guard.
     return (merge(description, Kind.WORKFLOW, workflow.meta, patch), *others)
 

@@ -87,12 +87,18 @@ def close_groups(case: Case, phases: dict[str, str], since: datetime, now: datet
     )
 
 
+def links(lost: list[LostTask]) -> dict[str, Json]:
+    """The fields to set, by node."""
+    changes: dict[str, Json] = {}
+    for task, attempt in lost:
+        changes.setdefault(attempt.id, {"children": list(attempt.children)})["children"].append(task.id)
+    return changes
+
+
 def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime) -> Plan:
     workflow = case.workflow
-    children: dict[str, list[str]] = {}
-    for task, attempt in lost:
-        children.setdefault(attempt.id, list(attempt.children)).append(task.id)
-    patch = {"status": nodes_patch(workflow, {key: {"children": ids} for key, ids in children.items()})}
+    children = links(lost)
+    patch = {"status": nodes_patch(workflow, children)}
     return Plan(
         "link-task",
         "Link the task to the step before it",

@@ -104,7 +104,10 @@ def diagnose(case: Case, now: datetime, grace: Grace = None) -> Diagnosis:
 def _settled_at(case: Case) -> datetime | None:
     """By then Argo has taken up the last change that was witnessed. A busy run has no end of such changes."""
     changed_at = case.witnessed_at
-    return changed_at + _TO_REACT if changed_at and not case.running_pods else None
+    # The pods that Argo starts in response are seen before the status that names them.
+    if changed_at is None or any(pod.node_id in case.workflow.nodes for pod in case.running_pods):
+        return None
+    return changed_at + _TO_REACT
 
 
 def _findings(case: Case, now: datetime, grace: Grace) -> tuple[list[Finding], dict[str, str]]:

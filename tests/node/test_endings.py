@@ -1,5 +1,7 @@
 """Stop and Terminate, with containers that obey the signal and containers that do not."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.support.containers import DEAF, FOR_EVER, await_state, shell
@@ -51,16 +53,18 @@ def test_a_step_that_ignores_the_signal_is_named_and_can_be_killed_at_once(stage
 def test_a_signal_that_was_lost_while_the_kubelet_was_down_is_made_up_for(stage, desk, plane):
     stage.controller.env["TASK_RESULT_TIMEOUT_DURATION"] = "10m"  # as by default; after it Argo ends the run
     pod = start(stage, FOR_EVER)
-    with plane.kubelet_stopped():
-        stage.patch({"spec": {"shutdown": "Terminate"}})
-        until(lambda: stage.phases()["work"] == "Failed", "Argo to give the step up")
-        until(lambda: "signaled container" in stage.controller.output(), "the signal to fail")
-    stage.settle()
-    assert plane.is_running(pod, "main")
-    assert "delete-pod" in desk.act("terminate", "job", minutes=0)
-    assert "delete-pod" in desk.act("force-finish", "job", minutes=0)
+    with ExitStack() as controller:
+        with plane.kubelet_stopped():
+            stage.patch({"spec": {"shutdown": "Terminate"}})
+            until(lambda: stage.phases()["work"] == "Failed", "Argo to give the step up")
+            until(lambda: "signaled container" in stage.controller.output(), "the signal to fail")
+            # 4.1 signals again at its next pass over the run, which can be seconds or many minutes away.
+            controller.enter_context(stage.controller.frozen())
+        assert plane.is_running(pod, "main")
+        assert "delete-pod" in desk.act("terminate", "job", minutes=0)
+        assert "delete-pod" in desk.act("force-finish", "job", minutes=0)
 
-    desk.repair("job", "shutdown-not-honoured", "delete-pod", minutes=5)
+        desk.repair("job", "shutdown-not-honoured", "delete-pod", minutes=5)
 
-    assert not plane.is_running(pod, "main")
+        assert not plane.is_running(pod, "main")
     stage.wait_for_end()

@@ -103,3 +103,21 @@ def test_a_dag_that_is_open_for_no_known_reason_is_only_stopped_with_consent():
     scene.node("load(0)")["children"] = [scene.node("publish")["id"]]
 
     assert (scene.remedy().name, scene.remedy().safety) == ("stop-run", "confirm")
+
+
+def test_a_repair_of_an_open_report_links_the_task_too():
+    scene = with_a_task_under_a_retried_hook().without("WorkflowTaskResult")
+    attempt = scene.node("load(0)")["id"]
+    scene.status["taskResultsCompletionStatus"] = {attempt: False}
+
+    [write] = scene.remedy("mark-reported").writes
+
+    assert write.body["status"]["nodes"][attempt]["children"] == [scene.node("publish")["id"]]
+
+
+def test_a_pod_that_the_status_does_not_name_yet_shows_that_argo_has_moved():
+    scene = Scene(STUCK).add_running_step("next")
+    del scene.status["nodes"][scene.node("next")["id"]]
+    scene.all("Pod")[-1]["metadata"]["creationTimestamp"] = scene.time(60)
+
+    assert scene.diagnosis(minutes=60).matches == ()

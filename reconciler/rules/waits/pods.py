@@ -74,7 +74,9 @@ def _is_of_an_earlier_try(node: Node, pod: Pod) -> bool:
 
 def _unrecorded(case: Case, node: Node, pod: Pod) -> Wait:
     seen = f'Pod {pod.meta.name} is {pod.phase}, but "{node.label}" is still {node.phase}.'
-    wait = Wait(On.CONTROLLER, Why("ended, which Argo has yet to record"), _end_of(case, pod), RESYNC, seen)
+    # Argo may have been waiting for this step's report until just now.
+    since = facts.since(case, _end_of(case, pod), case.reported_at if node.id in case.workflow.unreported else None)
+    wait = Wait(On.CONTROLLER, Why("ended, which Argo has yet to record"), since, RESYNC, seen)
     return replace(wait, is_undated=not (pod.ended_at or pod.changed_at))
 
 
