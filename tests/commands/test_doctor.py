@@ -135,7 +135,8 @@ def test_only_a_failed_mount_proves_a_token_missing(doctor, kube):
 
     submit(kube, "caller", http={})
     assert about_the_token() == [False]
-    event = {"kind": "Event", "metadata": {"name": "mount"}, "involvedObject": {"namespace": kube.namespace}}
+    about = {"kind": "Pod", "namespace": kube.namespace}
+    event = {"kind": "Event", "metadata": {"name": "mount"}, "type": "Warning", "involvedObject": about}
     kube.create(event | {"reason": "FailedMount", "message": 'secret "caller.service-account-token" not found'})
     assert about_the_token() == [True]
 

@@ -1,5 +1,5 @@
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
@@ -106,7 +106,8 @@ def test_it_says_why_a_run_waits_in_its_page_its_row_and_the_api(console):
 
 def test_it_shows_a_dead_controller_as_one_item_whatever_it_causes(console):
     kube = console.kube
-    lease = {"renewTime": "2020-01-01T00:00:00.000000Z", "leaseDurationSeconds": 15}
+    lapsed_at = datetime.now(UTC) - timedelta(minutes=10)
+    lease = {"renewTime": f"{lapsed_at:%Y-%m-%dT%H:%M:%S.%fZ}", "leaseDurationSeconds": 15}
     path = f"/apis/coordination.k8s.io/v1/namespaces/{kube.namespace}/leases"
     kube.plane.request("POST", path, {"metadata": {"name": "workflow-controller"}, "spec": lease})
     console.load("controller-down-while-pod-finished.v4.1.2")
@@ -179,6 +180,6 @@ def test_it_does_not_show_the_deleted_pod_of_an_ended_step_as_current(console):
     [pod] = (each["metadata"] for each in console.kube.list("Pod") if each["status"]["phase"] == "Running")
     url = url_of(row, f"?node={pod['annotations']['workflows.argoproj.io/node-id']}")
     assert "As last seen" not in console.client.get(url).text
-    console.kube.finish(row.name)
+    console.kube.finish(row.name, pods_too=False)
     console.mirror()
     assert "As last seen" in console.client.get(url).text

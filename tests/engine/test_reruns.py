@@ -82,8 +82,8 @@ def test_a_run_deleted_after_the_preview_is_not_brought_back(kube, agreed):
 
 
 def test_a_create_whose_answer_was_lost_is_found_and_not_sent_again(target, kube, proxy, agreed, monkeypatch):
-    def lose_the_answer(write, plan):
-        send(write, plan)
+    def lose_the_answer(write, plan, confirm):
+        send(write, plan, confirm)
         kube.patch("Workflow", write.name, {"status": {"phase": "Running"}})
         raise UnreachableError("The connection broke.")
 

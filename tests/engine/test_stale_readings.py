@@ -1,6 +1,7 @@
 """A reading that is old, or a state that has no date, must open no false incident."""
 
 import time
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -98,7 +99,8 @@ def test_a_policys_selector_sees_the_labels_that_a_deleted_run_had(target, kube,
     (tmp_path / "policy.toml").write_text('[[rule]]\nselector = "team=ml"\ngrace = "9h"\n')
     uid = kube.add_workflow("nightly", labels={"team": "ml"})
     one_pass(target)
-    by_policy = Target.register(target.cluster, target.settings, policy=PolicyFile(tmp_path / "policy.toml")).grace
+    policy = PolicyFile(replace(target.settings, policy=tmp_path / "policy.toml"))
+    by_policy = Target.register(target.cluster, target.settings, policy=policy).grace
     remains = Manifest.gone(kube.namespace, Owner(name="nightly", uid=uid))
 
     assert by_policy(remains, "pod-outlives-workflow") == timedelta(hours=9)

@@ -70,6 +70,17 @@ def test_an_action_settled_after_a_crash_leaves_one_if_it_may_have_written(targe
     assert [each["reason"] for each in events(kube)] == reasons
 
 
+def test_a_process_that_may_not_write_settles_an_action_without_leaving_one(target, kube, queued, one_pass):
+    kube.add_workflow("a")
+    action = queued("a", "stop")
+    writes, expired = [action.preview["writes"][0] | {"result": "unknown"}], timezone.now() - timedelta(seconds=1)
+    Action.objects.update(state="writing", writes=writes, goal={"type": "Completes"}, claimed_until=expired)
+
+    one_pass(target)
+
+    assert (Action.objects.get().outcome, events(kube)) == ("unverified", [])
+
+
 def test_an_archived_run_gets_none_and_the_run_made_from_it_does(target, kube, queued, one_pass):
     name = kube.load(STOPPED)
     one_pass(target)
