@@ -72,6 +72,17 @@ def test_each_sort_of_fault_is_found(check, changes, words):
     assert words in " ".join(check(story(**changes)))
 
 
+@pytest.mark.parametrize(("seconds", "is_false"), [(5, True), (13, False)])
+def test_a_stop_that_argo_ignored_is_a_false_alarm_only_within_the_grace_period(seconds, is_false):
+    record = RunRecord("team", "job")
+    queued = {"phase": "Pending", "message": "Waiting for team/Mutex/ledger lock. Lock status: 0/1"}
+    record.take_workflow({"metadata": {}, "spec": {"shutdown": "Stop"}, "status": queued}, now=0)
+    record.take_workflow(run().workflow, now=seconds)
+    unaided = Story(record, ["shutdown-not-honoured"], [], True, needed_help=False, was_written_to=False, deeds=[])
+
+    assert bool(list(judging.false_alarms(unaided))) == is_false
+
+
 def test_a_seed_decides_the_workflow():
     first, again, other = (Author(random.Random(seed), "v4.1.2", "ledger").spec() for seed in (1, 1, 2))
 

@@ -11,7 +11,8 @@ First Refloat only watches, while each run gets its fault and then as long as Ar
 completed, with no open node and no container running. Then the first remedy of every finding is applied: the safe ones
 by `reconcile --apply`, the others by `repair --yes`, until nothing moves.
 
-False alarm   a run that became sound unaided had an incident, or Refloat wrote to a run that had none
+False alarm   an incident went away unaided, or Refloat wrote to a run that had none. A stop that Argo ignored for
+              longer than the grace period, while the run queued for a lock, is no false alarm
 Miss          a run that is not sound had no named finding, or its first remedies did not make it sound
 Broken word   a preview said that something would or would not happen, and the cluster shows otherwise
 Harm          a safe repair left a step's outcome at odds with its containers' exit codes, or ran a step twice

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from benchmarks.chaos.clock import SPEED
 from benchmarks.chaos.record import PodRecord, RunRecord
 from reconciler.argo.types import Json
 
 CATCH_ALL = "unexplained-stall"
 _QUEUED = "behind-stuck-run"
+_IGNORED_STOP, _ITS_GRACE = "shutdown-not-honoured", 120
 _BAD = ("Failed", "Error")
 _QUOTED = re.compile(r'"([^"]+)"')
 
@@ -37,12 +39,15 @@ class Story:
 
 
 def false_alarms(story: Story) -> Iterator[str]:
-    if story.was_sound_unaided and story.kinds:
-        yield f"Argo finished it unaided, yet it had {', '.join(story.kinds)}"
+    # Argo ignores a stop while the run queues. If that outlasted the grace period, the finding was true meanwhile.
+    was_true = {_IGNORED_STOP} if story.run.queued_after_stop * SPEED >= _ITS_GRACE else set()
+    kinds = set(story.kinds) - was_true
+    if story.was_sound_unaided and kinds:
+        yield f"Argo finished it unaided, yet it had {', '.join(sorted(kinds))}"
     if story.was_written_to and (story.was_sound_unaided or not story.kinds):
         yield "Refloat wrote to it"
     # What was neither there when Argo had had its time, nor repaired later, went away by itself.
-    passing = set(story.kinds) - {*story.kinds_when_left, *(deed.kind for deed in story.deeds), _QUEUED}
+    passing = kinds - {*story.kinds_when_left, *(deed.kind for deed in story.deeds), _QUEUED}
     if passing and not story.was_sound_unaided and story.deeds:
         yield f"Argo got past {', '.join(sorted(passing))} unaided"
 

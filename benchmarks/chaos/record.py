@@ -56,6 +56,7 @@ class RunRecord:
     phases: list[tuple[float, str]] = field(default_factory=list)
     changed_at: float = field(default_factory=time.time)
     sound_at: float | None = None
+    queued_after_stop: float = 0.0  # seconds for which it had been told to end, and still waited for a lock
 
     @property
     def nodes(self) -> dict[str, Json]:
@@ -73,7 +74,14 @@ class RunRecord:
             self.is_completed and bool(self.workflow["status"].get("finishedAt")) and not (has_open_node or is_running)
         )
 
+    @property
+    def _is_queued(self) -> bool:
+        parts = (self.workflow.get("status", {}), *self.nodes.values())
+        return any(part.get("phase") == "Pending" and "Lock status" in part.get("message", "") for part in parts)
+
     def take_workflow(self, workflow: Json, now: float) -> None:
+        if self.workflow.get("spec", {}).get("shutdown") and self._is_queued:
+            self.queued_after_stop += now - self.phases[-1][0]
         is_news = workflow.get("status") != self.workflow.get("status")
         self.workflow = workflow
         self.ended_at = {

@@ -23,6 +23,7 @@ from tests.support import programs
 from tests.support.commands import Refloat
 from tests.support.containers import admit_pods
 from tests.support.controller import Controller
+from tests.support.kinds import KINDS
 from tests.support.kube import Kube
 from tests.support.node import NodePlane
 from tests.support.plane import ControlPlane
@@ -131,7 +132,9 @@ class Trial:
         for run in self._runs:
             if not run.is_completed:
                 touch = {"metadata": {"annotations": {"example.test/resync": "1"}}}
-                self._controllers[run.namespace].kube.patch("Workflow", run.name, touch)
+                # Under the manager that set spec.shutdown, it would seem to have been set just now.
+                path = KINDS["Workflow"].path(run.namespace, run.name)
+                self._controllers[run.namespace].kube.plane.request("PATCH", f"{path}?fieldManager=resync", touch)
                 time.sleep(0.05)
         time.sleep(2 * _AT_WORK)
 

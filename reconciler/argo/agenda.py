@@ -117,7 +117,8 @@ class Agenda:
         calls = calls_of(self._workflow, dag)
         tasks = calls.by_name
         needs = {name: dependencies_of(task) for name, task in tasks.items()}
-        if not tasks or mapping(calls.template, "dag").get("target") or not calls.depended_on <= tasks.keys():
+        depended_on = {need for named in needs.values() for need in named}
+        if not tasks or mapping(calls.template, "dag").get("target") or not depended_on <= tasks.keys():
             return ""
         try:
             order = list(TopologicalSorter(needs).static_order())
@@ -137,7 +138,7 @@ class Agenda:
             branches[name] = phase if phase in TERMINAL else inherited
         if not all(phases.values()):
             return ""
-        ends = ((tasks[name], branches[name]) for name in tasks if name not in calls.depended_on)
+        ends = ((tasks[name], branches[name]) for name in tasks if name not in depended_on)
         return next((phase for task, phase in ends if phase in BAD and not continues_on(task, phase)), "Succeeded")
 
 

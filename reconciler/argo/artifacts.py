@@ -50,7 +50,7 @@ def uncollected(case: Case) -> list[Artifact]:
     return [
         Artifact(node, text(artifact.get("name")), strategy, location_of(workflow, artifact))
         for node in workflow.nodes.values()
-        if node.type == "Pod"
+        if node.type == "Pod" and (node.outputs or node.id in case.task_results)
         for artifact in mappings(recorded_outputs(case, node).get("artifacts"))
         if (strategy := strategy_of(workflow, artifact))
         and artifact.get("deleted") is not True

@@ -29,6 +29,11 @@ class Case:
     reported_at: datetime | None = None  # when a task result was last closed
     pod_deleted_at: datetime | None = None
 
+    @cached_property
+    def is_at_rest(self) -> bool:
+        """It is over, with no pod left and no deletion under way."""
+        return self.workflow.is_over and not self.pods and not self.workflow.is_deleting
+
     @property
     def witnessed_at(self) -> datetime | None:
         return latest(self.resumed_at, self.reported_at, self.pod_deleted_at)

@@ -10,13 +10,13 @@ from typing import Any
 
 from django.utils import timezone
 
+from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.decoding import Meta
 from reconciler.argo.fleet import Name
 from reconciler.argo.inventory import Inventory, meta_of
 from reconciler.argo.kinds import Kind
 from reconciler.argo.pods import Pod
-from reconciler.argo.resources import TaskResult
 from reconciler.argo.runs import Run
 from reconciler.argo.slots import SLOT
 from reconciler.cluster.errors import ClusterError, TransientError
@@ -182,11 +182,7 @@ class View:
             if item.owner in self.uids and isinstance(pod := unpacked(item.data), Pod):
                 self.departed_pods[self.uids[item.owner]].append(pod)
                 self._note_time(item.owner, "pod_deleted_at")
-        elif (
-            kind is Kind.TASK_RESULT
-            and isinstance(result := unpacked(item.data), TaskResult)
-            and result.label == "true"
-        ):
+        elif kind is Kind.TASK_RESULT and meta_of(item.data).labels.get(keys.REPORTED) == "true":
             self._note_time(item.owner, "reported_at")
 
     def _note_time(self, name: Name, field: str) -> None:

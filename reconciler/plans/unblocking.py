@@ -114,9 +114,16 @@ def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime)
 
 
 def abandoned_members(case: Case, steps: list[Node]) -> list[Node]:
-    """The open container nodes of those steps that have ended, and whose pods are gone."""
-    gone = {step.id for step in steps if not step.is_live and step.id not in case.step_pods and case.knows(Kind.POD)}
-    return [node for node in case.workflow.live_nodes if node.type == "Container" and node.boundary_id in gone]
+    """The open container nodes of those steps that have ended, and whose pods will never tell of them."""
+    silent = {step.id for step in steps if not step.is_live and _says_nothing(case, step)}
+    return [node for node in case.workflow.live_nodes if node.type == "Container" and node.boundary_id in silent]
+
+
+def _says_nothing(case: Case, step: Node) -> bool:
+    """Its pod is gone, or was evicted and lost the states of its containers."""
+    if (pod := case.step_pods.get(step.id)) is None:
+        return case.knows(Kind.POD)
+    return pod.has_ended and not any(each.state == "terminated" and not each.is_init for each in pod.containers)
 
 
 def close_members(case: Case, steps: list[Node], since: datetime, now: datetime) -> Plan:

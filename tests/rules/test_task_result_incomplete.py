@@ -172,3 +172,13 @@ def test_the_open_members_of_a_container_set_whose_pod_is_gone_are_closed_with_i
 
     assert first.body["status"]["nodes"][member["id"]]["phase"] == "Error"
     assert last.body["metadata"]["labels"] == {REPORTED: "true"}
+
+
+def test_so_are_those_of_one_whose_evicted_pod_has_lost_their_states():
+    scene = Scene(KILLED)
+    scene.pod("migrate(0)")["status"] = {"phase": "Failed", "reason": "Evicted", "message": "Low on memory."}
+    member = scene.add_node("main", "Container", "Running", inside=scene.node("migrate(0)"))
+
+    first, _ = scene.diagnosis().stuck[0].remedies[0].writes
+
+    assert first.body["status"]["nodes"][member["id"]]["phase"] == "Error"

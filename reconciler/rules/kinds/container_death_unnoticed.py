@@ -71,8 +71,8 @@ def _abandoned_members(case: Case) -> Iterator[Wait]:
         node = workflow.nodes.get(key)
         # While the report is open, that is what the run waits for.
         is_over = node and node.type == "Pod" and not node.is_live and key not in workflow.unreported
-        if node and is_over and key not in case.step_pods and not case.is_at_work:
-            seen = f'Step "{node.label}" is {node.phase} and its pod is gone, but its containers are still open.'
+        if node and is_over and not case.is_at_work and unblocking.abandoned_members(case, [node]):
+            seen = f'Step "{node.label}" is {node.phase}, and its pod gone or evicted, but its members are open.'
             yield Wait(
                 On.DEAD_CONTAINER, Why(seen), facts.since(case), _FLOOR, seen, "A container set's pod is gone", node
             )

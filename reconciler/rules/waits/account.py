@@ -23,8 +23,7 @@ _WAITS: WeakKeyDictionary[Case, tuple[Wait, ...]] = WeakKeyDictionary()
 
 def waits_of(case: Case) -> tuple[Wait, ...]:
     """They hold no clock time, so they are worked out once for all rules and for the run's sentence."""
-    workflow = case.workflow
-    if workflow.is_over and not case.pods and not workflow.is_deleting:
+    if case.is_at_rest:
         return ()
     if (waits := _WAITS.get(case)) is None:
         waits = _WAITS[case] = tuple(_account(case))
@@ -33,6 +32,8 @@ def waits_of(case: Case) -> tuple[Wait, ...]:
 
 def overdue(case: Case, now: datetime, *kinds: On) -> list[Wait]:
     """The oldest first."""
+    if case.is_at_rest:  # as most of a fleet is, and twenty rules ask
+        return []
     found = [wait for wait in waits_of(case) if wait.on in kinds and wait.is_overdue(now)]
     return sorted(found, key=lambda wait: (wait.since, wait.step)) if len(found) > 1 else found
 
@@ -58,7 +59,10 @@ def _account(case: Case) -> Iterator[Wait]:
 def _of_run(case: Case) -> list[Wait]:
     """What holds the run as a whole."""
     workflow = case.workflow
-    status, since = workflow.status, facts.since(case)
+    status = workflow.status
+    if status.phase == "Running" and workflow.spec.get("suspend") is not True:
+        return []
+    since = facts.since(case)
     if _has_lost_its_status(workflow):
         doubt = f"Its status is missing. {facts.command_for(workflow)} prints the whole object."
         return [Wait(On.UNSEEN, Why(f"{CANNOT_TELL}: its status is missing"), since, doubt=doubt)]
