@@ -25,10 +25,8 @@ def unseen(case: Case, *kinds: Kind) -> Iterator[str]:
     workflow = case.workflow
     for kind in kinds:
         if not case.knows(kind):
-            command = (
-                f"kubectl -n {workflow.namespace or 'NAMESPACE'} get {kind.plural} -l {keys.WORKFLOW}={workflow.name}"
-            )
-            yield f"Its {_NOUNS[kind]} were not seen. `{command}` would settle this."
+            command = kubectl(case, "get", kind.plural, "-l", f"{keys.WORKFLOW}={workflow.name}", "-o", "yaml")
+            yield f"Its {_NOUNS[kind]} were not seen. {command} would settle this."
 
 
 def kubectl(case: Case | None, *words: str) -> str:
