@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import scenarios_pods
 from tests.support.kinds import KINDS
+from tests.support.remedies import Desk
 from tests.support.waiting import until
 
 OLD_AND_NEW = ["v3.5.10", "v4.1.2"]
@@ -81,11 +82,12 @@ def test_it_gets_argo_to_create_a_missing_pod(argo, repair, version):
 
 
 @pytest.mark.parametrize("version", OLD_AND_NEW)
-def test_it_deletes_a_daemon_that_outlives_its_run(argo, repair, version):
+def test_it_deletes_a_daemon_that_outlives_its_run(argo, refloat, version):
     stage = argo(version)
     daemon = scenarios_pods.daemon_ignores_signal(stage)
 
-    repair(stage, "pod-outlives-workflow", "delete-pod")
+    with Desk(refloat, stage.kube) as desk:
+        desk.repair(stage.name, "pod-outlives-workflow", "delete-pod")
     stage.wait_for_end()
 
     assert stage.status()["phase"] == "Succeeded"

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import scenarios_stalled as scenarios
 from tests.support.kubelet import label
+from tests.support.remedies import Desk
 from tests.support.waiting import until
 
 
@@ -12,8 +13,9 @@ def act(refloat):
     """Run a command on the stage's workflow, and return the names of the verified actions."""
 
     def run(stage, *arguments):
-        refloat.use(stage.kube.kubeconfig)
-        done = refloat(*arguments, f"{stage.kube.namespace}/{stage.name}", "--grace", "0s", "--yes")
+        with Desk(refloat, stage.kube) as desk:
+            desk.proxy.clock_offset = 6 * 60  # a pod's times, and a run's creation, cannot be moved back
+            done = refloat(*arguments, f"{stage.kube.namespace}/{stage.name}", "--grace", "0s", "--yes")
         assert done.returncode == 0, done.stdout + done.stderr
         return [row["name"] for row in refloat.rows("action") if row["outcome"] == "verified"]
 
