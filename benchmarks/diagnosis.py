@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reconciler.argo import keys
-from reconciler.argo.inventory import Inventory
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
-from reconciler.config import Settings
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.conf.settings import Settings
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
-from reconciler.rules.why import why_of
+from reconciler.rules.why.why import why_of
 
 Objects = Iterator[tuple[Kind, Json]]
 

@@ -1,9 +1,9 @@
 from channels.routing import ProtocolTypeRouter
 
-from console.assets import serving_assets
-from console.gateway import gateway
-from console.handler import PooledHandler
 from console.live.consumer import LiveConsumer
+from console.server.assets import serving_assets
+from console.server.gateway import gateway
+from console.server.handler import PooledHandler
 
 application = gateway(
     ProtocolTypeRouter({"http": serving_assets(PooledHandler()), "websocket": LiveConsumer.as_asgi()})

@@ -111,7 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         import traceback
 
-        from reconciler.log_format import crash_report
+        from reconciler.conf.log_format import crash_report
 
         print(crash_report(traceback.format_exc()), file=sys.stderr)
         return 2  # Python's own 1 would say that something is stuck
@@ -158,8 +158,8 @@ def _dispatch(arguments: list[str]) -> int:
             f"There is no command {name!r}; " + (f"try `{guess[0]}`." if guess else "see `refloat --help`.")
         )
 
-    from reconciler.config import load_settings
-    from reconciler.database import storage_faults_explained
+    from reconciler.conf.settings import load_settings
+    from reconciler.db.setup import storage_faults_explained
 
     if hasattr(sys.stdout, "reconfigure"):  # under cron the locale may be ASCII
         sys.stdout.reconfigure(errors="replace")

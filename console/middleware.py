@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from console import site
 from console.pages import errors
-from reconciler.engine.readiness import readiness
+from reconciler.monitoring.readiness import readiness
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from console import limits
-from reconciler import log_format
-from reconciler.config import load_settings
-from reconciler.database import DATABASE_FILE, SECRET_KEY_FILE
+from console.server import limits
+from reconciler.conf import log_format
+from reconciler.conf.settings import load_settings
+from reconciler.db.setup import DATABASE_FILE, SECRET_KEY_FILE
 
 REFLOAT = _refloat = load_settings()
 _public = urlsplit(_refloat.public_url)
@@ -53,7 +53,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "OPTIONS": {
             "context_processors": ["django.template.context_processors.request", "console.pages.chrome.context"],
-            "builtins": ["console.pages.filters", "console.pages.links"],
+            "builtins": ["console.templatetags.filters", "console.templatetags.links"],
         },
     }
 ]
@@ -120,7 +120,7 @@ TIME_ZONE = "UTC"
 
 log_format.conceal(*(each.password for each in (_refloat.database_url, _refloat.argo_database_url) if each))
 log_format.conceal(_refloat.oidc_client_secret, urlsplit(_refloat.redis_url).password or "")
-LOGGING_CONFIG = "reconciler.log_format.configure"
+LOGGING_CONFIG = "reconciler.conf.log_format.configure"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from django.db import connection
 
+from reconciler.actions import requests
+from reconciler.actions.runner import execute
 from reconciler.actors import Actor
-from reconciler.config import Settings
-from reconciler.engine import batch_runner, batches, requests
-from reconciler.engine.executor import execute
-from reconciler.engine.policy_file import PolicyFile
-from reconciler.engine.target import Target
+from reconciler.bulk import batches, dispatch
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, Cluster, Workflow
+from reconciler.targets.policy_file import PolicyFile
+from reconciler.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Site:
 
     def start_batch(self, batch: Batch, actor: Actor, count: int | None, reason: str) -> None:
         if batches.confirm(target := self.target_of(batch.cluster), batch, actor, count, reason):
-            batch_runner.start(target, batch, actor)
+            dispatch.start(target, batch, actor)
 
 
 def start(target: Target, request: requests.Request, fingerprint: str | None) -> Action:

@@ -2,36 +2,21 @@ from django.urls import include, path
 
 from console.access import views as access
 from console.api import docs as api_docs
-from console.api.routes import api
+from console.api.base import api
 from console.live.views import socket_only
-from console.pages import (
-    account,
-    actions,
-    audit,
-    automation,
-    bulk,
-    errors,
-    events,
-    fleet,
-    kinds,
-    logs,
-    paste,
-    people,
-    triage,
-    workflow,
-    workflows,
-)
+from console.pages import account, audit, automation, bulk, errors, fleet, help, inspect, people, triage, workflows
+from console.pages.workflow import actions, detail, events, logs
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 
 urlpatterns = [
     path("", triage.page, name="triage"),
     path("workflows/", workflows.page, name="workflows"),
-    path("workflows/<str:namespace>/<str:name>/", workflow.by_name, name="workflow-by-name"),
-    path(_RUN, workflow.page, name="workflow"),
-    path(_RUN + "graph/", workflow.graph, name="workflow-graph"),
-    path(_RUN + "manifest.yaml", workflow.manifest, name="workflow-manifest"),
-    path(_RUN + "dump.json", workflow.dump, name="workflow-dump"),
+    path("workflows/<str:namespace>/<str:name>/", detail.by_name, name="workflow-by-name"),
+    path(_RUN, detail.page, name="workflow"),
+    path(_RUN + "graph/", detail.graph, name="workflow-graph"),
+    path(_RUN + "manifest.yaml", detail.manifest, name="workflow-manifest"),
+    path(_RUN + "dump.json", detail.dump, name="workflow-dump"),
     path(_RUN + "actions/<slug:action>/", actions.dialog, name="workflow-action"),
     path(_RUN, include([*logs.urls, *events.urls])),
     path("bulk/", include(bulk.urls)),
@@ -40,9 +25,9 @@ urlpatterns = [
     path("audit/", include(audit.urls)),
     path("account/", account.page, name="account"),
     path("people/", people.page, name="people"),
-    path("inspect/", paste.page, name="paste"),
-    path("help/", kinds.index, name="kinds"),
-    path("help/<slug:kind>/", kinds.page, name="kind"),
+    path("inspect/", inspect.page, name="paste"),
+    path("help/", help.index, name="kinds"),
+    path("help/<slug:kind>/", help.page, name="kind"),
     *access.urls,
     path("live/", socket_only, name="live"),
     path("static/<path:name>", errors.no_such_asset, name="asset"),  # those that exist never get this far

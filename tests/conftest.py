@@ -1,6 +1,8 @@
 import signal
 
-pytest_plugins = [f"tests.support.{name}" for name in ("fixtures", "commands", "browser", "console", "databases")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("fixtures", "commands", "browser", "console", "databases", "targets")
+]
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

@@ -19,7 +19,7 @@ from benchmarks.fleet.data import Fleet
 from benchmarks.fleet.processes import cpu_seconds, megabytes, p95, run_once
 from benchmarks.fleet.tabs import Tabs
 from benchmarks.running import progress
-from reconciler.cluster.kube import PAGE_SIZE
+from reconciler.cluster.client.kube import PAGE_SIZE
 from reconciler.cluster.reading import SELECTORS, WATCHED
 from tests.support import until
 from tests.support.commands import EXECUTABLE

@@ -19,7 +19,7 @@ from benchmarks.soak import judging
 from benchmarks.soak.cases import RECIPES, make_stuck
 from benchmarks.soak.killing import Slot
 from benchmarks.soak.traffic import Traffic
-from reconciler.rules.rights import ABILITIES
+from reconciler.doctor.rights import ABILITIES
 from tests.support import access, programs
 from tests.support.commands import Refloat
 from tests.support.kinds import KINDS

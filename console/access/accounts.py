@@ -11,11 +11,11 @@ from django.core.exceptions import ValidationError
 
 from console.access.models import GROUP, Binding, Guess, SignInLink, User
 from reconciler.actors import ROLES, Actor, Role
-from reconciler.engine import auditing
+from reconciler.audit import auditing
 from reconciler.errors import RefloatError
 from reconciler.models import exclusive
-from reconciler.names import is_namespace
 from reconciler.policy.authority import NotAllowedError, require_overall_admin
+from reconciler.utils.names import is_namespace
 
 LONGEST_PASSWORD = 1024
 MOST_GROUPS = 1000

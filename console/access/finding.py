@@ -5,7 +5,7 @@ from typing import Any
 from django.http import Http404
 
 from reconciler.actors import Actor
-from reconciler.engine import auditing
+from reconciler.audit import auditing
 from reconciler.models import Workflow
 
 _HIDDEN = "They have no role there."

@@ -13,10 +13,10 @@ from django.urls import get_script_prefix, reverse
 
 from console.access import accounts
 from console.access.models import User
-from reconciler.config import Settings
-from reconciler.extras import require
-from reconciler.phrases import shortened
+from reconciler.conf.extras import require
+from reconciler.conf.settings import Settings
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils.phrases import shortened
 
 log = logging.getLogger(__name__)
 

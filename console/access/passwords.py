@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from console.access.accounts import LONGEST_PASSWORD
 from console.access.models import Guess, User
-from reconciler.durations import format_duration
 from reconciler.models import exclusive
-from reconciler.phrases import storable
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import storable
 
 WINDOW = timedelta(minutes=15)
 MOST_FOR_A_NAME_FROM_AN_ADDRESS = 5

@@ -12,10 +12,10 @@ from django.db import connection
 
 from console.access.models import User
 from reconciler.actors import EVERY_NAMESPACE, Grant, Role
-from reconciler.argo.access import Access, Subject
-from reconciler.engine.target import Target
+from reconciler.argo.objects.rbac import Access, Subject
 from reconciler.errors import RefloatError
 from reconciler.models import Workflow
+from reconciler.targets.target import Target
 
 log = logging.getLogger(__name__)
 

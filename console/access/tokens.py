@@ -10,10 +10,10 @@ from django.utils import timezone
 from console.access.accounts import check_scope
 from console.access.models import Token, User, digest_of
 from reconciler.actors import Actor
-from reconciler.durations import format_duration, given_duration
-from reconciler.engine import auditing
+from reconciler.audit import auditing
 from reconciler.errors import RefloatError
 from reconciler.models import exclusive
+from reconciler.utils.durations import format_duration, given_duration
 
 LONGEST_LIFE = timedelta(days=366)
 MOST_VALID = 100  # of one user

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from console.access import identity, oidc, passwords
 from console.access.middleware import no_role_needed
 from console.access.models import SignInLink, User
-from reconciler.engine import auditing
+from reconciler.audit import auditing
 from reconciler.policy.authority import NotAllowedError
 
 _LOCAL_SESSION = timedelta(days=14)

@@ -10,8 +10,8 @@ from ninja import Field, Router, Schema, Status
 from console.access import accounts, models, passwords, roles, tokens
 from console.api.base import ApiRequest, Body, Limit
 from console.api.schemas import Paged
-from reconciler.engine import auditing
-from reconciler.models.paging import page_of
+from reconciler.audit import auditing
+from reconciler.db.paging import page_of
 from reconciler.policy.authority import NotAllowedError
 
 router = Router()

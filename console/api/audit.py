@@ -9,10 +9,10 @@ from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Limit, answering, parameters_of
 from console.pages.audit import AuditSearch, dump_before, exported
-from reconciler.engine import audit_log
+from reconciler.audit import audit_log
+from reconciler.db.paging import Page, page_of
 from reconciler.models import Action
-from reconciler.models.paging import Page, page_of
-from reconciler.phrases import storable
+from reconciler.utils.phrases import storable
 
 router = Router()
 _FILTERS = {"parameters": parameters_of(AuditSearch)}

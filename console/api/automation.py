@@ -8,12 +8,12 @@ from ninja import Field, Router, Schema
 
 from console import site
 from console.api.base import ApiRequest, Body
-from console.pages import alerts
 from console.pages.automation import policy_for
-from reconciler.durations import given_duration
-from reconciler.engine import handling
-from reconciler.engine.brake_states import Brakes, brakes_of
+from console.services import alerts
+from reconciler.automation import brakes
+from reconciler.automation.brakes import Brakes, brakes_of
 from reconciler.models import Breaker
+from reconciler.utils.durations import given_duration
 
 router = Router()
 
@@ -50,17 +50,17 @@ def get_brakes(request: ApiRequest) -> Brakes:
 
 @router.post("/brakes/pause", response=Brakes)
 def pause(request: ApiRequest, body: PauseRequest) -> Brakes:
-    handling.pause(request.auth, body.reason, given_duration(body.length) if body.length else None)
+    brakes.pause(request.auth, body.reason, given_duration(body.length) if body.length else None)
     return get_brakes(request)
 
 
 @router.delete("/brakes/pause", response=Brakes)
 def unpause(request: ApiRequest) -> Brakes:
-    handling.unpause(request.auth)
+    brakes.unpause(request.auth)
     return get_brakes(request)
 
 
 @router.post("/brakes/breakers/{int:pk}/close", response=Brakes)
 def close_breaker(request: ApiRequest, pk: int) -> Brakes:
-    handling.close_breaker(get_object_or_404(Breaker.objects.visible_to(request.auth), pk=pk), request.auth)
+    brakes.close_breaker(get_object_or_404(Breaker.objects.visible_to(request.auth), pk=pk), request.auth)
     return get_brakes(request)

@@ -13,14 +13,13 @@ from ninja.security import HttpBearer, SessionAuth
 from console.access import identity, roles, tokens
 from console.access.middleware import NO_ROLE, actor_of
 from console.access.models import Token
+from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.requests import ChangedError
 from reconciler.actors import Actor, Door
-from reconciler.cluster.errors import ClusterError
-from reconciler.engine import auditing
-from reconciler.engine.previews import GoneError
-from reconciler.engine.requests import BusyError, ChangedError
-from reconciler.errors import RefloatError
+from reconciler.audit import auditing
+from reconciler.cluster.errors import ClusterError, GoneError
+from reconciler.errors import BusyError, RefloatError
 from reconciler.policy.authority import NotAllowedError
-from reconciler.rules.offers import NotOfferedError
 
 Limit = Annotated[int, Field(ge=1, le=500)]
 _BAD_TOKEN = "This token is unknown, has expired or was revoked; create another."

@@ -11,11 +11,11 @@ from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
 from console.pages import bulk
-from console.search import WorkflowSearch
+from console.services.search import WorkflowSearch
 from reconciler import models
-from reconciler.engine import batches
+from reconciler.bulk import batches
+from reconciler.db.paging import Page, page_of
 from reconciler.errors import RefloatError
-from reconciler.models.paging import Page, page_of
 
 router = Router()
 

@@ -7,9 +7,9 @@ from ninja import Field, Router, Schema
 from console.api import schemas
 from console.api.base import ApiRequest
 from console.pages.chrome import Freshness, freshness_for
-from console.pages.paste import diagnose_dumps
-from console.surveys import overview_for
-from reconciler.engine.overview import Overview
+from console.pages.inspect import diagnose_dumps
+from console.services.fleet import overview_for
+from reconciler.doctor.fleet import Overview
 from reconciler.errors import RefloatError
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.rule import catalogue

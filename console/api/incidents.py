@@ -10,11 +10,11 @@ from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
 from console.pages.incident_trend import DAYS, daily_incidents
-from reconciler.durations import given_duration
-from reconciler.engine import handling
+from reconciler.db.paging import Page, page_of
+from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark
-from reconciler.models.paging import Page, page_of
-from reconciler.phrases import storable
+from reconciler.utils.durations import given_duration
+from reconciler.utils.phrases import storable
 
 router = Router()
 
@@ -76,5 +76,5 @@ def get_incident(request: ApiRequest, pk: int) -> Any:
 def remark(request: ApiRequest, pk: int, body: RemarkRequest) -> Any:
     incident = visible_record(request.auth, body.what, Incident.objects, pk)
     length = given_duration(body.length) if body.length else None
-    handling.remark(incident, request.auth, Remark.What(body.what), body.text, length, body.take_over)
+    remarks.remark(incident, request.auth, Remark.What(body.what), body.text, length, body.take_over)
     return incident

@@ -11,15 +11,15 @@ from console import site
 from console.access.finding import visible_run
 from console.api import schemas
 from console.api.base import ApiRequest, Limit, answering, parameters_of
-from console.pages import events, logs
-from console.pages.runs import load_run
-from console.pages.workflow import masked_dump
-from console.search import WorkflowSearch, problems_in
+from console.pages.workflow import events, logs
+from console.pages.workflow.detail import masked_dump
+from console.services.runs import load_run
+from console.services.search import WorkflowSearch, problems_in
+from reconciler.actions import requests
 from reconciler.cluster.errors import ClusterError
-from reconciler.engine import requests
+from reconciler.db.paging import Page
 from reconciler.errors import RefloatError
 from reconciler.models import Incident, Workflow
-from reconciler.models.paging import Page
 
 router = Router()
 _KEY = Header("", alias="Idempotency-Key", max_length=255, description="Sent again, it answers with the same action.")  # type: ignore[type-arg]

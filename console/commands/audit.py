@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 
 _FILTERS = {
     "person": "whose",
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     open_known_database(settings)
     from console.pages.audit import AuditSearch
-    from reconciler.engine import audit_log
+    from reconciler.audit import audit_log
 
     filters = AuditSearch({name: getattr(options, name) for name in _FILTERS}).filters()
     entries = audit_log.every(shared.local_actor(), filters)

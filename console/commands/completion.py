@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 import argcomplete
 
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:

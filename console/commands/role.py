@@ -10,8 +10,8 @@ from argparse import ArgumentParser, Namespace
 from reconciler.actors import ROLES
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import print_json, say, warn
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 
 

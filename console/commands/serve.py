@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from console.commands.sign_in_link import DEFAULT_PORT, sign_in_url
-from console.server import is_loopback, listen, run_server
+from console.server.daphne import is_loopback, listen, run_server
 from reconciler.actors import Actor, Door
 from reconciler.commands import metrics_listener
 from reconciler.commands import options as shared
 from reconciler.commands.sources import Source, every_source
 from reconciler.commands.starting import watching
 from reconciler.commands.terminal import announce, say, warn
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 
 if TYPE_CHECKING:
-    from reconciler.engine.target import Target
+    from reconciler.targets.target import Target
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 
 if TYPE_CHECKING:
     from console.access.models import User
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     open_database(settings)
     from console.access import accounts
-    from reconciler.engine import auditing
+    from reconciler.audit import auditing
 
     actor = shared.local_actor()
     user = accounts.find(options.user) if options.user else accounts.owner(actor)

@@ -6,8 +6,8 @@ from html import escape
 
 from console.graph.items import PLANNED, Item, Shape
 from console.graph.scene import CELL, Box, Line, Scene
-from reconciler.durations import format_duration
-from reconciler.phrases import count
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import count
 
 PHASES = ("Succeeded", "Running", "Pending", "Failed", "Error", "Skipped", "Omitted", PLANNED)
 _LETTER_WIDTH = 7.0

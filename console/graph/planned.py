@@ -4,10 +4,10 @@ Each gets the ID that its node will have, so that the picture holds still when i
 """
 
 from console.graph.items import Item, Shape
-from reconciler.argo.nodes import name_hash
-from reconciler.argo.templates import dependencies_of, has_exit_hook, rows_of, template_of
-from reconciler.argo.types import Json, mapping, mappings, text
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.nodes import name_hash
+from reconciler.argo.objects.types import Json, mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.templates import dependencies_of, has_exit_hook, rows_of, template_of
 
 
 def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:

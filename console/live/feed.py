@@ -11,8 +11,8 @@ from typing import Any, TypeVar, cast
 from channels.db import database_sync_to_async
 from django.conf import settings
 
-from reconciler.engine import broadcast
 from reconciler.models import Revision, revision
+from reconciler.watch import broadcast
 
 log = logging.getLogger(__name__)
 

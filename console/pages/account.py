@@ -13,9 +13,9 @@ from console.access import accounts, passwords, roles, tokens
 from console.access.middleware import actor_of
 from console.pages.errors import status_for
 from reconciler.actors import ROLES, Actor
-from reconciler.engine import auditing
+from reconciler.audit import auditing
+from reconciler.conf.parsers import words
 from reconciler.errors import RefloatError
-from reconciler.setting_values import words
 
 _MOST_TOKENS = 200
 _LIVES = {"30d": "30 days", "1d": "1 day", "7d": "7 days", "90d": "90 days", "365d": "1 year"}

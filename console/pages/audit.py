@@ -14,10 +14,10 @@ from django.views.decorators.http import require_GET
 from console.access.finding import visible_record
 from console.access.middleware import actor_of
 from console.live.regions import Picture, View, paints, region
-from console.search import MomentField, problems_in, text_field
+from console.services.search import MomentField, problems_in, text_field
 from reconciler.actors import Actor, Role
-from reconciler.engine import audit_log, auditing
-from reconciler.engine.dumping import as_file
+from reconciler.audit import audit_log, auditing
+from reconciler.cluster.dumping import as_file
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch
 from reconciler.models.base import decompress

@@ -15,17 +15,18 @@ from console import site
 from console.access.finding import visible_record
 from console.access.middleware import actor_of
 from console.live.regions import Picture, View, paints, region
-from console.pages import alerts
 from console.pages.errors import status_for
-from console.pages.filters import kind_title, run_url
+from console.services import alerts
+from console.templatetags.filters import kind_title, run_url
 from reconciler.actors import EVERY_NAMESPACE, Actor
-from reconciler.durations import parse_duration
-from reconciler.engine import handling
-from reconciler.engine.brake_states import brakes_of
+from reconciler.automation import brakes
+from reconciler.automation.brakes import brakes_of
 from reconciler.errors import RefloatError
+from reconciler.incidents import remarks
 from reconciler.models import Breaker, Incident, Pause, Remark, Workflow
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.policy.wording import in_words
+from reconciler.utils.durations import parse_duration
 
 _MOST_HISTORY = 10
 _LENGTHS = {"1h": "1 hour", "4h": "4 hours", "12h": "12 hours", "1d": "1 day", "7d": "7 days"}
@@ -55,8 +56,8 @@ def paint(view: View) -> Picture:
     }
     state = {
         "brakes": brakes_of(policy.current, actor),
-        "may_pause": handling.may_pause(actor),
-        "closable": [each.pk for each in Breaker.objects.open() if handling.may_close(actor, each.cluster_id)],
+        "may_pause": brakes.may_pause(actor),
+        "closable": [each.pk for each in Breaker.objects.open() if brakes.may_close(actor, each.cluster_id)],
     }
     return Picture.of(
         region("switches", "automation/switches.html", state),
@@ -81,21 +82,21 @@ def pause(request: HttpRequest) -> HttpResponse:
     form = {"title": "Pause unattended repair", "about": about, "asks": "Why", "needs_text": True}
     lengths = {"": "Until someone ends it"} | _LENGTHS
     return _dialog(
-        request, form | {"lengths": lengths}, lambda text, length: handling.pause(actor_of(request), text, length)
+        request, form | {"lengths": lengths}, lambda text, length: brakes.pause(actor_of(request), text, length)
     )
 
 
 def unpause(request: HttpRequest) -> HttpResponse:
     current = Pause.objects.current()
     about = f"{current.actor} paused it: {current.reason}" if current else "It is not paused any more."
-    return _dialog(request, {"title": "End the pause", "about": about}, lambda *_: handling.unpause(actor_of(request)))
+    return _dialog(request, {"title": "End the pause", "about": about}, lambda *_: brakes.unpause(actor_of(request)))
 
 
 def close_breaker(request: HttpRequest, pk: int) -> HttpResponse:
     breaker = get_object_or_404(Breaker.objects.visible_to(actor := actor_of(request)), pk=pk)
     effect = f"Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
     form = {"title": "Close the breaker", "about": f"{breaker.reason_for(actor)} {effect}"}
-    return _dialog(request, form, lambda *_: handling.close_breaker(breaker, actor))
+    return _dialog(request, form, lambda *_: brakes.close_breaker(breaker, actor))
 
 
 def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
@@ -118,7 +119,7 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
     }
     form |= {"holder": holder, "row": incident.workflow, "back": run_url(incident.workflow)}
     form |= {"lengths": _LENGTHS if what is Remark.What.MUTE else None}
-    return _dialog(request, form, lambda text, length: handling.remark(incident, actor, what, text, length, takes_over))
+    return _dialog(request, form, lambda text, length: remarks.remark(incident, actor, what, text, length, takes_over))
 
 
 @require_http_methods(["GET", "POST"])

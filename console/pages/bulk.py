@@ -13,19 +13,20 @@ from console.access.finding import visible_record
 from console.access.middleware import actor_of
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
-from console.search import WorkflowSearch, problems_in
+from console.services.search import WorkflowSearch, problems_in
+from reconciler.actions.offers import CONTROLS, REPAIR
 from reconciler.actors import Actor
-from reconciler.engine import auditing, batches
-from reconciler.engine.batch_survey import check_size
+from reconciler.audit import auditing
+from reconciler.bulk import batches
+from reconciler.bulk.previews import check_size
+from reconciler.db.paging import CursorError, page_of
 from reconciler.errors import RefloatError
 from reconciler.models import Batch, BatchItem, Workflow
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.models.batch import OUTCOMES, BatchItemQuerySet
-from reconciler.models.paging import CursorError, page_of
 from reconciler.models.workflow import WorkflowQuerySet
-from reconciler.phrases import listed, storable
 from reconciler.policy.authority import READ_ONLY, NotAllowedError
-from reconciler.rules.offers import CONTROLS, REPAIR
+from reconciler.utils.phrases import listed, storable
 
 PAGE_SIZE = 50
 _ROW = "item_"

@@ -12,10 +12,10 @@ from console.access.identity import name_from_proxy
 from console.access.middleware import actor_of
 from console.live.regions import Region, region
 from reconciler.actors import Actor
-from reconciler.argo.kinds import Kind
-from reconciler.engine.target import Target
+from reconciler.argo.objects.kinds import Kind
 from reconciler.models import Breaker, Coverage, Incident, Pause
 from reconciler.models.cluster import CLOCK
+from reconciler.targets.target import Target
 
 
 @dataclass(frozen=True)

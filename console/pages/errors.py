@@ -5,7 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from reconciler.log_format import is_database_fault
+from reconciler.conf.log_format import is_database_fault
 from reconciler.policy.authority import NotAllowedError
 
 

@@ -7,8 +7,8 @@ from django.views.decorators.http import require_GET
 
 from console.access.middleware import actor_of
 from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
-from console.surveys import chosen_target, overview_for
-from reconciler.argo.crons import MOST_MISSED
+from console.services.fleet import chosen_target, overview_for
+from reconciler.argo.fleet.crons import MOST_MISSED
 from reconciler.cluster.errors import ClusterError
 from reconciler.rules.rule import catalogue
 

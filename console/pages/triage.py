@@ -16,7 +16,7 @@ from reconciler.models import Action, Incident, Workflow
 from reconciler.models.incident import IncidentQuerySet
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules.records import FindingRecord
-from reconciler.rules.sentences import CANNOT_TELL
+from reconciler.rules.why.sentences import CANNOT_TELL
 
 _MOST_ROWS = 8
 _MOST_CAUSES = 40

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET
 from console import site
 from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
-from console.search import DEFAULT_SORT, WorkflowSearch
+from console.services.search import DEFAULT_SORT, WorkflowSearch
 from reconciler.actors import Actor
 from reconciler.models import Cluster, Workflow
 

@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
-from reconciler.engine.target import Target
 from reconciler.models import Alert, Breaker, Incident, WorkflowBody
-from reconciler.phrases import count, listed
 from reconciler.plans.plan import Safety
 from reconciler.rules.records import FindingRecord
 from reconciler.rules.rule import catalogue
+from reconciler.targets.target import Target
+from reconciler.utils.phrases import count, listed
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from reconciler.alerts.composing import Composer, ending_of
 from reconciler.alerts.message import STORM, Message
-from reconciler.engine.supervision import roots_of
-from reconciler.engine.target import Target
+from reconciler.automation.supervision import roots_of
 from reconciler.models import Alert, Breaker, Incident, Label, Mention, Revision, exclusive
 from reconciler.models.incident import IncidentQuerySet
 from reconciler.policy.policy import Receiver, Scope
 from reconciler.policy.verdicts import Standing
+from reconciler.targets.target import Target
 
 MOST_SINGLY = 10
 STORM_WINDOW = timedelta(minutes=15)

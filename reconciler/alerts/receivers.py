@@ -7,10 +7,10 @@ from collections.abc import Callable
 from reconciler.alerts import answers
 from reconciler.alerts.answers import Answer
 from reconciler.alerts.message import Message
-from reconciler.config import Settings
-from reconciler.engine.policy_file import PolicyFile
+from reconciler.conf.settings import Settings
 from reconciler.policy.policy import Policy, Receiver
 from reconciler.policy.reading import PolicyError
+from reconciler.targets.policy_file import PolicyFile
 
 
 def checked_policy(settings: Settings) -> PolicyFile:

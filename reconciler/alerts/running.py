@@ -10,11 +10,11 @@ from django.db import connection
 
 from reconciler.alerts import outbox
 from reconciler.alerts.raising import raise_alerts
-from reconciler.engine.daemon import repeat
-from reconciler.engine.target import Target
+from reconciler.db.loops import repeat
 from reconciler.models import Alert, Revision
-from reconciler.phrases import count
 from reconciler.policy.policy import Receiver
+from reconciler.targets.target import Target
+from reconciler.utils.phrases import count
 
 log = logging.getLogger(__name__)
 

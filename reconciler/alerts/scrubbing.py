@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import shortened
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.utils.phrases import shortened
 
 HIDDEN = "•••"
 _LONGEST = 700

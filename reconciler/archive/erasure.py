@@ -8,9 +8,10 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from reconciler.archive import upkeep
-from reconciler.argo import workflow as argo
-from reconciler.argo.decoding import Owner
-from reconciler.engine.storing import NO_PODS
+from reconciler.argo.objects import workflow as argo
+from reconciler.argo.objects.decoding import Owner
+from reconciler.db.paging import page_of
+from reconciler.mirror.storing import NO_PODS
 from reconciler.models import (
     Action,
     Alert,
@@ -24,7 +25,6 @@ from reconciler.models import (
     exclusive,
 )
 from reconciler.models.base import compress
-from reconciler.models.paging import page_of
 from reconciler.models.workflow import WorkflowQuerySet
 
 BATCH = 200

@@ -10,11 +10,11 @@ from django.db import connection
 from django.utils import timezone
 
 from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, prepare
-from reconciler.argo.decoding import UnreadableError
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.decoding import UnreadableError
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.argo_database.archive import Archive, Key, Row
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 
 # The driver holds a row three times over, so one of LARGEST_RUN would break the bound on memory.

@@ -8,14 +8,14 @@ from functools import partial
 
 from django.utils import timezone
 
-from reconciler.argo import workflow as argo
-from reconciler.argo.pods import Pod
-from reconciler.config import Settings
-from reconciler.engine import storing
+from reconciler.argo.objects import workflow as argo
+from reconciler.argo.objects.pods import Pod
+from reconciler.conf.settings import Settings
+from reconciler.mirror import storing
 from reconciler.models import Workflow, WorkflowBody, exclusive
 from reconciler.models.base import decompress
-from reconciler.phrases import shortened
 from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.utils.phrases import shortened
 
 BATCH = 500
 LARGEST_RUN = 64 * 1024 * 1024

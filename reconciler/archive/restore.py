@@ -14,10 +14,10 @@ from reconciler.archive import erasure
 from reconciler.archive.export_lines import Line
 from reconciler.archive.intake import BATCH, Tally
 from reconciler.archive.tables import RUN, TABLES, Table, read_value
-from reconciler.argo.decoding import decode_meta
-from reconciler.argo.pods import Pod
-from reconciler.engine import concealing, storing
+from reconciler.argo.objects.decoding import decode_meta
+from reconciler.argo.objects.pods import Pod
 from reconciler.errors import RefloatError
+from reconciler.mirror import masking, storing
 from reconciler.models import Action, Incident, LogTail, Revision, Workflow, exclusive
 from reconciler.models.base import compress, decompress
 
@@ -140,12 +140,12 @@ class _Restorer:
 
 def _concealed(row: Any) -> Any:
     if isinstance(row, Incident):
-        row.finding = concealing.finding(row.finding)
+        row.finding = masking.finding(row.finding)
     elif isinstance(row, Workflow):
-        row.warnings = row.warnings and list(map(concealing.finding, row.warnings))
-    elif isinstance(row, Action) and concealing.is_on():
+        row.warnings = row.warnings and list(map(masking.finding, row.warnings))
+    elif isinstance(row, Action) and masking.is_on():
         before = row.case_before and msgspec.json.decode(decompress(row.case_before))
-        row.case_before = compress(concealing.dump(before)) if before else None
+        row.case_before = compress(masking.dump(before)) if before else None
         row.writes = erasure.without_bodies(row.writes)
         row.preview |= {"writes": erasure.without_bodies(row.preview["writes"])}
     return row

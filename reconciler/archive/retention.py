@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from reconciler.archive import erasure, upkeep
-from reconciler.config import Retention
+from reconciler.conf.settings import Retention
 from reconciler.models import (
     Action,
     Alert,

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from reconciler.argo.fleet import Fleet
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import Node
-from reconciler.argo.pods import Pod
-from reconciler.argo.resources import GcTask, TaskResult
-from reconciler.argo.types import latest
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.resources import GcTask, TaskResult
+from reconciler.argo.objects.types import latest
+from reconciler.argo.objects.workflow import Workflow
 
 PARTS = (Kind.POD, Kind.TASK_RESULT, Kind.GC_TASK)
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import Any
 
-from reconciler.addresses import DatabaseAddress
+from reconciler.conf.database_urls import DatabaseAddress
+from reconciler.conf.extras import require
 from reconciler.errors import RefloatError
-from reconciler.extras import require
 
 _PURPOSE = "Reading Argo's database"
 _TLS_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")

@@ -4,9 +4,9 @@ import threading
 import time
 from collections import OrderedDict
 
-from reconciler.addresses import DatabaseAddress
-from reconciler.argo.packing import MAX_UNPACKED_BYTES
+from reconciler.argo.objects.packing import MAX_UNPACKED_BYTES
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
+from reconciler.conf.database_urls import DatabaseAddress
 
 _QUERY_SECONDS = 5
 _REST_SECONDS = 15.0

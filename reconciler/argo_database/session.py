@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from reconciler.addresses import POSTGRESQL, DatabaseAddress
 from reconciler.argo_database.drivers import Fault, MySql, Postgres, Rows
+from reconciler.conf.database_urls import POSTGRESQL, DatabaseAddress
 from reconciler.errors import RefloatError
-from reconciler.phrases import quoted, shortened
+from reconciler.utils.phrases import quoted, shortened
 
 _SETTING = "REFLOAT_ARGO_DATABASE_URL"
 _SENTENCES = {

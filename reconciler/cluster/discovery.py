@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from reconciler.argo import keys
-from reconciler.argo.controller import (
+from reconciler.argo.controllers.installations import Controller, controllers_among, is_controller_lease, is_held_by
+from reconciler.argo.controllers.releases import version_of_image
+from reconciler.argo.fleet.controller_config import (
     LEASE_PREFIX,
     STOCK_NAME,
     USUAL_NAMESPACE,
@@ -14,18 +15,17 @@ from reconciler.argo.controller import (
     ControllerConfig,
     is_controller_config,
 )
-from reconciler.argo.decoding import UnreadableError, decode
-from reconciler.argo.deployments import config_name
-from reconciler.argo.fleet import Name
-from reconciler.argo.installations import Controller, controllers_among, is_controller_lease, is_held_by
-from reconciler.argo.kinds import Kind
-from reconciler.argo.releases import version_of_image
-from reconciler.argo.resources import ConfigMap, Plain
-from reconciler.argo.runs import Run
-from reconciler.argo.types import mappings, text
+from reconciler.argo.fleet.deployments import config_name
+from reconciler.argo.fleet.fleet import Name
+from reconciler.argo.fleet.runs import Run
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.decoding import UnreadableError, decode
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.resources import ConfigMap, Plain
+from reconciler.argo.objects.types import mappings, text
 from reconciler.cluster.errors import ForbiddenError
 from reconciler.cluster.interface import Cluster
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 
 T = TypeVar("T")
 

@@ -33,3 +33,7 @@ class ConflictError(ClusterError):
 
 class ExpiredError(TransientError):
     """The server no longer has the history that a watch or a paged list started from."""
+
+
+class GoneError(RefloatError):
+    """The run is not in the cluster."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
 
-from reconciler.argo.access import Access, Subject
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.rbac import Access, Subject
+from reconciler.argo.objects.types import Json
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
 

@@ -9,19 +9,19 @@ from itertools import islice
 
 import msgspec
 
-from reconciler.argo import keys
 from reconciler.argo.case import PARTS, Case
-from reconciler.argo.decoding import as_json
-from reconciler.argo.fleet import Name, template_reference
-from reconciler.argo.inventory import Inventory, parsed
-from reconciler.argo.kinds import Kind
-from reconciler.argo.marker import Marker
-from reconciler.argo.needs import depends_on_other_runs, needs_of
-from reconciler.argo.types import Json
-from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
+from reconciler.argo.fleet.fleet import Name, template_reference
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.decoding import as_json
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
+from reconciler.argo.snapshot.inventory import Inventory, parsed
+from reconciler.argo.snapshot.marker import Marker
+from reconciler.argo.snapshot.needs import depends_on_other_runs, needs_of
+from reconciler.cluster.errors import ClusterError, ForbiddenError, GoneError, TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.lookups import satisfy
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.waits.queues import runs_ahead_of
 
@@ -187,3 +187,14 @@ def _unknown_if_refused() -> Iterator[None]:
         raise
     except ClusterError:
         pass
+
+
+def read_afresh(cluster: Cluster, name: Name, settings: Settings, uid: str = "") -> FreshCase:
+    """With `uid`, a later run of the same name does not count. A deleted run is read for what it has left."""
+    fresh = read_run(cluster, name, uid, settings)
+    place = f"{name[0]}/{name[1]} in cluster {cluster.identity.name}"
+    if fresh is None and not uid:
+        raise GoneError(f"There is no workflow {place}; check the name and the namespace.")
+    if fresh is None:
+        raise GoneError(f"This run of {place} has been deleted, so there is nothing to act on.")
+    return fresh

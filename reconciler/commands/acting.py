@@ -5,22 +5,22 @@ import re
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from reconciler.actions.choosing import Chooser, Copy
+from reconciler.actions.offers import RERUNS, NotStuckError
+from reconciler.actions.previews import Preview, preview_of
 from reconciler.actors import Actor, Door
-from reconciler.argo.fleet import Name
+from reconciler.argo.fleet.fleet import Name
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_case
 from reconciler.commands import options as shared
 from reconciler.commands.bulk import ANY_KIND, act_on_many
 from reconciler.commands.sources import connect
 from reconciler.commands.terminal import ask, progress, say, say_sections
-from reconciler.config import Settings
-from reconciler.database import exists, open_database
-from reconciler.engine.choosing import Chooser, Copy
-from reconciler.engine.previews import Preview, preview_of
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import exists, open_database
 from reconciler.errors import RefloatError
 from reconciler.plans.plan import Safety
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.offers import RERUNS, NotStuckError
 from reconciler.rules.rule import catalogue
 
 
@@ -90,11 +90,11 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
         return 1
 
     open_database(settings)
-    from reconciler.engine import requests
-    from reconciler.engine.executor import execute
-    from reconciler.engine.target import Target
-    from reconciler.engine.verification import settle_abandoned
+    from reconciler.actions import requests
+    from reconciler.actions.runner import execute
+    from reconciler.actions.verification import settle_abandoned
     from reconciler.models import Action
+    from reconciler.targets.target import Target
 
     target = Target.register(cluster, settings, [name[0]], options.grace)
     # An interrupted command would otherwise hold the workflow until a daemon runs.
@@ -122,8 +122,8 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
 def _record_refusal(cluster: Cluster, settings: Settings, actor: Actor, shown: Preview, reason: str) -> None:
     if exists(settings):
         open_database(settings)
-        from reconciler.engine import auditing
-        from reconciler.engine.target import Target
+        from reconciler.audit import auditing
+        from reconciler.targets.target import Target
 
         place = auditing.Place(
             Target.register(cluster, settings).cluster_id, shown.namespace, shown.workflow, shown.uid
@@ -136,10 +136,10 @@ def _find_copy(cluster: Cluster, options: Namespace, settings: Settings, name: N
     if not options.reaches_archive or not exists(settings):
         return None
     open_database(settings)
-    from reconciler.engine import copies
-    from reconciler.engine.target import Target
+    from reconciler.actions import choosing
+    from reconciler.targets.target import Target
 
-    return copies.find(Target.register(cluster, settings), name, uid)
+    return choosing.find(Target.register(cluster, settings), name, uid)
 
 
 def _print(shown: Preview, problem: str) -> None:

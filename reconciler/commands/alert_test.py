@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from reconciler.alerts.message import TEST, Message
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
+from reconciler.utils.phrases import listed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

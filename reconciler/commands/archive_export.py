@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.commands.terminal import progress_bar, say
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import count
+from reconciler.utils.phrases import count
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from reconciler.commands import options as shared
 from reconciler.commands.sources import connect
 from reconciler.commands.terminal import print_json, progress_bar, say, warn
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import count
+from reconciler.utils.phrases import count
 
 if TYPE_CHECKING:
     from reconciler.archive.intake import Tally

@@ -8,9 +8,9 @@ from dataclasses import asdict
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import print_json, progress, say, warn
-from reconciler.config import Settings
-from reconciler.database import open_database
-from reconciler.phrases import count
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
+from reconciler.utils.phrases import count
 
 
 def add_arguments(parser: ArgumentParser) -> None:

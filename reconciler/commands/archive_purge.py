@@ -8,10 +8,10 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import ask, progress_bar, say
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import count, listed
+from reconciler.utils.phrases import count, listed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

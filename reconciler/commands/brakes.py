@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import print_json, say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
-from reconciler.engine.policy_file import PolicyFile
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 from reconciler.plans.writes import timestamp
+from reconciler.targets.policy_file import PolicyFile
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, settings: Settings) -> int:
     open_known_database(settings)
-    from reconciler.engine.brake_states import brakes_of
+    from reconciler.automation.brakes import brakes_of
 
     brakes = brakes_of(PolicyFile(settings).current, shared.local_actor())
     if options.output == "json":

@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
+from reconciler.automation import brakes
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
+from reconciler.utils.phrases import listed
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,7 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, settings: Settings) -> int:
     open_known_database(settings)
-    from reconciler.engine import handling
     from reconciler.models import Breaker
 
     opened = list(Breaker.objects.open().select_related("cluster"))
@@ -27,6 +27,6 @@ def run(options: Namespace, settings: Settings) -> int:
         raise RefloatError(f"No such breaker is open; {f'those for {others} are' if others else 'none is'}.")
     if len(chosen) > 1:
         raise RefloatError(f"It is open in {listed(each.cluster.name for each in chosen)}; name one with --cluster.")
-    handling.close_breaker(chosen[0], shared.local_actor())
+    brakes.close_breaker(chosen[0], shared.local_actor())
     say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
     return 0

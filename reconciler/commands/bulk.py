@@ -5,18 +5,18 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from reconciler.actors import Actor, Door
-from reconciler.argo.selectors import parse_selector
+from reconciler.bulk.previews import Survey, check_size, entries_for
+from reconciler.bulk.summary import Group, Summary, summarise
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_all
 from reconciler.commands.sources import connect
 from reconciler.commands.terminal import ask, progress, say, say_sections, warn
-from reconciler.config import Settings
-from reconciler.database import open_database
-from reconciler.engine.batch_summary import Group, Summary, summarise
-from reconciler.engine.batch_survey import Survey, check_size, entries_for
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import count, listed
 from reconciler.rules.diagnosis import diagnose
+from reconciler.utils.phrases import count, listed
+from reconciler.utils.selectors import parse_selector
 
 if TYPE_CHECKING:
     from threading import Event
@@ -49,16 +49,17 @@ def act_on_many(options: Namespace, settings: Settings, action: str, argument: s
         return 1
 
     open_database(settings)
-    from reconciler.engine import batch_runner, batches
-    from reconciler.engine.target import Target
-    from reconciler.engine.verification import settle_abandoned
+    from reconciler.actions.verification import settle_abandoned
+    from reconciler.bulk import batches, dispatch
+    from reconciler.targets.target import Target
 
     target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
+    batches.end_abandoned()
     settle_abandoned(target, leaves_events=not options.dry_run)
     batch = batches.freeze(target, actor, survey)
     batches.confirm(target, batch, actor, summary.size, options.reason)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    was_interrupted = _follow(batch, actor, batch_runner.start(target, batch, actor))
+    was_interrupted = _follow(batch, actor, dispatch.start(target, batch, actor))
     worked = _report(batch)
     return 130 if was_interrupted else int(bool(refusals) or not worked)
 
@@ -113,7 +114,7 @@ def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:
     """Wait for the batch to end. True if Ctrl-C cancelled it."""
     from django.db import connection
 
-    from reconciler.engine.batches import cancel
+    from reconciler.bulk.batches import cancel
 
     try:
         say(f"Started {batch}. Ctrl-C cancels what has not begun.")

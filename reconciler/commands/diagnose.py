@@ -6,13 +6,13 @@ Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
-from reconciler.argo.kinds import Kind
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.commands import options as shared
 from reconciler.commands.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.commands.sources import one_source
 from reconciler.commands.terminal import print_json, progress, say, warn
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 from reconciler.rules.diagnosis import Diagnosis, diagnose_all
 from reconciler.rules.finding import Finding
@@ -77,7 +77,7 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
 
 def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis]]:
     from reconciler.cluster.reading import Reading, read_all
-    from reconciler.engine.second_look import with_second_look
+    from reconciler.cluster.second_look import with_second_look
 
     def judge(reading: Reading) -> list[Diagnosis]:
         return diagnose_all(reading.inventory, options.at or cluster.now(), options.grace)

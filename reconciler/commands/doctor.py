@@ -10,9 +10,9 @@ from reconciler.alerts.receivers import checked_policy
 from reconciler.commands import options as shared
 from reconciler.commands.sources import one_source
 from reconciler.commands.terminal import print_json, progress, say, warn
-from reconciler.config import Settings
-from reconciler.engine.checkup import Checkup, ControllerReport, check_up
-from reconciler.engine.survey import take_survey
+from reconciler.conf.settings import Settings
+from reconciler.doctor.reading import take_survey
+from reconciler.doctor.report import Checkup, ControllerReport, check_up
 from reconciler.policy.wording import in_words
 
 _ATTENTION = "bold red"

@@ -7,10 +7,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
+from reconciler.cluster.dumping import dump_of
 from reconciler.commands import options as shared
 from reconciler.commands.sources import connect
-from reconciler.config import Settings
-from reconciler.engine.dumping import dump_of
+from reconciler.conf.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from reconciler.argo.types import Json
+from reconciler.argo.objects.types import Json
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import print_json, say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 from reconciler.plans.writes import timestamp
 
 if TYPE_CHECKING:

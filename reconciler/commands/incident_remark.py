@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
 from reconciler.plans.writes import timestamp
+from reconciler.utils.phrases import listed
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def run(options: Namespace, settings: Settings) -> int:
     if not (namespace and name and options.workflow.isprintable()):
         raise RefloatError(f"{options.workflow!r} is not a workflow's name; write NAMESPACE/NAME.")
     open_known_database(settings)
-    from reconciler.engine import handling
+    from reconciler.incidents import remarks
     from reconciler.models import Incident, Remark
 
     roots = Incident.objects.roots().filter(namespace=namespace, workflow__name=name).select_related("cluster")
@@ -42,6 +42,6 @@ def run(options: Namespace, settings: Settings) -> int:
     if len({each.cluster_id for each in found}) > 1:
         raise RefloatError(f"It is stuck in {listed(each.cluster.name for each in found)}; name one with --cluster.")
     what = Remark.What(options.what)
-    made = handling.remark(found[0], shared.local_actor(), what, options.text, options.length, options.take_over)
+    made = remarks.remark(found[0], shared.local_actor(), what, options.text, options.length, options.take_over)
     say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))
     return 0

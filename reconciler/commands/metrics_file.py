@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from reconciler.commands.terminal import warn
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 
 
@@ -27,14 +27,14 @@ def with_metrics_file(path: Path, settings: Settings, one_pass: Callable[[], int
 
 
 def _text(settings: Settings, status: int) -> bytes:
-    from reconciler.engine.gauges import as_text, gauge
+    from reconciler.monitoring.gauges import as_text, gauge
 
     try:
         open_database(settings)  # the pass may not have got that far
     except RefloatError:
         found = [gauge("refloat_database_up", {(): 0})]
     else:
-        from reconciler.engine.metrics import collect
+        from reconciler.monitoring.metrics import collect
 
         found = collect()
     return as_text([*found, gauge("refloat_pass_exit_status", {(): status})])

@@ -16,7 +16,7 @@ from reconciler.commands.terminal import announce
 from reconciler.errors import RefloatError
 
 if TYPE_CHECKING:
-    from reconciler.engine.target import Target
+    from reconciler.targets.target import Target
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        from reconciler.engine.gauges import CONTENT_TYPE
+        from reconciler.monitoring.gauges import CONTENT_TYPE
 
         status, body = self._answer(self.path.partition("?")[0])
         self.send_response_only(status)
@@ -87,8 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, path: str) -> tuple[int, bytes]:
         from django.db import connection
 
-        from reconciler.engine import gauges, metrics
-        from reconciler.engine.readiness import readiness
+        from reconciler.monitoring import gauges, metrics
+        from reconciler.monitoring.readiness import readiness
 
         if path == "/healthz":
             return 200, b"ok\n"

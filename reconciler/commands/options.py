@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from reconciler.actors import Actor, Door
-from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
-from reconciler.names import is_namespace, is_object_name
+from reconciler.utils.durations import parse_duration
+from reconciler.utils.names import is_namespace, is_object_name
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster

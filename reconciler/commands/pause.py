@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from reconciler.automation import brakes
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 from reconciler.plans.writes import timestamp
 
 
@@ -17,9 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, settings: Settings) -> int:
     open_known_database(settings)
-    from reconciler.engine import handling
 
-    pause = handling.pause(shared.local_actor(), options.reason, options.length)
+    pause = brakes.pause(shared.local_actor(), options.reason, options.length)
     until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
     say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")
     return 0

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler.alerts.receivers import checked_policy
-from reconciler.argo.types import Json
-from reconciler.background import in_background
+from reconciler.argo.objects.types import Json
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_all
 from reconciler.commands import metrics_listener
@@ -26,11 +25,12 @@ from reconciler.commands.report import Report, notes_on, repair_flags
 from reconciler.commands.sources import Source, every_source
 from reconciler.commands.starting import most_repairs, refuse_a_stranger, watching
 from reconciler.commands.terminal import announce, print_json, progress, say, warn
-from reconciler.config import Settings
-from reconciler.database import open_database
-from reconciler.engine.policy_file import PolicyFile
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
+from reconciler.targets.policy_file import PolicyFile
+from reconciler.utils.background import in_background
+from reconciler.utils.phrases import listed
 
 if TYPE_CHECKING:
     from reconciler.models import Action
@@ -103,8 +103,8 @@ def _pass_over(
     from django.db import connection
 
     from reconciler.alerts.running import alert_once
-    from reconciler.engine.passes import run_pass
-    from reconciler.engine.target import Target
+    from reconciler.reconcile.passes import run_pass
+    from reconciler.targets.target import Target
 
     cluster, most = source.cluster, most_repairs(options)
     with closing(connection):

@@ -7,10 +7,10 @@ Exit status: 0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 c
 
 from argparse import ArgumentParser, Namespace
 
+from reconciler.actions.offers import CONTROLS, REPAIR
 from reconciler.commands import acting
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
-from reconciler.rules.offers import CONTROLS, REPAIR
 
 
 def add_arguments(parser: ArgumentParser) -> None:

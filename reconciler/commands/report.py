@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from reconciler.argo.inventory import Inventory
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.snapshot.inventory import Inventory
 from reconciler.commands.terminal import print_table, say
-from reconciler.durations import format_duration
-from reconciler.phrases import count, listed
 from reconciler.plans.plan import Safety
 from reconciler.plans.writes import timestamp
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import count, listed
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
@@ -139,7 +139,7 @@ def notes_on(inventory: Inventory, gaps: Mapping[Kind, str], cluster: "Cluster")
     unreadable = {(Kind.WORKFLOW, name): each.problem for name, each in inventory.workflows.items() if each.problem}
     for (kind, name), problem in (unreadable | inventory.unreadable).items():
         notes.append(f"{kind} {'/'.join(filter(None, name))} cannot be read ({problem}).")
-    from reconciler.engine.offloading import why_nodes_are_unknown  # `diagnose FILE` has no need of it
+    from reconciler.cluster.offloading import why_nodes_are_unknown  # `diagnose FILE` has no need of it
 
     return notes + notes_on_nodes(inventory.workflows.values(), partial(why_nodes_are_unknown, cluster))
 

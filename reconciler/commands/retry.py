@@ -6,8 +6,8 @@ Exit status: 0 Argo took it up, 1 it was not seen to, 2 could not look or write.
 from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import acting
-from reconciler.config import Settings
-from reconciler.plans import retrying
+from reconciler.conf.settings import Settings
+from reconciler.plans.reruns import retrying
 
 
 def add_arguments(parser: ArgumentParser) -> None:

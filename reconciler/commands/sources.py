@@ -4,10 +4,10 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from reconciler.config import Settings
+from reconciler.conf.parsers import NamedCluster
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
-from reconciler.setting_values import NamedCluster
+from reconciler.utils.phrases import listed
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
@@ -65,11 +65,11 @@ def _named(named: NamedCluster, settings: Settings, is_one_of_many: bool) -> "Cl
 
 
 def _cluster(context: str | None, settings: Settings, is_one_of_many: bool = False) -> "Cluster":
-    from reconciler.cluster.kube import KubeCluster  # the client is slow to import
+    from reconciler.cluster.client.kube import KubeCluster  # the client is slow to import
 
     cluster = KubeCluster(context, settings, is_one_of_many)
     if not settings.argo_database_url:
         return cluster
-    from reconciler.engine.offloading import ClusterWithNodes
+    from reconciler.cluster.offloading import ClusterWithNodes
 
     return ClusterWithNodes(cluster, settings.argo_database_url, settings)

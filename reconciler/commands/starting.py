@@ -9,20 +9,20 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from reconciler.alerts.receivers import checked_policy
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import check_namespace
 from reconciler.commands.metrics_listener import serving_metrics
 from reconciler.commands.sources import Source
 from reconciler.commands.terminal import warn
-from reconciler.config import Settings
-from reconciler.database import open_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.phrases import listed
+from reconciler.utils.phrases import listed
 
 if TYPE_CHECKING:
-    from reconciler.engine.target import Target
+    from reconciler.targets.target import Target
 
 _TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries
 _YOUNG_OBJECTS = 5_000  # a collection stops every thread, and takes 20 ms at the 50,000 that suit a command
@@ -34,9 +34,9 @@ def watching(sources: Sequence[Source], options: Namespace, settings: Settings) 
     open_database(settings)
     from reconciler.alerts.running import alerting
     from reconciler.archive.retention import housekeeping
-    from reconciler.engine.broadcast import broadcasting
-    from reconciler.engine.daemon import running
-    from reconciler.engine.target import Target
+    from reconciler.reconcile.daemon import running
+    from reconciler.targets.target import Target
+    from reconciler.watch.broadcast import broadcasting
 
     if len(sources) == 1:  # of several, one that fails shows as stale, and holds up no other
         refuse_a_stranger(sources[0].cluster, options, settings)

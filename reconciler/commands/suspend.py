@@ -6,7 +6,7 @@ Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
 from argparse import ArgumentParser, Namespace
 
 from reconciler.commands import acting
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:

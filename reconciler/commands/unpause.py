@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from reconciler.automation import brakes
 from reconciler.commands import options as shared
 from reconciler.commands.terminal import say
-from reconciler.config import Settings
-from reconciler.database import open_known_database
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,7 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, settings: Settings) -> int:
     open_known_database(settings)
-    from reconciler.engine import handling
 
-    say("Unattended repair goes on." if handling.unpause(shared.local_actor()) else "It was not paused.")
+    say("Unattended repair goes on." if brakes.unpause(shared.local_actor()) else "It was not paused.")
     return 0

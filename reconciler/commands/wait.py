@@ -10,15 +10,15 @@ from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 from time import monotonic
 
-from reconciler.argo.fleet import Name
+from reconciler.argo.fleet.fleet import Name
+from reconciler.cluster.reading import read_afresh
+from reconciler.cluster.waiting import Ending, Verdict, wait_for
 from reconciler.commands import options as shared
 from reconciler.commands.sources import connect
 from reconciler.commands.terminal import say, warn
-from reconciler.config import Settings
-from reconciler.durations import format_duration
-from reconciler.engine.previews import read_afresh
-from reconciler.engine.waiting import Ending, Verdict, wait_for
+from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
+from reconciler.utils.durations import format_duration
 
 DEFAULT_STUCK_FOR = timedelta(minutes=10)
 

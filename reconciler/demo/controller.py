@@ -4,9 +4,9 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.controller import LEASE_PREFIX, USUAL_NAMESPACE
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
+from reconciler.argo.fleet.controller_config import LEASE_PREFIX, USUAL_NAMESPACE
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
 from reconciler.demo.store import Key
 from reconciler.plans.writes import timestamp
 

@@ -7,10 +7,10 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import name_hash
-from reconciler.argo.packing import pack
-from reconciler.argo.types import Json, mapping
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import name_hash
+from reconciler.argo.objects.packing import pack
+from reconciler.argo.objects.types import Json, mapping
 from reconciler.demo.tape import ZERO, Tape
 from reconciler.plans.writes import timestamp
 

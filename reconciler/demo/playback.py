@@ -3,8 +3,8 @@
 from collections import deque
 from datetime import datetime, timedelta
 
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
 from reconciler.demo.dubbing import Dubbing
 from reconciler.demo.store import Key, Store
 from reconciler.demo.tape import OPENING, Frame, Tape, patched

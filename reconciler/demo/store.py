@@ -6,8 +6,8 @@ from itertools import takewhile
 
 import msgspec
 
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
 from reconciler.cluster.errors import ExpiredError
 from reconciler.cluster.interface import Event
 

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 import msgspec
 
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import Json
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
 
 ZERO = datetime(2025, 1, 1, tzinfo=UTC)  # on every tape, the opening ends here and actions come after
 OPENING: tuple[str, ...] = ()

@@ -5,14 +5,14 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.inventory import Inventory
-from reconciler.argo.kinds import Kind
-from reconciler.argo.marker import FORMAT, KIND, Marker
-from reconciler.argo.types import Json, mapping, text
-from reconciler.config import Settings
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json, mapping, text
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker
+from reconciler.conf.settings import Settings
 from reconciler.dumps.errors import DumpError
 from reconciler.dumps.reader import Dump
-from reconciler.phrases import listed
+from reconciler.utils.phrases import listed
 
 _KINDS = {kind.lower(): kind for kind in Kind}
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 from django.db import models
 
-from reconciler.models.upserting import upsert
+from reconciler.db.upsert import upsert
 
 
 class LabelSetQuerySet(models.QuerySet["LabelSet"]):

@@ -7,19 +7,19 @@ from django.db.models import Case, Exists, OuterRef, When
 from django.db.models.functions import Cast
 
 from reconciler.actors import Actor
-from reconciler.argo import workflow as argo
-from reconciler.argo.decoding import Meta, decode_meta
-from reconciler.argo.nodes import TERMINAL
-from reconciler.argo.pods import Pod
-from reconciler.argo.selectors import Term
+from reconciler.argo.objects import workflow as argo
+from reconciler.argo.objects.decoding import Meta, decode_meta
+from reconciler.argo.objects.nodes import TERMINAL
+from reconciler.argo.objects.pods import Pod
+from reconciler.db.transactions import exclusive
 from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.revision import Revision
-from reconciler.models.writing import exclusive
-from reconciler.phrases import storable
 from reconciler.rules.records import FindingRecord, as_seen_by
-from reconciler.rules.why import Why
+from reconciler.rules.why.sentences import Why
+from reconciler.utils.phrases import storable
+from reconciler.utils.selectors import Term
 
 UNFINISHED = -1
 BY_RETENTION = "the retention settings"

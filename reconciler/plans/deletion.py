@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from reconciler.argo import keys
-from reconciler.argo.artifacts import uncollected, uses_collection
+from reconciler.argo.analysis.artifacts import uncollected, uses_collection
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.types import mapping, mappings, text
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import quoted
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.plans import outlook, writes
 from reconciler.plans.goals import Goes
 from reconciler.plans.plan import Plan
+from reconciler.utils.phrases import quoted
 
 
 def why_no_delete(workflow: Workflow) -> str:

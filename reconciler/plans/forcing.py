@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from reconciler.argo import keys
-from reconciler.argo.artifacts import steps_with_unrecorded_artifacts
+from reconciler.argo.analysis.artifacts import steps_with_unrecorded_artifacts
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.templates import call_of, has_exit_hook
-from reconciler.argo.types import mapping, mappings, text
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import count, listed, quoted
-from reconciler.plans import closing, outlook
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.templates import call_of, has_exit_hook
+from reconciler.plans import outlook
 from reconciler.plans.goals import Completes
 from reconciler.plans.plan import Plan
+from reconciler.plans.remedies import closing
 from reconciler.plans.writes import merge, nodes_patch
+from reconciler.utils.phrases import count, listed, quoted
 
 NAME = "force-finish"
 

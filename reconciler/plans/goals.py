@@ -9,14 +9,14 @@ from collections.abc import Iterable
 
 import msgspec
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.hosts import READY, host_of
-from reconciler.argo.kinds import Kind
-from reconciler.argo.pods import Pod
-from reconciler.argo.types import Json
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import listed
+from reconciler.argo.fleet.kube_nodes import READY, host_of
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.types import Json
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.utils.phrases import listed
 
 SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one repeats
 

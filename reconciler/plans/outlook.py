@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.artifacts import uncollected
-from reconciler.argo.blocking import retry_of
+from reconciler.argo.analysis.artifacts import uncollected
 from reconciler.argo.case import Case
-from reconciler.argo.fates import doomed_calls
-from reconciler.argo.nodes import BAD, Node
-from reconciler.argo.retries import Retries
-from reconciler.argo.templates import call_name, calls_in, has_exit_hook, template_of
-from reconciler.argo.types import mapping, text
-from reconciler.argo.workflow import Workflow
-from reconciler.durations import format_duration
-from reconciler.phrases import count, listed, quoted
+from reconciler.argo.objects.nodes import BAD, Node
+from reconciler.argo.objects.types import mapping, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.blocking import retry_of
+from reconciler.argo.spec.doomed import doomed_calls
+from reconciler.argo.spec.retries import Retries
+from reconciler.argo.spec.templates import call_name, calls_in, has_exit_hook, template_of
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import count, listed, quoted
 
 _TTLS = {"secondsAfterCompletion": "ends", "secondsAfterSuccess": "succeeds", "secondsAfterFailure": "fails"}
 _MOST_RETRIES = 5

@@ -1,11 +1,11 @@
 """What must be seen of pods before a plan counts as having worked."""
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.pods import Pod
-from reconciler.phrases import listed
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.pods import Pod
 from reconciler.plans.goals import Goal, on_lost_nodes
+from reconciler.utils.phrases import listed
 
 
 class PodsGo(Goal, frozen=True):

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.decoding import Meta
-from reconciler.argo.kinds import Kind
-from reconciler.argo.packing import pack, unpack
-from reconciler.argo.types import Json, mapping
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.decoding import Meta
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.packing import pack, unpack
+from reconciler.argo.objects.types import Json, mapping
+from reconciler.argo.objects.workflow import Workflow
 
 
 class Method(StrEnum):

@@ -6,9 +6,9 @@ from datetime import timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from reconciler.argo.decoding import Meta
-from reconciler.argo.keys import EXEMPT
-from reconciler.argo.selectors import Term
+from reconciler.argo.objects.decoding import Meta
+from reconciler.argo.objects.keys import EXEMPT
+from reconciler.utils.selectors import Term
 
 
 class Stance(StrEnum):

@@ -9,12 +9,12 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from reconciler.argo.selectors import SelectorError, Term, parse_selector
-from reconciler.durations import parse_duration
 from reconciler.errors import RefloatError
-from reconciler.phrases import shortened
 from reconciler.policy.policy import BreakerLimits, Budgets, Clause, Policy, Receiver, Scope, Stance
 from reconciler.rules.rule import catalogue
+from reconciler.utils.durations import parse_duration
+from reconciler.utils.phrases import shortened
+from reconciler.utils.selectors import SelectorError, Term, parse_selector
 
 Parsers = Mapping[str, Callable[[Any], Any]]
 _MOST = 1_000_000

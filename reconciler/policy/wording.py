@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from reconciler.argo.selectors import Term
-from reconciler.durations import format_duration
-from reconciler.phrases import count, listed
 from reconciler.policy.policy import Clause, Policy, Scope, Stance
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import count, listed
+from reconciler.utils.selectors import Term
 
 _STANCES = {Stance.IGNORE: "ignore it", Stance.REPORT: "only report it", Stance.REPAIR: "run a safe remedy"}
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.fleet import Fleet
-from reconciler.argo.pods import Pod
-from reconciler.argo.workflow import Workflow
-from reconciler.config import Settings
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.conf.settings import Settings
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from reconciler.argo.case import Case
-from reconciler.argo.fleet import Name
-from reconciler.argo.inventory import Inventory
-from reconciler.argo.needs import depends_on_other_runs
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.fleet.fleet import Name
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo.snapshot.needs import depends_on_other_runs
 from reconciler.plans.offloaded import within_reach
 from reconciler.rules.finding import Evidence, Finding
 from reconciler.rules.rule import catalogue

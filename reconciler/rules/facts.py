@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from reconciler.argo import keys
+from reconciler.argo.analysis.reports import OpenReport
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.reports import OpenReport
-from reconciler.argo.types import latest
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import latest
+from reconciler.argo.objects.workflow import Workflow
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_STEPS = 5

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from reconciler.argo.case import Case
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.rules import kinds
 from reconciler.rules.finding import Finding
 

@@ -1,9 +1,9 @@
 import pytest
 
 from console import site
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.demo import DemoCluster
-from reconciler.engine.target import Target
+from reconciler.targets.target import Target
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from reconciler.actors import Actor, Door
 from reconciler.archive.retention import prune
-from reconciler.config import Retention
-from reconciler.engine import auditing
+from reconciler.audit import auditing
+from reconciler.conf.settings import Retention
 from reconciler.models import Action, Occurrence
 from tests.support import until
 from tests.support.console import client_of, user_with

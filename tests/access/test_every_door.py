@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from console.access import tokens
 from console.access.models import Binding
-from console.api.routes import api
+from console.api.base import api
 from console.live.regions import PAINTERS
 from reconciler.actors import Actor, Door
-from reconciler.engine import batches
+from reconciler.bulk import batches
 from reconciler.models import Action, Batch, Breaker, Incident, Occurrence, Workflow
 from tests.support import recordings, until
 from tests.support.console import client_of, user_with

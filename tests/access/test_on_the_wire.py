@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import websocket
 
-from console.limits import LARGEST_BODY, LARGEST_DUMP, LARGEST_SOCKET_MESSAGE
+from console.server.limits import LARGEST_BODY, LARGEST_DUMP, LARGEST_SOCKET_MESSAGE
 from tests.support import recordings, until
 from tests.support.browser import Console
 from tests.support.commands import Refloat

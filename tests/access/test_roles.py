@@ -5,9 +5,9 @@ import pytest
 from console.access import accounts
 from console.access.models import Binding
 from console.access.roles import actor_for
+from reconciler.actions.requests import Request, submit
+from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
-from reconciler.engine.executor import execute
-from reconciler.engine.requests import Request, submit
 from reconciler.models import Action, Cluster, Incident, Occurrence, Workflow
 from reconciler.policy.reading import parse_policy
 from tests.support import until

@@ -4,11 +4,11 @@ import pytest
 
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
-from reconciler.cluster.kube import KubeCluster
+from reconciler.cluster.client.kube import KubeCluster
 from reconciler.cluster.reading import read_all
-from reconciler.config import Settings
-from reconciler.engine.passes import run_pass
-from reconciler.engine.target import Target
+from reconciler.conf.settings import Settings
+from reconciler.reconcile.passes import run_pass
+from reconciler.targets.target import Target
 from tests.support.receivers import Hooks, Mailbox
 
 

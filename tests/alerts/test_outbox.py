@@ -7,7 +7,7 @@ from django.db.models import F
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from console.pages.alerts import context
+from console.services.alerts import context
 from console.site import Site, open_site
 from reconciler.actors import Actor, Door, Grant, Role
 from reconciler.alerts import outbox
@@ -70,7 +70,7 @@ def test_a_pass_gives_up_on_a_receiver_that_hangs(cron, kube, hooks, monkeypatch
 
 
 def test_in_a_daemon_a_receiver_that_hangs_holds_up_no_other(cron, kube, hooks, monkeypatch):
-    monkeypatch.setattr("reconciler.engine.daemon._TICK_SECONDS", 0.05)
+    monkeypatch.setattr("reconciler.db.loops._TICK_SECONDS", 0.05)
     monkeypatch.setattr("reconciler.alerts.answers.TIMEOUT_SECONDS", 60)
     monkeypatch.setattr("reconciler.alerts.posting.TIMEOUT_SECONDS", 60)
     cron.policy = hooks.table("slow") + cron.policy

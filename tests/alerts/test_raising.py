@@ -17,7 +17,8 @@ from reconciler.archive.export import export
 from reconciler.archive.export_lines import lines_of
 from reconciler.archive.intake import Tally
 from reconciler.archive.restore import restore
-from reconciler.engine import handling
+from reconciler.automation import brakes
+from reconciler.incidents import remarks
 from reconciler.models import Action, Alert, Breaker, Incident, Mention, Remark, Workflow
 from reconciler.rules.rule import catalogue
 from tests.support.held import hold
@@ -48,7 +49,7 @@ def test_nobody_is_told_of_what_the_policy_repairs_unless_it_is_held_back(cron, 
     hold(kube, 2)
     cron(most_repairs=1)
     assert (Incident.objects.roots().get().standing, hooks.told("ops")) == ("due", [])
-    handling.pause(ANA, "an upgrade")
+    brakes.pause(ANA, "an upgrade")
     cron(most_repairs=1)
     assert [each["reason"] for each in hooks.bodies("ops")] == ["Held back: ana has paused unattended repair."]
 
@@ -59,8 +60,8 @@ def test_acknowledged_muted_ignored_and_unjudged_ones_are_neither_opened_nor_end
     cron.policy += '[[rule]]\nselector = "noise"\naction = "ignore"\n'
     target = cron.look()
     incidents = Incident.objects.order_by("workflow__name")
-    handling.remark(incidents[0], ANA, Remark.What.ACKNOWLEDGE)
-    handling.remark(incidents[1], ANA, Remark.What.MUTE, length=timedelta(hours=1))
+    remarks.remark(incidents[0], ANA, Remark.What.ACKNOWLEDGE)
+    remarks.remark(incidents[1], ANA, Remark.What.MUTE, length=timedelta(hours=1))
     incidents.filter(workflow__name="held-3").update(standing="")
     alert_once(target)
     cron.free(*(f"held-{index}" for index in range(4)))
@@ -131,7 +132,7 @@ def test_a_breaker_is_told_to_those_whose_incidents_it_holds(cron, kube, hooks):
     hold(kube, 11)
     cron(most_repairs=25)
     cron(most_repairs=25)
-    handling.close_breaker(Breaker.objects.get(), ANA)
+    brakes.close_breaker(Breaker.objects.get(), ANA)
     cron()
     story = [("opened", "breaker"), ("opened", "storm"), ("ended", "breaker")]
     assert list(map(hooks.told, ("ops", "here", "there", "locks"))) == [story, story, [], []]

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from reconciler.alerts.scrubbing import Scrubber, defused
-from reconciler.argo.packing import pack
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.packing import pack
+from reconciler.argo.objects.workflow import Workflow
 
 
 def scrubbed(sentence, **parts):

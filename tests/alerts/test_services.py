@@ -13,7 +13,7 @@ from reconciler.alerts.message import Message
 from reconciler.alerts.posting import endpoint_of
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.alerts.scrubbing import defused
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.policy.policy import Receiver, Scope
 from tests.support.receivers import unused_port
 
@@ -200,7 +200,7 @@ def test_an_unusable_url_refuses_the_policy_and_is_not_repeated(run, url):
 
 
 def test_an_unusable_url_holds_a_reload(hooks, tmp_path, monkeypatch):
-    monkeypatch.setattr("reconciler.engine.policy_file.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("reconciler.targets.policy_file.SETTLE_SECONDS", 0)
     (path := tmp_path / "policy.toml").write_text(hooks.table("ops"))
     policy = checked_policy(Settings(home=tmp_path))
     path.write_text('[[alert]]\nname = "ops"\nurl = "pagerduty://short"')

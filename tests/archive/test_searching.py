@@ -6,10 +6,10 @@ import pytest
 from django.db import connection
 from django.http import QueryDict
 
-from console.search import WorkflowSearch
+from console.services.search import WorkflowSearch
 from reconciler.actors import Actor, Door
 from reconciler.archive.upkeep import refresh_statistics
-from reconciler.models import Incident, Workflow, searching
+from reconciler.models import Incident, Workflow, search
 
 QUERIES = ["q=sweep", "q=SWEEP-1", "q=team/etl", "q=etl 1", "q=zürich", 'q=100% "full"', "q=a_b", "q=uid-7", "q=absent"]
 QUERIES += ["selector=env=old", "selector=env", "selector=env!=old", "selector=env in (old,new)&q=etl", "selector=env="]
@@ -46,14 +46,14 @@ def test_the_index_and_the_walk_agree(archived, monkeypatch):
         scanned = sorted(form.matching(Actor("ana", Door.API)).values_list("uid", flat=True))
         ways = []
         for nearest in (0, 2, 100):
-            monkeypatch.setattr(searching, "NEAREST_PAGES", nearest)
+            monkeypatch.setattr(search, "NEAREST_PAGES", nearest)
             ways.append(paged(query))
         assert ways[0] == ways[1] == ways[2], query
         assert (sorted(ways[0]), bool(scanned)) == (scanned, query != "q=absent"), query
 
 
 def test_the_index_follows_changes(archived, monkeypatch):
-    monkeypatch.setattr(searching, "NEAREST_PAGES", 0)
+    monkeypatch.setattr(search, "NEAREST_PAGES", 0)
     archived("etl", 2, "Failed", "a", message="quota")
     archived("etl", 1, "Failed", "a", message="evicted")
     assert (paged("q=quota"), paged("q=evicted")) == ([], ["a"])
@@ -67,7 +67,7 @@ def test_the_index_follows_changes(archived, monkeypatch):
 def test_postgresql_can_answer_from_the_trigram_index(db):
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_seqscan = off")
-    assert "workflow_text" in Workflow.objects.filter(*searching.Wanted(["sweep"])._narrowing()).explain()
+    assert "workflow_text" in Workflow.objects.filter(*search.Wanted(["sweep"])._narrowing()).explain()
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="it is about SQLite's statistics")

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.argo import keys
-from reconciler.argo.controller import STOCK_NAME
+from reconciler.argo.fleet.controller_config import STOCK_NAME
+from reconciler.argo.objects import keys
 from tests.support.cases import Scene
 
 SECURE = {"workflowRestrictions": "templateReferencing: Secure\n"}

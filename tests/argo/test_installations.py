@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from reconciler.argo.installations import controllers_among
-from reconciler.argo.releases import version_of_image
-from reconciler.argo.resources import Plain
+from reconciler.argo.controllers.installations import controllers_among
+from reconciler.argo.controllers.releases import version_of_image
+from reconciler.argo.objects.resources import Plain
 from tests.support.fleets import deployment, lease
 
 NO_ELECTION = [{"name": "LEADER_ELECTION_DISABLE", "value": "true"}]

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.argo import keys
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"

@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 
-from reconciler.argo.schedules import ticks_after
+from reconciler.argo.spec.schedules import ticks_after
 
 BERLIN = "Europe/Berlin"
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from reconciler.addresses import parse_address
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError, Session
+from reconciler.conf.database_urls import parse_address
 from reconciler.errors import RefloatError
 from tests.support.argo_database import NODES, ArgoDatabase
 from tests.support.databases import MariaDb

@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.offloading import with_nodes
-from reconciler.argo.workflow import Workflow as ArgoWorkflow
-from reconciler.cluster.kube import KubeCluster
-from reconciler.engine.daemon import running
-from reconciler.engine.offloading import ClusterWithNodes
-from reconciler.engine.target import Target
+from reconciler.actions.offers import CONTROLS, NotOfferedError, offer
+from reconciler.argo.objects.offloading import with_nodes
+from reconciler.argo.objects.workflow import Workflow as ArgoWorkflow
+from reconciler.cluster.client.kube import KubeCluster
+from reconciler.cluster.offloading import ClusterWithNodes
 from reconciler.models import Incident, Workflow, WorkflowBody
+from reconciler.reconcile.daemon import running
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.offers import CONTROLS, NotOfferedError, offer
+from reconciler.targets.target import Target
 from tests.support.argo_database import NODES, ArgoDatabase
 from tests.support.cases import Scene
 from tests.support.console import url_of
@@ -120,7 +120,7 @@ def test_an_outage_changes_neither_the_graph_nor_the_incident(console, kube, the
 
 
 def test_the_watcher_keeps_the_last_nodes_and_tries_again(console, kube, theirs, connect, monkeypatch, caplog):
-    monkeypatch.setattr("reconciler.engine.next_looks._LOOK_AGAIN", timedelta(seconds=0.5))
+    monkeypatch.setattr("reconciler.watch.schedule._LOOK_AGAIN", timedelta(seconds=0.5))
     nodes = theirs.offload(kube, name := kube.load(HOOK))
     with running(connect(), 0):
         row = until(Incident.objects.first, "an incident").workflow

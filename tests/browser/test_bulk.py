@@ -5,7 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from reconciler.engine.batch_runner import WRITING_AT_ONCE
+from reconciler.bulk.dispatch import WRITING_AT_ONCE
 from tests.support import until
 from tests.support.proxy import is_write
 

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.cluster.kube import KubeCluster
-from reconciler.config import Settings
+from reconciler.cluster.client.kube import KubeCluster
+from reconciler.conf.settings import Settings
 
 
 @pytest.fixture

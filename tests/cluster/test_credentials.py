@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reconciler.argo.kinds import Kind
-from reconciler.cluster.credentials import load_credentials
+from reconciler.argo.objects.kinds import Kind
+from reconciler.cluster.client.kubeconfig import load_credentials
 from reconciler.cluster.errors import ClusterError, ForbiddenError
 
 
@@ -101,7 +101,7 @@ def test_it_passes_on_why_a_plugin_failed(connect, config, save):
 
 
 def test_it_gives_up_on_a_plugin_that_hangs(connect, config, save, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.credentials.PLUGIN_SECONDS", 0.2)
+    monkeypatch.setattr("reconciler.cluster.client.kubeconfig.PLUGIN_SECONDS", 0.2)
     with pytest.raises(ClusterError, match="gave no answer"):
         connect(save(as_user(config, plugin("import time; time.sleep(10)"))))
 

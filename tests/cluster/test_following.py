@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
-from reconciler.argo.decoding import decode_meta
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.decoding import decode_meta
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import ClusterError, UnreachableError
-from reconciler.cluster.following import Listed, follow
+from reconciler.cluster.watching import Listed, follow
 from tests.support.proxy import lists, watches
 
 
@@ -49,7 +49,7 @@ def test_it_lists_again_after_a_410_inside_the_stream(updates, kube, proxy):
 
 @pytest.mark.parametrize("fault", ["cut", "go_silent"])
 def test_it_goes_on_from_the_last_event_when_a_connection_dies(updates, kube, proxy, monkeypatch, fault):
-    monkeypatch.setattr("reconciler.cluster.kube.WATCH_SECONDS", 2)
+    monkeypatch.setattr("reconciler.cluster.client.kube.WATCH_SECONDS", 2)
     kube.add_workflow("a")
     assert told(next(updates)) == "ADDED a"
     getattr(proxy, fault)()
@@ -77,7 +77,7 @@ def test_it_reports_an_outage_and_then_lists_what_is_left(updates, kube, proxy):
 
 
 def test_it_polls_what_it_may_not_watch(connect, kube, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.following._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("reconciler.cluster.watching._POLL_SECONDS", 0.1)
     stream = follow(connect(kube.kubeconfig_to("list")), Kind.WORKFLOW, kube.namespace, threading.Event())
     assert told(next(stream)) == []
     kube.add_workflow("a")

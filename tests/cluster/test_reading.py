@@ -4,7 +4,7 @@ import pytest
 
 from reconciler.cluster.errors import UnreachableError
 from reconciler.cluster.reading import read_all, read_case
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.plans.plan import Safety
 from reconciler.rules.diagnosis import diagnose
 from tests.support.proxy import lists
@@ -80,7 +80,7 @@ def test_it_tries_the_usual_names_when_it_may_not_list_configmaps(connect, kube,
 def test_it_never_takes_another_controllers_settings_for_those_it_failed_to_read(
     connect, kube, proxy, findings, edited, monkeypatch
 ):
-    monkeypatch.setattr("reconciler.cluster.transport._LONGEST_PAUSE", 0)
+    monkeypatch.setattr("reconciler.cluster.client.transport._LONGEST_PAUSE", 0)
     configure(kube, STOCK, {})
     configure(kube.another("argo"), STOCK, SECURE)
     proxy.answer(500, 10, when=lambda method, path: f"{kube.namespace}/configmaps" in path)
@@ -96,7 +96,7 @@ def test_it_offers_no_safe_remedy_when_pods_are_forbidden(connect, kube, finding
 
 
 def test_it_does_not_judge_one_run_on_a_read_that_failed_in_passing(connect, kube, proxy, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.transport._LONGEST_PAUSE", 0)
+    monkeypatch.setattr("reconciler.cluster.client.transport._LONGEST_PAUSE", 0)
     kube.add_workflow("a")
     proxy.answer(500, 10, when=lists("pods"))
     with pytest.raises(UnreachableError):

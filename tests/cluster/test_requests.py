@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reconciler.argo.decoding import decode_meta
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.decoding import decode_meta
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster import errors
 from reconciler.plans import writes
 from tests.support.proxy import is_write, lists
@@ -17,7 +17,7 @@ def cluster(connect, proxy):
 
 @pytest.fixture
 def five_in_pages_of_two(kube, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.kube.PAGE_SIZE", 2)
+    monkeypatch.setattr("reconciler.cluster.client.kube.PAGE_SIZE", 2)
     for name in "abcde":
         kube.add_workflow(name)
 
@@ -58,7 +58,7 @@ def test_it_asks_a_busy_server_again(cluster, kube, proxy, status):
 
 
 def test_it_takes_lasting_throttling_for_a_passing_fault(cluster, kube, proxy, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.transport._TRIES", 2)
+    monkeypatch.setattr("reconciler.cluster.client.transport._TRIES", 2)
     proxy.answer(429, 2)
     with pytest.raises(errors.TransientError, match="try again later"):
         names_in(cluster, kube)

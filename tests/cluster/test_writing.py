@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from reconciler.argo.decoding import decode_meta
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.decoding import decode_meta
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import ClusterError
-from reconciler.models.writing import ClaimLostError
+from reconciler.db.transactions import ClaimLostError
 from reconciler.plans import writes
 
 
@@ -22,7 +22,7 @@ def lose_the_lease():
 def test_a_process_that_has_lost_its_lease_or_is_paused_writes_nothing(
     connect, kube, monkeypatch, verb, confirm, error
 ):
-    monkeypatch.setattr("reconciler.cluster.kube.WRITE_SECONDS", 1)
+    monkeypatch.setattr("reconciler.cluster.client.kube.WRITE_SECONDS", 1)
     kube.add_workflow("a")
     cluster, before = connect(kube.kubeconfig), kube.versions()
     meta = decode_meta(cluster.get(Kind.WORKFLOW, kube.namespace, "a"))

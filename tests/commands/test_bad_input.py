@@ -48,7 +48,7 @@ def test_it_refuses_an_unreachable_server(every_command, proxy):
 
 
 def test_it_gives_up_on_a_server_that_never_answers(here, proxy, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.transport.READ_SECONDS", 0.3)
+    monkeypatch.setattr("reconciler.cluster.client.transport.READ_SECONDS", 0.3)
     proxy.before(lambda method, path: True, proxy.go_silent)
     assert_refused(here("diagnose", kubeconfig=proxy.kubeconfig), "no answer in time")
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from reconciler.engine.batch_runner import WRITING_AT_ONCE
+from reconciler.bulk.dispatch import WRITING_AT_ONCE
 from tests.support import until
 from tests.support.proxy import is_write
 

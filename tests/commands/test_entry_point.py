@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from console.cli import COMMANDS
-from reconciler.durations import parse_duration
+from reconciler.utils.durations import parse_duration
 from tests.support import recordings
 from tests.support.commands import EXECUTABLE
 

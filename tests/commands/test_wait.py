@@ -33,7 +33,7 @@ def test_it_exits_1_when_the_run_is_deleted(wait, kube, proxy, monkeypatch, how)
 
     kube.add_workflow("a", finalizers=["example.com/hold"] if how == "held by a finalizer" else [])
     proxy.before(watches("workflows"), delete)
-    monkeypatch.setattr("reconciler.engine.waiting._LOOK_EVERY", timedelta(seconds=1))
+    monkeypatch.setattr("reconciler.cluster.waiting._LOOK_EVERY", timedelta(seconds=1))
     done = wait("a")
     assert (done.returncode, "was deleted" in done.stdout) == (1, True)
 
@@ -66,7 +66,7 @@ def test_it_gives_the_worst_of_several_and_forges_no_line(wait, kube):
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_it_rides_out_a_busy_server(wait, kube, proxy, monkeypatch, status):
-    monkeypatch.setattr("reconciler.cluster.transport._LONGEST_PAUSE", 0.1)
+    monkeypatch.setattr("reconciler.cluster.client.transport._LONGEST_PAUSE", 0.1)
     kube.add_workflow("a")
     proxy.answer(status, 6, when=watches("workflows"))
     proxy.before(watches("workflows"), lambda: kube.finish("a", "Succeeded"))
@@ -74,7 +74,7 @@ def test_it_rides_out_a_busy_server(wait, kube, proxy, monkeypatch, status):
 
 
 def test_it_exits_2_when_an_outage_lasts(wait, kube, proxy, monkeypatch):
-    monkeypatch.setattr("reconciler.engine.waiting.OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("reconciler.cluster.waiting.OUTAGE_SECONDS", 0)
     kube.add_workflow("a")
     proxy.before(watches("workflows"), proxy.refuse)
     done = wait("a")

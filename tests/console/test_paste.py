@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from console.limits import LARGEST_DUMP
+from console.server.limits import LARGEST_DUMP
 from tests.support import recordings
 
 DUMP = recordings.path("resource-step-deadline.v4.1.2").read_bytes()

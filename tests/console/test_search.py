@@ -4,11 +4,11 @@ from operator import attrgetter
 import pytest
 from django.utils import timezone
 
-from console.search import SORTS
-from reconciler.argo.kinds import Kind
-from reconciler.argo.selectors import parse_selector
+from console.services.search import SORTS
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import ClusterError
 from reconciler.models import Workflow
+from reconciler.utils.selectors import parse_selector
 from tests.support.console import url_of
 from tests.support.shapes import dag
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from django.core.exceptions import RequestAborted
 
-from console.server import report_stray_error
+from console.server.daphne import report_stray_error
 
 
 @pytest.mark.parametrize(("error", "is_logged"), [(RequestAborted(), False), (ValueError("a bug"), True)])

@@ -5,20 +5,20 @@ from itertools import count
 
 import pytest
 
+from reconciler.actions import requests
+from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import ForbiddenError
 from reconciler.cluster.reading import read_case
-from reconciler.config import Settings
+from reconciler.conf.settings import Settings
 from reconciler.demo import DemoCluster
 from reconciler.demo.tape import OPENING, shipped_tapes
-from reconciler.engine import requests
-from reconciler.engine.executor import execute
-from reconciler.engine.target import Target
 from reconciler.models import Action
-from reconciler.plans import shutdown
+from reconciler.plans.remedies import shutdown
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.diagnosis import diagnose
+from reconciler.targets.target import Target
 
 pytestmark = pytest.mark.django_db
 

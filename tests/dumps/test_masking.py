@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reconciler.argo.marker import Marker
-from reconciler.argo.workflow import Workflow
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.snapshot.marker import Marker
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
-from reconciler.dumps.masking import masked
+from reconciler.dumps.masking.values import masked
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene

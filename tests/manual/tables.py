@@ -5,10 +5,10 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
-from reconciler.config import Settings, variable
-from reconciler.durations import format_duration
-from reconciler.rules.rights import ABILITIES, Where
+from reconciler.conf.settings import Settings, variable
+from reconciler.doctor.rights import ABILITIES, Where
 from reconciler.rules.rule import catalogue
+from reconciler.utils.durations import format_duration
 
 PROJECT = Path(__file__).parents[2]
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -41,7 +41,7 @@ def rights():
 
 
 def routes():
-    from console.api.routes import api
+    from console.api.base import api
 
     yield "Route", "Does"
     for path, operations in api.get_openapi_schema()["paths"].items():

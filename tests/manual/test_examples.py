@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from console.cli import command_parser
-from reconciler.config import load_settings
+from reconciler.conf.settings import load_settings
 from tests.manual.tables import PAGES, PROJECT
 from tests.support import recordings
 from tests.support.commands import EXECUTABLE, Running

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from console import cli
-from reconciler import log_format
-from reconciler.config import Settings
-from reconciler.engine.policy_file import PolicyFile
+from reconciler.conf import log_format
+from reconciler.conf.settings import Settings
+from reconciler.targets.policy_file import PolicyFile
 
 SECRET = "s3cr3t" + "Value"  # in two parts, since a traceback shows source lines
 

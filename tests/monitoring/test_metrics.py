@@ -16,11 +16,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from console import cli
 from reconciler.archive.retention import prune
 from reconciler.commands.metrics_listener import serving_metrics
-from reconciler.config import Retention
-from reconciler.engine import metrics
-from reconciler.engine.gauges import GAUGES, as_text
+from reconciler.conf.settings import Retention
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Breaker, Cluster, Coverage, Incident, Pause
+from reconciler.monitoring import metrics
+from reconciler.monitoring.gauges import GAUGES, as_text
 from tests.support import until
 from tests.support.incidents import add_incident
 from tests.support.programs import free_port, require

@@ -14,16 +14,16 @@ from console.graph.rerun import rerun_picture
 from console.graph.scene import Folds, compose
 from console.graph.timeline import timeline_of
 from console.graph.tree import build_tree
-from console.pages.node_panel import describe_node
-from console.pages.runs import Run
-from reconciler.argo.packing import pack
-from reconciler.argo.workflow import Workflow
+from console.pages.workflow.node_panel import describe_node
+from console.services.runs import Run
+from reconciler.actions.offers import CONTROLS, REPAIR, NotOfferedError, offer
+from reconciler.argo.objects.packing import pack
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.dumps import read_bytes
-from reconciler.dumps.masking import masked, masked_workflow
+from reconciler.dumps.masking.values import masked, masked_workflow
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.offers import CONTROLS, REPAIR, NotOfferedError, offer
 from reconciler.rules.records import FindingRecord, warnings_of
-from reconciler.rules.why import why_of
+from reconciler.rules.why.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.oddities import SEEDS, TIMES, nested, odd_scene, places, seeded

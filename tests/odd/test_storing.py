@@ -8,15 +8,15 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 
 from console import site
-from console.pages import runs
-from console.pages.filters import run_url
-from console.pages.workflow import TABS
-from reconciler.config import Settings
+from console.pages.workflow.detail import TABS
+from console.services import runs
+from console.templatetags.filters import run_url
+from reconciler.conf.settings import Settings
 from reconciler.demo import DemoCluster
-from reconciler.engine import mirror
-from reconciler.engine.target import Target
+from reconciler.mirror import mirror
 from reconciler.models import Workflow
 from reconciler.rules.diagnosis import diagnose
+from reconciler.targets.target import Target
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.console import user_with

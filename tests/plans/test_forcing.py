@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo import keys
+from reconciler.actions.offers import NotOfferedError, offer
+from reconciler.argo.objects import keys
 from reconciler.plans.plan import Safety
-from reconciler.rules.offers import NotOfferedError, offer
 from tests.support.cases import Scene
 
 STUCK = "daemons-fill-parallelism.v4.1.2"

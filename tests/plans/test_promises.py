@@ -2,9 +2,11 @@
 
 import pytest
 
-from reconciler.plans import outlook, resubmission, retrying, shutdown, suspension
+from reconciler.plans import outlook
 from reconciler.plans.goals import ShutsDown
 from reconciler.plans.patches import patched
+from reconciler.plans.remedies import shutdown, suspension
+from reconciler.plans.reruns import resubmission, retrying
 from tests.support.cases import Scene
 
 LOST = "machine-lost-under-pod.v4.1.2"

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 import pytest
 
 from reconciler.argo.case import Case
-from reconciler.argo.fleet import Fleet
-from reconciler.argo.kinds import Kind
-from reconciler.argo.workflow import Workflow
-from reconciler.config import Settings
-from reconciler.plans.retrying import NoRetryError, retry
-from reconciler.plans.rewinding import rewind
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.conf.settings import Settings
+from reconciler.plans.reruns.retrying import NoRetryError, retry
+from reconciler.plans.reruns.rewinding import rewind
 from reconciler.rules.archived import archived_case
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from reconciler.actors import Actor, Door, Grant, Role
-from reconciler.argo.decoding import Meta
-from reconciler.argo.kinds import Kind
+from reconciler.argo.objects.decoding import Meta
+from reconciler.argo.objects.kinds import Kind
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.writes import merge
 from reconciler.policy.authority import NotAllowedError, authorize

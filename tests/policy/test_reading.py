@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from reconciler.config import Settings
-from reconciler.engine import policy_file
-from reconciler.engine.policy_file import PolicyFile
+from reconciler.conf.settings import Settings
 from reconciler.policy.reading import SECTIONS, PolicyError, parse_policy
 from reconciler.policy.wording import in_words
 from reconciler.rules.diagnosis import diagnose
+from reconciler.targets import policy_file
+from reconciler.targets.policy_file import PolicyFile
 from tests.support.cases import Scene
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()

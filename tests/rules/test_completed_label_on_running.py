@@ -1,4 +1,4 @@
-from reconciler.argo import keys
+from reconciler.argo.objects import keys
 from reconciler.plans.plan import Safety
 from tests.support.cases import Scene
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from reconciler.argo.crons import MOST_MISSED, cron_state
-from reconciler.argo.resources import Cron
+from reconciler.argo.fleet.crons import MOST_MISSED, cron_state
+from reconciler.argo.objects.resources import Cron
 from tests.support.cases import Scene
 from tests.support.queues import finish, matches
 

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.argo.installations import Controller
-from reconciler.rules.exposure import exposures_of
+from reconciler.argo.controllers.installations import Controller
+from reconciler.doctor.exposure import exposures_of
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.argo import keys
-from reconciler.rules.offers import NotOfferedError, NotStuckError, offer
+from reconciler.actions.offers import NotOfferedError, NotStuckError, offer
+from reconciler.argo.objects import keys
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reconciler.plans import shutdown
+from reconciler.plans.remedies import shutdown
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene

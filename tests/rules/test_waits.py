@@ -8,7 +8,7 @@ import pytest
 
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 from reconciler.rules.waits import On, waits_of
-from reconciler.rules.why import why_of
+from reconciler.rules.why.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX, REPORTED

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.why import why_of
+from reconciler.rules.why.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.queues import add_run, empty_scene

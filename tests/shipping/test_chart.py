@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from reconciler.rules.rights import ABILITIES, Where
+from reconciler.doctor.rights import ABILITIES, Where
 from tests.manual.tables import PROJECT
 from tests.support import until
 from tests.support.held import hold

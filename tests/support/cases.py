@@ -9,9 +9,9 @@ from pathlib import Path
 import brotli
 import zstandard
 
-from reconciler.argo.inventory import Inventory
-from reconciler.argo.kinds import Kind
-from reconciler.config import Settings
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.conf.settings import Settings
 from reconciler.plans.writes import timestamp
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings

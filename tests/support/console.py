@@ -7,13 +7,13 @@ from django.test import Client
 
 from console import site
 from console.access.models import Binding, User
-from reconciler import setting_values as values
-from reconciler.cluster.kube import KubeCluster
+from reconciler.cluster.client.kube import KubeCluster
 from reconciler.cluster.reading import read_all
-from reconciler.config import Settings
-from reconciler.engine.passes import run_pass
-from reconciler.engine.target import Target
+from reconciler.conf import parsers as values
+from reconciler.conf.settings import Settings
 from reconciler.models import Workflow
+from reconciler.reconcile.passes import run_pass
+from reconciler.targets.target import Target
 
 
 def user_with(name, role="", namespace="", cluster="", **fields):

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from reconciler.argo.packing import unpack
+from reconciler.argo.objects.packing import unpack
 from reconciler.demo.dubbing import TIME, UID
 from reconciler.demo.tape import OPENING, ZERO, Frame
 from reconciler.plans.writes import timestamp

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from reconciler.argo.keys import COMPLETED, GC_FINALIZER
+from reconciler.argo.objects.keys import COMPLETED, GC_FINALIZER
 from tests.support.kinds import KINDS
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.types import text
+from reconciler.argo.objects.types import text
 from reconciler.plans.plan import advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding

@@ -1,10 +1,10 @@
 import shlex
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.endings import expiry_of
-from reconciler.plans.log_advice import on_controller, read_log
+from reconciler.argo.objects import keys
+from reconciler.argo.spec.deadlines import expiry_of
+from reconciler.plans.remedies.log_advice import on_controller, read_log
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
 

@@ -1,8 +1,8 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.plans import unblocking
+from reconciler.argo.objects import keys
+from reconciler.plans.remedies import unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule

@@ -3,15 +3,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.plans import pods, unblocking
+from reconciler.argo.objects.kinds import Kind
 from reconciler.plans.plan import advice
+from reconciler.plans.remedies import pods, unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.sentences import Why
 from reconciler.rules.waits import On, Wait, overdue
 from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.why.sentences import Why
 
 _FLOOR = timedelta(minutes=2)
 _KILLED = "The pod's other containers are killed, and the step's outputs are lost."

@@ -1,8 +1,8 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.plans import shutdown
 from reconciler.plans.plan import advice
+from reconciler.plans.remedies import shutdown
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule

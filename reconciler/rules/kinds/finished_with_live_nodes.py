@@ -1,18 +1,18 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.blocking import retry_of
+from reconciler.argo.analysis.outputs import missing_outputs
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import BAD, Node
-from reconciler.argo.outputs import missing_outputs
-from reconciler.argo.templates import call_of, has_exit_hook
-from reconciler.argo.types import mapping
-from reconciler.phrases import quoted
-from reconciler.plans import closing
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import BAD, Node
+from reconciler.argo.objects.types import mapping
+from reconciler.argo.spec.blocking import retry_of
+from reconciler.argo.spec.templates import call_of, has_exit_hook
+from reconciler.plans.remedies import closing
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.utils.phrases import quoted
 
 _MOST_NODES = 5
 

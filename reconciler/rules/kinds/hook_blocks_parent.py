@@ -1,20 +1,20 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.agenda import Agenda, agenda_of, members_of
+from reconciler.argo.analysis.agenda import Agenda, agenda_of, members_of
+from reconciler.argo.analysis.standstill import still_since
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import TERMINAL, Node
-from reconciler.argo.standstill import still_since
-from reconciler.argo.templates import call_of, has_exit_hook
-from reconciler.argo.types import mapping, text
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import quoted, shortened
-from reconciler.plans import unblocking
-from reconciler.plans.log_advice import read_log
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import TERMINAL, Node
+from reconciler.argo.objects.types import mapping, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.templates import call_of, has_exit_hook
+from reconciler.plans.remedies import unblocking
+from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.utils.phrases import quoted, shortened
 
 _GUESS = "The hook's expression may simply be false. The controller's log says whether it can be evaluated."
 

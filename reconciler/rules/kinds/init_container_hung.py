@@ -2,8 +2,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.plans import pods, shutdown
 from reconciler.plans.plan import advice
+from reconciler.plans.remedies import pods, shutdown
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule

@@ -3,10 +3,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.claims import LockWait
-from reconciler.argo.locks import Lock, locks_of
-from reconciler.plans import admission, nudging, outlook
+from reconciler.argo.fleet.claims import LockWait
+from reconciler.argo.fleet.locks import Lock, locks_of
+from reconciler.plans import outlook
 from reconciler.plans.plan import advice
+from reconciler.plans.remedies import admission, nudging
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule

@@ -1,13 +1,13 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.artifacts import uncollected
+from reconciler.argo.analysis.artifacts import uncollected
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.phrases import count, listed
-from reconciler.plans import finalizers
+from reconciler.argo.objects.kinds import Kind
+from reconciler.plans.remedies import finalizers
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.utils.phrases import count, listed
 
 
 @rule("Namespace stuck in Terminating", grace=timedelta(minutes=5), rank=5)

@@ -1,15 +1,15 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.controller import ControllerConfig
-from reconciler.argo.fleet import Fleet
-from reconciler.argo.liveness import pulse_of
-from reconciler.argo.needs import controller_namespaces
-from reconciler.argo.types import latest
-from reconciler.plans import admission
-from reconciler.plans.log_advice import read_log
+from reconciler.argo.controllers.liveness import pulse_of
+from reconciler.argo.fleet.controller_config import ControllerConfig
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.types import latest
+from reconciler.argo.snapshot.needs import controller_namespaces
+from reconciler.plans.remedies import admission
+from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule

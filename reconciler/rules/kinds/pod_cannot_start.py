@@ -1,9 +1,9 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.plans import shutdown
+from reconciler.argo.objects import keys
 from reconciler.plans.plan import Plan, advice
+from reconciler.plans.remedies import shutdown
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule

@@ -3,8 +3,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.plans.log_advice import read_log
 from reconciler.plans.plan import advice
+from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.quotas import Quota, exceeded_quota

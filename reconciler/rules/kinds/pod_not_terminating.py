@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.plans import pods
+from reconciler.plans.remedies import pods
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, overdue

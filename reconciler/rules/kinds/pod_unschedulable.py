@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
+from reconciler.argo.objects import keys
 from reconciler.plans.plan import Plan, advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding

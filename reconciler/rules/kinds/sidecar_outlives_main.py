@@ -1,8 +1,8 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.plans import pods
 from reconciler.plans.plan import Plan, advice
+from reconciler.plans.remedies import pods
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule

@@ -1,20 +1,20 @@
 from datetime import datetime, timedelta
 
+from reconciler.argo.analysis.drift import drift_of
+from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
 from reconciler.argo.case import Case
-from reconciler.argo.drift import drift_of
-from reconciler.argo.kinds import Kind
-from reconciler.argo.liveness import Pulse, pulse_of
-from reconciler.argo.nodes import Node
-from reconciler.argo.pod_endings import outcome_of
-from reconciler.argo.standstill import still_since, unnoticed_endings
-from reconciler.phrases import quoted
-from reconciler.plans import admission
-from reconciler.plans.log_advice import read_log
-from reconciler.plans.nudging import nudge
+from reconciler.argo.controllers.liveness import Pulse, pulse_of
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.spec.pod_endings import outcome_of
+from reconciler.plans.remedies import admission
+from reconciler.plans.remedies.log_advice import read_log
+from reconciler.plans.remedies.nudging import nudge
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
+from reconciler.utils.phrases import quoted
 
 _USUAL_LAG = timedelta(minutes=5)
 _LARGE = 1_000_000  # bytes; etcd takes 1.5 MB

@@ -1,17 +1,17 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo import keys
-from reconciler.argo.blocking import holds_up_a_step
+from reconciler.argo.analysis.reports import OpenReport, Writer, open_reports
 from reconciler.argo.case import Case
-from reconciler.argo.claims import lock_holding_nodes
-from reconciler.argo.kinds import Kind
-from reconciler.argo.reports import OpenReport, Writer, open_reports
-from reconciler.argo.templates import is_daemon
-from reconciler.phrases import quoted
-from reconciler.plans import settling
+from reconciler.argo.fleet.claims import lock_holding_nodes
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.spec.blocking import holds_up_a_step
+from reconciler.argo.spec.templates import is_daemon
+from reconciler.plans.remedies import settling
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
+from reconciler.utils.phrases import quoted
 
 # Argo's own timers, and a minute for its next pass.
 _AFTER_POD_IS_GONE = timedelta(minutes=3)

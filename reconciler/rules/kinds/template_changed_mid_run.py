@@ -2,18 +2,18 @@ import json
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from reconciler.argo.analysis.drift import Change, Drift, drift_of
+from reconciler.argo.analysis.reports import OpenReport, reports_for
 from reconciler.argo.case import Case
-from reconciler.argo.drift import Change, Drift, drift_of
-from reconciler.argo.kinds import Kind
-from reconciler.argo.reports import OpenReport, reports_for
-from reconciler.argo.types import mapping
-from reconciler.phrases import listed, shortened
-from reconciler.plans import secure
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import mapping
 from reconciler.plans.plan import Plan, advice
+from reconciler.plans.remedies import secure
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
+from reconciler.utils.phrases import listed, shortened
 
 _SYMPTOMS = ("terminal-not-finalized", "task-result-incomplete", "artifact-gc-finalizer", "sidecar-outlives-main")
 _MOST_CHANGES = 10

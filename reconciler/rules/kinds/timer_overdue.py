@@ -2,8 +2,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.liveness import pulse_of
-from reconciler.plans import admission, nudging, outlook
+from reconciler.argo.controllers.liveness import pulse_of
+from reconciler.plans import outlook
+from reconciler.plans.remedies import admission, nudging
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, overdue

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from weakref import WeakKeyDictionary
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.endings import set_at
-from reconciler.argo.nodes import Node
-from reconciler.argo.runs import is_postponed
-from reconciler.argo.templates import all_templates
-from reconciler.argo.workflow import Workflow
-from reconciler.phrases import listed, shortened
+from reconciler.argo.fleet.runs import is_postponed
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.deadlines import set_at
+from reconciler.argo.spec.templates import all_templates
 from reconciler.rules import facts
-from reconciler.rules.sentences import CANNOT_TELL, Why
 from reconciler.rules.waits import agents, podless, pods, queues, timers
 from reconciler.rules.waits.wait import RESYNC, On, Wait
+from reconciler.rules.why.sentences import CANNOT_TELL, Why
+from reconciler.utils.phrases import listed, shortened
 
 _CLAIM_REFUSED = "Waiting for a PVC to be created"
 _WAITS: WeakKeyDictionary[Case, tuple[Wait, ...]] = WeakKeyDictionary()

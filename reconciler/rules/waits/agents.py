@@ -3,17 +3,17 @@
 from datetime import timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import Node
-from reconciler.argo.pods import Pod
-from reconciler.argo.templates import template_of
-from reconciler.argo.types import mapping
-from reconciler.phrases import shortened
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.types import mapping
+from reconciler.argo.spec.templates import template_of
 from reconciler.rules import facts
-from reconciler.rules.sentences import CANNOT_TELL, Why
 from reconciler.rules.waits.obstacles import obstacle_of
 from reconciler.rules.waits.starting import last_change
 from reconciler.rules.waits.wait import RESYNC, On, Wait
+from reconciler.rules.why.sentences import CANNOT_TELL, Why
+from reconciler.utils.phrases import shortened
 
 NO_AGENT = "The agent pod does not exist"
 _WHY = Why("waiting for an answer")

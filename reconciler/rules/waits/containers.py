@@ -3,16 +3,16 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.nodes import Node
-from reconciler.argo.pod_endings import main_containers
-from reconciler.argo.pods import REPORTERS, Container, Pod
-from reconciler.argo.templates import template_of
-from reconciler.argo.types import Json, latest, mapping, mappings, text
-from reconciler.phrases import listed
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import REPORTERS, Container, Pod
+from reconciler.argo.objects.types import Json, latest, mapping, mappings, text
+from reconciler.argo.spec.pod_endings import main_containers
+from reconciler.argo.spec.templates import template_of
 from reconciler.rules import facts
-from reconciler.rules.sentences import Why
 from reconciler.rules.waits.starting import last_change
 from reconciler.rules.waits.wait import RESYNC, On, Wait
+from reconciler.rules.why.sentences import Why
+from reconciler.utils.phrases import listed
 
 RUNNING = "running"
 _TO_NOTICE = timedelta(minutes=2)

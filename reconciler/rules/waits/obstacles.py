@@ -6,11 +6,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from reconciler.argo.case import Case
-from reconciler.argo.events import Event
-from reconciler.argo.fleet import Fleet, Need
-from reconciler.argo.kinds import Kind
-from reconciler.argo.pods import Pod
-from reconciler.phrases import shortened
+from reconciler.argo.fleet.fleet import Fleet, Need
+from reconciler.argo.objects.events import Event
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.pods import Pod
+from reconciler.utils.phrases import shortened
 
 IMAGE_REASONS = frozenset({"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName"})
 VOLUME_REASONS = frozenset({"FailedMount", "FailedAttachVolume", "FailedMapVolume"})

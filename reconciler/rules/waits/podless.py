@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import Node
-from reconciler.phrases import shortened
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
 from reconciler.rules import facts
 from reconciler.rules.quotas import exceeded_quota
-from reconciler.rules.sentences import CANNOT_TELL, Why
 from reconciler.rules.waits import starting
 from reconciler.rules.waits.obstacles import USUAL_REASONS, Obstacle
 from reconciler.rules.waits.wait import On, Wait
+from reconciler.rules.why.sentences import CANNOT_TELL, Why
+from reconciler.utils.phrases import shortened
 
 _TO_PASS = timedelta(minutes=5)
 _RATE_LIMITED = "rate-limit reached"

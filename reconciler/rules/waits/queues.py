@@ -5,20 +5,20 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from reconciler.argo import keys
 from reconciler.argo.case import Case
-from reconciler.argo.claims import LockWait
-from reconciler.argo.fleet import ALL_NAMESPACES, Fleet
-from reconciler.argo.jams import queued_children, stalled_since
-from reconciler.argo.kinds import Kind
-from reconciler.argo.locks import Lock, locks_of
-from reconciler.argo.runs import Run, is_postponed
-from reconciler.argo.slots import SLOT, Slots, namespace_limit, slots_of
-from reconciler.argo.types import latest
+from reconciler.argo.fleet.claims import LockWait
+from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet
+from reconciler.argo.fleet.jams import queued_children, stalled_since
+from reconciler.argo.fleet.locks import Lock, locks_of
+from reconciler.argo.fleet.runs import Run, is_postponed
+from reconciler.argo.fleet.slots import SLOT, Slots, namespace_limit, slots_of
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import latest
 from reconciler.rules import facts
 from reconciler.rules.queues import awaited_locks, unseen_holders, unseen_runs
-from reconciler.rules.sentences import Why
 from reconciler.rules.waits.wait import RESYNC, On, Wait
+from reconciler.rules.why.sentences import Why
 
 _SETTLING = timedelta(minutes=1)  # two runs are read at different moments, so a jam can seem to exist
 _AFTER_RESYNC = RESYNC + timedelta(minutes=5)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo.case import Case
-from reconciler.argo.fleet import Need
-from reconciler.argo.kinds import Kind
-from reconciler.argo.nodes import Node
-from reconciler.argo.pods import Container, Pod
-from reconciler.argo.templates import template_of
-from reconciler.argo.types import mapping
-from reconciler.phrases import listed, shortened
+from reconciler.argo.fleet.fleet import Need
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import Container, Pod
+from reconciler.argo.objects.types import mapping
+from reconciler.argo.spec.templates import template_of
 from reconciler.rules import facts
-from reconciler.rules.sentences import Why
 from reconciler.rules.waits.obstacles import IMAGE_REASONS, Obstacle, obstacle_of
 from reconciler.rules.waits.wait import On, Wait
+from reconciler.rules.why.sentences import Why
+from reconciler.utils.phrases import listed, shortened
 
 WAITING_TO_START = "waiting to start"
 NO_ROOM, GATED, UNANSWERED = "No node has room", "A scheduling gate holds it", "No scheduler has looked at it"

@@ -1,0 +1,104 @@
+"""Diagnosing a dump that someone pastes or uploads.
+
+Nothing is kept between requests: for another fold, node or workflow, the browser sends the dump again.
+"""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+
+from console import site
+from console.graph.drawing import draw
+from console.graph.scene import compose
+from console.pages.workflow.node_panel import describe_node
+from console.pages.workflow.node_search import matches_in
+from console.server.limits import LARGEST_DUMP
+from console.services.runs import Run, blamed_in, folds_in
+from reconciler.dumps import DumpError, read_bytes
+from reconciler.dumps.cases import take_stock, time_of
+from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules.why.why import why_of
+from reconciler.utils.phrases import shortened
+
+_MOST_CHOICES = 500
+
+
+class DumpForm(forms.Form):
+    text = forms.CharField(
+        label="Paste YAML or JSON",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 7, "spellcheck": "false"}),
+    )
+    file = forms.FileField(label="Or choose a file", required=False)
+    complete = forms.BooleanField(label="It is complete: what it leaves out does not exist", required=False)
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return _answer(request, {})
+    form = DumpForm(request.POST, request.FILES, label_suffix="")
+    try:
+        diagnoses, problems = _diagnose(form)
+    except DumpError as error:
+        diagnoses, problems = [], [str(error)]
+    context: dict[str, Any] = {"form": form, "problems": [shortened(each, 600) for each in problems[:10]]}
+    if not diagnoses:
+        return _answer(request, context)
+    wanted = request.POST.get("workflow")
+    chosen = next((each for each in diagnoses if each.case.workflow.full_name == wanted), diagnoses[0])
+    case, findings = chosen.case, [FindingRecord.of(each) for each in chosen.stuck]
+    run, part = Run(case.workflow, case.step_pods), request.GET.get("part")
+    if part == "matches":
+        return render(request, "workflow/matches.html", matches_in(run.tree, request.GET.get("find", "")))
+    if part == "node":
+        return render(request, "workflow/node.html", describe_node(run, request.GET.get("node", "")))
+    context["graph"] = draw(compose(run.tree, blamed_in(findings), folds_in(request.GET)))
+    if part == "scene":
+        return render(request, "workflow/scene.html", context)
+    context |= describe_node(run, context["graph"].focus) | {
+        "workflow": case.workflow,
+        "findings": findings,
+        "warnings": warnings_of(chosen),
+        "unknowns": chosen.unknowns,
+        "why": why_of(chosen),
+        "choices": diagnoses[:_MOST_CHOICES],
+        "examined": len(diagnoses),
+        "stuck": sum(bool(each.stuck) for each in diagnoses),
+    }
+    return _answer(request, context)
+
+
+def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
+    if not form.is_valid():
+        return [], [str(error) for errors in form.errors.values() for error in errors]
+    given = form.cleaned_data
+    sources = [("The pasted text", given["text"].encode())] if given["text"].strip() else []
+    sources += [(given["file"].name, given["file"].read())] if given["file"] else []
+    if not sources:
+        return [], ["Paste a dump, or choose a file."]
+    return diagnose_dumps(sources, given["complete"])
+
+
+def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
+    """The stuck ones first, and what could not be read."""
+    dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
+    target, now = site.current().targets[0], time_of(dumps) or timezone.now()
+    inventory, problems = take_stock(dumps, target.settings, is_complete)
+    diagnoses = diagnose_all(inventory, now, target.grace)
+    return sorted(
+        (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
+    ), problems
+
+
+def _answer(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+    template = "paste/result.html" if "HX-Request" in request.headers else "paste/page.html"
+    return render(request, template, {"form": DumpForm(label_suffix="")} | context)

@@ -1,0 +1,47 @@
+"""The preview of an action, and the button that runs it. A dialog under htmx, and otherwise a page."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import trigger_client_event
+
+from console import site
+from console.access.finding import visible_run
+from console.graph.rerun import rerun_picture
+from console.live.regions import View
+from console.pages.errors import status_for
+from console.services.runs import load_run
+from console.templatetags.filters import run_url
+from reconciler.actions import requests
+from reconciler.errors import RefloatError
+from reconciler.models.action import MAX_REASON_LENGTH
+from reconciler.plans.plan import Safety
+
+
+@require_http_methods(["GET", "POST"])
+@vary_on_headers("HX-Request")
+def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
+    view, here, form = View.of(request, **run), site.current(), request.POST
+    row = visible_run(view.actor, action if request.method == "POST" else "view", **run)
+    is_fragment, status = "HX-Request" in request.headers, 200
+    context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
+    try:
+        target, asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
+        context["preview"] = preview = requests.preview(target, asked)
+        context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
+        if request.method == "POST":
+            is_typed = preview.safety is not Safety.CONFIRM or form.get("typed_name", "").strip() == row.name
+            if not (is_typed or preview.refusal or preview.fingerprint != form.get("fingerprint")):
+                raise RefloatError("That is not this workflow's name, so nothing was changed.")
+            started = site.start(target, asked, form.get("fingerprint", "") if is_typed else "")
+            if not is_fragment:
+                return redirect(run_url(row))
+            return trigger_client_event(HttpResponse(status=204), "action-started", {"id": started.pk})
+    except requests.ChangedError as error:
+        context |= {"preview": error.preview, "problem": str(error)}
+    except RefloatError as error:
+        context["problem"], status = str(error), status_for(error)
+    return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context, status=status)

@@ -1,0 +1,155 @@
+"""The page of one run."""
+
+from typing import Any
+
+import msgspec
+import yaml
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET
+
+from console import site
+from console.graph.timeline import timeline_of
+from console.live.regions import Picture, View, paints, region
+from console.live.updates import remember
+from console.pages.workflow.controls import controls, why_no_rerun, why_not_theirs
+from console.pages.workflow.node_panel import describe_node
+from console.pages.workflow.node_search import matches_in
+from console.pages.workflow.trend import trend_of
+from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
+from console.templatetags.filters import run_url
+from reconciler.actors import Actor
+from reconciler.argo.objects.types import mapping
+from reconciler.cluster.dumping import dump_of
+from reconciler.errors import RefloatError
+from reconciler.models import Action, Incident, Workflow
+
+TABS = {
+    "graph": "Graph",
+    "timeline": "Timeline",
+    "logs": "Logs",
+    "events": "Events",
+    "yaml": "YAML",
+    "history": "History",
+}
+_LONGEST_YAML_SHOWN = 500_000
+_MOST_HISTORY = 100
+
+
+@require_GET
+def page(request: HttpRequest, **place: str) -> HttpResponse:
+    view = View.of(request, **place)
+    row, picture, tab = find_run(view), paint(view), _tab(view)
+    context: dict[str, Any] = {"row": row, "live": picture.regions, "tabs": TABS, "tab": tab}
+    if picture.graph:
+        context["graph"] = remember(picture.graph)
+    if tab == "yaml" and len((run := load_run(row)).workflow.raw) <= _LONGEST_YAML_SHOWN:
+        context["yaml"] = _as_yaml(run)
+    return render(request, "workflow/page.html", context)
+
+
+@require_GET
+def by_name(request: HttpRequest, namespace: str, name: str) -> HttpResponse:
+    """Names are reused, so this leads to the newest run that had the name."""
+    return redirect(run_url(find_run(View.of(request, namespace=namespace, name=name))))
+
+
+@require_GET
+def graph(request: HttpRequest, **place: str) -> HttpResponse:
+    view = View.of(request, **place)
+    row = find_run(view)
+    if view.query.get("part") == "matches":
+        return render(request, "workflow/matches.html", matches_in(load_run(row).tree, view.query.get("find", "")))
+    drawing = drawing_of(row, blamed_in(Incident.objects.findings_on(row, view.actor)), view.query)
+    return render(request, "workflow/scene.html", {"graph": remember(drawing)})
+
+
+@require_GET
+def manifest(request: HttpRequest, **place: str) -> HttpResponse:
+    row = find_run(View.of(request, **place))
+    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.yaml")}
+    return HttpResponse(_as_yaml(load_run(row)), content_type="application/yaml", headers=headers)
+
+
+@require_GET
+def dump(request: HttpRequest, **place: str) -> HttpResponse:
+    row = find_run(view := View.of(request, **place))
+    try:
+        body = masked_dump(view.actor, row)
+    except RefloatError as error:
+        return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
+    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.dump.json")}
+    return HttpResponse(body, content_type="application/json", headers=headers)
+
+
+def masked_dump(actor: Actor, row: Workflow) -> bytes:
+    if why := site.current().why_out_of_reach(row):
+        raise RefloatError(why)
+    target = site.current().target_of(row.cluster)
+    return dump_of(target.cluster, actor.at(row.cluster_id), (row.namespace, row.name), target.settings, row.uid)
+
+
+@paints("workflow")
+def paint(view: View) -> Picture:
+    row = find_run(view)
+    run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
+    actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
+    root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
+    out_of_reach = site.current().why_no_action(row)
+    context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
+    latest, not_theirs = _latest(list(actions[:4])), why_not_theirs(view.actor, row)
+    is_acted_on = any(not action.outcome for action in latest)
+    # Between a write and Argo's answer, the finding can offer remedies for a state that is about to pass.
+    is_in_repair = any(action.kind and not action.outcome for action in latest)
+    context["why_no_remedy"] = not_theirs or ("Wait for the repair that is under way." if is_in_repair else "")
+    handling = {"incident": root, "is_acted_on": is_acted_on, "may_write": not (not_theirs or view.actor.is_read_only)}
+    # A finding that has just changed is within its grace period again, while its incident is still open.
+    stuck_on = {finding.kind for finding in findings}
+    warnings = [each for each in row.warnings_for(view.actor) if not (each.is_pending and each.kind in stuck_on)]
+    regions = [
+        region("heading", "workflow/heading.html", context),
+        controls(view.actor, row, run.workflow),
+        region("progress", "parts/progress.html", context, "span"),
+        region("facts", "workflow/facts.html", context, "span"),
+        region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
+        region("findings", "workflow/findings.html", context | {"warnings": warnings}),
+        region("handling", "workflow/handling.html", handling),
+        region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),
+        region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
+    ]
+    if tab == "timeline":
+        timeline = {"timeline": timeline_of(run.tree, run.pods), "blamed": blamed_in(findings)}
+        regions.append(region("timeline", "workflow/timeline.html", context | timeline))
+    if tab == "history":
+        incidents = Incident.objects.visible_to(view.actor).filter(workflow=row).select_related("repaired_by")
+        incidents = incidents.prefetch_related("remarks")
+        history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents.order_by("-pk")[:_MOST_HISTORY]}
+        regions.append(region("history", "workflow/history.html", history))
+    if tab != "graph":
+        return Picture.of(*regions)
+    drawing = drawing_of(row, blamed_in(findings), view.query)
+    node = describe_node(run, view.query.get("node") or drawing.focus)
+    node["can_retry"] = not why_no_rerun(view.actor, row, run.workflow, "retry", from_a_step=True)
+    return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
+
+
+def _tab(view: View) -> str:
+    return tab if (tab := view.query.get("tab", "")) in TABS else "graph"
+
+
+def _latest(newest_first: list[Action]) -> list[Action]:
+    """The last action that someone asked for, and its follow-ups."""
+    asked = next((index for index, action in enumerate(newest_first) if not action.follows_id), len(newest_first))
+    return newest_first[: asked + 1][::-1]
+
+
+def _as_yaml(run: Run) -> str:
+    try:
+        document = msgspec.json.decode(run.workflow.raw)
+        mapping(document, "metadata").pop("managedFields", None)  # as kubectl does
+        return yaml.dump(
+            document, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True, sort_keys=False
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return run.workflow.raw.decode(errors="replace")  # JSON is YAML too

@@ -1,0 +1,53 @@
+"""The small chart of how long a run's template has lately taken, and how it ended."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from statistics import median
+from typing import Any
+
+from console.graph.drawing import phase_class
+from reconciler.actors import Actor
+from reconciler.argo.objects.nodes import BAD
+from reconciler.models import Workflow
+from reconciler.utils.durations import format_duration
+
+RUNS = 20
+_TALLEST, _SHORTEST, _PITCH = 24, 2, 9
+
+
+@dataclass(frozen=True)
+class Column:
+    row: Workflow
+    x: int
+    height: int
+    style: str
+    duration: str
+    has_failed: bool
+
+
+def trend_of(row: Workflow, actor: Actor) -> dict[str, Any]:
+    if not row.template and not row.cron:
+        return {}
+    source = {"template": row.template} if row.template else {"cron": row.cron}
+    alike = Workflow.objects.visible_to(actor).filter(cluster=row.cluster_id, namespace=row.namespace, **source)
+    runs = list(alike.filter(seconds__gte=0).order_by("-created_at", "-pk")[:RUNS])[::-1]
+    if runs in ([], [row]):
+        return {}
+    longest = max(1, *(run.seconds for run in runs))
+    columns = [
+        Column(
+            run,
+            index * _PITCH,
+            max(_SHORTEST, round(_TALLEST * run.seconds / longest)),
+            phase_class(run.phase),
+            format_duration(timedelta(seconds=run.seconds)),
+            run.phase in BAD,
+        )
+        for index, run in enumerate(runs)
+    ]
+    return {
+        "columns": columns,
+        "width": len(runs) * _PITCH,
+        "failed": sum(column.has_failed for column in columns),
+        "median": format_duration(timedelta(seconds=median(run.seconds for run in runs))),
+    }

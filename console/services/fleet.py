@@ -1,0 +1,54 @@
+"""The latest survey of each served cluster, shared by all who look at the Fleet page or its API."""
+
+import threading
+import time
+
+from django.http import Http404
+
+from console import site
+from reconciler.actors import Actor
+from reconciler.cluster.errors import ClusterError
+from reconciler.doctor.fleet import Overview, overview_of
+from reconciler.doctor.reading import Survey, take_survey
+from reconciler.targets.target import Target
+
+FRESH_SECONDS = 5.0
+_REST = 5  # a survey is kept this many times as long as it took, so that an open tab cannot burden a large cluster
+
+
+class _Latest:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._target: Target | None = None
+        self._answer: Survey | str = ""
+        self._stale_at = 0.0
+
+    def of(self, target: Target) -> Survey:
+        with self._lock:
+            if target is not self._target or time.monotonic() >= self._stale_at:
+                began = time.monotonic()
+                try:
+                    self._answer = take_survey(target.cluster, target.namespaces, target.settings)
+                    keep = max(FRESH_SECONDS, _REST * (time.monotonic() - began))
+                except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
+                    self._answer, keep = str(error), FRESH_SECONDS
+                self._target, self._stale_at = target, time.monotonic() + keep
+            if isinstance(self._answer, str):
+                raise ClusterError(self._answer)
+            return self._answer
+
+
+_latest: dict[int, _Latest] = {}
+
+
+def chosen_target(actor: Actor, name: str) -> Target:
+    """With no name, the first that they have a role in."""
+    for target in site.current().targets_for(actor):
+        if name in ("", target.cluster.identity.name):
+            return target
+    raise Http404
+
+
+def overview_for(actor: Actor, name: str) -> Overview:
+    target = chosen_target(actor, name)
+    return overview_of(_latest.setdefault(target.cluster_id, _Latest()).of(target), actor.at(target.cluster_id))

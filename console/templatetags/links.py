@@ -1,0 +1,72 @@
+"""Links out to Argo's UI and to other tools."""
+
+from datetime import datetime, timedelta
+from urllib.parse import quote, urlencode
+
+from django import template
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_GET
+
+from console import site
+from console.live.regions import View
+from console.services.runs import find_run, load_run
+from console.templatetags.filters import run_url
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import Pod
+from reconciler.models import Workflow
+from reconciler.plans.writes import timestamp
+
+register = template.Library()
+
+_ROUNDING = timedelta(seconds=1)  # Kubernetes drops fractions, which would hide a pod's last lines
+
+
+@register.simple_tag
+def workflow_links(row: Workflow) -> list[tuple[str, str]]:
+    links, url = site.current().settings.workflow_links, run_url(row, "workflow-link")
+    return _to_argo(row) + [(each.label, f"{url}?{urlencode({'to': each.label})}") for each in links]
+
+
+@register.simple_tag
+def node_links(row: Workflow, node: Node | None, pod: Pod | None) -> list[tuple[str, str]]:
+    found, url = _to_argo(row, nodeId=node.id) if node else [], run_url(row, "workflow-link")
+    if pod:
+        links = site.current().settings.pod_links
+        found += [(each.label, f"{url}?{urlencode({'to': each.label, 'node': pod.node_id})}") for each in links]
+    return found
+
+
+@require_GET
+def leave(request: HttpRequest, **place: str) -> HttpResponse:
+    """A template is filled in at the click, since the end of what still runs is now."""
+    row, here = find_run(View.of(request, **place)), site.current()
+    values = {"cluster": row.cluster.name, "namespace": row.namespace, "name": row.name, "uid": row.uid}
+    links, start, end = here.settings.workflow_links, row.started_at, row.finished_at
+    if "node" in request.GET:
+        if (pod := load_run(row).pods.get(request.GET["node"])) is None:
+            raise Http404
+        values |= {"pod": pod.meta.name, "pod_uid": pod.meta.uid, "node_id": pod.node_id, "host": pod.host}
+        links, start = here.settings.pod_links, pod.meta.creation_timestamp
+        end = pod.ended_at if pod.has_ended else None
+    if (link := next((each for each in links if each.label == request.GET.get("to")), None)) is None:
+        raise Http404
+    now = here.target_of(row.cluster).cluster.now() if row.cluster_id in here.cluster_ids else timezone.now()
+    values |= _times("start", start or row.created_at) | _times("end", (end or now) + _ROUNDING)
+    return HttpResponseRedirect(link.filled(values))
+
+
+def _to_argo(row: Workflow, **more: str) -> list[tuple[str, str]]:
+    here = site.current()
+    if not here.settings.argo_url or row.cluster_id not in here.cluster_ids:
+        return []
+    place = f"{quote(row.namespace, safe='')}/{quote(row.name, safe='')}"
+    return [("Argo UI", f"{here.settings.argo_url}/workflows/{place}?{urlencode({'uid': row.uid} | more)}")]
+
+
+def _times(name: str, time: datetime) -> dict[str, str]:
+    return {name: timestamp(time), f"{name}_ms": str(int(time.timestamp()) * 1000)}
+
+
+urls = [path("link/", leave, name="workflow-link")]

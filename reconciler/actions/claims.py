@@ -1,0 +1,33 @@
+"""Changes to an Action's row by the process that holds its claim."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from reconciler.actions.requests import CLAIM
+from reconciler.db.transactions import ClaimLostError
+from reconciler.models import Action, Workflow, exclusive
+
+
+class Ledger:
+    def __init__(self, action: Action) -> None:
+        self.action = action
+
+    def update(self, **changes: Any) -> None:
+        """Store the changes and renew the claim. The expiry that this process last wrote is its proof of ownership."""
+        action = self.action
+        with exclusive():
+            if changes:
+                Workflow.objects.filter(pk=action.workflow_id).touch()
+            changes["claimed_until"] = timezone.now() + CLAIM
+            if (
+                not Action.objects.under_way()
+                .filter(pk=action.pk, claimed_until=action.claimed_until)
+                .update(**changes)
+            ):
+                raise ClaimLostError
+        for field, value in changes.items():
+            setattr(action, field, value)
+
+    def end(self, outcome: Action.Outcome, detail: str) -> None:
+        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail.replace("\0", ""), ended_at=timezone.now())

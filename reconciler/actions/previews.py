@@ -1,0 +1,90 @@
+"""What a person sees before an action, and agrees to. It needs no database."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from reconciler.actions.offers import Offer
+from reconciler.actors import Actor
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.cluster.interface import Cluster
+from reconciler.mirror import masking
+from reconciler.plans.plan import Plan, Safety
+from reconciler.plans.writes import Method, Write
+from reconciler.policy.authority import NotAllowedError, authorize
+from reconciler.rules.records import RemedyRecord
+
+
+class WriteRecord(msgspec.Struct, frozen=True):
+    description: str
+    kind: str
+    name: str
+    method: str
+    body: Any
+
+    @classmethod
+    def of(cls, write: Write) -> "WriteRecord":
+        return cls(write.description, write.kind, write.name, write.method, None if write.is_rehearsal else write.body)
+
+
+class Preview(msgspec.Struct, frozen=True):
+    cluster: str
+    namespace: str
+    workflow: str
+    uid: str
+    name: str
+    argument: str
+    title: str
+    safety: Safety
+    effects: tuple[str, ...]
+    costs: tuple[str, ...]
+    losses: tuple[str, ...]
+    cautions: tuple[str, ...]
+    writes: tuple[WriteRecord, ...]
+    expect: str
+    instead: tuple[RemedyRecord, ...]
+    refusal: str  # why it cannot be run now
+    fingerprint: str  # changes when the cost does
+    again: tuple[str, ...] = ()  # IDs of the nodes that run again
+    is_from_archive: bool = False
+
+
+def preview_of(
+    cluster: Cluster, actor: Actor, workflow: Workflow, offer: Offer, obstacle: Callable[[Plan], str] | None = None
+) -> Preview:
+    plan = offer.plan
+    try:
+        authorize(actor, plan)
+        only_amends = all(write.method is Method.AMEND for write in plan.writes)
+        refusal = "" if only_amends else (obstacle or cluster.obstacle)(plan)
+    except NotAllowedError as error:
+        refusal = str(error)
+    agreed = (workflow.meta.uid, plan.name, plan.argument, plan.safety, plan.costs, plan.losses, workflow.is_archived)
+    return Preview(
+        cluster=cluster.identity.name,
+        namespace=workflow.namespace,
+        workflow=workflow.name,
+        uid=workflow.meta.uid,
+        name=plan.name,
+        argument=plan.argument,
+        title=plan.title,
+        safety=plan.safety,
+        effects=plan.effects,
+        costs=plan.costs,
+        losses=plan.losses,
+        cautions=plan.cautions,
+        writes=tuple(map(WriteRecord.of, plan.writes)),
+        expect=plan.goal.describe() if plan.goal else "",
+        instead=tuple(map(RemedyRecord.of, offer.instead)),
+        refusal=refusal,
+        fingerprint=hashlib.sha256(msgspec.json.encode(agreed)).hexdigest()[:24],
+        again=plan.again,
+        is_from_archive=workflow.is_archived,
+    )
+
+
+def masked_write(record: WriteRecord) -> WriteRecord:
+    """A body is a patch of any shape, so all of it is left out."""
+    return msgspec.structs.replace(record, body=None) if masking.is_on() else record

@@ -1,0 +1,59 @@
+"""Which service accounts the pods of workflows run as."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from reconciler.argo.fleet.controller_config import ControllerConfig
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.types import Json, mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
+
+_IN_A_POD = frozenset(["container", "containerSet", "data", "resource", "script"])
+_IN_THE_AGENT = frozenset(["http", "plugin"])
+
+
+class Account(NamedTuple):
+    namespace: str
+    name: str
+    is_agent: bool  # it runs HTTP and plugin steps, not an executor
+
+
+def accounts_in_use(
+    workflows: Iterable[Workflow], fleet: Fleet, configs: Sequence[ControllerConfig]
+) -> dict[Account, str]:
+    """Each with one thing that uses it. An account that settings unseen could replace is left out."""
+    uses: dict[Account, str] = {}
+    for (namespace, name), cron in fleet.crons.items():
+        spec, instance = mapping(cron.spec, "workflowSpec"), cron.meta.labels.get(keys.INSTANCE, "")
+        defaults = [each.default_spec for each in configs if each.instance_id == instance]
+        is_known = len(defaults) == 1 and "workflowTemplateRef" not in spec
+        for account in _accounts(namespace, defaults[0] | spec if is_known else spec, [], is_known):
+            uses.setdefault(account, f"CronWorkflow {name}")
+    for (namespace, name), template in fleet.templates.items():
+        for account in _accounts(namespace, template.spec, [], is_final=False):
+            uses.setdefault(account, f"WorkflowTemplate {name}")
+    for workflow in workflows:
+        stored = mappings(list(workflow.status.stored_templates.values()))
+        for account in _accounts(workflow.namespace, workflow.effective_spec, stored, bool(workflow.nodes)):
+            uses.setdefault(account, f"workflow {workflow.name}")
+    return uses
+
+
+def _accounts(namespace: str, spec: Json, stored: list[Json], is_final: bool) -> Iterator[Account]:
+    usual = _named(spec) or ("default" if is_final else "")
+    templates, common = mappings(spec.get("templates")) + stored, mapping(spec, "templateDefaults")
+    for template in templates or [{"container": {}}]:
+        if usual and not _IN_THE_AGENT.isdisjoint(template):
+            yield Account(namespace, usual, is_agent=True)
+        elif not _IN_A_POD.isdisjoint(template):
+            layers = (template, common, spec)
+            names = [*(_named(mapping(each, "executor")) for each in layers), *map(_named, layers), usual]
+            name = next(filter(None, names), "")
+            is_patched = any("serviceAccount" in text(each.get("podSpecPatch")) for each in layers)
+            if name and "{{" not in name and not is_patched:
+                yield Account(namespace, name, is_agent=False)
+
+
+def _named(spec: Json) -> str:
+    return text(spec.get("serviceAccountName"))

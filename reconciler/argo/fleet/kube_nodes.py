@@ -1,0 +1,40 @@
+"""The Kubernetes nodes that pods run on."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects.decoding import bounded
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.resources import Plain
+from reconciler.argo.objects.types import Time, mappings
+
+READY, NOT_READY, GONE = "is Ready", "is not Ready", "no longer exists"
+
+
+class Host(NamedTuple):
+    state: str
+    since: datetime | None = None
+
+    @classmethod
+    def of(cls, node: Plain | None) -> "Host":
+        if node is None:
+            return cls(GONE)
+        ready = next((each for each in mappings(node.status.get("conditions")) if each.get("type") == "Ready"), {})
+        state = READY if ready.get("status") == "True" else NOT_READY
+        with suppress(msgspec.ValidationError):
+            return cls(state, bounded(msgspec.convert(ready.get("lastTransitionTime"), Time)))
+        return cls(state)
+
+    @property
+    def exists(self) -> bool:
+        return self.state != GONE
+
+
+def host_of(fleet: Fleet, name: str) -> Host | None:
+    """None when it was not seen."""
+    node = fleet.plain(Kind.MACHINE).get(("", name))
+    return Host.of(node) if name and (node or fleet.knows(Kind.MACHINE, "", name)) else None

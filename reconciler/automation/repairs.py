@@ -1,0 +1,123 @@
+"""Repairs that nobody confirms: only what the policy permits, and only as fast as the brakes allow."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+
+from django.db import connection
+from django.utils import timezone
+
+from reconciler.actions import requests
+from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.runner import execute
+from reconciler.actors import Actor, Door
+from reconciler.automation import supervision
+from reconciler.cluster.errors import GoneError
+from reconciler.db.transactions import ClaimLostError
+from reconciler.errors import BusyError, RefloatError
+from reconciler.models import Action, Breaker, Incident
+from reconciler.policy.verdicts import decide
+from reconciler.targets.target import Target
+
+log = logging.getLogger(__name__)
+
+_SIDE_BY_SIDE = 25
+
+
+@dataclass
+class Repairs:
+    actions: list[Action] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    attempted: int = 0
+
+
+def repair_due(
+    target: Target,
+    most: int,
+    uids: Collection[str] | None = None,
+    rest: timedelta = timedelta(),
+    is_stale: Callable[[], bool] = lambda: False,
+) -> Repairs:
+    """Repair up to `most` workflows, the oldest first. One that was refused less than `rest` ago waits."""
+    repairs, tried = Repairs(), set[int]()
+    while repairs.attempted < most and target.policy.refresh():
+        due = [
+            (incident, remedy)
+            for incident, remedy in supervision.supervise(target, is_stale())
+            if incident.workflow_id not in tried
+            and (uids is None or incident.workflow.uid in uids)
+            and not (incident.refused_at and timezone.now() - incident.refused_at < rest)
+        ]
+        if not (wave := _wave(target, due, repairs)[: min(_SIDE_BY_SIDE, most - repairs.attempted)]):
+            break
+        tried.update(incident.workflow_id for incident, _ in wave)
+        repairs.attempted += len(wave)
+        # Not a pool: Python waits for one as it exits, so Ctrl-C would go on repairing for minutes.
+        threads = [
+            threading.Thread(target=copy_context().run, args=(_work, target, *each, repairs), daemon=True)
+            for each in wave
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    return repairs
+
+
+def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> list[tuple[Incident, str]]:
+    """Until a repair of a kind has worked, only as many start as it takes to open the breaker."""
+    limits = target.policy.current.breaker
+    latest = {action.kind: action.outcome for action in so_far.actions if not action.follows_id}
+    on_trial = set(Breaker.objects.open().filter(cluster=target.cluster_id).values_list("kind", flat=True))
+    wave, taken = [], Counter[str]()
+    for incident, remedy in due:
+        kind = incident.kind
+        taken[kind] += 1
+        is_proven = latest.get(kind) == Action.Outcome.VERIFIED
+        if not limits.enabled or taken[kind] <= (
+            1 if kind in on_trial else _SIDE_BY_SIDE if is_proven else limits.failures
+        ):
+            wave.append((incident, remedy))
+    return wave
+
+
+def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> None:
+    row, refusal = incident.workflow, ""
+    try:
+        actor = Actor(target.cluster.user(), Door.UNATTENDED)
+        request = requests.Request(actor, (row.namespace, row.name), row.uid, remedy, reason=f"Stuck: {incident.kind}")
+        try:
+            action = requests.submit(target, request, fingerprint=None, admit=partial(_admit, target, incident))
+        except RefloatError as error:
+            if not isinstance(error, GoneError | NotOfferedError | requests.ChangedError | BusyError):
+                repairs.refusals.append(refusal := str(error))
+            Incident.objects.filter(pk=incident.pk).update(refused_at=timezone.now(), refusal=refusal)
+        else:
+            repairs.actions += execute(target, action, actor)
+    except ClaimLostError:
+        pass  # it is another process's turn
+    except Exception as error:  # the other repairs go on, and are reported
+        log.exception("Repairing %s failed", row)
+        repairs.refusals.append(f"Repairing {row} failed ({error}); see the log.")
+    finally:
+        connection.close()
+
+
+def _admit(target: Target, incident: Incident, queue: Callable[[], Action]) -> Action:
+    """The brakes are checked in the transaction that stores the Action, so no two processes can share one allowance."""
+    now, current = timezone.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
+    verdicts = (
+        decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
+        for subject in supervision.subjects_of(current)
+    )
+    if not any(each.remedy for each in verdicts):
+        raise NotOfferedError(f"The repair of {incident.workflow} is no longer due.")
+    action = queue()
+    Breaker.objects.open().filter(cluster=target.cluster_id, kind=incident.kind).update(trial=action)
+    Incident.objects.filter(pk=incident.pk).update(refused_at=None, refusal="")
+    return action

@@ -1,0 +1,158 @@
+"""Putting each open incident to the policy, and storing the verdict for pages, alerts and metrics to read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db.models import Q
+from django.utils import timezone
+
+from reconciler.argo.objects import keys
+from reconciler.automation import breakers
+from reconciler.models import Action, Breaker, Coverage, Incident, Label, Pause, Revision, Workflow, exclusive
+from reconciler.models.incident import IncidentQuerySet
+from reconciler.policy.verdicts import (
+    HOUR,
+    Attempt,
+    Conditions,
+    OpenBreaker,
+    Standing,
+    Subject,
+    Verdict,
+    decide,
+    permitted_remedy,
+)
+from reconciler.rules.records import FindingRecord
+from reconciler.rules.rule import catalogue
+from reconciler.targets.target import Target
+
+OVERDUE = timedelta(minutes=15)
+_A_DAEMONS_PROMISE = timedelta(minutes=1)
+STALE = "Refloat's view of the cluster is stale."
+
+
+def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, str]]:
+    """Returns the incidents that may be repaired now, each with its remedy, in the order to take them."""
+    incidents = list(roots_of(target))
+    subjects = subjects_of(incidents)
+    now = timezone.now()
+    if not is_stale:  # it would count as a look, and a storm during the outage as an old backlog
+        with exclusive():
+            _review_breakers(target, subjects, now)
+    conditions = conditions_of(target, now)
+    if is_stale:
+        conditions = replace(conditions, obstacle=conditions.obstacle or STALE)
+    due, changed = [], []
+    for incident, subject in zip(incidents, subjects, strict=True):
+        verdict = decide(target.policy.current, subject, conditions, now)
+        instance, row = subject.labels.get(keys.INSTANCE, ""), incident.workflow
+        if verdict.remedy and (
+            why := target.controllers.why_down(row.namespace, instance, row.started_at and row.created_at)
+        ):
+            verdict = Verdict(Standing.HELD, f"Held back: {why}")
+        if verdict.remedy:
+            due.append((incident, verdict.remedy))
+        if _take(incident, verdict, now):
+            changed.append(incident)
+    if changed:
+        with exclusive():
+            Workflow.objects.filter(pk__in=[each.workflow_id for each in changed]).touch()
+            Incident.objects.bulk_update(changed, ["standing", "verdict", "verdict_until", "due_since"], batch_size=100)
+    # Those never refused come first, so that a few that cannot be repaired do not use up every pass.
+    return sorted(due, key=lambda each: (each[0].refused_at is not None, each[0].refused_at or each[0].since))
+
+
+def announce_repairs(target: Target, is_daemon: bool) -> None:
+    """Let other processes know that repairs will come, so that they page nobody for them."""
+    now = timezone.now()
+    for coverage in map(target.coverage, target.namespaces):
+        row, lasts = Coverage.objects.filter(pk=coverage.pk), _A_DAEMONS_PROMISE
+        if not is_daemon:  # cron's interval is known only from its last pass
+            lasts = min(max(OVERDUE, 2.5 * (now - (coverage.applied_at or now))), breakers.LONGEST_LOOK_BACK)
+            row.update(applied_at=now)
+        with exclusive():
+            row.filter(Q(repairs_until=None) | Q(repairs_until__lt=now + lasts)).update(repairs_until=now + lasts)
+            if not coverage.repairs_until or coverage.repairs_until < now:
+                Revision.advance()
+
+
+def roots_of(target: Target) -> IncidentQuerySet:
+    incidents = Incident.objects.filter(cluster=target.cluster_id).roots().select_related("workflow")
+    return incidents if "" in target.namespaces else incidents.filter(namespace__in=target.namespaces)
+
+
+def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
+    rows = {each.workflow_id: each.workflow for each in incidents}
+    labels = Label.objects.by_set({row.label_set_id for row in rows.values()})
+    attempts, busy = defaultdict(list), set()
+    actions = Action.objects.filter(Q(ended_at=None) | Action.UNATTENDED, workflow__in=rows).order_by("pk")
+    for pk, kind, outcome, ended_at in actions.values_list("workflow", "kind", "outcome", "ended_at"):
+        if ended_at is None:
+            busy.add(pk)
+        else:
+            attempts[pk].append(Attempt(kind, outcome, ended_at))
+    return [
+        Subject(
+            msgspec.convert(each.finding, FindingRecord),
+            each.namespace,
+            labels[each.workflow.label_set_id],
+            each.is_exempt,
+            each.acknowledged_by,
+            each.muted_until,
+            each.workflow_id in busy,
+            attempts[each.workflow_id],
+        )
+        for each in incidents
+    ]
+
+
+def conditions_of(target: Target, now: datetime) -> Conditions:
+    limits, pause = target.policy.current.breaker, Pause.objects.current()
+    opened = Breaker.objects.open().filter(cluster=target.cluster_id) if limits.enabled else ()
+    started = Action.objects.attempts().filter(cluster=target.cluster_id, created_at__gt=now - HOUR)
+    obstacle = f"{pause.actor} has paused unattended repair." if pause else ""
+    return Conditions(
+        obstacle or (target.policy.problem and "the policy file has a mistake."),
+        frozenset(
+            Coverage.objects.filter(cluster=target.cluster_id, repairs_until__gt=now).values_list(
+                "namespace", flat=True
+            )
+        ),
+        {each.kind: OpenBreaker(None if each.trial_id else each.cooling_since + limits.cool_down) for each in opened},
+        list(started.order_by("created_at").values_list("created_at", flat=True)),
+    )
+
+
+def _review_breakers(target: Target, subjects: Iterable[Subject], now: datetime) -> None:
+    policy, graces = target.policy.current, dict[str, timedelta]()
+    for each in subjects:
+        kind = each.finding.kind
+        # A breaker on what is never repaired would hold nothing back, and no trial could close it.
+        if kind in catalogue() and permitted_remedy(policy.ruling(kind, each.namespace, each.labels), each.finding):
+            settings = (target.grace, policy.grace_for(kind, each.namespace, each.labels), catalogue()[kind].grace)
+            grace = next(setting for setting in settings if isinstance(setting, timedelta))
+            graces[kind] = max(grace, graces.get(kind, grace))
+    breakers.settle_trials(target.cluster_id)
+    lately = Action.objects.attempts().filter(cluster=target.cluster_id, created_at__gt=now - 24 * HOUR)
+    for kind in lately.values_list("kind", flat=True).distinct():
+        breakers.trip_on_failures(target, kind, now)
+    coverages = Coverage.objects.filter(cluster=target.cluster_id, namespace__in=target.namespaces)
+    last_look = min(filter(None, coverages.values_list("supervised_at", flat=True)), default=None)
+    for kind, grace in graces.items():
+        breakers.trip_on_storm(target, kind, grace, last_look, now)
+    coverages.update(supervised_at=now)
+
+
+def _take(incident: Incident, verdict: Verdict, now: datetime) -> bool:
+    """Whether anything changed. A repair that stays due without happening is held back after all."""
+    due_since = (incident.due_since or now) if verdict.standing is Standing.DUE else None
+    if verdict.remedy and incident.refusal:
+        verdict = Verdict(Standing.HELD, f"Held back: {incident.refusal}")
+    elif verdict.remedy and due_since and now - due_since > OVERDUE:
+        verdict = Verdict(Standing.HELD, f"`{verdict.remedy}` is due, but no pass has got to it.")
+    before = (incident.standing, incident.verdict, incident.verdict_until, incident.due_since)
+    after = (verdict.standing, verdict.sentence, verdict.until, due_since)
+    incident.standing, incident.verdict, incident.verdict_until, incident.due_since = after
+    return before != after

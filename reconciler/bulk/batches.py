@@ -1,0 +1,177 @@
+"""The life of a batch: frozen at its preview, confirmed once, and then finished, cancelled or interrupted."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+import msgspec
+from django.utils import timezone
+
+from reconciler.actions.previews import Preview
+from reconciler.actions.requests import CLAIM
+from reconciler.actors import Actor, Role
+from reconciler.audit import auditing
+from reconciler.audit.reasons import clean_reason
+from reconciler.bulk.previews import MOST_WORKFLOWS, Entry, Survey, check_size, entries_for
+from reconciler.bulk.summary import Summary, summarise
+from reconciler.cluster.reading import read_all
+from reconciler.errors import RefloatError
+from reconciler.mirror import mirror
+from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
+from reconciler.models.batch import PREVIEW_LASTS
+from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.policy.authority import NotAllowedError, require
+from reconciler.rules.diagnosis import diagnose
+from reconciler.targets.target import Target
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import storable
+
+_PREVIEWS_KEPT = timedelta(days=1)
+_MOST_LISTED_APART = 5  # namespaces; beyond that, one list of them all is quicker
+
+
+def preview(
+    target: Target, actor: Actor, rows: WorkflowQuerySet, action: str, argument: str = "", selection: str = ""
+) -> Batch:
+    """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now."""
+    chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
+    check_size(len(chosen))
+    if not chosen:
+        raise RefloatError("No workflow in the cluster matches, so there is nothing to act on.")
+    here = {row.uid: row.namespace for row in chosen if row.cluster_id == target.cluster_id and not row.gone_at}
+    namespaces: Sequence[str] = sorted(set(here.values()))
+    if len(namespaces) > _MOST_LISTED_APART and "" in target.namespaces:
+        namespaces = [""]
+    reading = read_all(target.cluster, namespaces, target.settings)
+    inventory, now = reading.inventory, target.cluster.now()
+    names = sorted(name for name, workflow in inventory.workflows.items() if workflow.meta.uid in here)
+    diagnoses = [diagnose(inventory.case(name), now, target.grace) for name in names]
+    entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, argument)
+    found = {(target.cluster_id, each.case.workflow.meta.uid) for each in diagnoses}
+    absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
+    return freeze(target, actor, Survey(action, selection, reading.began_at, diagnoses, entries), absent)
+
+
+def freeze(target: Target, actor: Actor, survey: Survey, absent: Iterable[Workflow] = ()) -> Batch:
+    """Store a survey as a batch that awaits confirmation. `absent` are runs that were chosen but not found."""
+    mirror.record(target.cluster_id, survey.diagnoses, survey.read_at)
+    uids = [each.case.workflow.meta.uid for each in survey.diagnoses]
+    stored = Workflow.objects.filter(cluster=target.cluster_id).only("uid", "namespace")
+    rows = {row.uid: row for start in range(0, len(uids), 500) for row in stored.filter(uid__in=uids[start:][:500])}
+    pairs = [(rows[uid], entry) for uid, entry in zip(uids, survey.entries, strict=True)]
+    pairs += [(row, Entry(str(row), why_not=_why_absent(target, row))) for row in absent]
+    agreed = [entry.agreed for entry in survey.entries if entry.agreed]
+    with exclusive():
+        Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=timezone.now() - _PREVIEWS_KEPT).delete()
+        batch = Batch.objects.create(
+            cluster_id=target.cluster_id,
+            name=survey.action[:64],
+            selection=storable(survey.selection, 5000),
+            size=len(agreed),
+            has_cost=any(each.costs for each in agreed),
+            actor=actor.name[:253],
+            door=actor.door,
+            created_at=survey.read_at,
+        )
+        BatchItem.objects.bulk_create(_item(batch, row, entry) for row, entry in pairs)
+    return batch
+
+
+def summary_of(batch: Batch) -> Summary:
+    items = batch.items.order_by("pk").values_list("namespace", "workflow__name", "agreed", "note")
+    return summarise(
+        [
+            Entry(f"{namespace}/{name}", msgspec.convert(agreed, Preview | None), why_not=note)
+            for namespace, name, agreed, note in items
+        ]
+    )
+
+
+def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reason: str = "") -> bool:
+    """True for the one caller that must now run it. `count` is the size as typed, which a cost requires."""
+    for place in _places(batch):
+        with auditing.attempt(actor, batch.name, place, reason):
+            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)  # the executor checks each plan too
+            if batch.actor != actor.name[:253]:
+                raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
+    if batch.state != Batch.State.PREVIEWED:
+        return False
+    if batch.cluster_id != target.cluster_id:
+        raise RefloatError(f"This console is not connected to cluster {batch.cluster}.")
+    if batch.has_expired:
+        raise RefloatError(f"This preview is over {format_duration(PREVIEW_LASTS)} old; make a new one.")
+    if not batch.size:
+        for place in _places(batch):
+            why = batch.items.filter(namespace=place.namespace).values_list("note", flat=True)[0]
+            auditing.refused(actor, batch.name, why, place, reason)
+        raise RefloatError("Every workflow was left out, so there is nothing to confirm.")
+    if count != batch.size and (batch.has_cost or count is not None):
+        raise RefloatError(f"Nothing was changed. To accept the cost, give the number of workflows: {batch.size}.")
+    now = timezone.now()
+    changes = {"reason": clean_reason(reason), "door": actor.door, "confirmed_at": now, "claimed_until": now + CLAIM}
+    with exclusive():
+        Revision.advance()
+        unconfirmed = Batch.objects.filter(pk=batch.pk, state=Batch.State.PREVIEWED)
+        is_first = bool(unconfirmed.update(state=Batch.State.RUNNING, **changes))
+    batch.refresh_from_db()
+    return is_first
+
+
+def cancel(batch: Batch, actor: Actor) -> None:
+    """Start no more. An action that has begun is seen through, since half a plan is worse than all of it."""
+    for place in (places := _places(batch)):
+        with auditing.attempt(actor, "cancel-batch", place):
+            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)
+    with exclusive():
+        Revision.advance()
+        running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
+        if running.exists() and _drop_waiting(batch, f"Cancelled by {actor.name}."):
+            running.update(cancelled_by=actor.name[:253])
+            for place in places:
+                auditing.done(actor, "cancel-batch", str(batch), place)
+    batch.refresh_from_db()
+
+
+def end(batch: Batch, died: bool = False) -> None:
+    """With `died`, only if its claim has run out. Whatever still waits is never run: its preview has aged unwatched."""
+    with exclusive():
+        Revision.advance()
+        running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
+        if current := (running.filter(claimed_until__lt=timezone.now()) if died else running).first():
+            if _drop_waiting(batch, "Refloat stopped before it got here.") or died:
+                state = Batch.State.INTERRUPTED
+            else:
+                state = Batch.State.CANCELLED if current.cancelled_by else Batch.State.FINISHED
+            running.update(state=state, ended_at=timezone.now())
+    batch.refresh_from_db()
+
+
+def end_abandoned() -> None:
+    for batch in Batch.objects.filter(state=Batch.State.RUNNING, claimed_until__lt=timezone.now()):
+        end(batch, died=True)
+
+
+def _places(batch: Batch) -> list[auditing.Place]:
+    items = batch.items.exclude(state=BatchItem.State.LEFT_OUT) if batch.size else batch.items.all()
+    return [auditing.Place(batch.cluster_id, each) for each in sorted(set(items.values_list("namespace", flat=True)))]
+
+
+def _drop_waiting(batch: Batch, why: str) -> int:
+    return batch.items.filter(state=BatchItem.State.WAITING).update(state=BatchItem.State.NOT_RUN, note=why)
+
+
+def _why_absent(target: Target, row: Workflow) -> str:
+    if row.cluster_id == target.cluster_id:
+        return "It has left the cluster."
+    return f"This console is not connected to cluster {row.cluster}."
+
+
+def _item(batch: Batch, row: Workflow, entry: Entry) -> BatchItem:
+    return BatchItem(
+        batch=batch,
+        namespace=row.namespace,
+        workflow=row,
+        agreed=msgspec.to_builtins(entry.agreed),
+        kind=entry.kind,
+        state=BatchItem.State.WAITING if entry.agreed else BatchItem.State.LEFT_OUT,
+        note=entry.why_not.replace("\0", ""),
+    )

@@ -1,0 +1,95 @@
+"""The preview of one action on many workflows, from a few lists of the cluster. It needs no database."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import msgspec
+
+from reconciler.actions.offers import NotOfferedError, offer
+from reconciler.actions.previews import Preview, preview_of
+from reconciler.actors import Actor
+from reconciler.cluster.interface import Cluster
+from reconciler.errors import RefloatError
+from reconciler.plans.plan import Plan
+from reconciler.rules.diagnosis import Diagnosis
+
+MOST_WORKFLOWS = 5000
+_MOST_ASKED_BY_NAME = 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One workflow of a set: what would be done to it, or why nothing would."""
+
+    full_name: str
+    agreed: Preview | None = None
+    kind: str = ""  # of the finding that it repairs
+    why_not: str = ""
+    is_refused: bool = False  # the action applies, but may not be run
+
+
+@dataclass(frozen=True)
+class Survey:
+    action: str
+    selection: str  # how the set was chosen, in words
+    read_at: datetime
+    diagnoses: Sequence[Diagnosis]
+    entries: Sequence[Entry]  # one for each diagnosis
+
+
+def check_size(size: int) -> None:
+    if size > MOST_WORKFLOWS:
+        raise RefloatError(f"More than {MOST_WORKFLOWS:,} workflows match, which is the limit; narrow the selection.")
+
+
+def entries_for(
+    cluster: Cluster, actor: Actor, diagnoses: Iterable[Diagnosis], action: str, argument: str = ""
+) -> list[Entry]:
+    rights = _Rights(cluster)
+    return [_entry(cluster, actor, each, action, argument, rights) for each in diagnoses]
+
+
+def _entry(
+    cluster: Cluster, actor: Actor, diagnosis: Diagnosis, action: str, argument: str, rights: "_Rights"
+) -> Entry:
+    workflow = diagnosis.case.workflow
+    name = workflow.full_name
+    try:
+        chosen = offer(diagnosis, action, argument, now=cluster.now())
+    except NotOfferedError as error:
+        return Entry(name, why_not=_nameless(str(error), action, name))
+    shown = preview_of(cluster, actor, workflow, chosen, rights.obstacle)
+    if shown.refusal:
+        return Entry(name, why_not=shown.refusal, is_refused=True)
+    # A body can be a megabyte, and is made afresh when it is sent.
+    writes = tuple(msgspec.structs.replace(write, body=None) for write in shown.writes)
+    return Entry(name, msgspec.structs.replace(shown, writes=writes), chosen.finding.kind if chosen.finding else "")
+
+
+def _nameless(reason: str, action: str, name: str) -> str:
+    """So that workflows left out for one reason can be grouped."""
+    reason = reason.removeprefix(f"Cannot {action} {name}. ")
+    return "It" + reason.removeprefix(name) if reason.startswith(f"{name} ") else reason
+
+
+class _Rights:
+    """Asks once for a whole namespace."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._answers: dict[frozenset[tuple[str, ...]], str] = {}
+        self._refusals: Counter[frozenset[tuple[str, ...]]] = Counter()
+
+    def obstacle(self, plan: Plan) -> str:
+        needs = frozenset((write.namespace, write.verb, write.kind) for write in plan.writes)
+        if needs not in self._answers:
+            anywhere = replace(plan, writes=tuple(replace(write, name="") for write in plan.writes))
+            self._answers[needs] = self._cluster.obstacle(anywhere)
+        if not self._answers[needs] or self._refusals[needs] >= _MOST_ASKED_BY_NAME:
+            return self._answers[needs]
+        # A right can also be given for named objects alone.
+        refusal = self._cluster.obstacle(plan)
+        self._refusals[needs] += bool(refusal)
+        return refusal

@@ -1,0 +1,204 @@
+"""HTTP to the API server: timeouts, retries, renewed credentials, and errors in plain words."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+from urllib3 import BaseHTTPResponse
+
+from reconciler.argo.objects.types import mapping, text
+from reconciler.cluster import errors
+from reconciler.cluster.client.kubeconfig import Credentials, load_credentials
+from reconciler.utils.phrases import shortened
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 20
+_TRIES = 5
+_LONGEST_PAUSE = 10
+_CONNECTIONS = 32
+
+
+class Transport:
+    def __init__(self, context: str | None) -> None:
+        self._context, self._lock = context, threading.RLock()
+        self._credentials: Credentials | None = None
+        self._skew = timedelta()
+
+    @property
+    def credentials(self) -> Credentials:
+        """Loaded on first use, so that one cluster's broken or slow plugin keeps no other from starting."""
+        if self._credentials is None:
+            with self._lock:
+                return self._credentials or self._use(load_credentials(self._context))
+        return self._credentials
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) + self._skew
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        what: str,
+        query: dict[str, Any] | None = None,
+        body: Any = None,
+        headers: dict[str, str] | None = None,
+        stream_for: float | None = None,
+        confirm: Callable[[], None] = lambda: None,
+    ) -> BaseHTTPResponse:
+        """`what` completes "may not ...". With `stream_for`, the body is left unread, and may be silent that long.
+
+        `confirm` is called before the last byte of the request's body is sent.
+        """
+        given = {key: value for key, value in (query or {}).items() if value}
+        url = self.credentials.server + path + (f"?{urlencode(given)}" if given else "")
+        renewed = False
+        for attempt in range(1, _TRIES + 1):
+            credentials = self.credentials
+            try:
+                response = self._send(method, url, body, headers or {}, stream_for, confirm)
+                if response.status < 300:
+                    return response
+                status = _status(response.data)
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                # A pooled connection may have died while idle. Only a read is safe to send again.
+                if method == "GET" and attempt == 1 and isinstance(error, urllib3.exceptions.ProtocolError):
+                    self.drop_idle_connections()
+                    continue
+                raise self.unreachable(error) from None
+            if response.status == 401 and not renewed:
+                renewed = True
+                self._renew(credentials)
+            elif attempt < _TRIES and (response.status == 429 or (response.status >= 500 and method == "GET")):
+                time.sleep(_pause(response, attempt))
+            else:
+                break
+        raise self.failure(response.status, status, what)
+
+    def drop_idle_connections(self) -> None:
+        """What has broken one has likely broken the rest, and each would take its whole timeout to say so."""
+        self._pool.clear()
+
+    def unreachable(self, error: Exception) -> errors.ClusterError:
+        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+        if isinstance(error, urllib3.exceptions.SSLError):
+            reason, step = "its TLS certificate was not accepted", "check the kubeconfig's certificate authority"
+        else:
+            timed_out = isinstance(cause, TimeoutError | urllib3.exceptions.ReadTimeoutError)
+            reason = "no answer in time" if timed_out else getattr(cause, "strerror", None) or "the connection broke"
+            step = "check the network or VPN, and the context"
+        return errors.UnreachableError(f"Cannot reach the cluster at {self.credentials.server} ({reason}); {step}.")
+
+    def failure(self, code: int, status: dict[str, Any], what: str) -> errors.ClusterError:
+        server, message = self.credentials.server, shortened(text(status.get("message")), 300).rstrip(".")
+        if code == 401:
+            return errors.ClusterError(f"The cluster at {server} does not accept your credentials; sign in again.")
+        denied = re.search(r"cannot (\w+) resource", text(status.get("message"))) if code == 403 else None
+        if denied and denied[1] == "impersonate":
+            return errors.ClusterError(
+                "Your Kubernetes identity is forbidden to impersonate the kubeconfig's `as` user or groups; "
+                "ask for that right, or choose another --context."
+            )
+        if denied:
+            step = "pass -n NAMESPACE, or ask for that right" if "in all namespaces" in what else "ask for that right"
+            return errors.ForbiddenError(f"Your Kubernetes identity is forbidden to {what}; {step}.")
+        if code == 404:
+            named = bool(mapping(status, "details").get("name"))
+            return errors.NotFoundError(f"Could not {what}: the server found nothing there; check the name.", named)
+        # A failed `test` in a JSON patch is a 422 that names no field.
+        if code == 409 or (code == 422 and not mapping(status, "details").get("causes") and "patch" in what):
+            return errors.ConflictError(f"Could not {what}: it changed after it was read; try again.")
+        if code == 410:
+            return errors.ExpiredError(f"Could not {what}: the server has dropped that history; try again.")
+        answer = f"The cluster at {server} answered {code} when asked to {what}" + (f" ({message})" if message else "")
+        if code >= 500:
+            return errors.UnreachableError(f"{answer}; try again when the API server is healthy.")
+        if code == 429:
+            return errors.TransientError(f"{answer}; try again later.")
+        return (errors.ForbiddenError if code == 403 else errors.ClusterError)(f"{answer}; see to that first.")
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        body: Any,
+        headers: dict[str, str],
+        stream_for: float | None,
+        confirm: Callable[[], None],
+    ) -> BaseHTTPResponse:
+        data = b"" if body is None else msgspec.json.encode(body)
+        headers = headers | {"Content-Length": str(len(data))} if data else headers
+        fields = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "refloat"} | headers)
+        with self._lock:  # the client's token refresh has no lock of its own
+            fields.extend(self.credentials.headers())
+        response = self._pool.request(
+            method,
+            url,
+            body=_confirmed(data, confirm) if data else None,
+            headers=fields,
+            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=stream_for or READ_SECONDS),
+            retries=False,  # urllib3 would send a DELETE twice
+            preload_content=False,
+        )
+        self._set_clock(response.headers.get("Date", ""))
+        if stream_for is None:
+            response.read(cache_content=True)
+        return response
+
+    def _set_clock(self, date: str) -> None:
+        try:
+            skew = parsedate_to_datetime(date) - datetime.now(UTC)
+        except (TypeError, ValueError):
+            return
+        # The header has whole seconds, so a smaller difference is only rounding.
+        self._skew = skew if abs(skew) > timedelta(seconds=2) else timedelta()
+
+    def _renew(self, refused: Credentials) -> None:
+        with self._lock:
+            if self.credentials is refused:
+                fresh = load_credentials(refused.context)
+                if fresh.server != refused.server:
+                    raise errors.ClusterError("The kubeconfig's context now names another server; restart Refloat.")
+                self._use(fresh)
+
+    def _use(self, credentials: Credentials) -> Credentials:
+        configuration = credentials.configuration
+        configuration.keep_alive = True
+        configuration.connection_pool_maxsize = _CONNECTIONS
+        if not configuration.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asks for this
+        try:
+            self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        except (urllib3.exceptions.HTTPError, ValueError, ImportError):  # its text could hold the proxy's password
+            raise errors.ClusterError(
+                "The proxy's address cannot be used; check the kubeconfig's proxy-url, and HTTPS_PROXY."
+            ) from None
+        self._credentials = credentials
+        return credentials
+
+
+def _confirmed(data: bytes, confirm: Callable[[], None]) -> Iterator[bytes]:
+    """The server's timeout runs from the first byte, so a process that is paused after `confirm` writes nothing."""
+    yield data[:-1]
+    confirm()
+    yield data[-1:]
+
+
+def _status(body: bytes) -> dict[str, Any]:
+    try:
+        return mapping(msgspec.json.decode(body))
+    except msgspec.DecodeError:
+        return {}
+
+
+def _pause(response: BaseHTTPResponse, attempt: int) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return min(_LONGEST_PAUSE, max(int(asked) if asked.isdecimal() else 0, 0.1 * 2.0**attempt))

@@ -1,0 +1,105 @@
+"""A cluster whose workflows come with their offloaded nodes. It needs no database of Refloat's."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+import msgspec
+
+from reconciler.argo.objects.decoding import UnreadableError, decode
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.offloading import offloaded, with_nodes
+from reconciler.argo.objects.rbac import Access, Subject
+from reconciler.argo.objects.types import Json
+from reconciler.argo_database.nodes import NodeTable
+from reconciler.argo_database.session import ArgoDatabaseError
+from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Parse, Stream
+from reconciler.conf.database_urls import DatabaseAddress
+from reconciler.conf.settings import Settings
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import Write
+
+
+class ClusterWithNodes:
+    """When the nodes cannot be had, the workflow comes as the cluster has it, and so they count as unknown."""
+
+    def __init__(self, cluster: Cluster, address: DatabaseAddress, settings: Settings) -> None:
+        self.identity, self._cluster = cluster.identity, cluster
+        self._table = NodeTable(address, settings.argo_offload_table, settings.argo_cluster_name)
+        self.problems: dict[str, str] = {}  # by UID, why the nodes were not read
+
+    def filled(self, raw: bytes) -> bytes:
+        if not (workflow := offloaded(raw)):
+            return raw
+        uid = workflow.metadata.uid
+        try:
+            nodes = self._table.read(uid, workflow.status.offload_node_status_version)
+            decode(nodes, dict[str, Node])  # or a bad row would make the whole workflow unreadable
+            raw = with_nodes(raw, msgspec.json.format(nodes, indent=-1))
+        except UnreadableError as error:
+            self.problems[uid] = f"The nodes in Argo's database are not readable ({error}); look at their row."
+        except ArgoDatabaseError as error:
+            self.problems[uid] = str(error)
+        else:
+            self.problems.pop(uid, None)
+        return raw
+
+    def get(self, kind: Kind, namespace: str, name: str) -> bytes | None:
+        raw = self._cluster.get(kind, namespace, name)
+        return self.filled(raw) if raw and kind is Kind.WORKFLOW else raw
+
+    def watch(
+        self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
+    ) -> Iterator[Event]:
+        for event in self._cluster.watch(kind, namespace, version, labels, name, seconds):
+            if kind is not Kind.WORKFLOW:
+                yield event
+                continue
+            yield replace(event, raw=self.filled(event.raw))
+            if event.type == "DELETED" and (gone := offloaded(event.raw)):
+                self.problems.pop(gone.metadata.uid, None)
+
+    def now(self) -> datetime:
+        return self._cluster.now()
+
+    def user(self) -> str:
+        return self._cluster.user()
+
+    def names(self, kind: Kind, namespace: str) -> list[str]:
+        return self._cluster.names(kind, namespace)
+
+    def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
+        return self._cluster.places(kind, namespace)
+
+    def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
+        return self._cluster.list(
+            kind, namespace, labels, lambda raw: parse(self.filled(raw) if kind is Kind.WORKFLOW else raw)
+        )
+
+    def check(self, kind: Kind, namespace: str) -> None:
+        self._cluster.check(kind, namespace)
+
+    def events(self, namespace: str, fields: str, most: int) -> Listing:
+        return self._cluster.events(namespace, fields, most)
+
+    def add_event(self, namespace: str, event: Json) -> None:
+        self._cluster.add_event(namespace, event)
+
+    def log(self, query: LogQuery) -> Stream:
+        return self._cluster.log(query)
+
+    def allows(self, access: Access, subject: Subject | None = None) -> bool:
+        return self._cluster.allows(access, subject)
+
+    def obstacle(self, plan: Plan) -> str:
+        return self._cluster.obstacle(plan)
+
+    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
+        self._cluster.write(write, plan, confirm)
+
+
+def why_nodes_are_unknown(cluster: Cluster | None, uid: str) -> str:
+    if isinstance(cluster, ClusterWithNodes):
+        return cluster.problems.get(uid, "Argo's database has none; look at the run in Argo Server.")
+    return "Set REFLOAT_ARGO_DATABASE_URL to read them from Argo's database."

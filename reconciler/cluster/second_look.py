@@ -1,0 +1,63 @@
+"""Reading a cluster once, as a command does. Some states leave no time behind, so one reading cannot date them."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.snapshot.inventory import meta_of
+from reconciler.cluster.interface import Cluster
+from reconciler.cluster.reading import Reading, read_all
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.finding import Finding
+
+SECONDS = 15  # Argo takes up a change after 10
+_MOST_CHECKED = 50
+
+
+def with_second_look(
+    cluster: Cluster,
+    reading: Reading,
+    judge: Callable[[Reading], list[Diagnosis]],
+    is_in_doubt: Callable[[Workflow, Finding], bool],
+    progress: Callable[[str], None],
+) -> tuple[Reading, list[Diagnosis]]:
+    """An undated finding that is in doubt counts as stuck only if it has outlasted Argo's time to react."""
+
+    def suspects(diagnosis: Diagnosis) -> list[Finding]:
+        return [each for each in diagnosis.stuck if each.is_undated and is_in_doubt(diagnosis.case.workflow, each)]
+
+    diagnoses = judge(reading)
+    if not (runs := [each.case.workflow for each in diagnoses if suspects(each)]):
+        return reading, diagnoses
+    progress("Looking again, since Argo may be about to move a run on")
+    time.sleep(max(0.0, SECONDS - (datetime.now(UTC) - reading.began_at).total_seconds()))
+    if len(runs) <= _MOST_CHECKED and not any(_has_changed(cluster, run) for run in runs):
+        return reading, diagnoses
+    # A queue can move without a change to most runs in it, so one change casts doubt on all that share its cause.
+    before = {(each.case.workflow.meta.uid, finding.cause): finding for each in diagnoses for finding in suspects(each)}
+    reading = read_all(cluster, reading.namespaces, reading.inventory.settings, progress)
+    diagnoses = judge(reading)
+    after = {(each.case.workflow.meta.uid, finding.cause) for each in diagnoses for finding in suspects(each)}
+    moved = {cause for (uid, cause), finding in before.items() if finding.is_shared and (uid, cause) not in after}
+    lasting = {(uid, cause) for uid, cause in before if cause not in moved}
+    return reading, [
+        _held_back(each, [f for f in suspects(each) if (each.case.workflow.meta.uid, f.cause) not in lasting])
+        for each in diagnoses
+    ]
+
+
+def _has_changed(cluster: Cluster, workflow: Workflow) -> bool:
+    raw = cluster.get(Kind.WORKFLOW, workflow.namespace, workflow.name)
+    return raw is None or meta_of(raw).resource_version != workflow.meta.resource_version
+
+
+def _held_back(diagnosis: Diagnosis, findings: Sequence[Finding]) -> Diagnosis:
+    if not findings:
+        return diagnosis
+    # A consequence stands only beside its cause.
+    stuck = [each for each in diagnosis.stuck if each not in findings]
+    stuck = stuck if any(not each.is_consequence for each in stuck) else []
+    return replace(diagnosis, stuck=tuple(stuck), pending=(*findings, *diagnosis.pending))

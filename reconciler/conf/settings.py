@@ -1,0 +1,203 @@
+"""Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timedelta
+from functools import partial
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from reconciler.conf import parsers as values
+from reconciler.conf.database_urls import POSTGRESQL, DatabaseAddress, parse_address
+from reconciler.errors import RefloatError
+from reconciler.utils.durations import parse_duration
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How long the archive keeps things. None is for ever."""
+
+    runs: timedelta | None
+    failed_runs: timedelta | None
+    audit: timedelta | None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.runs or self.failed_runs or self.audit)
+
+    def is_past(self, phase: str, ended_at: datetime | None, now: datetime) -> bool:
+        age = self.runs if phase == "Succeeded" else self.failed_runs
+        return bool(age and ended_at and now - ended_at > age)
+
+
+def _default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("refloat", appauthor=False)
+
+
+def _setting(parse: Callable[[str], Any], default: str | None, meaning: str, **options: Any) -> Any:
+    """The default is written as a user would write it. None stands for no value."""
+    about = {"parse": parse, "default": default or "", "meaning": meaning}
+    value = None if default is None else parse(default) if default or parse in _LISTS else ""
+    return field(metadata=about, **(options if "default_factory" in options else options | {"default": value}))
+
+
+_workflow_links, _pod_links = partial(values.links, values.OF_A_WORKFLOW), partial(values.links, values.OF_A_POD)
+_LISTS = (values.words, values.subjects, values.networks, values.clusters, _workflow_links, _pod_links)
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path = _setting(
+        values.path,
+        None,
+        "The data folder, by default the user's, such as `~/.local/share/refloat`. It holds the database, the secret "
+        "key and `left-behind/`, and only its owner can read it",
+        default_factory=_default_home,
+    )
+    database_url: DatabaseAddress | None = _setting(
+        partial(parse_address, engines=(POSTGRESQL,)),
+        None,
+        "Instead of SQLite: `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Needs the `postgresql` extra",
+    )
+    redis_url: str = _setting(
+        values.redis_address,
+        "",
+        "Tells [other replicas](scale.md#several-machines) of changes at once. Needs the `redis` extra",
+        repr=False,
+    )
+    log_format: str = _setting(
+        partial(values.one_of, ("plain", "json")), "plain", "`json` for [one object a line](monitoring.md#logs)"
+    )
+
+    clusters: tuple[values.NamedCluster, ...] = _setting(
+        values.clusters,
+        "",
+        "[Several clusters](scale.md#several-clusters), as `NAME=CONTEXT [NS ...], ...`",
+    )
+    cluster_name: str = _setting(
+        str,
+        "",
+        "A single cluster's name in pages, roles and the database. Without it a cluster is known by its server and CA, "
+        "so set it if either can change",
+    )
+    controller_configmap: tuple[str, str] | None = _setting(
+        values.object_name,
+        None,
+        "The controller's ConfigMap, as `NAMESPACE/NAME`. Without it, Refloat looks in the workflow's namespace and in "
+        "`argo` for a name that ends in `workflow-controller-configmap`",
+    )
+    policy: Path | None = _setting(
+        values.path, None, "The [policy file](policy.md). By default `policy.toml` in the data folder, if it exists"
+    )
+    wake_window: timedelta = _setting(
+        parse_duration, "2h", "A repair that starts new pods is `safe` only while the run is stuck for less than this"
+    )
+    verify_timeout: timedelta = _setting(parse_duration, "2m", "How long to watch for an action's effect")
+
+    public_url: str = _setting(
+        values.public_address,
+        "",
+        "The console's address [behind a proxy](access.md#behind-a-proxy), with any sub-path. Alerts link to it",
+    )
+    allowed_hosts: tuple[str, ...] = _setting(
+        values.words, "", "Further host names of the console, besides loopback, `--host` and the public URL's"
+    )
+    admins: tuple[str, ...] = _setting(
+        values.subjects, "", "Who is admin everywhere, whatever else is granted: `ana@example.com, group:sre`"
+    )
+    roles_from: str = _setting(
+        partial(values.one_of, ("refloat", "kubernetes")),
+        "refloat",
+        "`kubernetes` to take [roles from its RoleBindings](access.md#roles-from-kubernetes)",
+    )
+    kubernetes_user_prefix: str = _setting(str, "", "What the API server puts before users' names, such as `oidc:`")
+    kubernetes_group_prefix: str = _setting(str, "", "What it puts before groups' names")
+    oidc_issuer: str = _setting(values.issuer, "", "Turns on [OIDC](access.md#oidc). Needs the `oidc` extra")
+    oidc_client_id: str = _setting(str, "", "The client that is registered there")
+    oidc_client_secret: str = _setting(str, "", "Its secret. A public client has none", repr=False)
+    oidc_scopes: tuple[str, ...] = _setting(values.words, "openid profile email", "Some providers need `groups` too")
+    oidc_name_claim: str = _setting(str, "email", "The claim that holds the user's name")
+    oidc_groups_claim: str = _setting(str, "groups", "The claim that holds their groups. A dot leads into an object")
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(
+        values.networks, "", "Addresses or networks whose `X-Forwarded-For`, and the next two headers, are believed"
+    )
+    proxy_user_header: str = _setting(
+        values.header_name, "", "Turns on [sign-in by a proxy](access.md#a-proxy-that-signs-people-in)"
+    )
+    proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups, between commas")
+
+    mask_values: bool = _setting(
+        values.switch, "false", "[Mask values](security.md#masking) of workflows before they are stored"
+    )
+    keep_log_lines: int = _setting(
+        values.line_count,
+        "0",
+        "How many [last lines](logs.md#keeping-the-logs-of-failed-pods) to keep of each container of a failed pod, up "
+        f"to {values.MOST_LOG_LINES}",
+    )
+    keep_runs: timedelta | None = _setting(
+        values.age, "forever", "[Retention](archive.md#retention) of runs in the archive, such as `90d`"
+    )
+    keep_failed_runs: timedelta | None = _setting(values.age, None, "That of runs that did not succeed, if it differs")
+    keep_audit: timedelta | None = _setting(values.age, "forever", "That of audit records")
+
+    argo_url: str = _setting(values.base_address, "", "The address of Argo's UI. Workflows and steps then link to it")
+    workflow_links: tuple[values.Link, ...] = _setting(
+        _workflow_links, "", "[Links](logs.md#links) from a workflow to other tools, as `LABEL=URL`"
+    )
+    pod_links: tuple[values.Link, ...] = _setting(_pod_links, "", "Those from a pod")
+    argo_database_url: DatabaseAddress | None = _setting(
+        parse_address,
+        None,
+        "[Argo's own database](argo-database.md), which is only read: `postgresql://…` or `mysql://…`",
+    )
+    argo_cluster_name: str = _setting(str, "default", "`clusterName` of the controller's `persistence` settings")
+    argo_offload_table: str = _setting(values.table_name, "argo_workflows", "Their `tableName`")
+
+    @property
+    def retention(self) -> Retention:
+        ages = (self.keep_runs, self.keep_failed_runs or self.keep_runs, self.keep_audit)
+        return Retention(*(None if age == values.FOR_EVER else age for age in ages))
+
+    @property
+    def sub_path(self) -> str:
+        return urlsplit(self.public_url).path
+
+    @property
+    def has_single_sign_on(self) -> bool:
+        return bool(self.oidc_issuer or self.proxy_user_header)
+
+
+# The first does nothing without the second, or would be unsafe.
+_NEEDS = (
+    ("redis_url", "database_url"),
+    ("oidc_issuer", "oidc_client_id"),
+    ("oidc_client_id", "oidc_issuer"),
+    ("proxy_user_header", "trusted_proxies"),
+    ("proxy_groups_header", "proxy_user_header"),
+)
+
+
+def variable(name: str) -> str:
+    return f"REFLOAT_{name.upper()}"
+
+
+def load_settings() -> Settings:
+    given = {}
+    for each in fields(Settings):
+        if text := os.environ.get(variable(each.name), "").strip():
+            try:
+                given[each.name] = each.metadata["parse"](text)
+            except ValueError as error:
+                raise RefloatError(f"{variable(each.name)}: {error}.") from None
+    for name, needed in _NEEDS:
+        if name in given and not given.get(needed):
+            raise RefloatError(f"{variable(name)} needs {variable(needed)}; set that too.")
+    if given.get("clusters") and "cluster_name" in given:
+        raise RefloatError("REFLOAT_CLUSTERS names every cluster; leave out REFLOAT_CLUSTER_NAME.")
+    return Settings(**given)

@@ -1,0 +1,148 @@
+"""Opening the data folder and its database, which every command that stores something does first."""
+
+import atexit
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from reconciler.conf.database_urls import DatabaseAddress
+from reconciler.conf.extras import require
+from reconciler.conf.settings import Settings
+from reconciler.errors import RefloatError
+
+SECRET_KEY_FILE = "secret-key"
+DATABASE_FILE = "refloat.sqlite3"
+_OLD_SQLITE = "Refloat needs SQLite 3.35 or later, with FTS5; use a newer Python, or PostgreSQL."
+_MIGRATION_LOCK = 0x7265666D
+
+
+def open_database(settings: Settings) -> None:
+    """Make the folder, set Django up and migrate. Several processes may do so at once."""
+    os.environ["REFLOAT_HOME"] = str(home := settings.home)
+    if not settings.database_url:  # the demo leaves it out, so as never to touch real data
+        os.environ.pop("REFLOAT_DATABASE_URL", None)
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+    os.umask(0o077)
+
+    import sqlite3
+
+    import django
+    from django.core.files import locks
+    from django.db import DatabaseError
+
+    if not settings.database_url and sqlite3.sqlite_version_info < (3, 35):
+        raise RefloatError(_OLD_SQLITE)
+    try:
+        _make_private(home)
+        with (home / "setup.lock").open("w") as lock:
+            locks.lock(lock, locks.LOCK_EX)
+            key = home / SECRET_KEY_FILE
+            if not key.exists() or not key.read_text().strip():
+                key.write_text(secrets.token_urlsafe(48))
+            with _alone_on(settings.database_url) if settings.database_url else nullcontext():
+                django.setup()
+                atexit.register(_close)
+                _migrate()
+                if settings.database_url:
+                    _share_the_key()
+    except OSError as error:
+        raise _unusable(home, error) from None
+    except DatabaseError as error:
+        raise _database_fault(settings, error) from None
+
+
+def exists(settings: Settings) -> bool:
+    return bool(settings.database_url) or (settings.home / DATABASE_FILE).exists()
+
+
+def open_known_database(settings: Settings) -> None:
+    """A pause that went into a new, empty data folder would hold nothing back."""
+    if not exists(settings):
+        raise RefloatError(
+            f"Refloat has not run with the data folder {settings.home}; set REFLOAT_HOME to the one it uses."
+        )
+    open_database(settings)
+
+
+@contextmanager
+def _alone_on(address: DatabaseAddress) -> Iterator[None]:
+    """Keep other machines from migrating. It also says why a connection fails, where a pool would only time out."""
+    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")
+    psycopg = require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
+    try:
+        with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:
+            lock.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+            yield
+    except psycopg.Error as error:
+        raise _server_fault(address, error) from None
+
+
+def _share_the_key() -> None:
+    """Replicas have only the database in common, and a session must hold on each."""
+    from django.apps import apps
+    from django.conf import settings
+
+    shared = apps.get_model("access.SecretKey").objects
+    settings.SECRET_KEY = shared.get_or_create(pk=1, defaults={"value": secrets.token_urlsafe(48)})[0].value
+
+
+def _close() -> None:
+    """SQLite's last connection moves its log into the file, so that a copy of that file alone is whole."""
+    from django.db import connection
+
+    connection.close()
+
+
+@contextmanager
+def storage_faults_explained(settings: Settings) -> Iterator[None]:
+    """A database that opened can still turn out to be read-only, full, locked or damaged."""
+    try:
+        yield
+    except Exception as error:
+        db = sys.modules.get("django.db")  # only commands that store something have loaded it
+        if db and type(error) in (db.OperationalError, db.DatabaseError):
+            raise _database_fault(settings, error) from None
+        raise
+
+
+def _database_fault(settings: Settings, error: Exception) -> RefloatError:
+    if "no such module: fts5" in str(error):
+        return RefloatError(_OLD_SQLITE)
+    return _server_fault(settings.database_url, error) if settings.database_url else _unusable(settings.home, error)
+
+
+def _server_fault(address: DatabaseAddress, error: Exception) -> RefloatError:
+    cause = address.without_password(error)
+    return RefloatError(f"The database {address} cannot be used ({cause}); check REFLOAT_DATABASE_URL and the server.")
+
+
+def _unusable(home: Path, error: Exception) -> RefloatError:
+    cause = "it is not a folder" if isinstance(error, FileExistsError) else getattr(error, "strerror", None) or error
+    return RefloatError(f"The data folder {home} cannot be used ({cause}); set REFLOAT_HOME to a writable one.")
+
+
+def _make_private(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = home.stat()
+    if not status.st_mode & 0o222:
+        raise PermissionError(0, "it is read-only")
+    is_ours = not hasattr(os, "geteuid") or status.st_uid == os.geteuid()
+    # A folder that is shared on purpose, such as /tmp or a pod's volume, is left as it is. The files are private.
+    if status.st_mode & 0o077 and is_ours and not status.st_mode & stat.S_ISVTX:
+        home.chmod(stat.S_IMODE(status.st_mode) & 0o700)
+
+
+def _migrate() -> None:
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    executor = MigrationExecutor(connection)
+    known = executor.loader.disk_migrations
+    if any(key[0] == "reconciler" and key not in known for key in executor.loader.applied_migrations):
+        raise RefloatError("The database was written by a newer Refloat; upgrade, or use another data folder.")
+    if executor.migration_plan(targets := executor.loader.graph.leaf_nodes()):
+        executor.migrate(targets)

@@ -1,0 +1,117 @@
+"""One look at a cluster as a whole: its runs, controllers, rights and risks. It needs no database."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from reconciler.argo.controllers.accounts import Account, accounts_in_use
+from reconciler.argo.controllers.installations import Controller
+from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
+from reconciler.argo.fleet.fleet import Fleet, Need
+from reconciler.argo.fleet.runs import Run
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.rbac import Access, Subject
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo.snapshot.needs import needs_of
+from reconciler.cluster.discovery import Discovery, discover, with_executor_version
+from reconciler.cluster.errors import ForbiddenError, NotFoundError
+from reconciler.cluster.interface import Cluster
+from reconciler.cluster.lookups import satisfy
+from reconciler.cluster.reading import check_namespace
+from reconciler.conf.settings import Settings
+from reconciler.doctor import risks
+from reconciler.doctor.rights import ABILITIES, Ability
+
+MOST_ACCOUNTS = 100
+_AT_ONCE = 6
+
+
+@dataclass(frozen=True)
+class Survey:
+    user: str
+    read_at: datetime
+    served: Sequence[str]
+    fleet: Fleet
+    gaps: dict[tuple[Kind, str], str]  # why a kind could not be listed in a namespace
+    controllers: list[Controller]
+    is_search_complete: bool
+    lacking: dict[Ability, list[Access] | None]  # None when the cluster would not say
+    risks: list[risks.Risk]
+
+
+def take_survey(cluster: Cluster, served: Sequence[str], settings: Settings) -> Survey:
+    """What is refused is unknown. A cluster that does not answer raises a ClusterError."""
+    inventory, gaps = _read(cluster, served, settings)
+    read_at, fleet = cluster.now(), inventory.fleet
+    found = discover(cluster, served, settings)
+    runs = sorted(fleet.runs.values(), key=lambda run: run.created_at or read_at, reverse=True)
+    controllers = [
+        with_executor_version(cluster, each, runs).in_view_of(_last_intake(each, runs))
+        for each in found.controllers
+        if "" in served or each.manages in (None, "", *served) or each.namespace in served
+    ]
+    usual = settings.controller_configmap[0] if settings.controller_configmap else USUAL_NAMESPACE
+    homes = sorted({each.namespace for each in controllers}) or ["" if "" in served else usual]
+    wanted = {ability: ability.accesses(served, homes) for ability in ABILITIES}
+    refused = _refused(cluster, {access for accesses in wanted.values() for access in accesses})
+    lacking = {key: None if refused is None else [a for a in each if a in refused] for key, each in wanted.items()}
+    ahead = [*risks.of_instances(fleet, controllers, found.is_complete), *_account_risks(cluster, inventory, found)]
+    return Survey(cluster.user(), read_at, served, fleet, gaps, controllers, found.is_complete, lacking, ahead)
+
+
+def _last_intake(controller: Controller, newest_first: Iterable[Run]) -> datetime | None:
+    taken = (run for run in newest_first if run.started_at and controller.may_run(run.namespace, run.instance))
+    return next((run.created_at for run in taken), None)
+
+
+def _read(cluster: Cluster, served: Sequence[str], settings: Settings) -> tuple[Inventory, dict[tuple[Kind, str], str]]:
+    inventory, gaps = Inventory(settings), {}
+    for namespace in served:
+        check_namespace(cluster, namespace)
+        # Crons come first, so that a run which one of them names is already there to be listed.
+        for kind in (Kind.CRON, Kind.WORKFLOW, Kind.TEMPLATE):
+            try:
+                for raw in cluster.list(kind, namespace).items:
+                    inventory.put(kind, raw)
+                inventory.set_listed(kind, namespace)
+            except (ForbiddenError, NotFoundError) as error:
+                gaps[kind, namespace] = str(error)
+    needs = {need for case in inventory.cases() for need in needs_of(case)}
+    satisfy(cluster, inventory, [need for need in needs if need.kind is Kind.CONFIG_MAP and need.name])
+    return inventory, gaps
+
+
+def _refused(cluster: Cluster, accesses: Iterable[Access], account: Account | None = None) -> set[Access] | None:
+    subject = Subject.service_account(account.namespace, account.name) if account else None
+    with suppress(ForbiddenError, NotFoundError), ThreadPoolExecutor(_AT_ONCE) as pool:
+        answers = pool.map(lambda access: None if cluster.allows(access, subject) else access, accesses)
+        return set(filter(None, answers))
+    return None
+
+
+def _account_risks(cluster: Cluster, inventory: Inventory, found: Discovery) -> Iterator[risks.Risk]:
+    uses = accounts_in_use(inventory.workflows.values(), inventory.fleet, found.configs)
+    accounts = sorted(uses)
+    for index, account in enumerate(accounts):
+        is_too_many = index == MOST_ACCOUNTS
+        if is_too_many or (lacking := _refused(cluster, risks.rights_of(account), account)) is None:
+            why = "there are too many; pass -n" if is_too_many else "Refloat may not create subjectaccessreviews"
+            yield from risks.of_unchecked_accounts(accounts[index:], why)
+            break
+        if lacking and risks.can_do_without(account, found.controllers):
+            lacking = lacking if _refused(cluster, [Access("patch", "pods", account.namespace)], account) else None
+        if lacking:
+            yield risks.of_account(account, uses[account], sorted(lacking))
+    yield from _token_risks(
+        cluster, inventory, {each: uses[each] for each in accounts[:MOST_ACCOUNTS] if each.is_agent}
+    )
+
+
+def _token_risks(cluster: Cluster, inventory: Inventory, agents: dict[Account, str]) -> Iterator[risks.Risk]:
+    satisfy(cluster, inventory, [Need(Kind.EVENT, account.namespace) for account in agents])
+    events = inventory.fleet.events
+    for account, used_by in agents.items():
+        messages = [event.message for (namespace, _), event in events.items() if namespace == account.namespace]
+        yield risks.of_agent_token(account, used_by, messages)

@@ -1,0 +1,96 @@
+"""Turning a diagnosed workflow into its row and its body."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from reconciler.argo.objects.decoding import as_json
+from reconciler.argo.objects.pods import Pod
+from reconciler.db.upsert import upsert
+from reconciler.mirror import masking
+from reconciler.models import LabelSet, Revision, Workflow, WorkflowBody
+from reconciler.models.base import compress
+from reconciler.models.workflow import UNFINISHED
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules.why.why import why_of
+from reconciler.utils.phrases import storable
+
+NO_PODS = b"[]"
+
+
+class Record(NamedTuple):
+    row: Workflow
+    body: WorkflowBody
+    labels: Mapping[str, str]
+
+    @classmethod
+    def of(cls, row: Workflow, manifest: bytes, pods: bytes, labels: Mapping[str, str]) -> "Record":
+        return cls(row, WorkflowBody(manifest=compress(masking.manifest(manifest)), pods=compress(pods)), labels)
+
+
+def save(records: Sequence[Record], stored_at: datetime | None) -> None:
+    """Add or replace runs. Call it inside `exclusive`. With no `stored_at`, each row keeps its own."""
+    revision, rows = Revision.advance(), [each.row for each in records]
+    earlier = {row.label_set_id for row in rows if row.pk}
+    for row, label_set in zip(rows, LabelSet.objects.ids_of([each.labels for each in records]), strict=True):
+        row.revision, row.stored_at, row.label_set_id = revision, stored_at or row.stored_at, label_set
+    upsert(rows, unique=["uid", "cluster_id"])
+    for row, body, _ in records:
+        body.workflow_id = row.pk
+    upsert([each.body for each in records], unique=["workflow_id"])
+    LabelSet.objects.drop_unused(earlier - {row.label_set_id for row in rows})
+
+
+def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> dict[str, Any]:
+    workflow = diagnosis.case.workflow
+    meta, status = workflow.meta, workflow.status
+    start, end = status.started_at, status.finished_at
+    progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
+    return verdict_of(diagnosis, pods) | {
+        "namespace": storable(meta.namespace, 253),
+        "name": storable(meta.name, 253),
+        "resource_version": storable(meta.resource_version, 64),
+        "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
+        "message": storable(status.message, 2000),
+        "steps_done": int(progress[1]) if progress else 0,
+        "steps_total": int(progress[2]) if progress else 0,
+        "template": storable(workflow.template_name, 253),
+        "cron": storable(workflow.cron, 253),
+        "created_at": meta.creation_timestamp or start or now,
+        "started_at": start,
+        "finished_at": end,
+        "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,
+        "is_deleting": workflow.is_deleting,
+        "problem": storable(workflow.problem, 2000),
+    }
+
+
+def verdict_of(diagnosis: Diagnosis, pods: bytes = NO_PODS) -> dict[str, Any]:
+    """What is wrong with an archived run wakes nobody, so it is stored with the warnings and opens no incident."""
+    faults = diagnosis.stuck if diagnosis.case.workflow.is_archived else ()
+    noted = [*map(FindingRecord.of, faults), *warnings_of(diagnosis)]
+    return {
+        "archived_kind": faults[0].kind if faults else "",
+        "warnings": list(map(masking.finding, as_json(noted))) if noted else None,
+        "why": as_json(why_of(Diagnosis(diagnosis.case) if faults else diagnosis, _evicted(pods))),
+    }
+
+
+def _evicted(pods: bytes) -> list[Pod]:
+    return msgspec.json.decode(pods, type=list[Pod]) if b'"disruption"' in pods else []
+
+
+def merged_pods(earlier: bytes, seen: Iterable[Pod]) -> bytes:
+    if not (seen := list(seen)):
+        return earlier
+    pods = {pod.meta.name: pod for pod in msgspec.json.decode(earlier, type=list[Pod])}
+    for pod in seen:
+        known = pods.get(pod.meta.name)
+        # A pod never comes back to life, so that would be a slower reader's view.
+        if not (known and known.meta.uid == pod.meta.uid and known.has_ended and not pod.has_ended):
+            pods[pod.meta.name] = pod.for_the_record()
+    return msgspec.json.encode(list(pods.values()))

@@ -1,0 +1,100 @@
+"""Finding runs by words, by labels or by being live, among millions.
+
+Neither database can tell beforehand whether matches are plentiful near the cursor, or few and far away. So each step
+below is cheap, and the next is taken only if it leaves the page short: all of an index's candidates if they are few,
+the rows nearest the cursor, the best of the candidates, and at last all of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import connection
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Coalesce
+
+from reconciler.db.paging import Page, as_page, columns_in, onward, page_of
+from reconciler.models.label import Label
+from reconciler.models.workflow import Workflow, WorkflowQuerySet
+from reconciler.utils.selectors import Term
+
+NEAREST_PAGES = 20
+_CANDIDATE_PAGES = 2
+_SHORTEST_INDEXED = 3
+_TABLE = Workflow._meta.db_table
+# As the index has it.
+_TEXT = f"lower({_TABLE}.namespace || '/' || {_TABLE}.name || ' ' || {_TABLE}.template || ' ' || {_TABLE}.message)"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    words: Sequence[str] = ()
+    terms: Sequence[Term] = ()
+    only_live: bool = False
+
+    def among(self, rows: WorkflowQuerySet) -> WorkflowQuerySet:
+        return (rows.live() if self.only_live else rows).selected_by(self.terms).filter(*map(_mentions, self.words))
+
+    def page(
+        self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
+    ) -> Page[Workflow]:
+        """`walked` holds all of `rows`, and an index has it in this order."""
+        matching, narrowing, enough = self.among(rows), self._narrowing(), _CANDIDATE_PAGES * limit
+        if not narrowing and walked is rows:
+            return page_of(matching.select_related("cluster"), order, cursor, limit)
+
+        def first_of(ids: Any) -> list[int]:
+            return _sorted_ids(onward(matching.filter(pk__in=ids), order, cursor), order, limit + 1)
+
+        candidates = Workflow.objects.filter(*narrowing)
+        if (few := self._few_candidates(enough)) is not None:
+            ids = first_of(few)
+        elif len(ids := first_of(onward(walked, order, cursor).values("pk")[: NEAREST_PAGES * limit])) <= limit:
+            if not narrowing:
+                return page_of(matching.select_related("cluster"), order, cursor, limit)
+            ids = first_of(best := _sorted_ids(onward(candidates, order, cursor), order, enough))
+            if len(ids) <= limit and len(best) == enough:
+                ids = first_of(candidates.values("pk"))
+        return as_page(
+            list(onward(Workflow.objects.filter(pk__in=ids).select_related("cluster"), order, "")), order, limit
+        )
+
+    def _few_candidates(self, most: int) -> list[int] | None:
+        for condition in self._narrowing(most + 1):
+            if len(ids := list(Workflow.objects.filter(condition).values_list("pk", flat=True)[: most + 1])) <= most:
+                return ids
+        return None
+
+    def _narrowing(self, most: int = -1) -> list[Q | RawSQL]:
+        """Conditions that every match meets, and that an index answers. With `most`, that many matches will do."""
+        found: list[Q | RawSQL] = [_indexed(word, most) for word in self.words if len(word) >= _SHORTEST_INDEXED]
+        for term in (each for each in self.terms if not each.is_negated):
+            labels = Label.objects.filter(key=term.key, **({"value__in": term.values} if term.values else {}))
+            found.append(Q(label_set__in=labels.values("label_set")))
+        return [*found, Q(gone_at=None)] if self.only_live else found
+
+
+def _sorted_ids(rows: QuerySet[Workflow], order: str, most: int) -> list[int]:
+    """By an expression, so that the database cannot choose to walk the whole table in order."""
+    keys = [Coalesce(column, column) for column in columns_in(order)]
+    ordered = rows.order_by(*(key.desc() if order.startswith("-") else key for key in keys))
+    return list(ordered.values_list("pk", flat=True)[:most])
+
+
+def _mentions(word: str) -> Q:
+    found = Q(name__contains=word.lower()) | Q(template__contains=word.lower()) | Q(namespace__contains=word.lower())
+    found |= Q(message__icontains=word) | Q(uid=word)
+    namespace, slash, name = word.lower().partition("/")
+    return found | Q(namespace=namespace, name__startswith=name) if slash else found
+
+
+def _indexed(word: str, most: int) -> RawSQL:
+    if connection.vendor == "postgresql":
+        pattern = f"%{connection.ops.prep_for_like_query(word)}%"
+        return RawSQL(f"({_TEXT} LIKE lower(%s) OR {_TABLE}.uid = %s)", [pattern, word], BooleanField())
+    trigrams = (word[start : start + 3].replace('"', '""') for start in range(len(word) - 2))
+    candidates = f"SELECT rowid FROM reconciler_text(%s) UNION ALL SELECT id FROM {_TABLE} WHERE uid = %s LIMIT %s"
+    return RawSQL(
+        f"{_TABLE}.id IN ({candidates})", [" ".join(f'"{each}"' for each in trigrams), word, most], BooleanField()
+    )

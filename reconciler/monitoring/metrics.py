@@ -1,0 +1,93 @@
+"""Prometheus metrics. All are read from the database, so every process gives the same."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import product
+
+from django.db import Error
+from django.db.models import Count, Min
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily
+
+from reconciler.actors import Actor, Door
+from reconciler.models import Action, Alert, Breaker, Cluster, Coverage, Incident, Pause, Workflow
+from reconciler.monitoring.gauges import gauge
+from reconciler.policy.verdicts import HOUR, QUIET
+
+log = logging.getLogger(__name__)
+
+_SCRAPER = Actor("metrics", Door.API, is_read_only=True)
+_LONGEST_ACTION = timedelta(days=7)  # lets the index on `created_at` serve
+
+
+def collect() -> list[GaugeMetricFamily]:
+    try:
+        now, names = timezone.now(), dict(Cluster.objects.values_list("pk", "name"))
+        # An imported archive names clusters that were never looked at.
+        looked_at = {names[each] for each in Coverage.objects.values_list("cluster", flat=True) if each in names}
+        scrape = _Scrape(now, looked_at)
+        found = [*scrape.stuck(), scrape.repairs(), *scrape.brakes(), *scrape.freshness()]
+        found.append(gauge("refloat_alerts_waiting", {(): Alert.objects.waiting().count()}))
+    except Error as error:
+        log.warning("The metrics cannot be read from the database: %s", error)
+        return [gauge("refloat_database_up", {(): 0})]
+    return [gauge("refloat_database_up", {(): 1}), *found]
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    """Everything is keyed by a cluster's name, which two rows can share."""
+
+    now: datetime
+    clusters: set[str]
+
+    def stuck(self) -> Iterator[GaugeMetricFamily]:
+        loud, quiet = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+        oldest: dict[tuple[str, ...], float] = {(name,): 0 for name in self.clusters}
+        # As a list from the small index of stuck runs, or SQLite would read the whole archive for the join.
+        stuck = Workflow.objects.exclude(stuck_kind="").values("pk")
+        roots = Incident.objects.visible_to(_SCRAPER).roots().filter(workflow__in=stuck)
+        groups = roots.values_list("cluster__name", "kind", "namespace", "standing").annotate(Count("pk"), Min("since"))
+        for cluster, kind, namespace, standing, count, since in groups:
+            (quiet if standing in QUIET else loud)[cluster, kind, namespace, standing or "new"] += count
+            if standing not in QUIET:
+                oldest[cluster,] = max(oldest.get((cluster,), 0), self._age(since))
+        yield gauge("refloat_stuck_workflows", loud)
+        yield gauge("refloat_silenced_workflows", quiet)
+        yield gauge("refloat_oldest_stuck_age_seconds", oldest)
+
+    def repairs(self) -> GaugeMetricFamily:
+        """Not a counter, which pruning would turn back. No retention is shorter than this hour."""
+        counts = Counter[tuple[str, ...]](
+            dict.fromkeys(product(self.clusters, Action.Outcome.values, ("policy", "person")), 0)
+        )
+        recent = Action.objects.visible_to(_SCRAPER).filter(created_at__range=(self.now - _LONGEST_ACTION, self.now))
+        ended = recent.filter(ended_at__gt=self.now - HOUR).exclude(kind="")
+        for cluster, outcome, door, count in ended.values_list("cluster__name", "outcome", "door").annotate(
+            Count("pk")
+        ):
+            counts[cluster, outcome, "policy" if door == Door.UNATTENDED else "person"] += count
+        return gauge("refloat_repairs_last_hour", counts)
+
+    def brakes(self) -> Iterator[GaugeMetricFamily]:
+        ever = dict.fromkeys(Breaker.objects.values_list("cluster__name", "kind").distinct(), 0)
+        now_open = dict.fromkeys(Breaker.objects.open().values_list("cluster__name", "kind"), 1)
+        yield gauge("refloat_breaker_open", {tuple(key): value for key, value in (ever | now_open).items()})
+        yield gauge("refloat_paused", {(): Pause.objects.current() is not None})
+
+    def freshness(self) -> Iterator[GaugeMetricFamily]:
+        passes: dict[tuple[str, ...], float] = {}
+        lags: dict[tuple[str, ...], float] = {}
+        for each in Coverage.objects.select_related("cluster"):
+            key = (each.cluster.name, each.namespace)
+            passes[key] = max(passes.get(key, 0), each.fresh_at.timestamp() if each.fresh_at else 0)
+            if each.fresh_at and each.held_until and each.held_until > self.now:
+                lags[key] = max(lags.get(key, 0), self._age(each.fresh_at))
+        yield gauge("refloat_last_good_pass_timestamp_seconds", passes)
+        yield gauge("refloat_watch_lag_seconds", lags)
+
+    def _age(self, time: datetime) -> float:
+        return max(0, round((self.now - time).total_seconds(), 1))

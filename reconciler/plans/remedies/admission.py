@@ -1,0 +1,42 @@
+"""Getting a controller to take a run that it has left waiting."""
+
+from reconciler.argo.case import Case
+from reconciler.argo.fleet.controller_config import ControllerConfig
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.plans.plan import Plan, advice
+from reconciler.plans.remedies.log_advice import on_controller
+from reconciler.plans.remedies.nudging import Progresses
+from reconciler.plans.writes import merge
+
+
+def set_instance_id(case: Case, controller: ControllerConfig) -> Plan:
+    workflow, instance = case.workflow, controller.instance_id
+    change = f'Set the label {keys.INSTANCE} to "{instance}"' if instance else f"Remove the label {keys.INSTANCE}"
+    patch = {"metadata": {"labels": {keys.INSTANCE: instance or None}}}
+    return Plan(
+        "set-instance-id",
+        "Hand it to the controller that is here",
+        effects=("That controller takes the run, and starts it from the beginning.",),
+        costs=(
+            "Its work starts now, and may be out of date or already done by another run.",
+            "If it was meant for another controller, it runs with the wrong one's settings.",
+        ),
+        writes=(merge(change, Kind.WORKFLOW, workflow.meta, patch),),
+        goal=Progresses.beyond(workflow),
+        needs_admin=True,
+    )
+
+
+def restart_controller(case: Case, effect: str) -> Plan:
+    command = on_controller(case, "rollout", "restart")
+    return advice("restart-controller", "Restart the controller", f"Run `{command}`. {effect}")
+
+
+def check_controller(case: Case) -> Plan:
+    return advice(
+        "check-controller",
+        "Check the controller",
+        f"`{on_controller(case, 'describe')}` shows whether it runs, and whether it serves one namespace only.",
+        f"`{on_controller(case, 'logs', '--tail=50')}` shows what it last did.",
+    )

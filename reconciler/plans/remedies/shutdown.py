@@ -1,0 +1,72 @@
+"""Stop and Terminate, written as the `argo` command writes them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reconciler.argo.analysis.drift import drift_of
+from reconciler.argo.case import Case
+from reconciler.argo.fleet.claims import holds_of
+from reconciler.argo.fleet.locks import label_of
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.spec.templates import has_exit_hook
+from reconciler.plans import outlook
+from reconciler.plans.goals import ShutsDown
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import merge
+from reconciler.utils.phrases import listed
+
+
+def stop(case: Case) -> Plan:
+    handler = ("Its exit handler still runs.",) if outlook.owes_exit_handler(case.workflow) else ()
+    return _shutdown(case, "Stop", effects=handler, costs=())
+
+
+def terminate(case: Case) -> Plan:
+    has_handler = has_exit_hook(case.workflow.effective_spec)
+    skipped = "Its exit handler is skipped or killed, so its clean-up is not done." if has_handler else ""
+    return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=(skipped,))
+
+
+def terminate_as_remedy(case: Case) -> Plan:
+    """Under a name of its own, since `terminate` applies to any run."""
+    return replace(terminate(case), name="terminate-run", title="Terminate the run")
+
+
+def stop_as_remedy(case: Case) -> Plan:
+    return replace(stop(case), name="stop-run", title="Stop the run")
+
+
+def way_out(case: Case) -> list[Plan]:
+    """Terminating, as the remedy of last choice, unless the run has been told to end already."""
+    workflow = case.workflow
+    return [] if workflow.shutdown or workflow.is_terminal else [terminate_as_remedy(case)]
+
+
+def _stopping(case: Case) -> Iterator[str]:
+    if not case.running_pods:
+        return
+    yield "Argo sends each running step SIGTERM. One that ignores it runs on until its pod is deleted."
+    if holds := holds_of(case.workflow):
+        locks = listed(label_of(hold.lock) for hold in holds)
+        yield f"Argo may pass {locks} to the next run before these containers have stopped."
+
+
+def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:
+    workflow, drift = case.workflow, drift_of(case)
+    waives_secure = bool(drift and drift.is_seen)
+    if waives_secure:
+        certain = case.fleet.controller_of(workflow) is not None
+        costs += (
+            ("This waives" if certain else "If the controller is set to Secure, this waives")
+            + " the Secure check: Argo makes one pass on the stored template, and the run can end as Succeeded.",
+        )
+    patch = {"spec": {"shutdown": strategy}}
+    return Plan(
+        strategy.lower(),
+        strategy,
+        effects=(*outlook.what_is_cut_short(case), *_stopping(case), *effects, *outlook.clean_up(case)),
+        costs=("The run ends early: running steps are told to stop, and the rest never start.", *filter(None, costs)),
+        writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, workflow.meta, patch),),
+        goal=ShutsDown(),
+        needs_admin=waives_secure,
+    )

@@ -1,0 +1,180 @@
+"""Suspend and Resume, written as the `argo` command writes them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from reconciler.argo.analysis.drift import Drift, drift_of
+from reconciler.argo.case import Case
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.types import Json, mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.templates import all_templates
+from reconciler.plans import outlook
+from reconciler.plans.goals import Pauses, Resumes, ShutsDown
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import merge, nodes_patch, timestamp
+from reconciler.utils.phrases import count, quoted, shortened
+
+# Argo Server's note of who acted last, which would credit that person with this change.
+_ACTOR_LABELS = [
+    f"workflows.argoproj.io/{name}" for name in ("action", "actor", "actor-email", "actor-preferred-username")
+]
+
+
+def why_no_suspend(workflow: Workflow) -> str:
+    if workflow.is_terminal or workflow.is_completed:
+        return "It has already ended."
+    if workflow.spec.get("suspend") is True:
+        return "It is already suspended."
+    if workflow.shutdown:
+        return "It is being shut down, and suspending it would keep it from ending."
+    return ""
+
+
+def why_no_resume(workflow: Workflow) -> str:
+    if workflow.is_terminal or workflow.is_completed:
+        return "It has already ended."
+    if not workflow.nodes_known and any("suspend" in template for template in all_templates(workflow)):
+        return "Its nodes are offloaded to Argo's database, and a step may be waiting there; resume it in Argo Server."
+    waiting = _waiting_steps(workflow)
+    if waiting and workflow.is_offloaded:
+        return "The step that waits is among nodes offloaded to Argo's database; resume it in Argo Server."
+    if not waiting and workflow.spec.get("suspend") is not True:
+        return "It is not suspended."
+    for node in waiting:
+        if unset := [text(each.get("name")) for each in _supplied(node) if _default(each) is None]:
+            return f'Step "{node.label}" needs a value for {quoted(unset)}; give it with `argo node set`, then resume.'
+    return ""
+
+
+def suspend(case: Case) -> Plan:
+    workflow, drift = case.workflow, drift_of(case)
+    is_secure = drift is not None and case.fleet.controller_of(workflow) is not None
+    waiver = _waiver(case, drift, "Argo does not refuse the changed template while the run is suspended.")
+    skipped = ("Its controller is set to Secure, and skips that check while the run is suspended.",)
+    patch = _unsigned(workflow) | {"spec": {"suspend": True}}
+    return Plan(
+        "suspend",
+        "Suspend",
+        effects=(*_while_suspended(case), *(skipped if is_secure and not waiver else ())),
+        costs=waiver,
+        writes=(merge("Set spec.suspend to true", Kind.WORKFLOW, workflow.meta, patch),),
+        goal=Pauses(),
+        needs_admin=is_secure or bool(waiver),
+    )
+
+
+def resume(case: Case, now: datetime) -> Plan:
+    workflow, waiting = case.workflow, _waiting_steps(case.workflow)
+    patch, changes = _unsigned(workflow), []
+    waiver: tuple[str, ...] = ()
+    if workflow.spec.get("suspend") is True:
+        patch["spec"] = {"suspend": None}
+        changes.append("Remove spec.suspend")
+        waiver = _waiver_on_resuming(case)
+    if waiting:
+        patch["status"] = nodes_patch(workflow, {node.id: _approved(node, now) for node in waiting})
+        changes.append(f"Mark {count(len(waiting), 'waiting step')} as Succeeded")
+    # As a cost with each step listed, so that agreeing to one approval never gives a later one.
+    approval = ("Every step that waits counts as approved, which cannot be taken back.",) if waiting else ()
+    deleted = ("Someone has deleted this run, and it would still start new pods.",)
+    return Plan(
+        "resume",
+        "Resume",
+        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        costs=(*approval, *waiver, *(deleted if workflow.is_deleting and outlook.can_start_pods(workflow) else ())),
+        losses=tuple(sorted(_approval(case, node) for node in waiting)),
+        writes=(merge("; ".join(changes), Kind.WORKFLOW, workflow.meta, patch),),
+        goal=Resumes.past(workflow, [node.id for node in waiting]),
+        needs_admin=bool(waiver),
+    )
+
+
+def lift_suspension(case: Case) -> Plan:
+    """For a run that has been told to end. Unlike Resume, it approves no waiting step."""
+    workflow, waiver = case.workflow, _waiver_on_resuming(case)
+    handlers = ("Any exit handlers and hooks start now, although someone suspended the run.",)
+    patch = _unsigned(workflow) | {"spec": {"suspend": None}}
+    return Plan(
+        "lift-suspension",
+        "Lift the suspension",
+        effects=("Argo then ends the run, as it was told to.", *outlook.clean_up(case)),
+        costs=(*(() if workflow.shutdown == "Terminate" else handlers), *waiver),
+        writes=(merge("Remove spec.suspend", Kind.WORKFLOW, workflow.meta, patch),),
+        goal=ShutsDown(),
+        needs_admin=bool(waiver),
+    )
+
+
+def _waiver_on_resuming(case: Case) -> tuple[str, ...]:
+    resumed = replace(case, workflow=replace(case.workflow, spec=case.workflow.spec | {"suspend": None}))
+    return _waiver(case, drift_of(resumed), "Argo makes one pass on the stored template, and then refuses it.")
+
+
+def _while_suspended(case: Case) -> Iterator[str]:
+    workflow = case.workflow
+    yield "No new step starts until the run is resumed. Pods that have started run to their end."
+    if later := outlook.steps_to_come(workflow):
+        yield f"These steps wait: {quoted(later)}."
+    if workflow.effective_spec.get("activeDeadlineSeconds") is not None:
+        yield "Its deadline keeps counting."
+    if any(each.get("synchronization") for each in (workflow.effective_spec, *all_templates(workflow))):
+        yield "It keeps its locks and its place in their queues, so other runs may wait for it."
+
+
+def _waiver(case: Case, drift: Drift | None, consequence: str) -> tuple[str, ...]:
+    """Any value of `suspend`, and the pass after its removal, take a Secure controller past its check."""
+    if not (drift and drift.is_seen):
+        return ()
+    certain = case.fleet.controller_of(case.workflow) is not None
+    waives = "This waives" if certain else "If the controller is set to Secure, this waives"
+    return (f"{waives} the Secure check: {consequence}",)
+
+
+def _unsigned(workflow: Workflow) -> Json:
+    stale = [label for label in _ACTOR_LABELS if label in workflow.meta.labels]
+    return {"metadata": {"labels": dict.fromkeys(stale)}} if stale else {}
+
+
+def _waiting_steps(workflow: Workflow) -> list[Node]:
+    return [node for node in workflow.live_nodes if node.type == "Suspend" and node.phase == "Running"]
+
+
+def _parameters(node: Node) -> list[Json]:
+    return mappings(mapping(node.outputs).get("parameters"))
+
+
+def _supplied(node: Node) -> list[Json]:
+    return [each for each in _parameters(node) if mapping(each, "valueFrom").get("supplied") is not None]
+
+
+def _default(parameter: Json) -> object:
+    return mapping(parameter, "valueFrom").get("default")
+
+
+def _approved(node: Node, now: datetime) -> Json:
+    fields: Json = {"phase": "Succeeded", "finishedAt": timestamp(now)}
+    if supplied := _supplied(node):
+        parameters = [_with_default(each) if each in supplied else each for each in _parameters(node)]
+        fields["outputs"] = mapping(node.outputs) | {"parameters": parameters}
+    return fields
+
+
+def _with_default(parameter: Json) -> Json:
+    return {key: value for key, value in parameter.items() if key != "valueFrom"} | {"value": _default(parameter)}
+
+
+def _approval(case: Case, node: Node) -> str:
+    """It is stored with the action, so it quotes no value where values are masked."""
+    path = node.name.removeprefix(case.workflow.name).lstrip(".")
+    place = f" (at {path})" if path not in ("", node.label) else ""
+    is_masked = case.fleet.settings.mask_values
+    values = [
+        f"for {text(each.get('name'))}"
+        if is_masked
+        else f'{text(each.get("name"))} = "{shortened(str(_default(each)))}"'
+        for each in _supplied(node)
+    ]
+    return f'Approves "{node.label}"{place}' + (f", with the default {', '.join(values)}" if values else "")

@@ -1,0 +1,112 @@
+"""Resubmit: a new run of the same spec, from the beginning."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from reconciler.argo.case import Case
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json, mapping, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.plans.goals import SOURCE, Starts
+from reconciler.plans.patches import patched
+from reconciler.plans.plan import Plan
+from reconciler.plans.writes import create
+from reconciler.utils.phrases import listed
+
+NAME = "resubmit"
+REPEATS_WORK = "Steps that succeeded run again, so whatever they did is done twice."
+ONLY_MASKED = "Its values were masked before it was stored, so it cannot be run again; submit it from its source."
+_ARGO = "workflows.argoproj.io/"
+_CREATOR = (f"{_ARGO}creator", f"{_ARGO}creator-email", f"{_ARGO}creator-preferred-username")
+_NOT_COPIED = (*_CREATOR, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
+# As Kubernetes completes a generateName.
+_LETTERS, _SUFFIX, _LONGEST_PREFIX = "bcdfghjklmnpqrstvwxz2456789", 5, 58
+
+
+def why_no_resubmit(workflow: Workflow) -> str:
+    if workflow.problem:
+        return "It cannot be read; look at it with kubectl."
+    if workflow.is_archived and workflow.status.is_masked:
+        return ONLY_MASKED
+    return "" if workflow.spec else "Its spec is not on record; submit it from its source."
+
+
+def resubmit(case: Case, now: datetime) -> Plan:
+    workflow = case.workflow
+    metadata = mapping(msgspec.json.decode(workflow.raw), "metadata")
+    prefix = text(metadata.get("generateName")) or f"{workflow.name}-"
+    # Not left to the server, so that after a lost answer there is a name to look for.
+    digest = hashlib.sha256(f"{workflow.meta.uid} {now.isoformat()}".encode()).digest()
+    name = prefix[:_LONGEST_PREFIX] + "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_SUFFIX])
+    labels = dict.fromkeys(_NOT_COPIED) | {f"{_ARGO}resubmitted-from-workflow": workflow.name}
+    metadata = patched(metadata, {"generateName": prefix, "labels": labels})
+    body = new_workflow(workflow, name, metadata, unstopped(workflow.spec))
+    return Plan(
+        NAME,
+        "Resubmit",
+        effects=tuple(_effects(workflow, prefix[:_LONGEST_PREFIX])),
+        costs=tuple(_costs(case)),
+        cautions=tuple(cautions(case)),
+        writes=(create("Create a workflow; the end of its name is drawn anew after the preview", Kind.WORKFLOW, body),),
+        goal=Starts(name, workflow.meta.uid),
+    )
+
+
+def new_workflow(source: Workflow, name: str, metadata: Json, spec: Json) -> Json:
+    """Of the metadata, only what a client sets."""
+    wanted = ["generateName", "labels", "annotations", *(["ownerReferences"] if _keeps_owners(source) else [])]
+    own = {"name": name, "namespace": source.namespace, "annotations": {SOURCE: source.meta.uid}}
+    metadata = patched({key: metadata[key] for key in wanted if metadata.get(key)}, own)
+    if "labels" in metadata:
+        metadata["labels"] = patched(metadata["labels"], dict.fromkeys([keys.KUBEFLOW_PERSISTED, keys.KUBEFLOW_RUN]))
+    return {"apiVersion": Kind.WORKFLOW.api_version, "kind": Kind.WORKFLOW.value, "metadata": metadata, "spec": spec}
+
+
+def unstopped(spec: Json) -> Json:
+    """A deadline of 0 is how old clients terminated a run."""
+    deadline = {"activeDeadlineSeconds": None} if spec.get("activeDeadlineSeconds") == 0 else {}
+    return patched(spec, {"shutdown": None} | deadline)
+
+
+def lost_owners(workflow: Workflow) -> Iterator[str]:
+    if (owners := workflow.meta.owner_references) and not _keeps_owners(workflow):
+        yield f"The new run does not belong to {listed(f'{each.kind} {each.name}' for each in owners)}."
+
+
+def cautions(case: Case) -> Iterator[str]:
+    if case.workflow.spec.get("suspend") is True:
+        yield "The run was suspended, so it starts suspended; resume it afterwards."
+    if case.fleet.has_later_run(case.workflow):
+        yield f"CronWorkflow {case.workflow.cron} has started a later run, whose work this one may undo."
+
+
+def _keeps_owners(source: Workflow) -> bool:
+    """A deleted run's owner may have gone too, and Kubernetes would then delete the new run at once."""
+    return not (source.is_archived or source.is_deleting)
+
+
+def _effects(workflow: Workflow, prefix: str) -> Iterator[str]:
+    yield f"A new run, named {prefix} and {_SUFFIX} more characters, starts from the beginning."
+    yield "This run stays as it is."
+    if keys.KUBEFLOW_RUN in workflow.meta.labels:
+        yield "Kubeflow Pipelines does not list the new run."
+    if template := text(mapping(workflow.spec, "workflowTemplateRef").get("name")):
+        yield f"It follows template {template} as that is now."
+    yield from lost_owners(workflow)
+
+
+def _costs(case: Case) -> Iterator[str]:
+    workflow = case.workflow
+    if workflow.is_terminal and any(pod.at_work for pod in case.step_pods.values() if not pod.has_ended):
+        yield "A container of this run still runs, and no lock keeps the new run from working beside it."
+    if not workflow.is_terminal and not workflow.is_archived:
+        yield "This run has not ended, so both will do the same work."
+    elif not workflow.nodes_known or any(
+        node.phase == "Succeeded" and (node.name == workflow.name or ".onExit" not in node.name)
+        for node in workflow.nodes.values()
+    ):
+        yield REPEATS_WORK

@@ -1,0 +1,101 @@
+"""What the preview of a retry says."""
+
+from collections.abc import Iterator
+
+from reconciler.argo.analysis.artifacts import strategy_of
+from reconciler.argo.analysis.drift import drift_of
+from reconciler.argo.case import Case
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.types import mapping, mappings, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.templates import has_exit_hook
+from reconciler.plans.reruns import resubmission
+from reconciler.plans.reruns.rewinding import Rewind
+from reconciler.utils.phrases import count, listed, quoted
+
+_STEPS = frozenset({"Pod", "HTTP", "Plugin", "Suspend"})
+
+
+def pods_to_delete(case: Case, undone: Rewind) -> list[Pod]:
+    """An archived run's are only on record."""
+    return [] if case.workflow.is_archived else [p for p in case.pods if p.node_id in undone.dropped or p.is_gc]
+
+
+def effects(case: Case, undone: Rewind) -> Iterator[str]:
+    workflow = case.workflow
+    if workflow.is_archived:
+        yield "It is created again under the same name, as a new run. This record stays as it is."
+    if not workflow.nodes:
+        yield "No step had started, so it runs from the beginning."
+    if again := [node for node in _steps_again(workflow, undone) if not _is_in_handler(workflow, node)]:
+        yield f"Argo runs {quoted(node.label for node in again)} again, and then whatever has not run yet."
+    kept = [node for key, node in workflow.nodes.items() if key not in undone.dropped and node.type in _STEPS]
+    if succeeded := sum(node.phase == "Succeeded" for node in kept):
+        yield f"It keeps the results of {count(succeeded, 'step')} that succeeded."
+    if has_exit_hook(workflow.effective_spec):
+        yield "Its exit handler runs again at the end."
+    yield from resubmission.lost_owners(workflow)
+
+
+def costs(case: Case, undone: Rewind) -> Iterator[str]:
+    """None holds a count, so that a retry which has deleted some pods costs no more than was agreed."""
+    if pods_to_delete(case, undone):
+        yield "The pods of the first try that are listed here are deleted, and their logs with them."
+    if _repeated(case.workflow, undone):
+        yield resubmission.REPEATS_WORK
+
+
+def losses(case: Case, undone: Rewind) -> Iterator[str]:
+    yield from sorted(f"Pod {pod.meta.name}" for pod in pods_to_delete(case, undone))
+    yield from sorted(f"Result of {node.name}" for node in _repeated(case.workflow, undone))
+
+
+def cautions(case: Case, undone: Rewind) -> Iterator[str]:
+    workflow = case.workflow
+    if collected := _collected(workflow, undone):
+        names = listed(f'{name} of "{node.label}"' for node, name in collected)
+        yield (
+            f"Artifact GC has deleted, or was due to delete, {names}. A step that reads such an output will fail; "
+            f'to make it again, retry from "{collected[0][0].label}".'
+        )
+    if claims := _lost_claims(workflow):
+        yield f"The volume {quoted(claims)} has been deleted, so the steps that run again find it empty."
+    if failed := [node for node in undone.left_failed if not node.is_group] or undone.left_failed:
+        yield f"{quoted(node.label for node in failed)} stays failed, so the run may fail again; retry from it instead."
+    if (drift := drift_of(case)) and drift.is_seen:
+        yield f"Template {drift.template} has changed, so a controller set to Secure fails it again; resubmit instead."
+    yield from resubmission.cautions(case)
+
+
+def _steps_again(workflow: Workflow, undone: Rewind) -> list[Node]:
+    return [node for key, node in workflow.nodes.items() if key in undone.dropped and node.type in _STEPS]
+
+
+def _is_in_handler(workflow: Workflow, node: Node) -> bool:
+    return node.name.startswith(f"{workflow.name}.onExit")
+
+
+def _repeated(workflow: Workflow, undone: Rewind) -> list[Node]:
+    """Exit handlers are meant to follow every try."""
+    return [n for n in _steps_again(workflow, undone) if n.phase == "Succeeded" and ".onExit" not in n.name]
+
+
+def _collected(workflow: Workflow, undone: Rewind) -> list[tuple[Node, str]]:
+    processed = workflow.status.gc.strategies_processed
+    return [
+        (node, text(artifact.get("name")))
+        for key, node in workflow.nodes.items()
+        if node.type == "Pod" and key not in undone.dropped
+        for artifact in node.artifacts
+        if artifact.get("deleted") is True
+        or ((strategy := strategy_of(workflow, artifact)) and (workflow.is_archived or processed.get(strategy)))
+    ]
+
+
+def _lost_claims(workflow: Workflow) -> list[str]:
+    spec = workflow.effective_spec
+    always_deleted = mapping(spec, "volumeClaimGC").get("strategy") == "OnWorkflowCompletion"
+    if not (workflow.is_archived or always_deleted or workflow.status.phase == "Succeeded"):
+        return []
+    return [text(mapping(each, "metadata").get("name")) for each in mappings(spec.get("volumeClaimTemplates"))]

@@ -1,0 +1,177 @@
+"""Retry: the same run again from where it failed, in place, or made anew from its archived copy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+import msgspec
+
+from reconciler.argo.case import Case
+from reconciler.argo.objects import keys
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects.packing import pack, unpack
+from reconciler.argo.objects.types import Json, mapping, mappings
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.plans.goals import RunsAgain, Starts
+from reconciler.plans.patches import difference, patched
+from reconciler.plans.plan import Plan
+from reconciler.plans.reruns import retry_outlook
+from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped
+from reconciler.plans.reruns.rewinding import Rewind, rewind
+from reconciler.plans.writes import Write, create, delete, merge, timestamp
+from reconciler.utils.phrases import count, listed, quoted
+
+NAME = "retry"
+LARGEST_OBJECT = 1024 * 1024  # Argo's own limit
+_COMPRESSED_FROM = LARGEST_OBJECT // 2
+
+
+class NoRetryError(Exception):
+    """Its text says why, and what can help."""
+
+
+def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
+    """What can be told without the pods."""
+    status = workflow.status
+    if workflow.problem:
+        return "It cannot be read; look at it with kubectl."
+    if workflow.is_archived and status.is_masked:
+        return ONLY_MASKED
+    if not workflow.is_terminal:
+        return "It was not seen to end; resubmit it." if workflow.is_archived else "It has not ended; wait, or stop it."
+    if workflow.is_deleting and not workflow.is_archived:
+        return "It is being deleted; retry it from the archive once it has gone."
+    if not workflow.is_completed and not workflow.is_archived:
+        return "Argo has not marked it as completed; wait, or repair it."
+    if workflow.is_offloaded or not workflow.nodes_known:
+        return "Its nodes are offloaded to Argo's database; use `argo retry` through Argo Server, or resubmit it."
+    if status.phase == "Succeeded" and not from_a_step:
+        return "It succeeded; choose a step to run again from, or resubmit it."
+    return ""
+
+
+def retry(case: Case, step: str, now: datetime) -> Plan:
+    workflow = case.workflow
+    if reason := why_no_retry(workflow, bool(step)):
+        raise NoRetryError(reason)
+    chosen = _step_named(workflow, step) if step else None
+    undone = rewind(workflow, chosen)
+    if reason := _obstacle(case, undone):
+        raise NoRetryError(reason)
+    before = msgspec.json.decode(workflow.raw)
+    after = _rewound(workflow, before, undone, now)
+    plan = Plan(
+        NAME,
+        f'Retry from "{chosen.label}"' if chosen else "Retry",
+        effects=tuple(retry_outlook.effects(case, undone)),
+        costs=tuple(retry_outlook.costs(case, undone)),
+        losses=tuple(retry_outlook.losses(case, undone)),
+        cautions=tuple(retry_outlook.cautions(case, undone)),
+        argument=chosen.id if chosen else "",
+        again=tuple(sorted(undone.dropped)),
+    )
+    if workflow.is_archived:
+        body = new_workflow(workflow, workflow.name, after["metadata"], after["spec"]) | {"status": after["status"]}
+        if len(msgspec.json.encode(body)) > LARGEST_OBJECT:
+            raise NoRetryError("Even compressed it is over 1 MiB, which the cluster cannot hold; resubmit it.")
+        write = create("Create the workflow again, with the steps that are kept", Kind.WORKFLOW, body)
+        return replace(plan, writes=(write,), goal=Starts(workflow.name, workflow.meta.uid))
+    description = f"Forget {count(len(undone.dropped), 'node')}, and mark the run as not finished"
+    restart = merge(description, Kind.WORKFLOW, workflow.meta, difference(before, after))
+    # The pods must go first, or Argo would take them for the new ones. So the server is asked before anything is lost.
+    rehearsal = replace(restart, description="Check that the last write would be accepted", is_rehearsal=True)
+    clearing = list(_clearing(case, undone))
+    return replace(
+        plan, writes=(rehearsal, *clearing, restart) if clearing else (restart,), goal=RunsAgain.of(workflow)
+    )
+
+
+def _step_named(workflow: Workflow, step: str) -> Node:
+    if node := workflow.nodes.get(step) or workflow.nodes_by_name.get(step):
+        return node
+    found = [node for node in workflow.nodes.values() if node.label == step]
+    if not found:
+        raise NoRetryError(f"It has no step {step[:200]!r}; give a step's name or node ID, as on its graph.")
+    if len(found) > 1:
+        names = listed((node.name for node in found), most=5)
+        raise NoRetryError(f"{len(found):,} steps are named {step[:200]!r}; give a node ID, or one of {names}.")
+    return found[0]
+
+
+def _obstacle(case: Case, undone: Rewind) -> str:
+    if not case.knows(Kind.POD):
+        return "Its pods could not be listed, and those that failed must be deleted; ask for the right to list pods."
+    if working := [pod.meta.name for pod in case.pods if not pod.has_ended and (pod.node_id or pod.is_gc)]:
+        return f"A pod of it is still at work ({listed(working)}); wait for it to end, or delete it."
+    if held := [pod.meta for pod in retry_outlook.pods_to_delete(case, undone) if pod.meta.finalizers]:
+        return f"Pod {held[0].name} must go, but is held by {quoted(held[0].finalizers)}; remove that finalizer first."
+    changed = undone.dropped | undone.reopened
+    if stale := [node.label for node in case.workflow.live_nodes if node.id not in changed]:
+        return f"{quoted(stale)} would stay recorded as unfinished; repair the run first, with close-nodes."
+    if not undone.runs_something:
+        failed = [node.label for node in undone.left_failed if not node.is_group]
+        example = f", such as {quoted(failed[:1])}" if failed else ""
+        return f"No step would run again; choose a step to run again from{example}, or resubmit it."
+    return ""
+
+
+def _clearing(case: Case, undone: Rewind) -> Iterator[Write]:
+    """Argo finds each of these by its name, so what the first try left would pass for the second's."""
+    nodes = case.workflow.nodes
+    for key, result in case.task_results.items():
+        if key in undone.dropped or key not in nodes:
+            yield delete("Delete the task result", Kind.TASK_RESULT, result.meta)
+        elif result.label == "false":
+            patch = {"metadata": {"labels": {keys.REPORTED: "true"}}}
+            yield merge("Mark the task result as final", Kind.TASK_RESULT, result.meta, patch)
+    for pod in retry_outlook.pods_to_delete(case, undone):
+        yield delete("Delete the pod", Kind.POD, pod.meta)
+    for task in case.gc_tasks:
+        yield delete("Delete the artifact GC task", Kind.GC_TASK, task.meta)
+
+
+def _rewound(workflow: Workflow, document: Json, undone: Rewind, now: datetime) -> Json:
+    status = mapping(document, "status")
+    conditions = [each for each in mappings(status.get("conditions")) if each.get("type") != "Completed"]
+    changes: Json = dict.fromkeys(("phase", "message", "finishedAt", "persistentVolumeClaims"))
+    changes |= dict.fromkeys(("nodes", "compressedNodes", "offloadNodeStatusVersion"))
+    # Argo would wait for ever for an entry that is false, and would not collect the new artifacts.
+    changes |= dict.fromkeys(("taskResultsCompletionStatus", "taskResultsCompleted"))
+    if workflow.status.gc.strategies_processed or workflow.status.gc.pods_recouped:
+        changes["artifactGCStatus"] = None
+        conditions = [each for each in conditions if each.get("type") != "ArtifactGCError"]
+    changes |= {"startedAt": timestamp(now), "conditions": [*conditions, {"type": "Completed", "status": "False"}]}
+    if workflow.status.stored_spec:
+        changes["storedWorkflowTemplateSpec"] = {"shutdown": None}
+    # Kubeflow's own retry keeps the run's ID too, so that it goes on following the run.
+    labels = dict.fromkeys((keys.COMPLETED, keys.ARCHIVING, keys.KUBEFLOW_PERSISTED))
+    after = patched(document, {"metadata": {"labels": labels}, "status": changes}) | {"spec": unstopped(workflow.spec)}
+    if reported := {
+        key: True for key in workflow.status.reported if key in workflow.nodes and key not in undone.dropped
+    }:
+        after["status"]["taskResultsCompletionStatus"] = reported
+    if nodes := _kept_nodes(workflow, status, undone, now):
+        encoded = msgspec.json.encode(nodes)
+        is_packed = not workflow.status.nodes or len(encoded) + len(msgspec.json.encode(after)) > _COMPRESSED_FROM
+        after["status"] |= {"compressedNodes": pack(encoded)} if is_packed else {"nodes": nodes}
+    return after
+
+
+def _kept_nodes(workflow: Workflow, status: Json, undone: Rewind, now: datetime) -> Json:
+    packed = workflow.status.compressed_nodes
+    stored = mapping(status, "nodes") or (msgspec.json.decode(unpack(packed)) if packed else {})
+    kept = {key: node for key, node in workflow.nodes.items() if key not in undone.dropped}
+    reopening = {"phase": "Running", "message": None, "finishedAt": None, "startedAt": timestamp(now)}
+    nodes = {}
+    for key, node in kept.items():
+        changes: Json = {
+            "children": [each for each in node.children if each in kept] or None,
+            "outboundNodes": [each for each in node.outbound_nodes if each in kept] or None,
+        }
+        if not node.task_result_synced:
+            changes["taskResultSynced"] = True
+        if key in undone.reopened:
+            changes |= reopening | ({"phase": "Skipped"} if node.phase == "Skipped" else {})
+        nodes[key] = patched(stored[key], changes)
+    return nodes

@@ -1,0 +1,119 @@
+"""The threads behind `serve` and `reconcile --watch`."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import Error
+from django.db.models import Q
+
+from reconciler.actions.verification import settle_abandoned
+from reconciler.automation.repairs import repair_due
+from reconciler.automation.supervision import announce_repairs, supervise
+from reconciler.bulk import batches
+from reconciler.db.loops import repeat
+from reconciler.db.transactions import fenced
+from reconciler.models import Coverage, Revision, exclusive
+from reconciler.models.cluster import Lease
+from reconciler.monitoring.readiness import is_view_stale
+from reconciler.targets.target import Target
+from reconciler.watch.watcher import RENEW_SECONDS, watch
+
+log = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 10  # time alone ends a back-off, a mute or a cool-down
+_FIRST_LIST_SECONDS = 60
+_BETWEEN_FULL_PASSES = timedelta(minutes=1)
+
+
+@contextmanager
+def running(target: Target, most_repairs: int | None) -> Iterator[None]:
+    """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass. None is the policy's."""
+    stop, holder = threading.Event(), secrets.token_hex(8)
+    tender = _Tender(target, most_repairs, holder)
+    watchers = [
+        threading.Thread(target=watch, args=(target, each, holder, stop), daemon=True) for each in target.namespaces
+    ]
+    # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
+    others = [
+        threading.Thread(target=repeat, args=(each, stop), daemon=True)
+        for each in (tender.take_turns, tender.review, tender.repair)
+    ]
+    for thread in [*watchers, *others]:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in watchers:
+            thread.join(5)  # time to give up the lease, so that the next process need not wait for it
+        for thread in others:
+            thread.join(0.5)  # a repair that is cut short is settled by the next process
+        with suppress(Error):
+            tender.hand_over()
+
+
+class _Tender:
+    def __init__(self, target: Target, most_repairs: int | None, holder: str) -> None:
+        self._target, self._most_repairs, self._holder = target, most_repairs, holder
+        self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
+        self._began_at = time.monotonic()
+        self._reviewed: tuple[float, object] = (float("-inf"), None)
+        self._policy = (target.policy.current, target.policy.problem)
+        self._is_any_due = False
+
+    def take_turns(self) -> float:
+        if self._most_repairs != 0:
+            leases = {
+                each: Lease(self._target.coverage(each).pk, self._holder, is_for_repairs=True)
+                for each in self._target.namespaces
+            }
+            self._turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
+        return RENEW_SECONDS
+
+    def hand_over(self) -> None:
+        for lease in self._turns.values():
+            lease.release()
+
+    def review(self) -> None:
+        target, clock = self._target, time.monotonic()
+        is_settled, is_stale = target.policy.refresh(), is_view_stale(target)
+        if (policy := (target.policy.current, target.policy.problem)) != self._policy:
+            self._policy = policy
+            with exclusive():
+                Revision.advance()  # pages show it
+        if not is_settled or (is_stale and clock - self._began_at < _FIRST_LIST_SECONDS):
+            return
+        state = (Revision.current(), is_stale, list(self._turns))
+        is_new = state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS
+        if is_new and self._is_on_duty():
+            with fenced(self._is_on_duty):
+                if self._turns:
+                    announce_repairs(target, is_daemon=True)
+                self._is_any_due = bool(supervise(target, is_stale))
+            self._reviewed = (clock, state)
+
+    def _is_on_duty(self) -> bool:
+        return Coverage.objects.filter(Q(holder=self._holder) | Q(repairer=self._holder)).exists()
+
+    def repair(self) -> float | None:
+        target, turns = self._target, self._turns
+        if self._is_on_duty():
+            batches.end_abandoned()
+            settle_abandoned(target, leaves_events=self._most_repairs != 0)
+        most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
+        if not (most and turns and self._is_any_due):
+            return None
+        with fenced(lambda: all(lease.renew() for lease in turns.values())):
+            ours = replace(target, namespaces=list(turns))
+            repairs = repair_due(ours, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(ours))
+        for action in repairs.actions:
+            log.info("%s on %s: %s. %s", action.name, action.workflow, action.get_outcome_display(), action.detail)
+        for refusal in set(repairs.refusals):
+            log.warning("%s", refusal)
+        return _BETWEEN_FULL_PASSES.total_seconds() if repairs.attempted >= most else None

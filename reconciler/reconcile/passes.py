@@ -1,0 +1,123 @@
+"""One pass over a cluster, as cron runs it."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import partial
+
+from django.utils import timezone
+
+from reconciler.actions.verification import settle_abandoned
+from reconciler.argo.objects import workflow as argo
+from reconciler.argo.objects.kinds import Kind
+from reconciler.automation.repairs import Repairs, repair_due
+from reconciler.automation.supervision import announce_repairs, roots_of, supervise
+from reconciler.bulk import batches
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.reading import Reading, read_run
+from reconciler.cluster.second_look import with_second_look
+from reconciler.mirror import mirror, orphans
+from reconciler.mirror.log_tails import TailKeeper
+from reconciler.models import Action, Coverage, Incident, WorkflowBody
+from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_all
+from reconciler.rules.finding import Finding
+from reconciler.targets.target import Target
+
+_SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
+
+
+@dataclass
+class Pass:
+    reading: Reading
+    diagnoses: list[Diagnosis]  # as things stand after the repairs
+    repairs: Repairs = field(default_factory=Repairs)
+    incidents: dict[str, Incident] = field(default_factory=dict)  # each stuck workflow's root cause, by its UID
+
+
+def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
+    def is_news(workflow: argo.Workflow, finding: Finding) -> bool:
+        return not isinstance(target.grace, timedelta) and (workflow.meta.uid, finding.kind) not in known
+
+    known = set(Incident.objects.open().filter(cluster=target.cluster_id).values_list("workflow__uid", "kind"))
+    reading, diagnoses = with_second_look(target.cluster, reading, partial(_judge, target), is_news, progress)
+    if most_repairs:
+        announce_repairs(target, is_daemon=False)
+    progress("Storing workflows")
+    for namespace in target.namespaces:
+        _mirror(target, namespace, reading, diagnoses)
+    batches.end_abandoned()
+    settle_abandoned(target, leaves_events=bool(most_repairs))
+    with closing(TailKeeper(target)) as tails:
+        tails.offer(each.case for each in diagnoses)
+        done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(reading, diagnoses)
+        supervise(target)
+        done.incidents = {each.workflow.uid: each for each in roots_of(target)}
+        tails.wait(_SECONDS_FOR_LOGS)
+    return done
+
+
+def _judge(target: Target, reading: Reading) -> list[Diagnosis]:
+    now = target.cluster.now()
+    diagnoses = diagnose_all(reading.inventory, now, target.grace)
+    return [
+        diagnose(replace(each.case, resumed_at=now), now, target.grace) if _was_just_resumed(target, each) else each
+        for each in diagnoses
+    ]
+
+
+def _was_just_resumed(target: Target, diagnosis: Diagnosis) -> bool:
+    """It stands still, and was suspended when it was last stored."""
+    workflow = diagnosis.case.workflow
+    if not any(each.is_undated for each in diagnosis.stuck) or workflow.spec.get("suspend") is True:
+        return False
+    body = WorkflowBody.objects.filter(workflow__cluster=target.cluster_id, workflow__uid=workflow.meta.uid).first()
+    return body is not None and body.parsed().spec.get("suspend") is True
+
+
+def _repair(
+    target: Target, reading: Reading, diagnoses: list[Diagnosis], most_repairs: int, progress: Callable[[str], None]
+) -> Pass:
+    progress("Repairing, and waiting to see it work")
+    stuck = {each.case.workflow.meta.uid for each in diagnoses if each.stuck}
+    repairs = repair_due(target, most_repairs, stuck)
+    acted_on = _await_others(target, reading, stuck)
+    after = (_again(target, each) if each.case.workflow.meta.uid in acted_on else each for each in diagnoses)
+    return Pass(reading, [each for each in after if each], repairs)
+
+
+def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Diagnosis]) -> None:
+    within = [each for each in diagnoses if namespace in ("", each.case.workflow.namespace)]
+    if Coverage.objects.of(target.cluster_id, namespace).watched().filter(problem="").exists():
+        # A watcher keeps the mirror. Its grace period may be longer, so the incidents are still this pass's to open.
+        mirror.record(target.cluster_id, [each for each in within if each.stuck], reading.began_at)
+        return
+    present = {each.case.workflow.meta.uid for each in within if not each.case.workflow.is_gone}
+    mirror.mark_missing(target.cluster_id, namespace, present, reading.began_at)
+    mirror.record(target.cluster_id, within, reading.began_at)
+    if Kind.POD not in reading.gaps:
+        orphans.clear(target.cluster_id, namespace, but={each.case.workflow.meta.uid for each in within})
+    coverage = Coverage.objects.filter(pk=target.coverage(namespace).pk)
+    coverage.update(fresh_at=reading.began_at, problem="", gaps=reading.gaps)
+
+
+def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]:
+    """The stuck workflows that any process has acted on, once it is done. An overlapping pass may have been first."""
+    deadline = time.monotonic() + target.settings.verify_timeout.total_seconds()
+    actions = Action.objects.filter(cluster=target.cluster_id)
+    while time.monotonic() < deadline:
+        busy = actions.under_way().filter(claimed_until__gt=timezone.now()).values_list("workflow__uid", flat=True)
+        if stuck.isdisjoint(busy):
+            break
+        time.sleep(0.5)
+    return stuck.intersection(actions.filter(ended_at__gte=reading.began_at).values_list("workflow__uid", flat=True))
+
+
+def _again(target: Target, before: Diagnosis) -> Diagnosis | None:
+    workflow = before.case.workflow
+    try:
+        fresh = read_run(target.cluster, (workflow.namespace, workflow.name), workflow.meta.uid, target.settings)
+    except ClusterError:
+        return before
+    return diagnose(fresh.case, fresh.now, target.grace) if fresh else None

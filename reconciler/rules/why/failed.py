@@ -1,0 +1,102 @@
+"""The first step of a failed run that really failed."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from reconciler.argo.objects.nodes import BAD, Node
+from reconciler.argo.objects.pods import Pod
+from reconciler.argo.objects.types import mapping, text
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.spec.blocking import retry_of
+from reconciler.argo.spec.templates import call_name, call_of, calls_of
+from reconciler.rules.why.sentences import Why
+from reconciler.utils.phrases import shortened
+
+_AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
+_PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")
+
+
+def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
+    message = shortened(workflow.status.message)
+    failed = sorted(filter(_has_failed_itself, workflow.nodes.values()), key=_ending_order)
+    excuses = _Excuses(workflow)
+    node = next((each for each in failed if not excuses.cover(each)), None)
+    if node is None or (workflow.shutdown and message and _was_shut_down(node)):
+        return Why(message or "It failed, and Argo gave no reason")
+    step = retry_of(workflow, node) or node
+    subject = "It" if step.id == workflow.name else f'Step "{shortened(step.label, 80)}"'
+    if step.type == "StepGroup":  # its label is only a number
+        subject = "A row of steps"
+    reason = shortened(node.message)
+    if reason == "pod deleted":
+        reason = next(
+            (f"pod evicted ({pod.disruption})" for pod in pods if pod.node_id == node.id and pod.disruption), reason
+        )
+    return Why(f"{subject} failed: {reason}" if reason else f"{subject} failed")
+
+
+def _has_failed_itself(node: Node) -> bool:
+    """A group counts only with an error of its own, and a container set speaks through its pod."""
+    if node.phase not in BAD or node.type == "Container":
+        return False
+    return not node.is_group or bool(node.message and not _PASSED_ON.match(node.message))
+
+
+def _ending_order(node: Node) -> tuple[float, bool, bool, str]:
+    """Times are in whole seconds, so a step often ties with what its failure brought down."""
+    time = node.finished_at or node.started_at
+    return time.timestamp() if time else float("inf"), node.is_group, ".onExit" in node.name, node.name
+
+
+def _was_shut_down(node: Node) -> bool:
+    return "with strategy" in node.message
+
+
+class _Excuses:
+    """Which failures the run was written to get past. Each node is judged once, however deep the nesting."""
+
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+        self.known: dict[str, bool] = {}
+        self.awaited: dict[str, frozenset[str]] = {}
+
+    def cover(self, node: Node) -> bool:
+        climbed, is_excused = [], False
+        for each in self._upwards(node):
+            climbed.append(each.id)
+            is_excused = self.known[each.id] if each.id in self.known else self._is_excused(each)
+            if is_excused or each.id in self.known:
+                break
+        self.known |= dict.fromkeys(climbed, is_excused)
+        return is_excused
+
+    def _upwards(self, node: Node | None) -> Iterator[Node]:
+        while node:
+            yield node
+            node = self.workflow.boundary_of(node)
+
+    def _is_excused(self, node: Node) -> bool:
+        if node.phase == "Succeeded" or self._was_retried(node):
+            return True
+        tolerated = mapping(call_of(self.workflow, node), "continueOn")
+        return tolerated.get("error" if node.phase == "Error" else "failed") is True or self._is_awaited(node)
+
+    def _was_retried(self, node: Node) -> bool:
+        retry, number = retry_of(self.workflow, node), node.name.rpartition("(")[2].rstrip(")")
+        if retry is None or not number.isdecimal():
+            return False
+        return f"{retry.name}({int(number[:9]) + 1})" in self.workflow.nodes_by_name
+
+    def _is_awaited(self, node: Node) -> bool:
+        """Whether a task that depends on its failure has dealt with it."""
+        dag = self.workflow.boundary_of(node)
+        if dag is None or dag.type != "DAG":
+            return False
+        if dag.id not in self.awaited:
+            self.awaited[dag.id] = frozenset(
+                failure
+                for name, task in calls_of(self.workflow, dag).by_name.items()
+                if (handler := self.workflow.nodes_by_name.get(f"{dag.name}.{name}")) and handler.phase == "Succeeded"
+                for failure in _AWAITED_FAILURE.findall(text(task.get("depends")))
+            )
+        return call_name(node) in self.awaited[dag.id]

@@ -1,0 +1,47 @@
+"""Whether the controller that a repair counts on is known to be down."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from reconciler.argo.controllers.installations import Controller
+from reconciler.argo.snapshot.needs import controller_namespaces
+from reconciler.cluster.discovery import discover
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.interface import Cluster
+from reconciler.conf.settings import Settings
+
+FRESH_SECONDS = 15.0
+
+
+class Controllers:
+    """Read only when a repair is due, and then at most every few seconds."""
+
+    def __init__(self, cluster: Cluster, served: Sequence[str], settings: Settings) -> None:
+        self._cluster, self._served, self._settings = cluster, served, settings
+        self._lock = threading.Lock()
+        self._found: list[Controller] = []
+        self._read_at = float("-inf")
+
+    def why_down(self, namespace: str, instance: str, taken_at: datetime | None) -> str:
+        """Nothing when it is alive, or unknown. `taken_at` is when a run that it has started was created."""
+        homes = controller_namespaces(namespace, self._settings)
+        # One elsewhere, of which it is not known what it manages, may be another team's.
+        candidates = [
+            each.in_view_of(taken_at)
+            for each in self._all()
+            if each.may_run(namespace, instance) and (each.manages is not None or each.namespace in homes)
+        ]
+        if candidates and all(each.state == "down" for each in candidates):
+            return f"Argo's controller is down. {candidates[0].reason}"
+        return ""
+
+    def _all(self) -> list[Controller]:
+        with self._lock:
+            if time.monotonic() - self._read_at > FRESH_SECONDS:
+                with suppress(ClusterError):  # the last answer stands
+                    self._found = discover(self._cluster, self._served, self._settings).controllers
+                self._read_at = time.monotonic()
+            return self._found

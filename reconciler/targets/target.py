@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from reconciler import models
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.cluster.interface import Cluster
+from reconciler.conf.settings import Settings
+from reconciler.rules.diagnosis import Grace
+from reconciler.targets.controllers import Controllers
+from reconciler.targets.policy_file import PolicyFile
+
+
+@dataclass(frozen=True)
+class Target:
+    """The cluster that this process works on, with its row in the database."""
+
+    cluster: Cluster
+    cluster_id: int
+    settings: Settings
+    namespaces: Sequence[str]  # one empty name for all of them
+    grace: Grace
+    policy: PolicyFile
+    controllers: Controllers
+
+    @classmethod
+    def register(
+        cls,
+        cluster: Cluster,
+        settings: Settings,
+        namespaces: Sequence[str] = ("",),
+        grace: timedelta | None = None,
+        policy: PolicyFile | None = None,
+    ) -> "Target":
+        identity = cluster.identity
+        described = {"name": identity.name[:253], "server": identity.server}
+        row, _ = models.Cluster.objects.update_or_create(key=identity.key, defaults=described)
+        policy, controllers = policy or PolicyFile(None), Controllers(cluster, namespaces, settings)
+
+        def by_policy(workflow: Workflow, kind: str) -> timedelta | None:
+            labels = models.Workflow.objects.last_meta(row.pk, workflow).labels
+            return policy.current.grace_for(kind, workflow.namespace, labels)
+
+        return cls(cluster, row.pk, settings, namespaces, by_policy if grace is None else grace, policy, controllers)
+
+    def coverage(self, namespace: str) -> models.Coverage:
+        return models.Coverage.objects.get_or_create(cluster_id=self.cluster_id, namespace=namespace)[0]

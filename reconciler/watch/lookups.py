@@ -1,0 +1,70 @@
+"""Fetching, for a watcher, what its workflows need beyond the watched kinds."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
+from reconciler.argo.fleet.fleet import Name, Need
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo.snapshot.needs import needs_of
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.interface import Cluster
+from reconciler.cluster.lookups import in_order, satisfy
+from reconciler.cluster.offloading import ClusterWithNodes
+
+log = logging.getLogger(__name__)
+
+LOOK_UP_SECONDS = 25.0
+_NODES_SECONDS = 2.0  # of one look-up, so that a slow database does not cost the watcher its lease
+_COMPLAIN_SECONDS = 300.0
+
+
+class LookUps:
+    def __init__(self, cluster: Cluster, inventory: Inventory) -> None:
+        self._cluster, self._inventory = cluster, inventory
+        self._looked_up_at: dict[Need, float] = {}
+        self._complained_at = float("-inf")
+        self._settings_checked_at = time.monotonic()
+        self._controllers: set[str] = set()
+
+    def refresh(self, names: Sequence[Name]) -> None:
+        """Fetch what these workflows need, unless it was fetched a moment ago."""
+        cluster, inventory = self._cluster, self._inventory
+        if isinstance(cluster, ClusterWithNodes):
+            self._ask_again_for_nodes(cluster, names)
+        self._fetch({need for name in names for need in needs_of(inventory.case(name))})
+
+    def have_settings_changed(self) -> bool:
+        """A calm run asks for nothing, yet a change to its controller's ConfigMap can make it stuck."""
+        if time.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
+            return False
+        self._settings_checked_at = time.monotonic()
+        homes = {each.namespace for each in self._inventory.controllers} | {USUAL_NAMESPACE}
+        self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
+        before, self._controllers = self._controllers, set(map(repr, self._inventory.controllers))
+        return before != self._controllers
+
+    def _fetch(self, needs: set[Need]) -> None:
+        cluster, inventory, clock = self._cluster, self._inventory, time.monotonic()
+        for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
+            del self._looked_up_at[need]
+            inventory.answer(need, None, cluster.now())
+        for need in in_order(needs):
+            if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
+                self._looked_up_at[need] = clock
+                with suppress(ClusterError):  # the last answer stands
+                    satisfy(cluster, inventory, [need])
+
+    def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
+        deadline = time.monotonic() + _NODES_SECONDS
+        for workflow in [self._inventory.workflows[name] for name in names]:
+            if workflow.nodes_known or not workflow.is_offloaded or time.monotonic() > deadline:
+                continue
+            self._inventory.put(Kind.WORKFLOW, cluster.filled(workflow.raw))
+            problem = cluster.problems.get(workflow.meta.uid)
+            if problem and time.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
+                self._complained_at = time.monotonic()
+                log.warning("The offloaded nodes of %s were not seen. %s", workflow.full_name, problem)

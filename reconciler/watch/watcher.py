@@ -1,0 +1,226 @@
+"""Keeping the mirror of one namespace, or of all, current for as long as this process holds its lease."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Collection
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
+
+from django.db import close_old_connections, connection
+from django.utils import timezone
+
+from reconciler.argo.fleet.fleet import Name
+from reconciler.argo.fleet.runs import Run
+from reconciler.argo.objects.kinds import Kind
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.interface import Event
+from reconciler.cluster.reading import WATCHED
+from reconciler.cluster.watching import Listed, follow
+from reconciler.db.transactions import ClaimLostError, fenced
+from reconciler.mirror import mirror, orphans
+from reconciler.mirror.log_tails import TailKeeper
+from reconciler.models import Coverage, Revision, Workflow, exclusive
+from reconciler.models.cluster import CLOCK, Lease
+from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
+from reconciler.targets.target import Target
+from reconciler.utils.durations import format_duration
+from reconciler.utils.memory import return_freed_memory
+from reconciler.watch.cache import packed
+from reconciler.watch.lookups import LookUps
+from reconciler.watch.schedule import NextLooks
+from reconciler.watch.view import Change, View
+
+log = logging.getLogger(__name__)
+
+RENEW_SECONDS = 4.0
+_GATHER_SECONDS = 0.05
+_REMAINS_SECONDS = 10.0
+_UNHURRIED_AT_ONCE = 5
+_CLOCKS_AGREE = timedelta(minutes=1)
+
+_Update = tuple[Kind, Change | Listed | ClusterError | None, datetime]  # None says only that the watch is alive
+
+
+def watch(target: Target, namespace: str, holder: str, stop: threading.Event) -> None:
+    """Until `stop` is set, mirror the namespace, or stand by while another process does."""
+    while not stop.is_set():
+        try:
+            close_old_connections()
+            lease = Lease(target.coverage(namespace).pk, holder)
+            if lease.take():
+                try:
+                    with fenced(lease.renew), closing(Watcher(target, namespace, lease)) as watcher:
+                        watcher.run(stop)
+                finally:
+                    lease.release()
+        except ClaimLostError:
+            log.warning("Another process has taken over the mirror")
+        except Exception:
+            log.exception("The mirror stopped, and will start again")
+        stop.wait(2)
+    connection.close()
+
+
+class Watcher:
+    def __init__(self, target: Target, namespace: str, lease: Lease) -> None:
+        self._target, self._namespace, self._lease = target, namespace, lease
+        self._view = View(namespace, target.settings, target.cluster.now)
+        self._look_ups, self._next_looks = LookUps(target.cluster, self._view.inventory), NextLooks(target.grace)
+        self._tails, self._done = TailKeeper(target), threading.Event()
+        self._updates: queue.SimpleQueue[_Update] = queue.SimpleQueue()
+        self._heard_at: dict[Kind, datetime] = {}
+        self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
+        self._is_catching_up = True
+        self._due: list[Name] = []
+        self._unhurried: list[Name] = []  # due too, but they were well
+        self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
+        self._incidents_checked_at = time.monotonic()
+        self._reported: object = None
+
+    def run(self, stop: threading.Event) -> None:
+        for kind in WATCHED:
+            threading.Thread(target=self._follow, args=(kind,), name=f"watch {kind}", daemon=True).start()
+        while not stop.is_set():
+            self._gather()
+            if self._view.can_be_judged:
+                self._store_departures()
+                self._store_workflows()
+                self._store_remains()
+                self._check_incidents()
+            self._report()
+
+    def close(self) -> None:
+        self._done.set()
+        self._tails.close()
+
+    def _follow(self, kind: Kind) -> None:
+        def put(update: Change | Listed | ClusterError | None = None) -> None:
+            self._updates.put((kind, update, datetime.now(UTC)))
+
+        while not self._done.is_set():
+            try:
+                for each in follow(self._target.cluster, kind, self._namespace, self._done, partial(packed, kind), put):
+                    put(Change(packed(kind, each.raw), each.type == "DELETED") if isinstance(each, Event) else each)
+            except Exception as error:
+                log.exception("Watching %s failed, and will start again", kind.plural)
+                put(ClusterError(f"Watching {kind.plural} failed ({error}); see the log."))
+                self._done.wait(5)
+
+    def _gather(self) -> None:
+        """Wait for a change, then take in those that follow closely, so that they are stored together."""
+        updates = []
+        if not (self._view.can_be_judged and (self._backlog or self._due)):
+            with suppress(queue.Empty):
+                is_resting = self._view.can_be_judged and self._unhurried
+                updates.append(self._updates.get(timeout=_GATHER_SECONDS / 2 if is_resting else 1))
+                time.sleep(_GATHER_SECONDS)
+        for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
+            self._heard_at[kind] = at
+            if update is not None:
+                self._view.apply(kind, update)
+
+    def _store_departures(self) -> None:
+        cluster_id, view = self._target.cluster_id, self._view
+        if view.deleted:
+            mirror.record(cluster_id, [Diagnosis(case) for case in view.deleted], timezone.now(), view.departed_pods)
+            mirror.mark_gone(cluster_id, [case.workflow.meta.uid for case in view.deleted])
+            view.deleted.clear()
+        if view.relisted_at:
+            # `mark_missing` spares what was stored after the list began, which this watcher may have done itself.
+            mirror.mark_gone(cluster_id, view.vanished, unseen=True)
+            mirror.mark_missing(cluster_id, self._namespace, view.uids.values(), view.relisted_at)
+            view.vanished, view.relisted_at, self._is_catching_up = set(), None, True
+
+    def _store_workflows(self) -> None:
+        view, looks, now = self._view, self._next_looks, self._target.cluster.now()
+        if view.is_picture_new:
+            return_freed_memory()
+        if self._look_ups.have_settings_changed() or view.is_picture_new:
+            runs = view.inventory.fleet.runs
+            waiting = view.relisted.union(looks.unsettled)
+            self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: _turn_of(runs.get(name))))
+        if view.changed_sources:
+            self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
+        names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
+        view.changed, view.relisted, view.changed_sources, view.is_picture_new = set(), set(), set(), False
+        names += self._next_due(now, among_the_well=max(_UNHURRIED_AT_ONCE, len(names)))
+        for start in range(0, len(names), mirror.BATCH):
+            self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), now)
+        view.departed_pods.clear()
+        self._is_catching_up &= bool(self._backlog)
+
+    def _next_due(self, now: datetime, among_the_well: int) -> list[Name]:
+        """After a list, thousands fall due together. A few are taken at a time, or pages would wait for them."""
+        looks = self._next_looks
+        if time.monotonic() - self._due_found_at >= 1:
+            troubled, well = looks.due(now)
+            self._due, self._unhurried = self._due or troubled, self._unhurried or well
+            self._due_found_at = time.monotonic()
+        urgent, taken = self._due[: mirror.BATCH], self._unhurried[: min(among_the_well, mirror.BATCH)]
+        del self._due[: len(urgent)], self._unhurried[: len(taken)]
+        with self._view.opened(taken) as present:
+            calm = {name for name in present if looks.put_off(name, self._view.inventory.case(name), now)}
+        return urgent + [name for name in taken if name not in calm]
+
+    def _judge(self, names: Collection[Name], now: datetime) -> None:
+        target, view, read_at = self._target, self._view, timezone.now()
+        for name in names:
+            self._backlog.pop(name, None)
+            self._next_looks.drop(name)
+        with view.opened(names) as present:
+            self._look_ups.refresh(present)
+            diagnoses = diagnose_together(view.inventory, present, view.case, now, target.grace)
+        mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
+        self._tails.offer(each.case for each in diagnoses)
+        for diagnosis in diagnoses:
+            self._next_looks.note(diagnosis, now)
+
+    def _store_remains(self) -> None:
+        target = self._target
+        if time.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in self._view.faults:
+            self._remains_judged_at = time.monotonic()
+            left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
+            mirror.record(target.cluster_id, left, timezone.now())
+            orphans.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
+
+    def _check_incidents(self) -> None:
+        """A pass beside this watcher can open an incident from a reading that was already old."""
+        if time.monotonic() - self._incidents_checked_at > _REMAINS_SECONDS:
+            self._incidents_checked_at = time.monotonic()
+            stuck = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
+            names = stuck.values_list("namespace", "name")
+            self._backlog |= dict.fromkeys(name for name in names if not self._next_looks.is_troubled(name))
+
+    def _report(self) -> None:
+        """Renew the lease, and say how fresh the mirror is: no more than its watches are known to be alive."""
+        view = self._view
+        faults: dict[str, str] = {kind: str(fault) for kind, fault in view.faults.items()} | self._about_the_clock()
+        is_current = view.can_be_judged and not self._is_catching_up
+        is_news = (faults, is_current) != self._reported
+        if not is_news and time.monotonic() - self._reported_at < RENEW_SECONDS:
+            return
+        row = Coverage.objects.filter(pk=self._lease.coverage)
+        with exclusive():
+            if problem := faults.get(Kind.WORKFLOW):
+                row.update(problem=problem)
+            elif is_current:
+                heard_at = min(self._heard_at[kind] for kind in (Kind.WORKFLOW, Kind.POD) if kind not in faults)
+                row.update(problem="", fresh_at=heard_at, gaps=faults)
+            if is_news:
+                Revision.advance()
+        self._reported, self._reported_at = (faults, is_current), time.monotonic()
+
+    def _about_the_clock(self) -> dict[str, str]:
+        ahead = timedelta(minutes=round((timezone.now() - self._target.cluster.now()) / _CLOCKS_AGREE))
+        how = f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta() else 'behind'}"
+        text = f"Refloat's clock is {how} the cluster's. It judges by the cluster's, but the times shown can be off."
+        return {CLOCK: text} if ahead else {}
+
+
+def _turn_of(run: Run | None) -> tuple[bool, bool]:
+    """Unfinished runs first, and among them the holders of locks before those that queue behind them."""
+    return (run.is_completed, bool(run.waits) or run.is_postponed) if run else (False, False)
