@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
-from django.utils import timezone
+
+from reconciler.utils import clock
 
 LINK_LIFETIME = timedelta(hours=24)
 GROUP = "group:"  # before a group's name, where a user's could stand too
@@ -75,7 +76,7 @@ class Token(models.Model):
 
     @property
     def state(self) -> str:
-        return "revoked" if self.revoked_at else "expired" if self.expires_at <= timezone.now() else "valid"
+        return "revoked" if self.revoked_at else "expired" if self.expires_at <= clock.now() else "valid"
 
 
 class SignInLink(models.Model):
@@ -91,13 +92,13 @@ class SignInLink(models.Model):
     @classmethod
     def issue(cls, user: User) -> str:
         token = secrets.token_urlsafe(32)
-        cls.objects.filter(expires_at__lt=timezone.now()).delete()
-        cls.objects.create(user=user, digest=digest_of(token), expires_at=timezone.now() + LINK_LIFETIME)
+        cls.objects.filter(expires_at__lt=clock.now()).delete()
+        cls.objects.create(user=user, digest=digest_of(token), expires_at=clock.now() + LINK_LIFETIME)
         return token
 
     @classmethod
     def redeem(cls, token: str) -> User | None:
-        valid = cls.objects.filter(digest=digest_of(token), expires_at__gt=timezone.now(), user__is_active=True)
+        valid = cls.objects.filter(digest=digest_of(token), expires_at__gt=clock.now(), user__is_active=True)
         link = valid.select_related("user").first()
         # Of two requests that race, only one deletes the row.
         return link.user if link and valid.delete()[0] else None

@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
-from django.utils import timezone
 
 from console.access.accounts import LONGEST_PASSWORD
 from console.access.models import Guess, User
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 from reconciler.utils.phrases import storable
 
@@ -25,13 +25,13 @@ def checked(name: str, password: str, address: str) -> User:
     name, password = storable(name, 150), storable(password, LONGEST_PASSWORD + 1)
     # Counted before it is checked, or guesses sent side by side would all get through.
     with exclusive():
-        Guess.objects.filter(made_at__lt=timezone.now() - WINDOW).delete()
+        Guess.objects.filter(made_at__lt=clock.now() - WINDOW).delete()
         for_name, from_address = Guess.objects.filter(username=name), Guess.objects.filter(address=address)
         if (for_name & from_address).count() >= MOST_FOR_A_NAME_FROM_AN_ADDRESS or (
             max(for_name.count(), from_address.count()) >= MOST_FOR_A_NAME_OR_FROM_AN_ADDRESS
         ):
             raise ThrottledError(f"There have been too many wrong passwords; try again in {format_duration(WINDOW)}.")
-        Guess.objects.create(username=name, address=address, made_at=timezone.now())
+        Guess.objects.create(username=name, address=address, made_at=clock.now())
     user = User.objects.filter(username=name, is_local=True, is_active=True).first()
     if user is None or not user.has_password:
         make_password(password)  # so that the time taken does not tell which names exist

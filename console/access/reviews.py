@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from reconciler.argo.objects.rbac import Access, Subject
 from reconciler.errors import RefloatError
 from reconciler.models import Workflow
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,9 @@ def rights_of(user: User, targets: Sequence[Target]) -> tuple[set[Grant], bool, 
     answers = [_asked(target, subject) for target in targets]
     grants, problems = set[Grant](), []
     for target, answer in zip(targets, answers, strict=True):
-        if time.monotonic() - answer.read_at > VALID_SECONDS and not answer.problem:
-            answer.asking.join(max(0, answer.asked_at + _PATIENCE_SECONDS - time.monotonic()))
-        if answer.problem or time.monotonic() - answer.read_at > VALID_SECONDS:
+        if clock.monotonic() - answer.read_at > VALID_SECONDS and not answer.problem:
+            answer.asking.join(clock.real_seconds(answer.asked_at + _PATIENCE_SECONDS - clock.monotonic()))
+        if answer.problem or clock.monotonic() - answer.read_at > VALID_SECONDS:
             problems.append(
                 f"Cluster {target.cluster.identity.name} has not said what you may do there, so it is hidden."
             )
@@ -68,7 +68,7 @@ def _subject_of(user: User) -> Subject:
 
 
 def _asked(target: Target, subject: Subject) -> _Answer:
-    now = time.monotonic()
+    now = clock.monotonic()
     with _lock:
         answer = _answers.setdefault((target.cluster_id, subject), _Answer())
         if (
@@ -86,7 +86,7 @@ def _asked(target: Target, subject: Subject) -> _Answer:
 def _ask(target: Target, subject: Subject, answer: _Answer) -> None:
     try:
         answer.grants = frozenset(_grants(target, subject))
-        answer.read_at, answer.problem = time.monotonic(), ""
+        answer.read_at, answer.problem = clock.monotonic(), ""
     except Exception as error:
         if answer.problem != str(error):
             log.warning(

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from console.access.accounts import check_scope
 from console.access.models import Token, User, digest_of
@@ -13,6 +12,7 @@ from reconciler.actors import Actor
 from reconciler.audit import auditing
 from reconciler.errors import RefloatError
 from reconciler.models import exclusive
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration, given_duration
 
 LONGEST_LIFE = timedelta(days=366)
@@ -32,7 +32,7 @@ def issue(
         raise RefloatError(f"A token lasts for up to {format_duration(LONGEST_LIFE)}; give a length such as 30d.")
     if len(namespaces) > MOST_NAMESPACES:
         raise RefloatError(f"A token can name up to {MOST_NAMESPACES} namespaces; name none for all of them.")
-    secret, now = Token.PREFIX + secrets.token_urlsafe(32), timezone.now()
+    secret, now = Token.PREFIX + secrets.token_urlsafe(32), clock.now()
     scope = {"role": role, "cluster_name": cluster, "namespaces": sorted(set(namespaces))}
     with exclusive():
         if _valid().filter(user=user).count() >= MOST_VALID:
@@ -51,17 +51,17 @@ def visible_to(actor: Actor) -> QuerySet[Token]:
 
 def revoke(actor: Actor, token: Token) -> None:
     with exclusive():
-        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=clock.now()):
             auditing.done(actor, "revoke-token", str(token))
     token.refresh_from_db()
 
 
 def find(secret: str) -> Token | None:
     token = _valid().filter(digest=digest_of(secret), user__is_active=True).select_related("user").first()
-    if token and (not token.used_at or timezone.now() - token.used_at > _USE_NOTED_EVERY):
-        Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
+    if token and (not token.used_at or clock.now() - token.used_at > _USE_NOTED_EVERY):
+        Token.objects.filter(pk=token.pk).update(used_at=clock.now())
     return token
 
 
 def _valid() -> QuerySet[Token]:
-    return Token.objects.filter(revoked_at=None, expires_at__gt=timezone.now())
+    return Token.objects.filter(revoked_at=None, expires_at__gt=clock.now())

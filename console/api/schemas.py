@@ -4,13 +4,13 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from django.utils import timezone
 from ninja import Field, Schema
 
 from console.api.base import Body
 from reconciler import models
 from reconciler.actors import Actor
 from reconciler.rules.records import FindingRecord
+from reconciler.utils import clock
 
 
 class Remedy(Schema):
@@ -62,7 +62,7 @@ class Workflow(WorkflowName):
     @staticmethod
     def resolve_why(row: models.Workflow, context: dict[str, Any]) -> str:
         why = row.why_for(context["request"].auth)
-        return why.sentence(timezone.now()) if why else ""
+        return why.sentence(clock.now()) if why else ""
 
 
 class WorkflowDetail(Workflow):

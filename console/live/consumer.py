@@ -8,7 +8,6 @@ import asyncio
 import io
 import logging
 import random
-import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -29,6 +28,7 @@ from console.live.feed import feed
 from console.live.updates import Held, Update, update_for
 from reconciler.actors import Actor
 from reconciler.models import Revision
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -100,14 +100,14 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def _update(self, held: Held) -> Update | int:
         """Or the code to close with."""
         revision, occurrence = await feed.once_for_all("state", Revision.with_last_occurrence)
-        if occurrence != self._checked[0] or time.monotonic() > self._checked[1]:
+        if occurrence != self._checked[0] or clock.monotonic() > self._checked[1]:
             if (actor := await self._actor_afresh()) is None:
                 return SIGNED_OUT
             changed = self._actor.grants - actor.grants
             if not all(any(each.within(old) == old for each in actor.grants) for old in changed):
                 return LOST_A_ROLE
             trusted = _RIGHTS_SECONDS * random.uniform(0.5, 1)  # or tabs that opened together would ask together
-            self._actor, self._checked = actor, (occurrence, time.monotonic() + trusted)
+            self._actor, self._checked = actor, (occurrence, clock.monotonic() + trusted)
         alike = (self._actor.rights, held.page, tuple(held.regions.items()), held.graph, revision)
         return await feed.once_for_all(alike, partial(update_for, self._actor, held, revision))
 

@@ -1,6 +1,5 @@
 """What to send a tab, given what it says it has. The server keeps nothing about a tab, so a reconnect needs no care."""
 
-import time
 from collections.abc import Hashable
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +14,7 @@ from console.live.regions import PAINTERS, Picture, Region, View
 from console.pages import chrome
 from reconciler.actors import Actor
 from reconciler.models import Workflow
+from reconciler.utils import clock
 
 LARGEST_PATCH = 200_000  # characters; daphne drops a socket on a message over 1 MiB, so more goes by HTTP
 
@@ -52,7 +52,7 @@ def remember(drawing: Drawing) -> Drawing:
 def update_for(actor: Actor, held: Held, revision: int) -> Update:
     """Tabs with the same rights and address share the work."""
     shared = (id(site.current()), actor.rights)
-    frame = _frames.get((*shared, revision, time.monotonic() // _FRAME_SECONDS), lambda: chrome.regions(actor))
+    frame = _frames.get((*shared, revision, clock.monotonic() // _FRAME_SECONDS), lambda: chrome.regions(actor))
     picture = _picture(actor, held, shared, revision)
     regions = {**frame, **picture.regions}
     changed = (each for key, each in regions.items() if held.regions.get(key, each.digest) != each.digest)
@@ -90,4 +90,4 @@ def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Pictu
 
 def _now_and_then(uid: str) -> float:
     """It moves on at another moment for each run, so that their pages are not all painted at once."""
-    return (time.monotonic() + hash(uid) % _REPAINT_SECONDS) // _REPAINT_SECONDS
+    return (clock.monotonic() + hash(uid) % _REPAINT_SECONDS) // _REPAINT_SECONDS

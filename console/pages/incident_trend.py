@@ -7,13 +7,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.db.models import Case, Count, Max, Q, Value, When
-from django.utils import timezone
 
 from console.live.memo import Memo
 from console.live.regions import Region, region
 from reconciler.actors import Actor
 from reconciler.models import Incident
 from reconciler.models.incident import IncidentQuerySet
+from reconciler.utils import clock
 
 DAYS = 14
 MOST_SOURCES = 5
@@ -66,7 +66,7 @@ def daily_incidents(actor: Actor, cluster_ids: Sequence[int]) -> dict[str, Any]:
 
 def _trend(actor: Actor, cluster_ids: Sequence[int]) -> tuple[dict[str, Any], Region]:
     """The page is painted at every change in the cluster, but this only when an incident has come or been erased."""
-    start = datetime.combine(timezone.now().astimezone(UTC).date(), time(), UTC) - (DAYS - 1) * _DAY
+    start = datetime.combine(clock.now().astimezone(UTC).date(), time(), UTC) - (DAYS - 1) * _DAY
     recent = Incident.objects.filter(opened_at__range=(start, start + DAYS * _DAY))
     stamp = recent.aggregate(count=Count("*"), last=Max("opened_at"))  # from the index alone
     # By their IDs, or SQLite would go through all of the cluster's incidents.

@@ -8,7 +8,6 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -24,6 +23,7 @@ from reconciler.dumps.cases import take_stock, time_of
 from reconciler.rules.diagnosis import Diagnosis, diagnose_all
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
+from reconciler.utils import clock
 from reconciler.utils.phrases import shortened
 
 _MOST_CHOICES = 500
@@ -91,7 +91,7 @@ def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
 def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
     """The stuck ones first, and what could not be read."""
     dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
-    target, now = site.current().targets[0], time_of(dumps) or timezone.now()
+    target, now = site.current().targets[0], time_of(dumps) or clock.now()
     inventory, problems = take_stock(dumps, target.settings, is_complete)
     diagnoses = diagnose_all(inventory, now, target.grace)
     return sorted(

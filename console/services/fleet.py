@@ -1,7 +1,6 @@
 """The latest survey of each served cluster, shared by all who look at the Fleet page or its API."""
 
 import threading
-import time
 
 from django.http import Http404
 
@@ -11,6 +10,7 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.doctor.fleet import Overview, overview_of
 from reconciler.doctor.reading import Survey, take_survey
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 FRESH_SECONDS = 5.0
 _REST = 5  # a survey is kept this many times as long as it took, so that an open tab cannot burden a large cluster
@@ -25,14 +25,14 @@ class _Latest:
 
     def of(self, target: Target) -> Survey:
         with self._lock:
-            if target is not self._target or time.monotonic() >= self._stale_at:
-                began = time.monotonic()
+            if target is not self._target or clock.monotonic() >= self._stale_at:
+                began = clock.monotonic()
                 try:
                     self._answer = take_survey(target.cluster, target.namespaces, target.settings)
-                    keep = max(FRESH_SECONDS, _REST * (time.monotonic() - began))
+                    keep = max(FRESH_SECONDS, _REST * (clock.monotonic() - began))
                 except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
                     self._answer, keep = str(error), FRESH_SECONDS
-                self._target, self._stale_at = target, time.monotonic() + keep
+                self._target, self._stale_at = target, clock.monotonic() + keep
             if isinstance(self._answer, str):
                 raise ClusterError(self._answer)
             return self._answer

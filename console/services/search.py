@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.db.paging import CursorError, Page
@@ -14,6 +13,7 @@ from reconciler.models import Workflow
 from reconciler.models.search import Wanted
 from reconciler.models.workflow import WorkflowQuerySet
 from reconciler.rules.rule import catalogue
+from reconciler.utils import clock
 from reconciler.utils.durations import parse_duration
 from reconciler.utils.selectors import SelectorError, Term, parse_selector
 
@@ -47,7 +47,7 @@ class MomentField(forms.CharField):
         if not (text := super().to_python(value)):
             return None
         with suppress(ValueError):
-            return timezone.now() - parse_duration(text.removesuffix("ago"))
+            return clock.now() - parse_duration(text.removesuffix("ago"))
         with suppress(ValueError, OverflowError):
             time = datetime.fromisoformat(text)
             return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)

@@ -6,7 +6,6 @@ from urllib.parse import quote, urlencode
 from django import template
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import path
-from django.utils import timezone
 from django.views.decorators.http import require_GET
 
 from console import site
@@ -17,6 +16,7 @@ from reconciler.argo.objects.nodes import Node
 from reconciler.argo.objects.pods import Pod
 from reconciler.models import Workflow
 from reconciler.plans.writes import timestamp
+from reconciler.utils import clock
 
 register = template.Library()
 
@@ -52,7 +52,7 @@ def leave(request: HttpRequest, **place: str) -> HttpResponse:
         end = pod.ended_at if pod.has_ended else None
     if (link := next((each for each in links if each.label == request.GET.get("to")), None)) is None:
         raise Http404
-    now = here.target_of(row.cluster).cluster.now() if row.cluster_id in here.cluster_ids else timezone.now()
+    now = here.target_of(row.cluster).cluster.now() if row.cluster_id in here.cluster_ids else clock.now()
     values |= _times("start", start or row.created_at) | _times("end", (end or now) + _ROUNDING)
     return HttpResponseRedirect(link.filled(values))
 

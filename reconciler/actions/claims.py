@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from django.utils import timezone
-
 from reconciler.actions.requests import CLAIM
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action, Workflow, exclusive
+from reconciler.utils import clock
 
 
 class Ledger:
@@ -19,7 +18,7 @@ class Ledger:
         with exclusive():
             if changes:
                 Workflow.objects.filter(pk=action.workflow_id).touch()
-            changes["claimed_until"] = timezone.now() + CLAIM
+            changes["claimed_until"] = clock.now() + CLAIM
             if (
                 not Action.objects.under_way()
                 .filter(pk=action.pk, claimed_until=action.claimed_until)
@@ -30,4 +29,4 @@ class Ledger:
             setattr(action, field, value)
 
     def end(self, outcome: Action.Outcome, detail: str) -> None:
-        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail.replace("\0", ""), ended_at=timezone.now())
+        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail.replace("\0", ""), ended_at=clock.now())

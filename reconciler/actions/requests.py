@@ -7,7 +7,6 @@ from functools import partial
 
 import msgspec
 from django.db import IntegrityError
-from django.utils import timezone
 
 from reconciler.actions import unattended
 from reconciler.actions.choosing import chooser_for
@@ -24,6 +23,7 @@ from reconciler.plans.writes import digest
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 CLAIM = timedelta(seconds=90)
 
@@ -76,7 +76,7 @@ def submit(
     Without one it must be safe, or named by the policy. `admit` has the last word, in the transaction that stores it.
     """
     clean_reason(request.reason)
-    read_at = timezone.now()
+    read_at = clock.now()
     diagnosis, chosen, shown = _look(target, request)
     if shown.refusal:
         place = auditing.Place(target.cluster_id, shown.namespace, shown.workflow, shown.uid)
@@ -117,8 +117,8 @@ def queue(
                 kubernetes_user=user[:253],
                 reason=clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),
-                created_at=timezone.now(),
-                claimed_until=timezone.now() + CLAIM,
+                created_at=clock.now(),
+                claimed_until=clock.now() + CLAIM,
                 **request.marks,
             )
     except IntegrityError:

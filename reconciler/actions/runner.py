@@ -1,7 +1,6 @@
 """The only code that writes to a cluster: read afresh, record, write under a guard, and watch for the outcome."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +27,7 @@ from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import authorize
 from reconciler.rules.diagnosis import diagnose
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome
             for write in plan.writes:
                 _send(target, ledger, write, plan)
         except (ConflictError, NotFoundError):
-            time.sleep(0.2 * attempt)
+            clock.sleep(0.2 * attempt)
         else:
             return None
     return Outcome.FAILED, f"The workflow changed under each of {ATTEMPTS} attempts; try again."
@@ -135,7 +135,7 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
             raise
     else:
         note("checked" if write.is_rehearsal else "applied")
-    time.sleep(write.pause)
+    clock.sleep(write.pause)
 
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from django.db.models import Q
-from django.utils import timezone
 
 from reconciler.actions.choosing import Choice
 from reconciler.actions.offers import NotOfferedError
@@ -13,6 +12,7 @@ from reconciler.models import Action, Breaker, Incident, Pause, Workflow
 from reconciler.plans.plan import Safety
 from reconciler.policy.policy import Stance, is_exempt
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 
 def holds_follow_up(target: Target, after: Action, kind: str) -> bool:
@@ -20,7 +20,7 @@ def holds_follow_up(target: Target, after: Action, kind: str) -> bool:
     if after.door != Door.UNATTENDED:
         return False
     is_tripped = Breaker.objects.open().filter(cluster=target.cluster_id, kind=kind).exclude(trial=after).exists()
-    is_taken = ~Q(acknowledged_by="") | Q(muted_until__gt=timezone.now())
+    is_taken = ~Q(acknowledged_by="") | Q(muted_until__gt=clock.now())
     taken = Incident.objects.open().filter(is_taken, workflow=after.workflow_id)
     return (is_tripped and target.policy.current.breaker.enabled) or taken.exists()
 

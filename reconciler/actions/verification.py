@@ -1,12 +1,10 @@
 """Seeing whether an action worked. An accepted write proves nothing: several that look right change nothing."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 from django.db.models import Q
-from django.utils import timezone
 
 from reconciler.actions import events
 from reconciler.actions.claims import Ledger
@@ -26,6 +24,7 @@ from reconciler.plans.writes import Method
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 from reconciler.utils.phrases import quoted
 
@@ -35,7 +34,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
 def verify(target: Target, ledger: Ledger, note: str = "") -> None:
     """Watch for the goal until the time is up, and end the Action. `note` says why its writes stopped early."""
     ledger.update(state=Action.State.VERIFYING)
-    deadline, pause = time.monotonic() + target.settings.verify_timeout.total_seconds(), _FIRST_PAUSE
+    deadline, pause = clock.monotonic() + target.settings.verify_timeout.total_seconds(), _FIRST_PAUSE
     while True:
         try:
             if _conclude_if_met(target, ledger):
@@ -43,9 +42,9 @@ def verify(target: Target, ledger: Ledger, note: str = "") -> None:
             trouble = ""
         except ClusterError as error:
             trouble = str(error)
-        if time.monotonic() >= deadline:
+        if clock.monotonic() >= deadline:
             break
-        time.sleep(pause)
+        clock.sleep(pause)
         pause = min(_LONGEST_PAUSE, pause * 1.5)
         ledger.update()
     waited = format_duration(target.settings.verify_timeout)
@@ -57,9 +56,7 @@ def verify(target: Target, ledger: Ledger, note: str = "") -> None:
 def settle_abandoned(target: Target, leaves_events: bool) -> None:
     """End the Actions of a process that died, by reading the cluster. Only a process that may write leaves Events."""
     for namespace in target.namespaces:
-        expired = (
-            Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=timezone.now())
-        )
+        expired = Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=clock.now())
         for action in expired.for_display():
             ledger = Ledger(action)
             with suppress(ClaimLostError, ClusterError):
@@ -87,7 +84,7 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
         return _conclude_on_copy(target, ledger, goal)
     if not goal.is_met(case := _read(target, action, with_fleet=False)):
         return False
-    read_at = timezone.now()
+    read_at = clock.now()
     case = case and _read(target, action, with_fleet=True)
     if case and action.name == "resume":
         case = replace(case, resumed_at=target.cluster.now())
@@ -109,7 +106,7 @@ def _conclude_if_met(target: Target, ledger: Ledger) -> bool:
 
 
 def _conclude_on_new_run(target: Target, ledger: Ledger, goal: Starts) -> bool:
-    read_at = timezone.now()
+    read_at = clock.now()
     fresh = read_case(target.cluster, (ledger.action.namespace, goal.name), target.settings)
     if fresh is None or not goal.is_about(fresh.case.workflow):
         return False

@@ -9,7 +9,6 @@ from datetime import timedelta
 from urllib.parse import quote
 
 import msgspec
-from django.utils import timezone
 
 from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
@@ -18,6 +17,7 @@ from reconciler.plans.plan import Safety
 from reconciler.rules.records import FindingRecord
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.phrases import count, listed
 
 
@@ -37,7 +37,7 @@ class Composer:
         return Message(
             about=INCIDENT,
             key=self._key_of(incident),
-            at=timezone.now(),
+            at=clock.now(),
             cluster=self._cluster,
             title=f"{defused(str(row))} is stuck in {self._cluster}: {incident.kind}",
             summary=summary,
@@ -57,7 +57,7 @@ class Composer:
         return Message(
             about=STORM,
             key=self._key(STORM, self._key_of(incidents[0])),
-            at=timezone.now(),
+            at=clock.now(),
             cluster=self._cluster,
             title=f"{count(len(incidents) + told_before, 'workflow')} are stuck in {self._cluster}",
             summary=f"{listed(f'{size:,} with {kind}' for kind, size in kinds)}, in {listed(namespaces)}.{before}",
@@ -73,7 +73,7 @@ class Composer:
         return Message(
             about=BREAKER,
             key=self._key(BREAKER, breaker.kind, breaker.opened_at.timestamp()),
-            at=timezone.now(),
+            at=clock.now(),
             cluster=self._cluster,
             title=f"The circuit breaker for {breaker.kind} is open in {self._cluster}",
             summary=breaker.reason,
@@ -105,8 +105,7 @@ class Composer:
         is_overridden = isinstance(self.target.grace, timedelta) or self.target.policy.current.sets_grace
         # Another process, with a shorter grace period, may have opened it.
         is_early = any(
-            each.kind in catalogue() and timezone.now() - each.since < catalogue()[each.kind].grace
-            for each in incidents
+            each.kind in catalogue() and clock.now() - each.since < catalogue()[each.kind].grace for each in incidents
         )
         context = ("--context", self.context) if self.context else ()
         return shlex.join(["refloat", *words, *context, *(("--grace", "0s") if is_overridden or is_early else ())])
@@ -122,5 +121,5 @@ def ending_of(alert: Alert) -> Message:
     else:
         incident = Incident.objects.filter(mentions__alert=alert).first()
         summary = "It was repaired." if incident and incident.state == "repaired" else "The incident has ended."
-    changes = {"event": ENDED, "at": timezone.now(), "summary": summary, "reason": "", "command": "", "count": size}
+    changes = {"event": ENDED, "at": clock.now(), "summary": summary, "reason": "", "command": "", "count": size}
     return msgspec.structs.replace(opening, **changes)

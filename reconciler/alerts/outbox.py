@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 
 from reconciler.alerts.message import ENDED, OPENED, Message
 from reconciler.alerts.receivers import send
 from reconciler.models import Alert, Revision, exclusive
 from reconciler.models.alert import AlertQuerySet
 from reconciler.policy.policy import Receiver
+from reconciler.utils import clock
 
 CLAIM = timedelta(minutes=1)
 FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=5), timedelta(minutes=5)
@@ -22,7 +22,7 @@ def due(cluster_id: int) -> AlertQuerySet:
     """An ending waits for its opening."""
     waiting = Alert.objects.filter(cluster=cluster_id).waiting()
     opening = waiting.filter(key=OuterRef("key"), receiver=OuterRef("receiver"), event=OPENED)
-    return waiting.filter(Q(event=OPENED) | ~Exists(opening), next_try_at__lte=timezone.now())
+    return waiting.filter(Q(event=OPENED) | ~Exists(opening), next_try_at__lte=clock.now())
 
 
 def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) -> str:
@@ -31,7 +31,7 @@ def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) 
     while may_go_on() and (alert := _claim(cluster_id, receiver.name, after=last)):
         last, answer = alert.pk, send(receiver, msgspec.convert(alert.message, Message))
         with exclusive():
-            row, now = Alert.objects.filter(pk=alert.pk).waiting(), timezone.now()
+            row, now = Alert.objects.filter(pk=alert.pk).waiting(), clock.now()
             if answer.is_taken:
                 row.update(sent_at=now, error="")
             else:
@@ -43,7 +43,7 @@ def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) 
 
 def prune(cluster_id: int, receivers: Collection[str]) -> None:
     """An opening goes only with its ending, since it is what keeps an incident from being told twice."""
-    alerts, cutoff = Alert.objects.filter(cluster=cluster_id), timezone.now() - KEPT
+    alerts, cutoff = Alert.objects.filter(cluster=cluster_id), clock.now() - KEPT
     is_abandoned = Q(sent_at=None, next_try_at__lt=cutoff) & ~Q(receiver__in=receivers)
     endings = alerts.filter(Q(sent_at__lt=cutoff) | is_abandoned, event=ENDED)
     old = alerts.filter(Exists(endings.filter(key=OuterRef("key"), receiver=OuterRef("receiver"))))
@@ -56,6 +56,6 @@ def prune(cluster_id: int, receivers: Collection[str]) -> None:
 def _claim(cluster_id: int, receiver: str, after: int) -> Alert | None:
     with exclusive():
         if alert := due(cluster_id).filter(receiver=receiver, pk__gt=after).order_by("pk").first():
-            now = timezone.now()
+            now = clock.now()
             Alert.objects.filter(pk=alert.pk).update(attempts=alert.attempts + 1, tried_at=now, next_try_at=now + CLAIM)
     return alert

@@ -6,7 +6,6 @@ from functools import cache
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 
 from reconciler.alerts.composing import Composer, ending_of
 from reconciler.alerts.message import STORM, Message
@@ -16,6 +15,7 @@ from reconciler.models.incident import IncidentQuerySet
 from reconciler.policy.policy import Receiver, Scope
 from reconciler.policy.verdicts import Standing
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 MOST_SINGLY = 10
 STORM_WINDOW = timedelta(minutes=15)
@@ -31,7 +31,7 @@ def raise_alerts(target: Target, context: str | None = None) -> None:
 
 
 def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable[[Incident], Message]) -> None:
-    target, now = composer.target, timezone.now()
+    target, now = composer.target, clock.now()
     untold = roots_of(target).filter(
         ~Exists(Mention.objects.filter(incident=OuterRef("pk"), receiver=receiver.name)),
         # A person's word counts at once, before the standing has caught up with it.
@@ -97,7 +97,7 @@ def _end_what_is_over(cluster_id: int) -> None:
         with exclusive():
             for alert in over.order_by("pk"):
                 _queue(cluster_id, alert.receiver, ending_of(alert), workflow_id=alert.workflow_id)
-                Alert.objects.filter(pk=alert.pk).update(ended_at=timezone.now())
+                Alert.objects.filter(pk=alert.pk).update(ended_at=clock.now())
 
 
 def _within(scope: Scope, incidents: IncidentQuerySet) -> Sequence[Incident]:
@@ -116,7 +116,7 @@ def _queue(cluster_id: int, receiver: str, message: Message, **links: int | None
         about=message.about,
         namespace=message.namespace,
         message=msgspec.to_builtins(message),
-        created_at=(now := timezone.now()),
+        created_at=(now := clock.now()),
         next_try_at=now,
         **links,
     )

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +13,7 @@ from reconciler.db.loops import repeat
 from reconciler.models import Alert, Revision
 from reconciler.policy.policy import Receiver
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.phrases import count
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ def alert_once(target: Target, context: str | None = None) -> list[str]:
     names = _names(target)
     raise_alerts(target, context)
     outbox.prune(target.cluster_id, names)
-    deadline = time.monotonic() + SECONDS_IN_A_PASS
-    couriers = _Couriers(target, lambda: time.monotonic() < deadline, is_logged=False)
+    deadline = clock.monotonic() + SECONDS_IN_A_PASS
+    couriers = _Couriers(target, lambda: clock.monotonic() < deadline, is_logged=False)
     couriers.dispatch()
     couriers.join(None)
     return [
@@ -53,9 +53,9 @@ def alerting(target: Target, context: str | None = None) -> Iterator[None]:
                 seen = state
         finally:
             couriers.dispatch()
-        if time.monotonic() - pruned_at > _SECONDS_BETWEEN_PRUNINGS:
+        if clock.monotonic() - pruned_at > _SECONDS_BETWEEN_PRUNINGS:
             outbox.prune(target.cluster_id, _names(target))
-            pruned_at = time.monotonic()
+            pruned_at = clock.monotonic()
 
     thread = threading.Thread(target=repeat, args=(step, stop), name="alerts", daemon=True)
     thread.start()

@@ -1,11 +1,9 @@
 """Erasing what archived runs held, while the audit log still says who did what to them."""
 
-import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
 
 from reconciler.archive import upkeep
 from reconciler.argo.objects import workflow as argo
@@ -26,6 +24,7 @@ from reconciler.models import (
 )
 from reconciler.models.base import compress
 from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.utils import clock
 
 BATCH = 200
 _EMPTIED = dict.fromkeys(("message", "template", "cron", "problem", "stuck_kind", "archived_kind"), "")
@@ -45,7 +44,7 @@ def in_batches(rows: QuerySet[Any], order: str = "id", size: int = BATCH) -> Ite
         if not page.next_cursor:
             return
         cursor = page.next_cursor
-        time.sleep(upkeep.PAUSE_SECONDS)
+        clock.sleep(upkeep.PAUSE_SECONDS)
 
 
 def purge(rows: WorkflowQuerySet, by: str, progress: Callable[[int], None]) -> int:
@@ -67,7 +66,7 @@ def erase(rows: list[Workflow], by: str) -> None:
     for row in rows:
         name_only = argo.Workflow.gone(row.namespace, Owner(name=row.name, uid=row.uid)).raw
         WorkflowBody.objects.filter(workflow=row).update(manifest=compress(name_only), pods=compress(NO_PODS))
-    marks = {"erased_at": timezone.now(), "erased_by": by[:253], "revision": Revision.advance()}
+    marks = {"erased_at": clock.now(), "erased_by": by[:253], "revision": Revision.advance()}
     Workflow.objects.filter(pk__in=[row.pk for row in rows]).update(
         **_EMPTIED, **marks, warnings=None, why=None, label_set=None
     )

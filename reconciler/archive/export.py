@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 from django.db import connection
-from django.utils import timezone
 
 from reconciler.archive.tables import END, FORMAT, KIND, RUN, TABLES, Table
 from reconciler.models.base import decompress
+from reconciler.utils import clock
 
 _BATCH = 100
 
@@ -24,7 +24,7 @@ def export(write: Callable[[bytes], object], progress: Callable[[int, int], None
     counts = Counter[str]()
     with _snapshot():
         total = sum(table.model.objects.count() for table in TABLES)
-        line({"kind": KIND, "format": FORMAT, "exported_at": timezone.now()})
+        line({"kind": KIND, "format": FORMAT, "exported_at": clock.now()})
         for table in TABLES:
             for record in _records(table):
                 line(record)

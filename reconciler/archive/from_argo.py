@@ -7,7 +7,6 @@ from itertools import chain
 
 import msgspec
 from django.db import connection
-from django.utils import timezone
 
 from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, prepare
 from reconciler.argo.objects.decoding import UnreadableError
@@ -16,6 +15,7 @@ from reconciler.argo_database.archive import Archive, Key, Row
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
 from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
+from reconciler.utils import clock
 
 # The driver holds a row three times over, so one of LARGEST_RUN would break the bound on memory.
 LARGEST_ROW = LARGEST_RUN // 2
@@ -76,7 +76,7 @@ def _take_in(cluster_id: int, batches: Iterator[list[Row]], settings: Settings, 
 
 
 def _wanted(cluster_id: int, keys: Sequence[Key], settings: Settings, tally: Tally) -> list[Key]:
-    now, retention = timezone.now(), settings.retention
+    now, retention = clock.now(), settings.retention
     recent = {key.uid: key for key in keys if not retention.is_past(key.phase, key.ended_by, now)}
     uids = not_yet_taken(cluster_id, {uid: key.mark for uid, key in recent.items()})
     tally.too_old += len(keys) - len(recent)

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from django.utils import timezone
-
 from reconciler.argo.objects import workflow as argo
 from reconciler.argo.objects.pods import Pod
 from reconciler.conf.settings import Settings
@@ -15,6 +13,7 @@ from reconciler.mirror import storing
 from reconciler.models import Workflow, WorkflowBody, exclusive
 from reconciler.models.base import decompress
 from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.utils import clock
 from reconciler.utils.phrases import shortened
 
 BATCH = 500
@@ -73,7 +72,7 @@ def take_in(cluster_id: int, arrivals: Sequence[Arrival], settings: Settings, ta
 
 def prepare(cluster_id: int, arrivals: Iterable[Arrival], settings: Settings, tally: Tally) -> Callable[[], None]:
     """The part that needs no database. It returns the rest, and keeps no run in its parsed form."""
-    now, fresh = timezone.now(), dict[str, storing.Record]()
+    now, fresh = clock.now(), dict[str, storing.Record]()
     for arrival in arrivals:
         workflow, uid = arrival.workflow, arrival.workflow.meta.uid
         if why := why_unfit(workflow):
@@ -87,7 +86,7 @@ def prepare(cluster_id: int, arrivals: Iterable[Arrival], settings: Settings, ta
 
 def _store(cluster_id: int, fresh: dict[str, storing.Record], settings: Settings, tally: Tally) -> None:
     with exclusive():
-        now = timezone.now()
+        now = clock.now()
         for row in Workflow.objects.filter(cluster=cluster_id, uid__in=fresh):
             theirs = fresh.pop(row.uid)
             arrival = Arrival(theirs.body.parsed(), theirs.body.parsed_pods(), theirs.row.import_mark)

@@ -9,7 +9,6 @@ from datetime import datetime
 
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 
 from reconciler.archive import erasure, upkeep
 from reconciler.conf.settings import Retention
@@ -26,6 +25,7 @@ from reconciler.models import (
     exclusive,
 )
 from reconciler.models.workflow import BY_RETENTION, WorkflowQuerySet
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,13 @@ class Pruned:
 
 
 def due(retention: Retention) -> Pruned:
-    now = timezone.now()
+    now = clock.now()
     runs, failed = (rows.filter(erased_at=None).count() for rows in _old_runs(retention, now))
     return Pruned(runs, failed, _old_actions(retention, now).count() + _old_occurrences(retention, now).count())
 
 
 def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: None) -> Pruned:
-    now, done = timezone.now(), Pruned()
+    now, done = clock.now(), Pruned()
     for ids in erasure.in_batches(actions := _old_actions(retention, now)):
         with exclusive():
             Revision.advance()
@@ -74,7 +74,7 @@ def housekeeping(retention: Retention) -> Iterator[None]:
 
     def work() -> None:
         pause = _FIRST_SECONDS
-        while not stop.wait(pause):
+        while not clock.wait(stop, pause):
             pause = min(4 * pause, _EVERY_SECONDS)  # often at first, while the first mirror outgrows the statistics
             try:
                 if (done := prune(retention)) != Pruned():

@@ -1,10 +1,9 @@
 """What a database needs after many rows have come or gone."""
 
-import time
-
 from django.db import connection
 
 from reconciler.models import Action, Incident, Label, LabelSet, Workflow, exclusive
+from reconciler.utils import clock
 
 # A writer that waits for SQLite looks again every 0.1 s.
 PAUSE_SECONDS = 0.12
@@ -42,5 +41,5 @@ def forget_traces() -> None:
             if connection.connection.total_changes - before < 2:
                 break
             pages = abs(pages)
-            time.sleep(PAUSE_SECONDS)
+            clock.sleep(PAUSE_SECONDS)
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

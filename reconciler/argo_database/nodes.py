@@ -1,12 +1,12 @@
 """Argo's table of offloaded nodes. It is asked on the way of every read of a cluster, so it gives up early."""
 
 import threading
-import time
 from collections import OrderedDict
 
 from reconciler.argo.objects.packing import MAX_UNPACKED_BYTES
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
 from reconciler.conf.database_urls import DatabaseAddress
+from reconciler.utils import clock
 
 _QUERY_SECONDS = 5
 _REST_SECONDS = 15.0
@@ -30,25 +30,25 @@ class NodeTable:
             if (cached := self._cache.get(uid)) and cached[0] == version:
                 self._cache.move_to_end(uid)
                 return cached[1]
-            if time.monotonic() < self._resting_until:
+            if clock.monotonic() < self._resting_until:
                 raise ArgoDatabaseError(self._failure)
             try:
                 nodes = self._fetch_insisting(uid, version)
             except RowError:
                 raise
             except ArgoDatabaseError as error:
-                self._failure, self._resting_until = str(error), time.monotonic() + _REST_SECONDS
+                self._failure, self._resting_until = str(error), clock.monotonic() + _REST_SECONDS
                 raise
             self._remember(uid, version, nodes)
             return nodes
 
     def _fetch_insisting(self, uid: str, version: str) -> bytes:
         """A connection that has lain idle may have been closed by the other end, which shows at once."""
-        began, was_connected = time.monotonic(), self._session.is_connected
+        began, was_connected = clock.monotonic(), self._session.is_connected
         try:
             return self._fetch(uid, version)
         except ArgoDatabaseError:
-            if not was_connected or self._session.is_connected or time.monotonic() - began > 1:
+            if not was_connected or self._session.is_connected or clock.monotonic() - began > 1:
                 raise
         return self._fetch(uid, version)
 

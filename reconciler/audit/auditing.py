@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.utils import timezone
-
 from reconciler.actors import Actor, Door
 from reconciler.models import Occurrence, Revision, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils import clock
 from reconciler.utils.phrases import storable
 
 _REPEAT_WINDOW = timedelta(minutes=1)
@@ -40,7 +39,7 @@ def refused(actor: Actor, name: str, why: str, place: Place = NOWHERE, reason: s
         return
     columns = _columns(actor, name, why, place, reason)
     source = {key: columns[key] for key in ("actor", "address")}
-    since = timezone.now() - _REPEAT_WINDOW
+    since = clock.now() - _REPEAT_WINDOW
     lately = Occurrence.objects.filter(outcome=Occurrence.Outcome.REFUSED, created_at__gt=since, **source)
     if not lately.filter(**columns).exists() and lately.count() < MOST_REFUSALS_A_MINUTE:
         _store(columns | {"outcome": Occurrence.Outcome.REFUSED})
@@ -65,4 +64,4 @@ def _columns(actor: Actor, name: str, detail: str, place: Place, reason: str) ->
 def _store(columns: dict[str, Any]) -> None:
     with exclusive():
         Revision.advance()
-        Occurrence.objects.create(created_at=timezone.now(), **columns)
+        Occurrence.objects.create(created_at=clock.now(), **columns)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Count
-from django.utils import timezone
 
 from reconciler.actors import EVERY_NAMESPACE, Actor, Role
 from reconciler.audit import auditing
@@ -14,6 +13,7 @@ from reconciler.models import Action, Breaker, Coverage, Pause, exclusive
 from reconciler.policy.authority import READ_ONLY, NotAllowedError, require, require_overall_admin, why_not_allowed
 from reconciler.policy.policy import Policy
 from reconciler.policy.verdicts import HOUR
+from reconciler.utils import clock
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Brakes:
 
 
 def brakes_of(policy: Policy, actor: Actor) -> Brakes:
-    now, pause = timezone.now(), Pause.objects.current()
+    now, pause = clock.now(), Pause.objects.current()
     started = Action.objects.visible_to(actor).attempts().filter(created_at__gt=now - HOUR)
     opened = Breaker.objects.visible_to(actor).open().select_related("cluster").order_by("pk")
     return Brakes(
@@ -73,7 +73,7 @@ def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
         if current := Pause.objects.current():
             raise BusyError(f"{current.actor} has already paused it: {current.reason}")
         auditing.done(actor, "pause", reason=reason)
-        now = timezone.now()
+        now = clock.now()
         return Pause.objects.create(
             actor=actor.name[:253], reason=reason, began_at=now, ended_at=now + length if length else None
         )
@@ -84,7 +84,7 @@ def unpause(actor: Actor) -> bool:
     _require_the_switch(actor, "unpause")
     with exclusive():
         if current := Pause.objects.current():
-            Pause.objects.filter(pk=current.pk).update(ended_at=timezone.now(), ended_by=actor.name[:253])
+            Pause.objects.filter(pk=current.pk).update(ended_at=clock.now(), ended_by=actor.name[:253])
             auditing.done(actor, "unpause")
     return current is not None
 
@@ -95,7 +95,7 @@ def close_breaker(breaker: Breaker, actor: Actor) -> None:
         if not may_close(actor, breaker.cluster_id):
             require(actor.at(breaker.cluster_id), Role.ADMIN, EVERY_NAMESPACE)
     with exclusive():
-        if Breaker.objects.open().filter(pk=breaker.pk).update(closed_at=timezone.now(), closed_by=actor.name[:253]):
+        if Breaker.objects.open().filter(pk=breaker.pk).update(closed_at=clock.now(), closed_by=actor.name[:253]):
             auditing.done(actor, "close-breaker", breaker.kind, place)
     breaker.refresh_from_db()
 

@@ -3,13 +3,12 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
-from django.utils import timezone
-
 from reconciler.argo.objects.nodes import TERMINAL
 from reconciler.models import Action, Breaker, Incident, Label, Revision, Workflow
 from reconciler.policy.policy import Stance
 from reconciler.policy.verdicts import storm_among
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
 log = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
         return
     since_last_look = min(now - (last_look or now), LONGEST_LOOK_BACK)
     horizon = max(closed_at, now - max(policy.breaker.window, since_last_look) - grace)
-    horizon += target.cluster.now() - timezone.now()  # an incident's `since` is by the cluster's clock
+    horizon += target.cluster.now() - clock.now()  # an incident's `since` is by the cluster's clock
     recent = Incident.objects.filter(cluster=target.cluster_id, kind=kind, since__gt=horizon)
     times = dict(recent.values_list("workflow", "since"))
     live = Workflow.objects.filter(cluster=target.cluster_id).live()

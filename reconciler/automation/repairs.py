@@ -10,7 +10,6 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import connection
-from django.utils import timezone
 
 from reconciler.actions import requests
 from reconciler.actions.offers import NotOfferedError
@@ -23,6 +22,7 @@ from reconciler.errors import BusyError, RefloatError
 from reconciler.models import Action, Breaker, Incident
 from reconciler.policy.verdicts import decide
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def repair_due(
             for incident, remedy in supervision.supervise(target, is_stale())
             if incident.workflow_id not in tried
             and (uids is None or incident.workflow.uid in uids)
-            and not (incident.refused_at and timezone.now() - incident.refused_at < rest)
+            and not (incident.refused_at and clock.now() - incident.refused_at < rest)
         ]
         if not (wave := _wave(target, due, repairs)[: min(_SIDE_BY_SIDE, most - repairs.attempted)]):
             break
@@ -96,7 +96,7 @@ def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> 
         except RefloatError as error:
             if not isinstance(error, GoneError | NotOfferedError | requests.ChangedError | BusyError):
                 repairs.refusals.append(refusal := str(error))
-            Incident.objects.filter(pk=incident.pk).update(refused_at=timezone.now(), refusal=refusal)
+            Incident.objects.filter(pk=incident.pk).update(refused_at=clock.now(), refusal=refusal)
         else:
             repairs.actions += execute(target, action, actor)
     except ClaimLostError:
@@ -110,7 +110,7 @@ def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> 
 
 def _admit(target: Target, incident: Incident, queue: Callable[[], Action]) -> Action:
     """The brakes are checked in the transaction that stores the Action, so no two processes can share one allowance."""
-    now, current = timezone.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
+    now, current = clock.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
     verdicts = (
         decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
         for subject in supervision.subjects_of(current)

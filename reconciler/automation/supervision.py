@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 import msgspec
 from django.db.models import Q
-from django.utils import timezone
 
 from reconciler.argo.objects import keys
 from reconciler.automation import breakers
@@ -27,6 +26,7 @@ from reconciler.policy.verdicts import (
 from reconciler.rules.records import FindingRecord
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 OVERDUE = timedelta(minutes=15)
 _A_DAEMONS_PROMISE = timedelta(minutes=1)
@@ -37,7 +37,7 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
     """Returns the incidents that may be repaired now, each with its remedy, in the order to take them."""
     incidents = list(roots_of(target))
     subjects = subjects_of(incidents)
-    now = timezone.now()
+    now = clock.now()
     if not is_stale:  # it would count as a look, and a storm during the outage as an old backlog
         with exclusive():
             _review_breakers(target, subjects, now)
@@ -66,7 +66,7 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
 
 def announce_repairs(target: Target, is_daemon: bool) -> None:
     """Let other processes know that repairs will come, so that they page nobody for them."""
-    now = timezone.now()
+    now = clock.now()
     for coverage in map(target.coverage, target.namespaces):
         row, lasts = Coverage.objects.filter(pk=coverage.pk), _A_DAEMONS_PROMISE
         if not is_daemon:  # cron's interval is known only from its last pass

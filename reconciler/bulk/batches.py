@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 import msgspec
-from django.utils import timezone
 
 from reconciler.actions.previews import Preview
 from reconciler.actions.requests import CLAIM
@@ -22,6 +21,7 @@ from reconciler.models.workflow import WorkflowQuerySet
 from reconciler.policy.authority import NotAllowedError, require
 from reconciler.rules.diagnosis import diagnose
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 from reconciler.utils.phrases import storable
 
@@ -61,7 +61,7 @@ def freeze(target: Target, actor: Actor, survey: Survey, absent: Iterable[Workfl
     pairs += [(row, Entry(str(row), why_not=_why_absent(target, row))) for row in absent]
     agreed = [entry.agreed for entry in survey.entries if entry.agreed]
     with exclusive():
-        Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=timezone.now() - _PREVIEWS_KEPT).delete()
+        Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=clock.now() - _PREVIEWS_KEPT).delete()
         batch = Batch.objects.create(
             cluster_id=target.cluster_id,
             name=survey.action[:64],
@@ -106,7 +106,7 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
         raise RefloatError("Every workflow was left out, so there is nothing to confirm.")
     if count != batch.size and (batch.has_cost or count is not None):
         raise RefloatError(f"Nothing was changed. To accept the cost, give the number of workflows: {batch.size}.")
-    now = timezone.now()
+    now = clock.now()
     changes = {"reason": clean_reason(reason), "door": actor.door, "confirmed_at": now, "claimed_until": now + CLAIM}
     with exclusive():
         Revision.advance()
@@ -136,17 +136,17 @@ def end(batch: Batch, died: bool = False) -> None:
     with exclusive():
         Revision.advance()
         running = Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING)
-        if current := (running.filter(claimed_until__lt=timezone.now()) if died else running).first():
+        if current := (running.filter(claimed_until__lt=clock.now()) if died else running).first():
             if _drop_waiting(batch, "Refloat stopped before it got here.") or died:
                 state = Batch.State.INTERRUPTED
             else:
                 state = Batch.State.CANCELLED if current.cancelled_by else Batch.State.FINISHED
-            running.update(state=state, ended_at=timezone.now())
+            running.update(state=state, ended_at=clock.now())
     batch.refresh_from_db()
 
 
 def end_abandoned() -> None:
-    for batch in Batch.objects.filter(state=Batch.State.RUNNING, claimed_until__lt=timezone.now()):
+    for batch in Batch.objects.filter(state=Batch.State.RUNNING, claimed_until__lt=clock.now()):
         end(batch, died=True)
 
 

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 
 import msgspec
 from django.db import DatabaseError, connection
-from django.utils import timezone
 
 from reconciler.actions import requests
 from reconciler.actions.previews import Preview
@@ -18,6 +17,7 @@ from reconciler.errors import BusyError
 from reconciler.models import Action, Batch, BatchItem, Revision, exclusive
 from reconciler.models.batch import BatchQuerySet
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -61,11 +61,11 @@ class _Runner:
 
     def _held(self) -> BatchQuerySet:
         """A claim that has run out, as when a laptop slept, is not taken up again."""
-        return Batch.objects.filter(pk=self._batch.pk, state=Batch.State.RUNNING, claimed_until__gt=timezone.now())
+        return Batch.objects.filter(pk=self._batch.pk, state=Batch.State.RUNNING, claimed_until__gt=clock.now())
 
     def _renew(self) -> None:
         try:
-            self._held().update(claimed_until=timezone.now() + requests.CLAIM)
+            self._held().update(claimed_until=clock.now() + requests.CLAIM)
         except DatabaseError:
             log.exception("Renewing the claim on %s failed", self._batch)
 

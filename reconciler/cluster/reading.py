@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from itertools import islice
 
@@ -24,6 +24,7 @@ from reconciler.cluster.lookups import satisfy
 from reconciler.conf.settings import Settings
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.waits.queues import runs_ahead_of
+from reconciler.utils import clock
 
 # Pods come before task results: a pod that has ended has written its last, so the two are never seen out of step.
 WATCHED = (Kind.WORKFLOW, *PARTS, Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE, Kind.CRON)
@@ -37,7 +38,7 @@ class Reading:
 
     inventory: Inventory
     namespaces: Sequence[str]
-    began_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    began_at: datetime = field(default_factory=clock.now)
     gaps: dict[Kind, str] = field(default_factory=dict)
 
 

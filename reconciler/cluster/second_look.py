@@ -1,9 +1,7 @@
 """Reading a cluster once, as a command does. Some states leave no time behind, so one reading cannot date them."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from reconciler.argo.objects.kinds import Kind
 from reconciler.argo.objects.workflow import Workflow
@@ -12,6 +10,7 @@ from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import Reading, read_all
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
+from reconciler.utils import clock
 
 SECONDS = 15  # Argo takes up a change after 10
 _MOST_CHECKED = 50
@@ -33,7 +32,7 @@ def with_second_look(
     if not (runs := [each.case.workflow for each in diagnoses if suspects(each)]):
         return reading, diagnoses
     progress("Looking again, since Argo may be about to move a run on")
-    time.sleep(max(0.0, SECONDS - (datetime.now(UTC) - reading.began_at).total_seconds()))
+    clock.sleep(SECONDS - (clock.now() - reading.began_at).total_seconds())
     if len(runs) <= _MOST_CHECKED and not any(_has_changed(cluster, run) for run in runs):
         return reading, diagnoses
     # A queue can move without a change to most runs in it, so one change casts doubt on all that share its cause.

@@ -1,6 +1,5 @@
 """Following one workflow to its end. It needs no database, and no right but get and watch on workflows."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +12,7 @@ from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import FreshCase, read_case
 from reconciler.conf.settings import Settings
 from reconciler.rules.diagnosis import diagnose
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
 OUTAGE_SECONDS = 120
@@ -38,7 +38,7 @@ class Verdict:
 def wait_for(
     cluster: Cluster, first: FreshCase, settings: Settings, stuck_for: timedelta, overrides_grace: bool
 ) -> Verdict:
-    workflow, fresh, seen_at = first.case.workflow, first, time.monotonic()
+    workflow, fresh, seen_at = first.case.workflow, first, clock.monotonic()
     while True:
         if verdict := _ended(fresh.case.workflow):
             return verdict
@@ -55,18 +55,18 @@ def wait_for(
                 return verdict
             latest = read_case(cluster, (workflow.namespace, workflow.name), settings)
         except TransientError:
-            if time.monotonic() - seen_at > OUTAGE_SECONDS:
+            if clock.monotonic() - seen_at > OUTAGE_SECONDS:
                 raise
-            time.sleep(2)
+            clock.sleep(2)
             continue
         if latest is None or latest.case.workflow.meta.uid != workflow.meta.uid:
             return _deleted(workflow)
-        fresh, seen_at = latest, time.monotonic()
+        fresh, seen_at = latest, clock.monotonic()
 
 
 def _watch(cluster: Cluster, workflow: Workflow, length: timedelta) -> Verdict | None:
     """Events, not polling, so that a run which its TTL deletes at once is still seen to succeed."""
-    began, seconds = time.monotonic(), max(1, round(length.total_seconds()))
+    began, seconds = clock.monotonic(), max(1, round(length.total_seconds()))
     with suppress(BrokenWatchError, ExpiredError):
         # From version 0 the server starts with the object as it has it now, so no history is needed.
         for event in cluster.watch(Kind.WORKFLOW, workflow.namespace, "0", name=workflow.name, seconds=seconds):
@@ -76,7 +76,7 @@ def _watch(cluster: Cluster, workflow: Workflow, length: timedelta) -> Verdict |
                     break
                 if verdict := _ended(current) or (_deleted(workflow) if event.type == "DELETED" else None):
                     return verdict
-    time.sleep(max(0, began + 1 - time.monotonic()))
+    clock.sleep(began + 1 - clock.monotonic())
     return None
 
 

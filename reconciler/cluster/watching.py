@@ -2,16 +2,16 @@
 
 import random
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from reconciler.argo.objects.kinds import Kind
 from reconciler.cluster.errors import BrokenWatchError, ClusterError, ForbiddenError, NotFoundError
 from reconciler.cluster.interface import Cluster, Event, Parse
 from reconciler.cluster.reading import SELECTORS
+from reconciler.utils import clock
 
 _LONGEST_PAUSE = 8.0
 _POLL_SECONDS = 30.0  # for what may not be watched, or may not be read yet
@@ -41,9 +41,9 @@ def follow(
     """
     labels, failures = SELECTORS.get(kind, ""), 0
     while not stop.is_set():
-        began = time.monotonic()
+        began = clock.monotonic()
         try:
-            began_at = datetime.now(UTC)
+            began_at = clock.now()
             listing = cluster.list(kind, namespace, labels, parse)
         except ClusterError as error:
             yield error
@@ -59,10 +59,10 @@ def follow(
             except ForbiddenError:
                 pause = _POLL_SECONDS / 2  # often enough not to count as stale
             except ClusterError:  # the list that follows either mends it, or says what is wrong
-                failures = 0 if time.monotonic() - began > _POLL_SECONDS else failures
+                failures = 0 if clock.monotonic() - began > _POLL_SECONDS else failures
                 pause = _backoff(failures)
         failures += 1
-        stop.wait(pause)
+        clock.wait(stop, pause)
 
 
 def _changes(
@@ -70,7 +70,7 @@ def _changes(
 ) -> Iterator[Event]:
     has_just_broken = False
     while not stop.is_set():
-        began = time.monotonic()
+        began = clock.monotonic()
         try:
             for event in cluster.watch(kind, namespace, version, SELECTORS.get(kind, "")):
                 if stop.is_set():
@@ -82,11 +82,11 @@ def _changes(
             on_quiet()
         except BrokenWatchError:
             # The server did accept it, so it can go on from where it was. Twice in quick succession is a fault.
-            if has_just_broken and time.monotonic() - began < _HEALTHY_WATCH_SECONDS:
+            if has_just_broken and clock.monotonic() - began < _HEALTHY_WATCH_SECONDS:
                 raise
             has_just_broken = True
-        if time.monotonic() - began < _HEALTHY_WATCH_SECONDS:
-            stop.wait(1)
+        if clock.monotonic() - began < _HEALTHY_WATCH_SECONDS:
+            clock.wait(stop, 1)
 
 
 def _backoff(failures: int) -> float:

@@ -6,13 +6,13 @@ Exit status: 0 every receiver took it, 1 one did not, 2 nothing was sent.
 import secrets
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 from reconciler.alerts.message import TEST, Message
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.commands.terminal import say
 from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
+from reconciler.utils import clock
 from reconciler.utils.phrases import listed
 
 
@@ -29,7 +29,7 @@ def run(options: Namespace, settings: Settings) -> int:
     message = Message(
         about=TEST,
         key=f"refloat-test-{secrets.token_hex(6)}",
-        at=datetime.now(UTC),
+        at=clock.now(),
         cluster=settings.cluster_name,
         title="A test of Refloat's alerts",
         summary="Somebody ran refloat alert test. Nothing is stuck, and no second alert will end this one.",

@@ -16,6 +16,7 @@ from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 from reconciler.rules.diagnosis import Diagnosis, diagnose_all
 from reconciler.rules.finding import Finding
+from reconciler.utils import clock
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,7 +57,7 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
 
     dumps = read_paths(options.files)
     inventory, problems = take_stock(dumps, settings, options.complete)
-    now = options.at or time_of(dumps) or datetime.now(UTC)
+    now = options.at or time_of(dumps) or clock.now()
     diagnoses = [
         each
         for each in diagnose_all(inventory, now, options.grace)

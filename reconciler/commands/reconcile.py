@@ -5,7 +5,6 @@ Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen t
 """
 
 import sys
-import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -29,6 +28,7 @@ from reconciler.conf.settings import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.targets.policy_file import PolicyFile
+from reconciler.utils import clock
 from reconciler.utils.background import in_background
 from reconciler.utils.phrases import listed
 
@@ -152,7 +152,7 @@ def _watch(options: Namespace, settings: Settings) -> int:
         names = listed((target.cluster.identity.name for target in targets), most=20)
         announce(f"Watching cluster {names}; {'repairing' if options.apply else 'not repairing'}.")
         while True:  # a signal that reaches another thread would not end a plain wait
-            time.sleep(1)
+            clock.sleep(1)
     return 0
 
 

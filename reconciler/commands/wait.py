@@ -8,7 +8,6 @@ import queue
 import threading
 from argparse import ArgumentParser, Namespace
 from datetime import timedelta
-from time import monotonic
 
 from reconciler.argo.fleet.fleet import Name
 from reconciler.cluster.reading import read_afresh
@@ -18,6 +17,7 @@ from reconciler.commands.sources import connect
 from reconciler.commands.terminal import say, warn
 from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
 DEFAULT_STUCK_FOR = timedelta(minutes=10)
@@ -35,7 +35,7 @@ def run(options: Namespace, settings: Settings) -> int:
     cluster = connect(options, settings)
     names = dict.fromkeys(shared.workflow_name(text, options, cluster) for text in options.workflows)
     waiting = {name: read_afresh(cluster, name, settings) for name in names}
-    deadline = None if options.timeout is None else monotonic() + max(options.timeout.total_seconds(), 0.2)
+    deadline = None if options.timeout is None else clock.monotonic() + max(options.timeout.total_seconds(), 0.2)
     given = [length for length in (options.stuck_for, options.grace) if length is not None]
     verdicts: queue.SimpleQueue[tuple[Name, Verdict]] = queue.SimpleQueue()
 
@@ -53,7 +53,9 @@ def run(options: Namespace, settings: Settings) -> int:
     worst = Ending.SUCCEEDED
     while names:
         try:
-            name, verdict = verdicts.get(timeout=None if deadline is None else max(0, deadline - monotonic()))
+            name, verdict = verdicts.get(
+                timeout=None if deadline is None else clock.real_seconds(deadline - clock.monotonic())
+            )
         except queue.Empty:
             for name in names:
                 say(f"{'/'.join(name)} has not ended after {format_duration(options.timeout)}")

@@ -6,9 +6,10 @@ import os
 import re
 import threading
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
+
+from reconciler.utils import clock
 
 _MASK = "***"
 _URL = re.compile(r"\b([a-z][a-z0-9+]{0,20})://(\S*[^\s'\")\],.;:])", re.IGNORECASE)
@@ -93,7 +94,7 @@ def is_json() -> bool:
 
 
 def json_line(level: str, message: str, logger: str = "refloat", trace: str = "") -> str:
-    time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    time = clock.now().isoformat(timespec="milliseconds").replace("+00:00", "Z")
     line = {"time": time, "level": level.lower(), "logger": logger, "message": masked(message)}
     return json.dumps(line | ({"exception": masked(trace)} if trace else {}))
 

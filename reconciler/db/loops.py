@@ -7,6 +7,7 @@ from collections.abc import Callable
 from django.db import close_old_connections, connection
 
 from reconciler.db.transactions import ClaimLostError
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ _TICK_SECONDS = 2
 def repeat(step: Callable[[], float | None], stop: threading.Event) -> None:
     """A step may return how many seconds to wait before the next."""
     pause: float = _TICK_SECONDS
-    while not stop.wait(pause):
+    while not clock.wait(stop, pause):
         pause = _TICK_SECONDS
         try:
             close_old_connections()

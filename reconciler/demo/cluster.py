@@ -1,11 +1,10 @@
 """The tapes, behind the interface of a cluster."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from reconciler.argo.objects.kinds import Kind
 from reconciler.argo.objects.rbac import Access, Subject
@@ -19,6 +18,7 @@ from reconciler.demo.store import Selection, Store
 from reconciler.demo.tape import shipped_tapes
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import Write
+from reconciler.utils import clock
 from reconciler.utils.phrases import listed
 
 _WATCH_SECONDS = 3  # short, since a follower sees that it should stop only when a watch speaks or ends
@@ -26,15 +26,13 @@ _POLL_SECONDS = 0.2
 
 
 class DemoCluster:
-    def __init__(self, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
-        """The tapes play by `clock`."""
+    def __init__(self) -> None:
         self.identity = Identity(key="demo", name="demo", server="recordings")
-        self._clock = clock
-        self._player = Player(shipped_tapes(), clock())
+        self._player = Player(shipped_tapes(), clock.now())
         self._lock = threading.Lock()
 
     def now(self) -> datetime:
-        return self._clock()
+        return clock.now()
 
     def user(self) -> str:
         return "demo"
@@ -68,7 +66,7 @@ class DemoCluster:
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
     ) -> Iterator[Event]:
         selection, seen = Selection(kind, namespace, labels, name), int(version or 0)
-        ends = time.monotonic() + (seconds or _WATCH_SECONDS)
+        ends = clock.monotonic() + (seconds or _WATCH_SECONDS)
         while True:
             with self._present() as store:
                 if seen:
@@ -77,9 +75,9 @@ class DemoCluster:
                     events = [replace(entry.event, type="ADDED") for entry in store.select(selection)]
                 seen = store.version
             yield from events
-            if time.monotonic() >= ends:
+            if clock.monotonic() >= ends:
                 break
-            time.sleep(_POLL_SECONDS)
+            clock.sleep(_POLL_SECONDS)
         yield Event("BOOKMARK", b"{}", str(seen))
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:

@@ -3,14 +3,13 @@
 from datetime import timedelta
 from typing import Any, TypeAlias
 
-from django.utils import timezone
-
 from reconciler.actors import Actor, Role
 from reconciler.audit import auditing
 from reconciler.audit.reasons import clean_reason
 from reconciler.errors import BusyError, RefloatError
 from reconciler.models import Incident, Remark, Workflow, exclusive
 from reconciler.policy.authority import require
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
 LONGEST_MUTE = timedelta(days=90)
@@ -28,7 +27,7 @@ def remark(
     place = auditing.Place.of(incident.workflow)
     with auditing.attempt(actor, what, place):
         require(actor.at(incident.cluster_id), Role.OPERATOR, incident.namespace)
-    text, name, now = clean_reason(text), actor.name[:253], timezone.now()
+    text, name, now = clean_reason(text), actor.name[:253], clock.now()
     if what is What.NOTE and not text:
         raise RefloatError("The note is empty; write something in it.")
     if what is What.MUTE and not (length and length <= LONGEST_MUTE):

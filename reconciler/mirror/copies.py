@@ -3,7 +3,6 @@
 from datetime import datetime
 
 import msgspec
-from django.utils import timezone
 
 from reconciler.argo.case import Case
 from reconciler.argo.objects import workflow as argo
@@ -15,6 +14,7 @@ from reconciler.models.base import decompress
 from reconciler.plans.patches import patched
 from reconciler.plans.writes import Write, digest
 from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.utils import clock
 
 
 def case_of(body: WorkflowBody, settings: Settings) -> Case:
@@ -40,7 +40,7 @@ def judge(bodies: list[WorkflowBody], now: datetime) -> None:
 
 def amend(row: Workflow, manifest: bytes, settings: Settings) -> None:
     """Replace the copy with a repaired one, which no import then undoes. Call it inside `exclusive`."""
-    now, body = timezone.now(), WorkflowBody.objects.get(workflow=row)
+    now, body = clock.now(), WorkflowBody.objects.get(workflow=row)
     case = archived_case(argo.Workflow.parse(manifest), body.parsed_pods(), settings)
     row.refresh_from_db()
     row.assign(storing.columns_of(diagnose_archived(case, now), now) | {"amended_at": now})

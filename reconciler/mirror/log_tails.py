@@ -3,14 +3,12 @@
 import logging
 import queue
 import threading
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 from django.db import connection
-from django.utils import timezone
 
 from reconciler.argo.case import Case
 from reconciler.argo.objects.pods import Pod
@@ -20,6 +18,7 @@ from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.models import LogTail, Workflow
 from reconciler.models.base import compress, decompress
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +64,9 @@ class TailKeeper:
                     self._jobs.put(_Job(case.workflow.meta.uid, case.workflow.namespace, pod))
 
     def wait(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while self._jobs.unfinished_tasks and time.monotonic() < deadline:
-            time.sleep(0.05)
+        deadline = clock.monotonic() + seconds
+        while self._jobs.unfinished_tasks and clock.monotonic() < deadline:
+            clock.sleep(0.05)
 
     def close(self) -> None:
         for _ in self._threads:
@@ -96,7 +95,7 @@ class TailKeeper:
                 with suppress(NotFoundError, NotStartedError):
                     text = compress(msgspec.json.encode(self._last_lines(job, container.name)))
                     tail = LogTail(workflow=row, pod_uid=job.pod.meta.uid, container=container.name, text=text)
-                    tail.kept_at = timezone.now()
+                    tail.kept_at = clock.now()
                     LogTail.objects.bulk_create([tail], ignore_conflicts=True)
             except ClusterError as error:
                 faults.append(error)

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from django.utils import timezone
-
 from reconciler.argo.objects import workflow as argo
 from reconciler.argo.objects.nodes import TERMINAL
 from reconciler.argo.objects.pods import Pod
@@ -12,6 +10,7 @@ from reconciler.mirror import copies, incidents, last_nodes, orphans, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
 from reconciler.models.base import decompress
 from reconciler.rules.diagnosis import Diagnosis
+from reconciler.utils import clock
 
 BATCH = 200
 # A lower resourceVersion comes from a slower reader, unless it lasts: then etcd was restored.
@@ -48,7 +47,7 @@ def mark_gone(cluster_id: int, uids: Collection[str], unseen: bool = False) -> N
     for start in range(0, len(uids), BATCH):
         with exclusive():
             rows = Workflow.objects.filter(cluster=cluster_id, uid__in=uids[start : start + BATCH]).live()
-            now = timezone.now()
+            now = clock.now()
             Incident.objects.open().filter(workflow__in=rows).update(closed_at=now)
             ended = list(WorkflowBody.objects.filter(workflow__in=rows.filter(phase__in=TERMINAL)))
             rows.update(gone_at=now, left_unseen=unseen, stuck_kind="", warnings=None, revision=Revision.advance())
@@ -71,7 +70,7 @@ def _fits(workflow: argo.Workflow) -> bool:
 def _record_batch(
     cluster_id: int, diagnoses: Sequence[Diagnosis], read_at: datetime, departed: Mapping[str, list[Pod]]
 ) -> None:
-    now = timezone.now()
+    now = clock.now()
     uids = [each.case.workflow.meta.uid for each in diagnoses]
     rows = {row.uid: row for row in Workflow.objects.filter(cluster=cluster_id, uid__in=uids)}
     pods = dict(WorkflowBody.objects.filter(workflow__in=rows.values()).values_list("workflow", "pods"))

@@ -3,17 +3,16 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django.utils import timezone
-
 from reconciler.argo.objects.kinds import Kind
 from reconciler.mirror import incidents, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
 from reconciler.models.base import compress
 from reconciler.rules.diagnosis import Diagnosis
+from reconciler.utils import clock
 
 
 def record(cluster_id: int, diagnosis: Diagnosis, read_at: datetime) -> None:
-    workflow, now = diagnosis.case.workflow, timezone.now()
+    workflow, now = diagnosis.case.workflow, clock.now()
     with exclusive():
         row = Workflow.objects.filter(cluster=cluster_id, uid=workflow.meta.uid).first()
         if row is None and not diagnosis.stuck:
@@ -37,12 +36,12 @@ def clear(cluster_id: int, namespace: str, but: Collection[str]) -> None:
     if cleared := [pk for pk, uid in archived.values_list("pk", "uid") if uid not in but]:
         with exclusive():
             Workflow.objects.filter(pk__in=cleared).update(stuck_kind="", revision=Revision.advance())
-            Incident.objects.open().filter(workflow__in=cleared).update(closed_at=timezone.now())
+            Incident.objects.open().filter(workflow__in=cleared).update(closed_at=clock.now())
 
 
 def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:
     """The run was deleted before Refloat ever saw it, so only its name is known."""
-    workflow, now = diagnosis.case.workflow, timezone.now()
+    workflow, now = diagnosis.case.workflow, clock.now()
     identity = {"cluster_id": cluster_id, "uid": workflow.meta.uid, "namespace": workflow.namespace}
     times = {"created_at": diagnosis.stuck[0].since, "stored_at": now, "gone_at": now}
     row = Workflow.objects.create(

@@ -3,13 +3,13 @@ from datetime import timedelta
 from django.db import models
 from django.db.models import Case, Count, Exists, F, OuterRef, Value, When
 from django.db.models.lookups import Exact
-from django.utils import timezone
 
 from reconciler.actors import Actor
 from reconciler.models.action import Action
 from reconciler.models.base import WithoutNul, seen_by
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
+from reconciler.utils import clock
 from reconciler.utils.phrases import count
 
 PREVIEW_LASTS = timedelta(minutes=30)
@@ -79,7 +79,7 @@ class Batch(models.Model):
 
     @property
     def has_expired(self) -> bool:
-        return self.state == self.State.PREVIEWED and timezone.now() - self.created_at > PREVIEW_LASTS
+        return self.state == self.State.PREVIEWED and clock.now() - self.created_at > PREVIEW_LASTS
 
     def counts(self) -> dict[str, int]:
         """By outcome, in the order of OUTCOMES."""

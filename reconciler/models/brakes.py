@@ -1,14 +1,14 @@
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
 
 from reconciler.actors import EVERY_CLUSTER, EVERY_NAMESPACE, Actor
 from reconciler.models.cluster import Cluster
+from reconciler.utils import clock
 
 
 class PauseQuerySet(models.QuerySet["Pause"]):
     def current(self) -> "Pause | None":
-        return self.filter(Q(ended_at=None) | Q(ended_at__gt=timezone.now())).order_by("-pk").first()
+        return self.filter(Q(ended_at=None) | Q(ended_at__gt=clock.now())).order_by("-pk").first()
 
 
 class Pause(models.Model):

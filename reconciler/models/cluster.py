@@ -4,9 +4,9 @@ from datetime import timedelta
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from reconciler.models.base import WithoutNul
+from reconciler.utils import clock
 
 LEASE = timedelta(seconds=15)
 CLOCK = "clock"  # among the gaps: that the two clocks differ
@@ -56,7 +56,7 @@ class Coverage(models.Model):
 
     @property
     def is_live(self) -> bool:
-        return bool(self.fresh_at and not self.problem and timezone.now() - self.fresh_at < 2 * LEASE)
+        return bool(self.fresh_at and not self.problem and clock.now() - self.fresh_at < 2 * LEASE)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from itertools import product
 
 from django.db import Error
 from django.db.models import Count, Min
-from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
 from reconciler.actors import Actor, Door
 from reconciler.models import Action, Alert, Breaker, Cluster, Coverage, Incident, Pause, Workflow
 from reconciler.monitoring.gauges import gauge
 from reconciler.policy.verdicts import HOUR, QUIET
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _LONGEST_ACTION = timedelta(days=7)  # lets the index on `created_at` serve
 
 def collect() -> list[GaugeMetricFamily]:
     try:
-        now, names = timezone.now(), dict(Cluster.objects.values_list("pk", "name"))
+        now, names = clock.now(), dict(Cluster.objects.values_list("pk", "name"))
         # An imported archive names clusters that were never looked at.
         looked_at = {names[each] for each in Coverage.objects.values_list("cluster", flat=True) if each in names}
         scrape = _Scrape(now, looked_at)

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -22,6 +21,7 @@ from reconciler.models import Coverage, Revision, exclusive
 from reconciler.models.cluster import Lease
 from reconciler.monitoring.readiness import is_view_stale
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.watch.watcher import RENEW_SECONDS, watch
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class _Tender:
     def __init__(self, target: Target, most_repairs: int | None, holder: str) -> None:
         self._target, self._most_repairs, self._holder = target, most_repairs, holder
         self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
-        self._began_at = time.monotonic()
+        self._began_at = clock.monotonic()
         self._reviewed: tuple[float, object] = (float("-inf"), None)
         self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
@@ -81,22 +81,22 @@ class _Tender:
             lease.release()
 
     def review(self) -> None:
-        target, clock = self._target, time.monotonic()
+        target, now = self._target, clock.monotonic()
         is_settled, is_stale = target.policy.refresh(), is_view_stale(target)
         if (policy := (target.policy.current, target.policy.problem)) != self._policy:
             self._policy = policy
             with exclusive():
                 Revision.advance()  # pages show it
-        if not is_settled or (is_stale and clock - self._began_at < _FIRST_LIST_SECONDS):
+        if not is_settled or (is_stale and now - self._began_at < _FIRST_LIST_SECONDS):
             return
         state = (Revision.current(), is_stale, list(self._turns))
-        is_new = state != self._reviewed[1] or clock - self._reviewed[0] > _REVIEW_SECONDS
+        is_new = state != self._reviewed[1] or now - self._reviewed[0] > _REVIEW_SECONDS
         if is_new and self._is_on_duty():
             with fenced(self._is_on_duty):
                 if self._turns:
                     announce_repairs(target, is_daemon=True)
                 self._is_any_due = bool(supervise(target, is_stale))
-            self._reviewed = (clock, state)
+            self._reviewed = (now, state)
 
     def _is_on_duty(self) -> bool:
         return Coverage.objects.filter(Q(holder=self._holder) | Q(repairer=self._holder)).exists()

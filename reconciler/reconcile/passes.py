@@ -1,13 +1,10 @@
 """One pass over a cluster, as cron runs it."""
 
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-
-from django.utils import timezone
 
 from reconciler.actions.verification import settle_abandoned
 from reconciler.argo.objects import workflow as argo
@@ -24,6 +21,7 @@ from reconciler.models import Action, Coverage, Incident, WorkflowBody
 from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_all
 from reconciler.rules.finding import Finding
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 
 _SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
 
@@ -104,13 +102,13 @@ def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Di
 
 def _await_others(target: Target, reading: Reading, stuck: set[str]) -> set[str]:
     """The stuck workflows that any process has acted on, once it is done. An overlapping pass may have been first."""
-    deadline = time.monotonic() + target.settings.verify_timeout.total_seconds()
+    deadline = clock.monotonic() + target.settings.verify_timeout.total_seconds()
     actions = Action.objects.filter(cluster=target.cluster_id)
-    while time.monotonic() < deadline:
-        busy = actions.under_way().filter(claimed_until__gt=timezone.now()).values_list("workflow__uid", flat=True)
+    while clock.monotonic() < deadline:
+        busy = actions.under_way().filter(claimed_until__gt=clock.now()).values_list("workflow__uid", flat=True)
         if stuck.isdisjoint(busy):
             break
-        time.sleep(0.5)
+        clock.sleep(0.5)
     return stuck.intersection(actions.filter(ended_at__gte=reading.began_at).values_list("workflow__uid", flat=True))
 
 

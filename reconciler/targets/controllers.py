@@ -1,7 +1,6 @@
 """Whether the controller that a repair counts on is known to be down."""
 
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -12,6 +11,7 @@ from reconciler.cluster.discovery import discover
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.interface import Cluster
 from reconciler.conf.settings import Settings
+from reconciler.utils import clock
 
 FRESH_SECONDS = 15.0
 
@@ -40,8 +40,8 @@ class Controllers:
 
     def _all(self) -> list[Controller]:
         with self._lock:
-            if time.monotonic() - self._read_at > FRESH_SECONDS:
+            if clock.monotonic() - self._read_at > FRESH_SECONDS:
                 with suppress(ClusterError):  # the last answer stands
                     self._found = discover(self._cluster, self._served, self._settings).controllers
-                self._read_at = time.monotonic()
+                self._read_at = clock.monotonic()
             return self._found

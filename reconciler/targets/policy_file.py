@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-import time
 from collections.abc import Callable
 
 from reconciler.conf.log_format import conceal_urls
@@ -11,6 +10,7 @@ from reconciler.conf.settings import Settings
 from reconciler.dumps.encoding import marked_encoding
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ class PolicyFile:
         with self._lock:
             try:
                 if (text := self._read()) != self._seen:
-                    self._seen, self._seen_at = text, time.monotonic()
+                    self._seen, self._seen_at = text, clock.monotonic()
                 if text != self._text:
-                    if time.monotonic() - self._seen_at < SETTLE_SECONDS:
+                    if clock.monotonic() - self._seen_at < SETTLE_SECONDS:
                         return False
                     self._check(policy := parse_policy(text, str(self.path), os.environ), str(self.path))
                     self.current, self._text = policy, text

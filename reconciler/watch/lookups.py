@@ -1,7 +1,6 @@
 """Fetching, for a watcher, what its workflows need beyond the watched kinds."""
 
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,6 +13,7 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.lookups import in_order, satisfy
 from reconciler.cluster.offloading import ClusterWithNodes
+from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class LookUps:
         self._cluster, self._inventory = cluster, inventory
         self._looked_up_at: dict[Need, float] = {}
         self._complained_at = float("-inf")
-        self._settings_checked_at = time.monotonic()
+        self._settings_checked_at = clock.monotonic()
         self._controllers: set[str] = set()
 
     def refresh(self, names: Sequence[Name]) -> None:
@@ -39,32 +39,32 @@ class LookUps:
 
     def have_settings_changed(self) -> bool:
         """A calm run asks for nothing, yet a change to its controller's ConfigMap can make it stuck."""
-        if time.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
+        if clock.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
             return False
-        self._settings_checked_at = time.monotonic()
+        self._settings_checked_at = clock.monotonic()
         homes = {each.namespace for each in self._inventory.controllers} | {USUAL_NAMESPACE}
         self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
         before, self._controllers = self._controllers, set(map(repr, self._inventory.controllers))
         return before != self._controllers
 
     def _fetch(self, needs: set[Need]) -> None:
-        cluster, inventory, clock = self._cluster, self._inventory, time.monotonic()
-        for need in [need for need, at in self._looked_up_at.items() if clock - at > 10 * LOOK_UP_SECONDS]:
+        cluster, inventory, now = self._cluster, self._inventory, clock.monotonic()
+        for need in [need for need, at in self._looked_up_at.items() if now - at > 10 * LOOK_UP_SECONDS]:
             del self._looked_up_at[need]
             inventory.answer(need, None, cluster.now())
         for need in in_order(needs):
-            if clock - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
-                self._looked_up_at[need] = clock
+            if now - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
+                self._looked_up_at[need] = now
                 with suppress(ClusterError):  # the last answer stands
                     satisfy(cluster, inventory, [need])
 
     def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
-        deadline = time.monotonic() + _NODES_SECONDS
+        deadline = clock.monotonic() + _NODES_SECONDS
         for workflow in [self._inventory.workflows[name] for name in names]:
-            if workflow.nodes_known or not workflow.is_offloaded or time.monotonic() > deadline:
+            if workflow.nodes_known or not workflow.is_offloaded or clock.monotonic() > deadline:
                 continue
             self._inventory.put(Kind.WORKFLOW, cluster.filled(workflow.raw))
             problem = cluster.problems.get(workflow.meta.uid)
-            if problem and time.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
-                self._complained_at = time.monotonic()
+            if problem and clock.monotonic() - self._complained_at > _COMPLAIN_SECONDS:
+                self._complained_at = clock.monotonic()
                 log.warning("The offloaded nodes of %s were not seen. %s", workflow.full_name, problem)

@@ -1,14 +1,11 @@
 """What a watcher has seen of a cluster, and which of it is still to be stored."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
-
-from django.utils import timezone
 
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.fleet.fleet import Name
@@ -23,6 +20,7 @@ from reconciler.cluster.errors import ClusterError, TransientError
 from reconciler.cluster.reading import WATCHED
 from reconciler.cluster.watching import Listed
 from reconciler.conf.settings import Settings
+from reconciler.utils import clock
 from reconciler.watch.cache import PackedPart, PackedRun, Shelf, packed, unpacked
 
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
@@ -35,7 +33,7 @@ class Change:
 
 
 class View:
-    def __init__(self, namespace: str, settings: Settings, now: Callable[[], datetime] = timezone.now) -> None:
+    def __init__(self, namespace: str, settings: Settings, now: Callable[[], datetime] = clock.now) -> None:
         self.inventory = Inventory(settings)  # the fleet, and only those workflows that are open
         self.faults: dict[Kind, ClusterError] = {}
         self.changed: set[Name] = set()
@@ -59,7 +57,7 @@ class View:
         if self._awaited or Kind.WORKFLOW in self.faults:
             return False
         may_return = any(isinstance(fault, TransientError) for fault in self.faults.values())
-        return not may_return or time.monotonic() > self._patient_until
+        return not may_return or clock.monotonic() > self._patient_until
 
     def apply(self, kind: Kind, update: Change | Listed | ClusterError) -> None:
         if not isinstance(update, Change):
@@ -115,7 +113,7 @@ class View:
         inventory, scope = self.inventory, self._namespace if kind.is_namespaced else ""
         was_faulty, is_listed = self.faults.pop(kind, None) is not None, isinstance(update, Listed)
         if was_faulty == is_listed:  # it has just failed, or just returned
-            self._patient_until = time.monotonic() + PATIENCE_SECONDS
+            self._patient_until = clock.monotonic() + PATIENCE_SECONDS
         if isinstance(update, ClusterError):
             self.faults[kind] = update
         items = list(filter(None, update.items)) if isinstance(update, Listed) else []

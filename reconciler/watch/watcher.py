@@ -3,15 +3,13 @@
 import logging
 import queue
 import threading
-import time
 from collections.abc import Collection
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
 from django.db import close_old_connections, connection
-from django.utils import timezone
 
 from reconciler.argo.fleet.fleet import Name
 from reconciler.argo.fleet.runs import Run
@@ -27,6 +25,7 @@ from reconciler.models import Coverage, Revision, Workflow, exclusive
 from reconciler.models.cluster import CLOCK, Lease
 from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
 from reconciler.targets.target import Target
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 from reconciler.utils.memory import return_freed_memory
 from reconciler.watch.cache import packed
@@ -61,7 +60,7 @@ def watch(target: Target, namespace: str, holder: str, stop: threading.Event) ->
             log.warning("Another process has taken over the mirror")
         except Exception:
             log.exception("The mirror stopped, and will start again")
-        stop.wait(2)
+        clock.wait(stop, 2)
     connection.close()
 
 
@@ -78,7 +77,7 @@ class Watcher:
         self._due: list[Name] = []
         self._unhurried: list[Name] = []  # due too, but they were well
         self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
-        self._incidents_checked_at = time.monotonic()
+        self._incidents_checked_at = clock.monotonic()
         self._reported: object = None
 
     def run(self, stop: threading.Event) -> None:
@@ -99,7 +98,7 @@ class Watcher:
 
     def _follow(self, kind: Kind) -> None:
         def put(update: Change | Listed | ClusterError | None = None) -> None:
-            self._updates.put((kind, update, datetime.now(UTC)))
+            self._updates.put((kind, update, clock.now()))
 
         while not self._done.is_set():
             try:
@@ -108,7 +107,7 @@ class Watcher:
             except Exception as error:
                 log.exception("Watching %s failed, and will start again", kind.plural)
                 put(ClusterError(f"Watching {kind.plural} failed ({error}); see the log."))
-                self._done.wait(5)
+                clock.wait(self._done, 5)
 
     def _gather(self) -> None:
         """Wait for a change, then take in those that follow closely, so that they are stored together."""
@@ -116,8 +115,8 @@ class Watcher:
         if not (self._view.can_be_judged and (self._backlog or self._due)):
             with suppress(queue.Empty):
                 is_resting = self._view.can_be_judged and self._unhurried
-                updates.append(self._updates.get(timeout=_GATHER_SECONDS / 2 if is_resting else 1))
-                time.sleep(_GATHER_SECONDS)
+                updates.append(self._updates.get(timeout=clock.real_seconds(_GATHER_SECONDS / 2 if is_resting else 1)))
+                clock.sleep(_GATHER_SECONDS)
         for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
             self._heard_at[kind] = at
             if update is not None:
@@ -126,7 +125,7 @@ class Watcher:
     def _store_departures(self) -> None:
         cluster_id, view = self._target.cluster_id, self._view
         if view.deleted:
-            mirror.record(cluster_id, [Diagnosis(case) for case in view.deleted], timezone.now(), view.departed_pods)
+            mirror.record(cluster_id, [Diagnosis(case) for case in view.deleted], clock.now(), view.departed_pods)
             mirror.mark_gone(cluster_id, [case.workflow.meta.uid for case in view.deleted])
             view.deleted.clear()
         if view.relisted_at:
@@ -156,10 +155,10 @@ class Watcher:
     def _next_due(self, now: datetime, among_the_well: int) -> list[Name]:
         """After a list, thousands fall due together. A few are taken at a time, or pages would wait for them."""
         looks = self._next_looks
-        if time.monotonic() - self._due_found_at >= 1:
+        if clock.monotonic() - self._due_found_at >= 1:
             troubled, well = looks.due(now)
             self._due, self._unhurried = self._due or troubled, self._unhurried or well
-            self._due_found_at = time.monotonic()
+            self._due_found_at = clock.monotonic()
         urgent, taken = self._due[: mirror.BATCH], self._unhurried[: min(among_the_well, mirror.BATCH)]
         del self._due[: len(urgent)], self._unhurried[: len(taken)]
         with self._view.opened(taken) as present:
@@ -167,7 +166,7 @@ class Watcher:
         return urgent + [name for name in taken if name not in calm]
 
     def _judge(self, names: Collection[Name], now: datetime) -> None:
-        target, view, read_at = self._target, self._view, timezone.now()
+        target, view, read_at = self._target, self._view, clock.now()
         for name in names:
             self._backlog.pop(name, None)
             self._next_looks.drop(name)
@@ -181,16 +180,16 @@ class Watcher:
 
     def _store_remains(self) -> None:
         target = self._target
-        if time.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in self._view.faults:
-            self._remains_judged_at = time.monotonic()
+        if clock.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in self._view.faults:
+            self._remains_judged_at = clock.monotonic()
             left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
-            mirror.record(target.cluster_id, left, timezone.now())
+            mirror.record(target.cluster_id, left, clock.now())
             orphans.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
 
     def _check_incidents(self) -> None:
         """A pass beside this watcher can open an incident from a reading that was already old."""
-        if time.monotonic() - self._incidents_checked_at > _REMAINS_SECONDS:
-            self._incidents_checked_at = time.monotonic()
+        if clock.monotonic() - self._incidents_checked_at > _REMAINS_SECONDS:
+            self._incidents_checked_at = clock.monotonic()
             stuck = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
             names = stuck.values_list("namespace", "name")
             self._backlog |= dict.fromkeys(name for name in names if not self._next_looks.is_troubled(name))
@@ -201,7 +200,7 @@ class Watcher:
         faults: dict[str, str] = {kind: str(fault) for kind, fault in view.faults.items()} | self._about_the_clock()
         is_current = view.can_be_judged and not self._is_catching_up
         is_news = (faults, is_current) != self._reported
-        if not is_news and time.monotonic() - self._reported_at < RENEW_SECONDS:
+        if not is_news and clock.monotonic() - self._reported_at < RENEW_SECONDS:
             return
         row = Coverage.objects.filter(pk=self._lease.coverage)
         with exclusive():
@@ -212,10 +211,10 @@ class Watcher:
                 row.update(problem="", fresh_at=heard_at, gaps=faults)
             if is_news:
                 Revision.advance()
-        self._reported, self._reported_at = (faults, is_current), time.monotonic()
+        self._reported, self._reported_at = (faults, is_current), clock.monotonic()
 
     def _about_the_clock(self) -> dict[str, str]:
-        ahead = timedelta(minutes=round((timezone.now() - self._target.cluster.now()) / _CLOCKS_AGREE))
+        ahead = timedelta(minutes=round((clock.now() - self._target.cluster.now()) / _CLOCKS_AGREE))
         how = f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta() else 'behind'}"
         text = f"Refloat's clock is {how} the cluster's. It judges by the cluster's, but the times shown can be off."
         return {CLOCK: text} if ahead else {}

@@ -9,7 +9,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from tests.actions.test_like_argo import pruned
 
 from reconciler.actions.offers import NotOfferedError, offer
 from reconciler.argo.objects import keys
@@ -18,6 +17,7 @@ from reconciler.plans.goals import SOURCE
 from reconciler.plans.patches import difference
 from reconciler.plans.writes import Method
 from reconciler.rules.diagnosis import Diagnosis
+from tests.actions.test_like_argo import pruned
 from tests.support import programs, recordings
 from tests.support.cases import Scene
 from tests.support.kinds import KINDS

@@ -13,8 +13,8 @@ MIDNIGHT = datetime(2026, 3, 20, tzinfo=UTC)
 
 
 @pytest.fixture
-def prod(db, monkeypatch):
-    monkeypatch.setattr("django.utils.timezone.now", lambda: MIDNIGHT + timedelta(hours=9))
+def prod(db, clock):
+    clock.stop_at(MIDNIGHT + timedelta(hours=9))
     return Cluster.objects.create(key="a", name="prod").pk
 
 

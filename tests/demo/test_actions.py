@@ -1,7 +1,6 @@
 """Actions on the demo, through the ordinary engine."""
 
-from datetime import UTC, datetime, timedelta
-from itertools import count
+from datetime import timedelta
 
 import pytest
 
@@ -32,10 +31,9 @@ RECORDED = [
 
 
 @pytest.fixture
-def target():
-    """Half a second passes at each look, so the tapes play quickly and the same way every time."""
-    start, looks = datetime.now(UTC), count()
-    return Target.register(DemoCluster(lambda: start + timedelta(seconds=next(looks) / 2)), Settings())
+def target(clock):
+    clock.run_at(10)
+    return Target.register(DemoCluster(), Settings())
 
 
 def run(target, workflow, action):
@@ -46,15 +44,14 @@ def run(target, workflow, action):
 
 @pytest.mark.parametrize(("tape", "action"), RECORDED)
 @pytest.mark.slow
-def test_a_recorded_action_and_its_follow_ups_end_verified(target, tape, action):
+def test_a_recorded_action_and_its_follow_ups_end_verified(target, clock, tape, action):
     workflow = tape.header.namespace, tape.header.workflow
 
     done = run(target, workflow, action)
 
     assert [each.name for each in done] == [action, *tape.actions_after((action,))]
     assert {each.outcome for each in done} == {Action.Outcome.VERIFIED}
-    for _ in range(200):  # to the end of the tape
-        target.cluster.now()
+    clock.advance(timedelta(seconds=100))  # to the end of the tape
     if fresh := read_case(target.cluster, workflow, target.settings):
         assert fresh.case.workflow.is_completed
         assert not diagnose(fresh.case, fresh.now).matches

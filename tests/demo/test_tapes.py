@@ -36,22 +36,10 @@ WARNED = "ml/model-training-r2d6m"
 TAPES = {f"{tape.header.namespace}/{tape.header.workflow}": tape for tape in shipped_tapes()}
 
 
-class Clock:
-    def __init__(self):
-        self.now = datetime(2031, 3, 4, 5, 6, 7, tzinfo=UTC)
-
-    def __call__(self):
-        return self.now
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
 @pytest.fixture
 def demo(clock):
-    return DemoCluster(clock)
+    clock.stop_at(datetime(2031, 3, 4, 5, 6, 7, tzinfo=UTC))
+    return DemoCluster()
 
 
 def diagnosis_of(demo, full_name):
@@ -60,7 +48,7 @@ def diagnosis_of(demo, full_name):
 
 def cases_over_a_loop(demo, clock):
     for _ in range(RUN_STARTS_EVERY.seconds):
-        clock.now += timedelta(seconds=1)
+        clock.advance(timedelta(seconds=1))
         inventory = read_all(demo, [""], Settings()).inventory
         yield from map(inventory.case, inventory.workflows)
 
@@ -87,7 +75,7 @@ def test_a_template_edited_under_a_running_pod_is_only_a_warning(demo):
 def test_healthy_runs_never_give_a_finding(demo, clock):
     for case in cases_over_a_loop(demo, clock):
         if case.workflow.full_name not in (*STUCK, WARNED):
-            diagnosis = diagnose(case, clock.now)
+            diagnosis = diagnose(case, clock.now())
             assert not case.workflow.problem
             assert not diagnosis.matches + diagnosis.warnings, case.workflow.full_name
 
@@ -106,9 +94,9 @@ def test_a_renamed_run_keeps_its_nodes_and_pods_together(demo, clock):
 
 def test_no_time_lies_in_the_future(demo, clock):
     for _ in range(RUN_STARTS_EVERY.seconds // 3):
-        clock.now += timedelta(seconds=3)
+        clock.advance(timedelta(seconds=3))
         text = b"".join(raw for kind in Kind for raw in demo.list(kind, "").items).decode()
-        assert datetime.fromisoformat(max(TIME.findall(text))) <= clock.now
+        assert datetime.fromisoformat(max(TIME.findall(text))) <= clock.now()
 
 
 @pytest.mark.parametrize("loops", [2, 10_000])
@@ -117,11 +105,11 @@ def test_old_runs_make_way_for_new_ones(demo, clock, loops):
         workflows = map(Workflow.parse, demo.list(Kind.WORKFLOW, "").items)
         return {each.name: each.meta.uid for each in workflows if each.full_name not in TAPES}
 
-    clock.now += RUN_STARTS_EVERY * 2
+    clock.advance(RUN_STARTS_EVERY * 2)
     demo.list(Kind.WORKFLOW, "")
-    clock.now += RUN_STARTS_EVERY
+    clock.advance(RUN_STARTS_EVERY)
     before, pods_before = runs(), demo.names(Kind.POD, "")
-    clock.now += RUN_STARTS_EVERY * loops
+    clock.advance(RUN_STARTS_EVERY * loops)
     after = runs()
 
     assert 0 < len(after) <= len(before)
@@ -133,7 +121,9 @@ def test_old_runs_make_way_for_new_ones(demo, clock, loops):
 def test_a_watch_leads_from_one_list_to_the_next(demo, clock):
     first = demo.list(Kind.WORKFLOW, "payments")
     known = {Workflow.parse(raw).name: raw for raw in first.items}
-    clock.now += RUN_STARTS_EVERY
+    clock.advance(RUN_STARTS_EVERY)
+    demo.list(Kind.WORKFLOW, "")
+    clock.run_at(5)
     for event in demo.watch(Kind.WORKFLOW, "payments", first.version, seconds=1):
         if event.type == "DELETED":
             del known[Workflow.parse(event.raw).name]
@@ -147,7 +137,7 @@ def test_a_watch_leads_from_one_list_to_the_next(demo, clock):
 def test_a_watch_from_long_ago_is_told_to_list_again(demo, clock):
     version = demo.list(Kind.WORKFLOW, "").version
     for _ in range(5):
-        clock.now += RUN_STARTS_EVERY
+        clock.advance(RUN_STARTS_EVERY)
         demo.list(Kind.WORKFLOW, "")
 
     with pytest.raises(ExpiredError):

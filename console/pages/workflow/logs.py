@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -34,6 +33,7 @@ from reconciler.conf.parsers import MOST_LOG_LINES
 from reconciler.mirror.log_tails import kept_lines
 from reconciler.models import Incident, Workflow
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
 MOST_STEPS = 100
@@ -183,11 +183,11 @@ def _source(row: Workflow, pod: Pod, container: str) -> ContainerLog:
 
 def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[bytes]) -> Iterator[bytes]:
     """Nothing more is sent once the reader has signed out or lost the right."""
-    checked_at = time.monotonic()
+    checked_at = clock.monotonic()
     with closing(messages):
         for message in messages:
-            if time.monotonic() - checked_at > _RECHECK_SECONDS:
-                checked_at, actor = time.monotonic(), actor_afresh(request)
+            if clock.monotonic() - checked_at > _RECHECK_SECONDS:
+                checked_at, actor = clock.monotonic(), actor_afresh(request)
                 connection.close()
                 if not (actor and actor.at(row.cluster_id).reads_logs(row.namespace)):
                     return
@@ -200,13 +200,13 @@ def _why_unreadable(row: Workflow) -> str:
 
 
 def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Generator[bytes]:
-    sent, deadline = 0, time.monotonic() + _RESPONSE_SECONDS
+    sent, deadline = 0, clock.monotonic() + _RESPONSE_SECONDS
     try:
         with closing(source.follow(after, MOST_LOG_LINES)) as batches:
             for lines, cursor in batches:
                 kept = None if lines else kept
                 yield (message := _message(state="open", lines=lines, cursor=str(cursor)))
-                if (sent := sent + len(message)) > _RESPONSE_BYTES or time.monotonic() > deadline:
+                if (sent := sent + len(message)) > _RESPONSE_BYTES or clock.monotonic() > deadline:
                     return
         if source.is_complete:
             yield _message(state="ended")

@@ -2,9 +2,8 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -17,6 +16,7 @@ from urllib3 import BaseHTTPResponse
 from reconciler.argo.objects.types import mapping, text
 from reconciler.cluster import errors
 from reconciler.cluster.client.kubeconfig import Credentials, load_credentials
+from reconciler.utils import clock
 from reconciler.utils.phrases import shortened
 
 CONNECT_SECONDS = 5
@@ -41,7 +41,7 @@ class Transport:
         return self._credentials
 
     def now(self) -> datetime:
-        return datetime.now(UTC) + self._skew
+        return clock.now() + self._skew
 
     def request(
         self,
@@ -78,7 +78,7 @@ class Transport:
                 renewed = True
                 self._renew(credentials)
             elif attempt < _TRIES and (response.status == 429 or (response.status >= 500 and method == "GET")):
-                time.sleep(_pause(response, attempt))
+                clock.sleep(_pause(response, attempt))
             else:
                 break
         raise self.failure(response.status, status, what)
@@ -155,7 +155,7 @@ class Transport:
 
     def _set_clock(self, date: str) -> None:
         try:
-            skew = parsedate_to_datetime(date) - datetime.now(UTC)
+            skew = parsedate_to_datetime(date) - clock.now()
         except (TypeError, ValueError):
             return
         # The header has whole seconds, so a smaller difference is only rounding.
