@@ -1,24 +1,21 @@
-"""Django's settings. Users set REFLOAT_* variables instead; see `reconciler.config`."""
+"""Django's settings. Users set REFLOAT_* variables instead; see `reconciler.conf.settings`."""
 
-import hashlib
 import secrets
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from console.server import limits
 from reconciler.conf import log_format
 from reconciler.conf.settings import load_settings
-from reconciler.db.setup import DATABASE_FILE, SECRET_KEY_FILE
+from reconciler.db.setup import database_settings
 
 REFLOAT = _refloat = load_settings()
 _public = urlsplit(_refloat.public_url)
 _package = Path(__file__).parent
 # A wheel carries templates and static files inside the package; a checkout has them at its top.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
-_key_file = _refloat.home / SECRET_KEY_FILE
 
-SECRET_KEY = _key_file.read_text().strip() if _key_file.is_file() else secrets.token_urlsafe(48)
+SECRET_KEY = secrets.token_urlsafe(48)  # until `open_database` reads the stored one
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_refloat.allowed_hosts, *filter(None, [_public.hostname])]
 
@@ -30,6 +27,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "ninja",
     "reconciler",
+    "console",
     "console.access",
 ]
 MIDDLEWARE = [
@@ -62,37 +60,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = limits.LARGEST_DUMP
 STATIC_URL = "static/"
 STATICFILES_DIRS = [_assets / "static"]
 
-DATABASES: dict[str, dict[str, Any]] = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": _refloat.home / DATABASE_FILE,
-        "CONN_MAX_AGE": 600,  # a new connection reads the planner's statistics again
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            # Large pages waste less beside each run's body. What is erased is overwritten.
-            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
-        },
-    }
-}
-# Every query is small and has an index. By its defaults PostgreSQL would scan, compile or start workers for some.
-_PLANNER = "-c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0"
-if _address := _refloat.database_url:
-    DATABASES["default"] = {
-        "ENGINE": "django.db.backends.postgresql",
-        "NAME": _address.database,
-        "HOST": _address.host,
-        "PORT": _address.port,
-        "USER": _address.user,
-        "PASSWORD": _address.password,
-        "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {
-            "connect_timeout": 10,
-            "options": _PLANNER,
-            **dict(_address.options),
-            "pool": {"min_size": 1, "max_size": 60, "timeout": 10, "reconnect_timeout": 10},
-        },
-    }
+DATABASES = {"default": database_settings(_refloat)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"
@@ -100,8 +68,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-# Browsers share cookies between ports, so two consoles on one machine would sign each other out.
-SESSION_COOKIE_NAME = f"refloat-{hashlib.sha256(str(_refloat.database_url or _refloat.home).encode()).hexdigest()[:8]}"
+SESSION_COOKIE_NAME = _refloat.session_cookie_name
 CSRF_FAILURE_VIEW = "console.pages.errors.csrf_failure"
 
 FORCE_SCRIPT_NAME = _refloat.sub_path or None

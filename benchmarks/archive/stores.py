@@ -19,10 +19,7 @@ from tests.support.commands import EXECUTABLE
 from tests.support.databases import Postgres
 
 _RUNS, _SETS, _LABELS = "reconciler_workflow", "reconciler_labelset", "reconciler_label"
-_REFRESH = (
-    "from reconciler.config import load_settings; from reconciler.database import open_database; "
-    "open_database(load_settings()); from reconciler.archive import upkeep; upkeep.refresh_statistics()"
-)
+_REFRESH = "from reconciler.archive import upkeep; upkeep.refresh_statistics()"
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,11 @@ class Store:
                 raise BenchmarkError(f"{self.name} did not grow to {total:,} runs.")
         self.settle()
         # As after any large import.
-        subprocess.run([sys.executable, "-c", _REFRESH], env=self._env(), check=True)
+        subprocess.run(
+            [sys.executable, "-m", "django", "shell", "--settings=console.settings", "-v0", "-c", _REFRESH],
+            env=self._env(),
+            check=True,
+        )
 
     def _import(self, source: ArgoDatabase, added: int) -> tuple[float, int]:
         command, began, peak = [EXECUTABLE, "archive", "import", "-o", "json"], time.monotonic(), 0

@@ -1,5 +1,6 @@
 """Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -171,6 +172,11 @@ class Settings:
     @property
     def has_single_sign_on(self) -> bool:
         return bool(self.oidc_issuer or self.proxy_user_header)
+
+    @property
+    def session_cookie_name(self) -> str:
+        """Browsers share cookies between ports, so two consoles on one host would sign each other out."""
+        return f"refloat-{hashlib.sha256(str(self.database_url or self.home).encode()).hexdigest()[:8]}"
 
 
 # The first does nothing without the second, or would be unsafe.

@@ -3,11 +3,18 @@
 import atexit
 import os
 import secrets
+import sqlite3
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings as django_settings
+from django.core.files import locks
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
+from django.db.migrations.executor import MigrationExecutor
 
 from reconciler.conf.database_urls import DatabaseAddress
 from reconciler.conf.extras import require
@@ -17,23 +24,54 @@ from reconciler.errors import RefloatError
 SECRET_KEY_FILE = "secret-key"
 DATABASE_FILE = "refloat.sqlite3"
 _OLD_SQLITE = "Refloat needs SQLite 3.35 or later, with FTS5; use a newer Python, or PostgreSQL."
+# Every query is small and has an index. By its defaults PostgreSQL would scan, compile or start workers for some.
+_PLANNER = "-c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0"
 _MIGRATION_LOCK = 0x7265666D
 
 
+def database_settings(settings: Settings) -> dict[str, Any]:
+    """Return the entry for Django's DATABASES."""
+    if not (address := settings.database_url):
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": settings.home / DATABASE_FILE,
+            "CONN_MAX_AGE": 600,  # a new connection reads the planner's statistics again
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                # Large pages waste less beside each run's body. What is erased is overwritten.
+                "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
+            },
+        }
+    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")
+    require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": address.database,
+        "HOST": address.host,
+        "PORT": address.port,
+        "USER": address.user,
+        "PASSWORD": address.password,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {
+            "connect_timeout": 10,
+            "options": _PLANNER,
+            **dict(address.options),
+            "pool": {"min_size": 1, "max_size": 60, "timeout": 10, "reconnect_timeout": 10},
+        },
+    }
+
+
+def switch_database(settings: Settings) -> None:
+    """Leave the configured database for another before either is opened, so that the demo touches no real data."""
+    connections.settings.update(connections.configure_settings({DEFAULT_DB_ALIAS: database_settings(settings)}))
+    connections[DEFAULT_DB_ALIAS] = connections.create_connection(DEFAULT_DB_ALIAS)
+
+
 def open_database(settings: Settings) -> None:
-    """Make the folder, set Django up and migrate. Several processes may do so at once."""
-    os.environ["REFLOAT_HOME"] = str(home := settings.home)
-    if not settings.database_url:  # the demo leaves it out, so as never to touch real data
-        os.environ.pop("REFLOAT_DATABASE_URL", None)
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+    """Make the data folder, and migrate. Several processes may do so at once."""
+    home = settings.home
     os.umask(0o077)
-
-    import sqlite3
-
-    import django
-    from django.core.files import locks
-    from django.db import DatabaseError
-
     if not settings.database_url and sqlite3.sqlite_version_info < (3, 35):
         raise RefloatError(_OLD_SQLITE)
     try:
@@ -43,8 +81,8 @@ def open_database(settings: Settings) -> None:
             key = home / SECRET_KEY_FILE
             if not key.exists() or not key.read_text().strip():
                 key.write_text(secrets.token_urlsafe(48))
+            django_settings.SECRET_KEY = key.read_text().strip()
             with _alone_on(settings.database_url) if settings.database_url else nullcontext():
-                django.setup()
                 atexit.register(_close)
                 _migrate()
                 if settings.database_url:
@@ -71,7 +109,6 @@ def open_known_database(settings: Settings) -> None:
 @contextmanager
 def _alone_on(address: DatabaseAddress) -> Iterator[None]:
     """Keep other machines from migrating. It also says why a connection fails, where a pool would only time out."""
-    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")
     psycopg = require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
     try:
         with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:
@@ -83,17 +120,12 @@ def _alone_on(address: DatabaseAddress) -> Iterator[None]:
 
 def _share_the_key() -> None:
     """Replicas have only the database in common, and a session must hold on each."""
-    from django.apps import apps
-    from django.conf import settings
-
     shared = apps.get_model("access.SecretKey").objects
-    settings.SECRET_KEY = shared.get_or_create(pk=1, defaults={"value": secrets.token_urlsafe(48)})[0].value
+    django_settings.SECRET_KEY = shared.get_or_create(pk=1, defaults={"value": secrets.token_urlsafe(48)})[0].value
 
 
 def _close() -> None:
     """SQLite's last connection moves its log into the file, so that a copy of that file alone is whole."""
-    from django.db import connection
-
     connection.close()
 
 
@@ -102,9 +134,8 @@ def storage_faults_explained(settings: Settings) -> Iterator[None]:
     """A database that opened can still turn out to be read-only, full, locked or damaged."""
     try:
         yield
-    except Exception as error:
-        db = sys.modules.get("django.db")  # only commands that store something have loaded it
-        if db and type(error) in (db.OperationalError, db.DatabaseError):
+    except DatabaseError as error:
+        if type(error) in (OperationalError, DatabaseError):
             raise _database_fault(settings, error) from None
         raise
 
@@ -137,9 +168,6 @@ def _make_private(home: Path) -> None:
 
 
 def _migrate() -> None:
-    from django.db import connection
-    from django.db.migrations.executor import MigrationExecutor
-
     executor = MigrationExecutor(connection)
     known = executor.loader.disk_migrations
     if any(key[0] == "reconciler" and key not in known for key in executor.loader.applied_migrations):

@@ -12,8 +12,8 @@ from reconciler.errors import RefloatError
 def run(transactional_db, monkeypatch, capfd):
     """In this process, whose database is open already."""
     for name in ("user", "role", "token"):
-        monkeypatch.setattr(f"console.commands.{name}.open_database", lambda _: None)
-    monkeypatch.setattr("console.commands.audit.open_known_database", lambda _: None)
+        monkeypatch.setattr(f"console.management.commands.{name}.open_database", lambda _: None)
+    monkeypatch.setattr("console.management.commands.audit.open_known_database", lambda _: None)
 
     def command(line, typed=b""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(typed)))

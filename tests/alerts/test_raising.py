@@ -9,7 +9,6 @@ from datetime import timedelta
 from django.db import connection
 from django.db.models import F
 
-from console.cli import command_parser
 from reconciler.actors import Actor, Door
 from reconciler.alerts.running import alert_once
 from reconciler.archive import erasure
@@ -21,6 +20,7 @@ from reconciler.automation import brakes
 from reconciler.incidents import remarks
 from reconciler.models import Action, Alert, Breaker, Incident, Mention, Remark, Workflow
 from reconciler.rules.rule import catalogue
+from tests.support.commands import parser_of
 from tests.support.held import hold
 
 ANA = Actor("ana", Door.COMMAND)
@@ -41,7 +41,7 @@ def test_one_alert_when_it_opens_and_one_when_it_ends(cron, kube, hooks):
         Incident.objects.get().finding["summary"],
     )
     assert opened["link"] == f"https://refloat.example.com/workflows/{kube.namespace}/held-0/{opened['uid']}/"
-    options = command_parser("repair").parse_args(shlex.split(opened["command"])[2:])
+    options = parser_of("repair").parse_args(shlex.split(opened["command"])[2:])
     assert (options.context, options.grace, options.remedy) == ("prod; $(x)", timedelta(), Action.objects.get().name)
 
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 from reconciler.actions.verification import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches, dispatch
+from reconciler.cli import bulk
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.commands import bulk
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, Workflow
 from tests.support import until

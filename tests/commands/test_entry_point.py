@@ -5,8 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.core.management import get_commands
 
-from console.cli import COMMANDS
 from reconciler.utils.durations import parse_duration
 from tests.support import recordings
 from tests.support.commands import EXECUTABLE
@@ -24,13 +24,26 @@ def test_it_imports_neither_django_nor_the_client_and_stores_nothing(refloat, ar
     assert not refloat.home.exists()
 
 
-def test_it_lists_its_own_commands_and_not_djangos(here):
+def test_it_lists_its_own_commands_by_job_and_not_djangos(here):
     done = here("--help")
-    assert (done.returncode, re.findall(r"^  (\S.*?)  ", done.stdout, re.MULTILINE)) == (0, list(COMMANDS))
+    ours = {
+        name.replace("_", "-")
+        for name, app in get_commands().items()
+        if str(app) in ("console", "reconciler") or not isinstance(app, str)
+    }
+    listed = re.findall(r"^  (\S+)  ", done.stdout, re.MULTILINE)
+    assert (done.returncode, sorted(listed)) == (0, sorted(ours))
+    assert re.search(r"^(\S.*):\n  (\S+)", done.stdout, re.MULTILINE).groups() == ("On call", "diagnose")
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["archive", "purge", "--help"], ["diagnose", DUMP, "--at", "2030-01-01"]]
+    "arguments",
+    [
+        ["stop", "--nonsense"],
+        ["archive", "purge", "--help"],
+        ["sign-in-link", "-h"],
+        ["diagnose", DUMP, "--at", "2030-01-01"],
+    ],
 )
 def test_it_answers_the_same_through_manage_py(refloat, arguments):
     ours, managed = refloat(*arguments), subprocess.run([sys.executable, MANAGE, *arguments], capture_output=True)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from console.cli import command_parser
 from reconciler.conf.settings import load_settings
 from tests.manual.tables import PAGES, PROJECT
 from tests.support import recordings
-from tests.support.commands import EXECUTABLE, Running
+from tests.support.commands import EXECUTABLE, Running, parser_of
 from tests.support.held import hold
 from tests.support.programs import free_port
 
@@ -30,8 +29,7 @@ def blocks(page):
 
 def parsed(command):
     words = shlex.split(_OURS.search(command)[1])
-    size = 2 if words[0] in ("alert", "archive", "breaker", "incident", "role", "token", "user") else 1
-    return command_parser(" ".join(words[:size])).parse_intermixed_args(words[size:])
+    return parser_of(words[0]).parse_args(words[1:])
 
 
 @pytest.fixture
@@ -79,7 +77,7 @@ def check_the_settings(exported, monkeypatch):
 
 def run(command, options, shell, refloat):
     command = command.replace("/var/lib/node_exporter/", "")
-    if options.command == "serve":
+    if "demo" in options:
         command = f"exec {command.replace('9464', str(free_port()))} --port 0"
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         refloat.started.append(Running(subprocess.Popen(["bash", "-c", command], **shell, **streams)))

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from console.cli import COMMANDS
 from tests.manual.tables import PAGES, PROJECT, TABLES, current
+from tests.support.commands import every_command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -15,7 +15,7 @@ def test_every_table_is_in_it():
     assert {name for page in PAGES for name in re.findall(r"<!-- (\w+) -->\n\|", page.read_text())} == set(TABLES)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", list(every_command()))
 def test_each_command_is_in_it(command):
     assert f"`{command}" in (PROJECT / "docs" / "commands.md").read_text()
 

@@ -16,6 +16,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from django.core.management import ManagementUtility
+
+from console import cli
 
 EXECUTABLE = Path(sys.executable).with_name("refloat")
 
@@ -165,3 +168,14 @@ def refloat(tmp_path, request):
     for running in runner.started:
         running.stop()
         assert "Traceback" not in running.output, running.output
+
+
+def parser_of(name):
+    return ManagementUtility().fetch_command(name).create_parser("refloat", name)
+
+
+def every_command():
+    """Each command as it is typed, with its verb if it has verbs."""
+    for name in cli.summaries():
+        parser = parser_of(name)
+        yield from [f"{name} {verb}" for verb in parser._verbs.choices] if parser._subparsers else [name]

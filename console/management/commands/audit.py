@@ -1,0 +1,46 @@
+"""Print the audit log, the newest first: actions, refused attempts, and changes within Refloat."""
+
+from argparse import ArgumentParser, Namespace
+
+from console.pages.audit import AuditSearch
+from reconciler.audit import audit_log
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.terminal import say, write_bytes
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+
+_FILTERS = {
+    "person": "whose",
+    "workflow": "NAME, NS/NAME or a UID",
+    "action": "such as stop or sign-in",
+    "outcome": "verified, unverified, failed, skipped, done or refused",
+    "since": "a UTC time, or how long ago, like 24h",
+    "until": "likewise",
+}
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        for name, text in _FILTERS.items():
+            parser.add_argument(f"--{name}", default="", help=text)
+        parser.add_argument(
+            "-o", "--output", choices=["text", "jsonl", "csv"], default="text", help="the output format"
+        )
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        open_known_database(settings)
+        filters = AuditSearch({name: getattr(options, name) for name in _FILTERS}).filters()
+        entries = audit_log.every(shared.local_actor(), filters)
+        if options.output != "text":
+            for line in audit_log.EXPORTS[options.output][0](entries):
+                write_bytes(line)
+            return 0
+        for each in entries:
+            run = f" {each.namespace}/{each.workflow}" if each.workflow else ""
+            who = f"{each.actor or each.address} ({each.door})"
+            result = f"{each.outcome or 'under way'}. {each.detail}".strip()
+            say(f"{each.time:%Y-%m-%d %H:%M:%S} {who} {each.action}{run}: {result}")
+        return 0

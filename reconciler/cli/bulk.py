@@ -1,0 +1,139 @@
+"""An action on every workflow that --selector and --kind match: one preview, one question, an outcome for each."""
+
+from argparse import Namespace
+from threading import Event
+
+from django.db import connection
+
+from reconciler.actions.verification import settle_abandoned
+from reconciler.actors import Actor, Door
+from reconciler.bulk import batches, dispatch
+from reconciler.bulk.batches import cancel
+from reconciler.bulk.previews import Survey, check_size, entries_for
+from reconciler.bulk.summary import Group, Summary, summarise
+from reconciler.cli.sources import connect
+from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
+from reconciler.cluster.interface import Cluster
+from reconciler.cluster.reading import read_all
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
+from reconciler.errors import RefloatError
+from reconciler.models import Action, Batch, BatchItem
+from reconciler.models.batch import OUTCOMES
+from reconciler.rules.diagnosis import diagnose
+from reconciler.targets.target import Target
+from reconciler.utils.phrases import count, listed
+from reconciler.utils.selectors import parse_selector
+
+ANY_KIND = "any"
+
+
+def act_on_many(options: Namespace, settings: Settings, action: str, argument: str) -> int:
+    # An unset shell variable must not come to mean every workflow.
+    if options.selector is not None and not parse_selector(options.selector):
+        raise RefloatError("The selector is empty; write one such as team=ml.")
+    cluster = connect(options, settings)
+    actor = Actor(cluster.user(), Door.COMMAND)
+    survey = _survey(cluster, actor, options, settings, action, argument)
+    summary = summarise(survey.entries)
+    _print(summary, survey, cluster.identity.name)
+    refusals = [each.why_not for each in survey.entries if each.is_refused]
+    if options.dry_run:
+        say("Dry run: nothing was changed.")
+        return 0
+    if not summary.size:
+        if refusals:
+            raise RefloatError(refusals[0])
+        say("There is nothing to do.")
+        return 0
+    if not options.yes and not _agrees(summary):
+        say("Nothing was changed.")
+        return 1
+
+    open_database(settings)
+    target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
+    batches.end_abandoned()
+    settle_abandoned(target, leaves_events=True)
+    batch = batches.freeze(target, actor, survey)
+    batches.confirm(target, batch, actor, summary.size, options.reason)
+    interrupt_on_sigterm()
+    was_interrupted = _follow(batch, actor, dispatch.start(target, batch, actor))
+    worked = _report(batch)
+    return 130 if was_interrupted else int(bool(refusals) or not worked)
+
+
+def _survey(
+    cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, action: str, argument: str
+) -> Survey:
+    terms = parse_selector(options.selector or "")
+    with progress() as show:
+        reading = read_all(cluster, [options.namespace or ""], settings, show)
+    for gap in reading.gaps.values():
+        warn(gap)
+    inventory, now = reading.inventory, cluster.now()
+    names = [name for name, each in inventory.workflows.items() if all(t.matches(each.meta.labels) for t in terms)]
+    diagnoses = [diagnose(inventory.case(name), now, options.grace) for name in sorted(names)]
+    if options.kind:
+        diagnoses = [each for each in diagnoses if each.stuck and options.kind in (ANY_KIND, each.stuck[0].kind)]
+    check_size(len(diagnoses))
+    parts = (
+        f"namespace {options.namespace}" if options.namespace else "all namespaces",
+        options.selector and f"selector {options.selector}",
+        options.kind and f"stuck kind {options.kind}",
+    )
+    entries = entries_for(cluster, actor, diagnoses, action, argument)
+    return Survey(action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
+
+
+def _print(summary: Summary, survey: Survey, cluster: str) -> None:
+    say(f"{survey.action}: {count(summary.size, 'workflow')} in cluster {cluster} ({survey.selection})", "bold")
+
+    def counted(groups: list[Group]) -> list[str]:
+        return [f"{len(group.workflows):,} × {group.text}" for group in groups]
+
+    costs = [f"{len(each.workflows):,} × {each.text} ({listed(each.workflows)})" for each in summary.costs]
+    sections = (
+        ("Workflows", [f"{name}: {group.text}" for group in summary.plans for name in group.workflows], ""),
+        ("Left out", [f"{name}: {group.text}" for group in summary.left_out for name in group.workflows], "dim"),
+        ("Caution", counted(summary.cautions), "yellow"),
+        ("What happens", counted(summary.effects), ""),
+        ("What it costs", [*costs, *summary.losses] or (["Nothing is lost."] if summary.size else []), ""),
+    )
+    say_sections(sections)
+
+
+def _agrees(summary: Summary) -> bool:
+    if not summary.costs:
+        return ask(f"Go ahead with {count(summary.size, 'workflow')}? [y/N] ").lower() in ("y", "yes")
+    return ask(f"Type the number of workflows, {summary.size}, to go ahead: ").replace(",", "") == str(summary.size)
+
+
+def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:
+    """Wait for the batch to end. True if Ctrl-C cancelled it."""
+    try:
+        say(f"Started {batch}. Ctrl-C cancels what has not begun.")
+        with progress() as show:
+            while not ended.wait(0.5):
+                show(_tally(batch))
+    except KeyboardInterrupt:
+        connection.close()  # it may have been cut short in the middle of a query
+        cancel(batch, actor)
+        say("Cancelled. Waiting for the actions that have begun; Ctrl-C again leaves them unchecked.")
+        ended.wait()
+        return True
+    return False
+
+
+def _report(batch: "Batch") -> bool:
+    """True if everything worked, follow-ups included."""
+    items = BatchItem.objects.filter(batch=batch).exclude(state=BatchItem.State.LEFT_OUT).for_display()
+    worked = Action.Outcome.VERIFIED
+    for item in items.order_by("pk"):
+        say(f"{item.workflow}: {item.outcome_label}. {item.detail}", "green" if item.outcome == worked else "red")
+    say(_tally(batch), "bold")
+    follow_ups = Action.objects.filter(follows__batch_item__batch=batch)
+    return batch.counts()[worked] == batch.size and not follow_ups.exclude(outcome=worked).exists()
+
+
+def _tally(batch: "Batch") -> str:
+    return ", ".join(f"{number:,} {OUTCOMES[name].lower()}" for name, number in batch.counts().items() if number)

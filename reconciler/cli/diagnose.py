@@ -1,0 +1,102 @@
+"""Say which workflows are stuck and why, from the cluster or from files. It writes nothing.
+
+Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import UTC, datetime
+
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.cli import options as shared
+from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
+from reconciler.cli.sources import one_source
+from reconciler.cli.terminal import print_json, progress, say, warn
+from reconciler.conf.settings import Settings
+from reconciler.errors import RefloatError
+from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.rules.finding import Finding
+from reconciler.utils import clock
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="a dump, a folder of dumps, or - for standard input")
+    parser.add_argument(
+        "--complete", action="store_true", help="what the files leave out of a namespace does not exist"
+    )
+    parser.add_argument("--at", type=_time, metavar="TIME", help="judge as at this time, like 2026-12-25T03:00:00Z")
+    shared.add_cluster(parser, several_namespaces=True)
+    shared.add_output(parser)
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    problems: list[str] = []
+    if options.files:
+        report, diagnoses, problems = _from_files(options, settings)
+    else:
+        report, diagnoses = _from_cluster(options, settings)
+    report.examined = sum(not each.case.workflow.is_gone for each in diagnoses)
+    report.flags = repair_flags(options.context, options.grace is not None)
+    report.add(diagnoses)
+    if options.output == "json":
+        print_json(report.as_json())
+    else:
+        report.print_findings()
+        report.print_warnings()
+        report.print_unknowns()
+        if report.findings or not problems:
+            say(report.summary())
+    for note in problems if options.output == "json" else report.notes:
+        warn(note)
+    return 2 if problems or (options.files and report.faults) else int(bool(report.findings))
+
+
+def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[str]]:
+    from reconciler.dumps import read_paths
+    from reconciler.dumps.cases import take_stock, time_of
+
+    dumps = read_paths(options.files)
+    inventory, problems = take_stock(dumps, settings, options.complete)
+    now = options.at or time_of(dumps) or clock.now()
+    diagnoses = [
+        each
+        for each in diagnose_all(inventory, now, options.grace)
+        if not options.namespace or each.case.workflow.namespace in options.namespace
+    ]
+    if not diagnoses and not problems:
+        raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
+    cases = [each.case for each in diagnoses]
+    way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
+    notes = [*problems, *notes_on_nodes((case.workflow for case in cases), lambda _: way_out)]
+    if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):
+        notes.append(
+            "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
+            "`kubectl get pods,workflowtaskresults,events -o yaml`, or pass --complete if there are none."
+        )
+    return Report(now, notes=notes), diagnoses, problems
+
+
+def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis]]:
+    from reconciler.cluster.reading import Reading, read_all
+    from reconciler.cluster.second_look import with_second_look
+
+    def judge(reading: Reading) -> list[Diagnosis]:
+        return diagnose_all(reading.inventory, options.at or cluster.now(), options.grace)
+
+    def is_a_guess(_: Workflow, finding: Finding) -> bool:
+        """Someone waits for this answer, so only a guess is worth the time, and only about the present."""
+        return bool(finding.doubts) and options.at is None and options.grace is None
+
+    with progress() as show:
+        cluster = (source := one_source(options, settings)).cluster
+        reading = read_all(cluster, source.namespaces, settings, show)
+        reading, diagnoses = with_second_look(cluster, reading, judge, is_a_guess, show)
+    return Report(options.at or cluster.now(), notes=notes_on(reading.inventory, reading.gaps, cluster)), diagnoses
+
+
+def _time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a time; write it like 2026-12-25T03:00:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,94 @@
+"""Flags and arguments that several commands share."""
+
+import getpass
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from reconciler.actors import Actor, Door
+from reconciler.errors import RefloatError
+from reconciler.utils.durations import parse_duration
+from reconciler.utils.names import is_namespace, is_object_name
+
+if TYPE_CHECKING:
+    from reconciler.cluster.interface import Cluster
+
+
+def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
+    parser.add_argument(
+        "--context", help="the kubeconfig context (default: the current one), or a name in REFLOAT_CLUSTERS"
+    )
+    if several_namespaces:
+        add_namespaces(parser)
+        text = "as in kubectl; it is the default"
+        parser.add_argument("-A", "--all-namespaces", dest="namespace", action="store_const", const=[], help=text)
+    else:
+        text = "the namespace of a NAME given without one (default: the context's)"
+        parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NS", help=text)
+    parser.add_argument("--grace", type=duration, metavar="D", help="override every rule's grace period: 0s, 5m, ...")
+
+
+def add_namespaces(parser: ArgumentParser) -> None:
+    text = "only this namespace; may be repeated (default: all)"
+    parser.add_argument("-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text)
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text", help="the output format")
+
+
+def add_repairs(parser: ArgumentParser) -> None:
+    parser.add_argument("--apply", action="store_true", help="repair unattended what the policy permits")
+    text = "repair at most this many workflows a pass (default: the policy's, which is 25)"
+    parser.add_argument("--max-repairs", type=_count, metavar="N", help=text)
+
+
+def duration(text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
+    namespace, _, name = text.rpartition("/")
+    if namespace and options.namespace and namespace != options.namespace:
+        raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
+    namespace = namespace or options.namespace or cluster.identity.default_namespace
+    if not is_namespace(namespace) or not is_object_name(name):
+        raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
+    return namespace, name
+
+
+def local_actor() -> Actor:
+    """Who runs a command that does not involve the cluster."""
+    try:
+        return Actor(getpass.getuser(), Door.COMMAND)
+    except (KeyError, OSError):  # a container's user may have no name
+        return Actor(f"user {os.getuid()}", Door.COMMAND)
+
+
+def namespace_name(text: str) -> str:
+    if not is_namespace(text):
+        raise ArgumentTypeError(f"{text!r} is not a namespace's name")
+    return text
+
+
+def not_empty(text: str) -> str:
+    """An unset shell variable must not come to mean "all"."""
+    if not text.strip() or not text.isprintable():
+        raise ArgumentTypeError(f"{text!r} is not a name")
+    return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

@@ -1,0 +1,173 @@
+"""The report that `diagnose` and `reconcile` print."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.types import Json
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.cli.terminal import is_terminal, print_table, say
+from reconciler.plans.plan import Safety
+from reconciler.plans.writes import timestamp
+from reconciler.policy.verdicts import QUIET
+from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.utils.durations import format_duration
+from reconciler.utils.phrases import count, listed
+
+if TYPE_CHECKING:
+    from reconciler.cluster.interface import Cluster
+
+_EXPLAINED_ON_A_TERMINAL = 5
+_MOST_UNKNOWNS = 10
+
+Entry = tuple[Workflow, FindingRecord]
+
+
+@dataclass
+class Report:
+    now: datetime
+    examined: int = 0
+    findings: list[Entry] = field(default_factory=list)
+    warnings: list[Entry] = field(default_factory=list)
+    unknowns: list[tuple[Workflow, tuple[str, ...]]] = field(default_factory=list)  # neither stuck nor shown healthy
+    notes: list[str] = field(default_factory=list)  # what could not be seen or read
+    faults: int = 0
+    flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
+    unverified: int = 0  # repairs; once written, a run may match no rule although it has not moved
+    quiet: list[Entry] = field(default_factory=list)  # muted or ignored
+    verdicts: Mapping[str, tuple[str, str]] | None = None  # the policy's standing and sentence, by UID
+
+    def add(self, diagnoses: Iterable[Diagnosis]) -> None:
+        for diagnosis in diagnoses:
+            workflow = diagnosis.case.workflow
+            if diagnosis.faults:
+                self.faults += 1
+                self.notes += [f"{workflow.full_name} was not fully diagnosed. {line}" for line in diagnosis.unknowns]
+            if not diagnosis.stuck and (unknowns := diagnosis.unknowns):
+                self.unknowns.append((workflow, unknowns))
+            self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
+            self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
+
+    def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
+        quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
+        self.verdicts, self.quiet = verdicts, [each for each in self.findings if each[0].meta.uid in quiet]
+        self.findings = [each for each in self.findings if each[0].meta.uid not in quiet]
+
+    def as_json(self) -> Json:
+        findings, warnings = list(map(self._with_verdict, self.findings)), list(map(_as_json, self.warnings))
+        report = {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
+        report["cannot_tell"] = [
+            {"namespace": workflow.namespace, "workflow": workflow.name, "uid": workflow.meta.uid, "missing": missing}
+            for workflow, missing in self.unknowns
+        ]
+        return report if self.verdicts is None else report | {"quiet": list(map(self._with_verdict, self.quiet))}
+
+    def print_findings(self) -> None:
+        entries = self.findings
+        if is_terminal() and entries:
+            print_table(("Workflow", "Kind", "Stuck for", "Remedy"), [self._row(*entry) for entry in entries])
+            say()
+            entries = entries if len(entries) <= _EXPLAINED_ON_A_TERMINAL else []
+        for workflow, finding in entries:
+            self._explain(workflow, finding)
+
+    def print_warnings(self) -> None:
+        for workflow, warning in self.warnings:
+            say(f"Warning: {workflow.full_name}: {warning.kind}: {warning.summary}", "yellow")
+
+    def print_unknowns(self) -> None:
+        for workflow, missing in self.unknowns[:_MOST_UNKNOWNS]:
+            say(f"Cannot tell: {workflow.full_name}: {' '.join(missing)}", "yellow")
+        if len(self.unknowns) > _MOST_UNKNOWNS:
+            say(f"Cannot tell for {len(self.unknowns) - _MOST_UNKNOWNS:,} more; -o json lists them all.", "yellow")
+
+    def summary(self) -> str:
+        stuck = len({workflow for workflow, _ in self.findings})
+        quiet = len({workflow for workflow, _ in self.quiet})
+        parts = [f"{stuck:,} stuck"] if stuck else []
+        if self.unverified:
+            parts.append(f"{count(self.unverified, 'repair')} not seen to work")
+        if self.unknowns:
+            parts.append(f"cannot tell for {len(self.unknowns):,}")
+        verdict = ", ".join(parts) or ("nothing found in what could be seen" if self.notes else "nothing is stuck")
+        if quiet:
+            verdict += f"{', and' if parts else ' but'} {quiet:,} muted or ignored"
+        return f"Examined {count(self.examined, 'workflow')}: {verdict}."
+
+    def _with_verdict(self, entry: Entry) -> Json:
+        if self.verdicts is None:
+            return _as_json(entry)
+        standing, verdict = self.verdicts.get(entry[0].meta.uid, ("", ""))
+        return _as_json(entry) | {"standing": standing, "verdict": verdict}
+
+    def _row(self, workflow: Workflow, finding: FindingRecord) -> tuple[str, ...]:
+        remedy = f"{finding.remedies[0].name} ({finding.remedies[0].safety})" if finding.remedies else ""
+        kind = finding.kind if finding.certainty == "confirmed" else f"{finding.kind} (likely)"
+        return workflow.full_name, kind, format_duration(self.now - finding.since), remedy
+
+    def _explain(self, workflow: Workflow, finding: FindingRecord) -> None:
+        age = format_duration(self.now - finding.since)
+        say(f"{workflow.full_name}: {finding.kind} ({finding.certainty}), stuck for {age}", "bold red")
+        say(f"  {finding.summary}")
+        for evidence in finding.evidence:
+            say(f"  - {evidence.text}")
+        if self.verdicts and workflow.meta.uid in self.verdicts:
+            say(f"  {self.verdicts[workflow.meta.uid][1]}", "yellow")
+        for remedy in finding.remedies:
+            say(f"  Remedy ({remedy.safety}): {remedy.title}", "bold")
+            for line in remedy.effects if remedy.safety is Safety.ADVICE else remedy.costs:
+                say(f"    {line}")
+            if remedy.safety is not Safety.ADVICE:
+                command = ["refloat", "repair", workflow.full_name, "--remedy", remedy.name, *self.flags]
+                say(f"    $ {shlex.join(command)}", "cyan")
+        say()
+
+
+def notes_on(inventory: Inventory, gaps: Mapping[Kind, str], cluster: "Cluster") -> list[str]:
+    """What was missing from a cluster's picture. Templates and crons matter only to the findings that mention them."""
+    notes = [f"Findings may be missed. {gaps[kind]}" for kind in (Kind.POD, Kind.TASK_RESULT) if kind in gaps]
+    unreadable = {(Kind.WORKFLOW, name): each.problem for name, each in inventory.workflows.items() if each.problem}
+    for (kind, name), problem in (unreadable | inventory.unreadable).items():
+        notes.append(f"{kind} {'/'.join(filter(None, name))} cannot be read ({problem}).")
+    from reconciler.cluster.offloading import why_nodes_are_unknown  # `diagnose FILE` has no need of it
+
+    return notes + notes_on_nodes(inventory.workflows.values(), partial(why_nodes_are_unknown, cluster))
+
+
+def notes_on_nodes(workflows: Iterable[Workflow], why: Callable[[str], str]) -> list[str]:
+    """One note for each reason, by UID, why offloaded nodes were not seen."""
+    names = defaultdict(list)
+    for workflow in workflows:
+        if workflow.is_offloaded and not workflow.nodes_known:
+            names[why(workflow.meta.uid)].append(workflow.full_name)
+    return [f"The offloaded nodes of {listed(each)} were not seen. {reason}" for reason, each in names.items()]
+
+
+def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:
+    return (*(("--context", context) if context else ()), *(("--grace", "0s") if has_grace else ()))
+
+
+def _as_json(entry: Entry) -> Json:
+    workflow, finding = entry
+    return {
+        "namespace": workflow.namespace,
+        "workflow": workflow.name,
+        "uid": workflow.meta.uid,
+        "kind": finding.kind,
+        "certainty": finding.certainty,
+        "since": timestamp(finding.since),
+        "cause": finding.cause,
+        "summary": finding.summary,
+        "evidence": [each.text for each in finding.evidence],
+        "nodes": finding.nodes,
+        "remedies": msgspec.to_builtins(finding.remedies),
+    }

@@ -1,0 +1,41 @@
+"""Say who has paused unattended repair and why, which circuit breakers are open, and how much budget is used."""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.automation.brakes import brakes_of
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.terminal import print_json, say
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+from reconciler.plans.writes import timestamp
+from reconciler.targets.policy_file import PolicyFile
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        shared.add_output(parser)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        open_known_database(settings)
+        brakes = brakes_of(PolicyFile(settings).current, shared.local_actor())
+        if options.output == "json":
+            print_json(brakes)
+            return 0
+        if pause := brakes.pause:
+            until = f" until {timestamp(pause.until)}" if pause.until else ""
+            say(f"Paused by {pause.by} since {timestamp(pause.since)}{until}: {pause.reason}", "bold yellow")
+        else:
+            say("Not paused." if brakes.is_applying else "Not paused, but nothing is running with --apply.")
+        for each in brakes.breakers:
+            say(f"The breaker for {each.kind} in {each.cluster} is open since {timestamp(each.since)}.", "bold red")
+            trial = f"may start from {timestamp(each.trial_from)}" if each.trial_from else "is under way"
+            say(f"  {each.reason} A trial repair {trial}.")
+            say(f"  $ refloat breaker close {each.kind}", "cyan")
+        if not brakes.breakers:
+            say("No circuit breaker is open.")
+        for cluster, used in brakes.used_this_hour.items():
+            say(f"In the last hour, {used:,} of {brakes.per_hour:,} repairs were used in {cluster}.")
+        return 0

@@ -1,0 +1,38 @@
+"""Manage the circuit breakers that stop a repair that keeps failing."""
+
+from argparse import Namespace
+
+from reconciler.automation import brakes
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.parser import Parser
+from reconciler.cli.terminal import say
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+from reconciler.errors import RefloatError
+from reconciler.models import Breaker
+from reconciler.utils.phrases import listed
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_verbs(self, parser: Parser) -> None:
+        close = parser.add_verb(_close)
+        close.add_argument("kind", metavar="KIND")
+        close.add_argument("--cluster", metavar="NAME", help="needed when it is open in several")
+
+
+def _close(options: Namespace, settings: Settings) -> int:
+    """Close an open circuit breaker, so that unattended repair of that kind goes on."""
+    open_known_database(settings)
+    opened = list(Breaker.objects.open().select_related("cluster"))
+    chosen = [each for each in opened if each.kind == options.kind and options.cluster in (None, each.cluster.name)]
+    if not chosen:
+        others = listed((f"{each.kind} in {each.cluster}" for each in opened), most=10)
+        raise RefloatError(f"No such breaker is open; {f'those for {others} are' if others else 'none is'}.")
+    if len(chosen) > 1:
+        raise RefloatError(f"It is open in {listed(each.cluster.name for each in chosen)}; name one with --cluster.")
+    brakes.close_breaker(chosen[0], shared.local_actor())
+    say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
+    return 0

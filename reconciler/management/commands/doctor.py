@@ -1,0 +1,120 @@
+"""Check the policy file, the controllers and Refloat's rights, and say what will get stuck later. It writes nothing.
+
+Exit status: 0 fine, 1 something needs attention, 2 could not look, or the policy has a mistake.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.actors import Actor, Door
+from reconciler.alerts.receivers import checked_policy
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.sources import one_source
+from reconciler.cli.terminal import print_json, progress, say, warn
+from reconciler.conf.settings import Settings
+from reconciler.doctor.reading import take_survey
+from reconciler.doctor.report import Checkup, ControllerReport, check_up
+from reconciler.policy.wording import in_words
+
+_ATTENTION = "bold red"
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--read-only", action="store_true", help="do not ask for the rights to repair")
+        shared.add_cluster(parser, several_namespaces=True)
+        shared.add_output(parser)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        policy = checked_policy(settings)  # first, so that a mistake is found with no cluster at hand
+        words = in_words(policy.current)
+        with progress() as show:
+            source = one_source(options, settings)
+            show("Examining the cluster")
+            survey = take_survey(source.cluster, source.namespaces, settings)
+        checkup = check_up(survey, Actor("", Door.COMMAND, is_read_only=options.read_only))
+        if options.output == "json":
+            print_json(vars(checkup) | {"policy": words})
+        else:
+            say(f"Cluster {source.cluster.identity.name}, as {checkup.user}")
+            say()
+            say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
+            for line in words:
+                _item(line)
+            for section in (_print_controllers, _print_rights, _print_risks):
+                say()
+                section(checkup)
+            if not checkup.problems:
+                say()
+                say(
+                    "What is marked ! needs attention." if checkup.needs_attention else "Nothing needs attention.",
+                    "bold",
+                )
+        for problem in checkup.problems:
+            warn(problem)
+        return 2 if checkup.problems else int(checkup.needs_attention)
+
+
+def _print_controllers(checkup: Checkup) -> None:
+    say("Controllers", "bold")
+    for controller in checkup.controllers:
+        _item(
+            f"{controller.namespace}/{controller.name}: {controller.state}. {controller.reason}",
+            controller.needs_attention,
+        )
+        say(f"    {_described(controller)}")
+        if controller.exposures:
+            say("    Exposed to:")
+        for each in controller.exposures:
+            fix = f"fixed in {each.fixed_in}" if each.fixed_in else "no fix yet"
+            say(f"      {each.kind} ({fix}): {each.when}" + ("" if each.is_certain else " Its settings were not seen."))
+    if not checkup.controllers:
+        _item("None was found.", checkup.is_search_complete)
+    if not checkup.is_search_complete:
+        _item("Not every namespace could be searched. REFLOAT_CONTROLLER_CONFIGMAP says where to look.")
+
+
+def _described(controller: ControllerReport) -> str:
+    version = controller.version or "unknown, and so are its known faults"
+    source = " (by its executor)" if controller.version_from == "executor" else ""
+    instance = "unknown" if controller.instance_id is None else controller.instance_id or "none"
+    scope = "unknown" if controller.manages is None else controller.manages or "all"
+    return f"Version {version}{source}; instance ID {instance}; namespaces: {scope}"
+
+
+def _print_rights(checkup: Checkup) -> None:
+    say("Rights", "bold")
+    for right in checkup.rights:
+        answer = {"granted": "yes", "lacking": "no", "unknown": "?"}[right.state]
+        _item(f"{answer:<4}{right.purpose}", right.needs_attention)
+        if right.lacks:
+            say(f"      lacks {'; '.join(right.lacks)}")
+    if checkup.rbac:
+        say()
+        say("To grant what it lacks, give this to `kubectl auth reconcile -f -`:")
+        _print_manifest(checkup.rbac)
+
+
+def _print_risks(checkup: Checkup) -> None:
+    say("What will get stuck later", "bold")
+    for risk in checkup.risks:
+        _item(risk.summary if risk.is_certain else f"Unknown: {risk.summary}", risk.is_certain)
+        say(f"    {risk.advice}")
+        if risk.rbac:
+            _print_manifest(risk.rbac)
+            say()
+    if not checkup.risks:
+        _item("Unknown, since workflows could not be listed." if checkup.problems else "Nothing was found.")
+
+
+def _item(line: str, needs_attention: bool = False) -> None:
+    say(f"{'!' if needs_attention else ' '} {line}", _ATTENTION if needs_attention else "")
+
+
+def _print_manifest(manifest: str) -> None:
+    """Not indented, so that it can be pasted."""
+    say()
+    for line in manifest.split("\n"):
+        say(line)

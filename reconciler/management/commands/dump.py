@@ -1,0 +1,29 @@
+"""Print one workflow with all that it was judged by, as a file that `refloat diagnose` reads to the same finding.
+
+Parameter and environment values, scripts, commands and manifests are masked. Names, labels and messages are not.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.actors import Actor, Door
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.sources import connect
+from reconciler.cli.terminal import write_bytes
+from reconciler.cluster.dumping import dump_of
+from reconciler.conf.settings import Settings
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("workflow", metavar="NS/NAME")
+        parser.add_argument("--unmasked", action="store_true", help="keep every value; the file may then hold secrets")
+        shared.add_cluster(parser, several_namespaces=False)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        cluster = connect(options, settings)
+        name = shared.workflow_name(options.workflow, options, cluster)
+        write_bytes(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
+        return 0

@@ -1,0 +1,92 @@
+"""Tell the others on call where a stuck workflow stands. It changes nothing in the cluster.
+
+While it is acknowledged or muted, it raises no alert and is not repaired unattended. A muted one also leaves the exit
+status of `reconcile` alone.
+"""
+
+from argparse import Namespace
+
+from reconciler.argo.objects.types import Json
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.parser import Parser
+from reconciler.cli.terminal import print_json, say
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+from reconciler.errors import RefloatError
+from reconciler.incidents import remarks
+from reconciler.models import Incident, Remark
+from reconciler.plans.writes import timestamp
+from reconciler.utils.phrases import listed
+
+_REMARKS = {
+    "ack": "Say that you are on it.",
+    "release": "Hand it back to the policy.",
+    "note": "Leave a note on it.",
+    "mute": "Silence it for a time.",
+    "unmute": "End its silence.",
+}
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_verbs(self, parser: Parser) -> None:
+        shared.add_output(parser.add_verb(_list))
+        for name, text in _REMARKS.items():
+            verb = parser.add_verb(_remark, name, text)
+            verb.add_argument("workflow", metavar="NS/NAME")
+            verb.add_argument("text", nargs=None if name == "note" else "?", default="", metavar="TEXT", help="a note")
+            verb.add_argument("--cluster", metavar="NAME", help="needed when it is stuck in several")
+            verb.set_defaults(what="acknowledge" if name == "ack" else name, length=None, take_over=False)
+            if name == "mute":
+                verb.add_argument(
+                    "--for", dest="length", type=shared.duration, required=True, metavar="D", help="such as 2h"
+                )
+            if name == "ack":
+                verb.add_argument("--take-over", action="store_true", help="although someone else is on it")
+
+
+def _list(options: Namespace, settings: Settings) -> int:
+    """List the open incidents as last recorded, with what the policy will do about each, and what people have noted."""
+    open_known_database(settings)
+    roots = Incident.objects.roots().select_related("workflow", "cluster").prefetch_related("remarks")
+    incidents = list(roots.order_by("since"))
+    if options.output == "json":
+        print_json({"incidents": list(map(_as_json, incidents))})
+        return 0
+    for each in incidents:
+        say(f"{each.workflow} in {each.cluster}: {each.kind}, since {timestamp(each.since)}", "bold")
+        say(f"  {each.verdict}" + (f" Until {timestamp(each.verdict_until)}." if each.verdict_until else ""))
+        for remark in each.remarks.all():
+            say(f"  {timestamp(remark.created_at)} {remark}" + (f": {remark.text}" if remark.text else ""))
+    if not incidents:
+        say("No incident is open.")
+    return 0
+
+
+def _as_json(incident: "Incident") -> Json:
+    subject = {"cluster": incident.cluster.name, "namespace": incident.namespace, "workflow": incident.workflow.name}
+    fields = ("id", "kind", "since", "standing", "verdict", "verdict_until", "acknowledged_by", "muted_until")
+    remarks = [
+        {name: getattr(each, name) for name in ("actor", "what", "text", "until", "created_at")}
+        for each in incident.remarks.all()
+    ]
+    return subject | {name: getattr(incident, name) for name in fields} | {"remarks": remarks}
+
+
+def _remark(options: Namespace, settings: Settings) -> int:
+    namespace, _, name = options.workflow.partition("/")
+    if not (namespace and name and options.workflow.isprintable()):
+        raise RefloatError(f"{options.workflow!r} is not a workflow's name; write NAMESPACE/NAME.")
+    open_known_database(settings)
+    roots = Incident.objects.roots().filter(namespace=namespace, workflow__name=name).select_related("cluster")
+    found = [each for each in roots.order_by("-pk") if options.cluster in (None, each.cluster.name)]
+    if not found:
+        raise RefloatError(f"{options.workflow} has no open incident; `refloat incident list` shows those that do.")
+    if len({each.cluster_id for each in found}) > 1:
+        raise RefloatError(f"It is stuck in {listed(each.cluster.name for each in found)}; name one with --cluster.")
+    what = Remark.What(options.what)
+    made = remarks.remark(found[0], shared.local_actor(), what, options.text, options.length, options.take_over)
+    say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))
+    return 0

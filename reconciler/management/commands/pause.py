@@ -1,0 +1,28 @@
+"""Hold all unattended repair, in every process that shares this database. People can still act."""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.automation import brakes
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.terminal import say
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+from reconciler.plans.writes import timestamp
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--reason", required=True, help="why, for whoever finds it paused")
+        text = "end by itself after this long (default: only by `refloat unpause`)"
+        parser.add_argument("--for", dest="length", type=shared.duration, metavar="D", help=text)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        open_known_database(settings)
+
+        pause = brakes.pause(shared.local_actor(), options.reason, options.length)
+        until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
+        say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")
+        return 0

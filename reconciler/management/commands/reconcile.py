@@ -1,0 +1,159 @@
+"""Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, repair by the policy.
+
+Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen to work,
+2 could not look, or was refused a repair.
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from django.db import connection
+
+from reconciler.alerts.receivers import checked_policy
+from reconciler.alerts.running import alert_once
+from reconciler.argo.objects.types import Json
+from reconciler.cli import metrics_listener
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.metrics_file import with_metrics_file
+from reconciler.cli.report import Report, notes_on, repair_flags
+from reconciler.cli.sources import Source, every_source
+from reconciler.cli.starting import most_repairs, refuse_a_stranger, watching
+from reconciler.cli.terminal import announce, is_terminal, print_json, progress, say, warn
+from reconciler.cluster.errors import ClusterError
+from reconciler.cluster.reading import read_all
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_database
+from reconciler.errors import RefloatError
+from reconciler.models import Action
+from reconciler.reconcile.passes import run_pass
+from reconciler.targets.policy_file import PolicyFile
+from reconciler.targets.target import Target
+from reconciler.utils import clock
+from reconciler.utils.background import in_background
+from reconciler.utils.phrases import listed
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        shared.add_repairs(parser)
+        parser.add_argument("--watch", action="store_true", help="keep running, and follow changes as they happen")
+        parser.add_argument("--exit-zero", action="store_true", help="exit 0 even when something is left stuck")
+        parser.add_argument("--metrics-file", type=Path, metavar="FILE", help="write metrics here after the pass")
+        metrics_listener.add_arguments(parser)
+        shared.add_cluster(parser, several_namespaces=True)
+        shared.add_output(parser)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        if options.watch and options.output == "json":
+            raise RefloatError("-o json describes one pass; leave out either it or --watch.")
+        if options.watch and options.metrics_file:
+            raise RefloatError("--metrics-file is for one pass; with --watch, use --metrics-port.")
+        if not options.watch and (options.metrics_port is not None or options.metrics_host):
+            raise RefloatError("One pass ends too soon to be scraped; add --watch, or use --metrics-file.")
+        if options.metrics_file:
+            return with_metrics_file(options.metrics_file, settings, lambda: _one_pass(options, settings))
+        return (_watch if options.watch else _one_pass)(options, settings)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    report: Report
+    actions: list["Action"]
+    refusals: list[str]
+    backlogs: list[str]
+
+
+def _one_pass(options: Namespace, settings: Settings) -> int:
+    policy = checked_policy(settings)
+    outcomes: dict[str, _Outcome] = {}
+    with progress() as show:
+        sources, failures = every_source(options, settings), []
+        open_database(settings)
+        # Side by side, so that a slow cluster delays no other's repairs.
+        passes = [in_background(partial(_pass_over, each, options, settings, policy, show)) for each in sources]
+        for name, outcome in zip((each.cluster.identity.name for each in sources), passes, strict=True):
+            try:
+                outcomes[name] = outcome.result()
+            except ClusterError as error:
+                if len(sources) == 1:
+                    raise
+                failures.append(f"{name}: {error}")
+    if options.output == "json":
+        _print_as_json(outcomes, failures)
+    for name, done in outcomes.items():
+        if options.output != "json":
+            _print(done, name if len(sources) > 1 else "")
+        for problem in [*sorted(set(done.refusals)), *done.backlogs]:
+            warn(problem)
+    for failure in failures:
+        warn(failure)
+    if failures or any(each.refusals for each in outcomes.values()):
+        return 2
+    return int(
+        any(each.report.findings or each.report.unverified for each in outcomes.values()) and not options.exit_zero
+    )
+
+
+def _pass_over(
+    source: Source, options: Namespace, settings: Settings, policy: PolicyFile, show: Callable[[str], None]
+) -> _Outcome:
+    cluster, most = source.cluster, most_repairs(options)
+    with closing(connection):
+        refuse_a_stranger(cluster, options, settings)
+        reading = read_all(cluster, source.namespaces, settings, show)
+        target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
+        done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
+        show("Sending alerts")
+        backlogs = alert_once(target, source.context)
+        actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
+    reading = done.reading
+    notes = notes_on(reading.inventory, reading.gaps, cluster)
+    flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
+    report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
+    report.add(done.diagnoses)
+    report.weigh({uid: (each.standing, each.verdict) for uid, each in done.incidents.items()})
+    report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
+    return _Outcome(report, actions, done.repairs.refusals, backlogs)
+
+
+def _print(done: _Outcome, heading: str) -> None:
+    if done.report.findings or done.actions or is_terminal():
+        if heading:
+            say(f"Cluster {heading}", "bold")
+        for action in done.actions:
+            say(f"{action.workflow}: {action.kind}: {action.name}: {action.get_outcome_display()}. {action.detail}")
+        done.report.print_findings()
+        done.report.print_unknowns()
+        say(done.report.summary())
+    for note in done.report.notes:
+        warn(f"{heading}: {note}" if heading else note)
+
+
+def _print_as_json(outcomes: dict[str, _Outcome], failures: list[str]) -> None:
+    merged: Json = {"examined": 0, "findings": [], "warnings": [], "notes": list(failures), "quiet": [], "actions": []}
+    merged["cannot_tell"] = []
+    for name, done in outcomes.items():
+        for key, value in (done.report.as_json() | {"actions": list(map(_as_json, done.actions))}).items():
+            merged[key] += value if key in ("examined", "notes") else [each | {"cluster": name} for each in value]
+    print_json(merged)
+
+
+def _watch(options: Namespace, settings: Settings) -> int:
+    with suppress(KeyboardInterrupt), watching(every_source(options, settings), options, settings) as targets:
+        names = listed((target.cluster.identity.name for target in targets), most=20)
+        announce(f"Watching cluster {names}; {'repairing' if options.apply else 'not repairing'}.")
+        while True:  # a signal that reaches another thread would not end a plain wait
+            clock.sleep(1)
+    return 0
+
+
+def _as_json(action: "Action") -> Json:
+    subject = {"namespace": action.namespace, "workflow": action.workflow.name, "uid": action.workflow.uid}
+    return subject | {"kind": action.kind, "name": action.name, "outcome": action.outcome, "detail": action.detail}

@@ -1,0 +1,20 @@
+"""Let a suspended workflow go on. Every step that waits for approval is approved, with its default outputs.
+
+Exit status: 0 it worked, 1 it was not seen to, 2 could not look or write.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from reconciler.cli import acting
+from reconciler.cli.base import RefloatCommand
+from reconciler.conf.settings import Settings
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        acting.add_arguments(parser)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        return acting.act(options, settings, "resume")

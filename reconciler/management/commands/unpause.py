@@ -1,0 +1,20 @@
+"""Let unattended repair go on after `refloat pause`."""
+
+from argparse import Namespace
+
+from reconciler.automation import brakes
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.terminal import say
+from reconciler.conf.settings import Settings
+from reconciler.db.setup import open_known_database
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        open_known_database(settings)
+
+        say("Unattended repair goes on." if brakes.unpause(shared.local_actor()) else "It was not paused.")
+        return 0

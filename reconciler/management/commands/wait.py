@@ -1,0 +1,72 @@
+"""Wait for workflows to end, like `argo wait`, but without hanging on one that is stuck or deleted.
+
+Exit status: 0 all succeeded, 1 one failed or was deleted, 2 could not look, 3 one is stuck, 4 timed out.
+With several workflows it is the highest of these.
+"""
+
+import queue
+import threading
+from argparse import ArgumentParser, Namespace
+from datetime import timedelta
+
+from reconciler.argo.fleet.fleet import Name
+from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.sources import connect
+from reconciler.cli.terminal import say, warn
+from reconciler.cluster.reading import read_afresh
+from reconciler.cluster.waiting import Ending, Verdict, wait_for
+from reconciler.conf.settings import Settings
+from reconciler.errors import RefloatError
+from reconciler.utils import clock
+from reconciler.utils.durations import format_duration
+
+DEFAULT_STUCK_FOR = timedelta(minutes=10)
+
+
+class Command(RefloatCommand):
+    help = __doc__
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("workflows", nargs="+", metavar="NS/NAME")
+        parser.add_argument(
+            "--timeout", type=shared.duration, metavar="D", help="give up after this long (default: never)"
+        )
+        text = "give up on a workflow that has been stuck this long (default: 10m, or --grace)"
+        parser.add_argument("--stuck-for", type=shared.duration, metavar="D", help=text)
+        shared.add_cluster(parser, several_namespaces=False)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        cluster = connect(options, settings)
+        names = dict.fromkeys(shared.workflow_name(text, options, cluster) for text in options.workflows)
+        waiting = {name: read_afresh(cluster, name, settings) for name in names}
+        deadline = None if options.timeout is None else clock.monotonic() + max(options.timeout.total_seconds(), 0.2)
+        given = [length for length in (options.stuck_for, options.grace) if length is not None]
+        verdicts: queue.SimpleQueue[tuple[Name, Verdict]] = queue.SimpleQueue()
+
+        def follow(name: Name) -> None:
+            try:
+                verdict = wait_for(
+                    cluster, waiting[name], settings, max(given) if given else DEFAULT_STUCK_FOR, bool(given)
+                )
+            except Exception as error:  # a thread that died in silence would hang the command
+                verdict = Verdict(Ending.UNSEEN, (str(error) if isinstance(error, RefloatError) else repr(error),))
+            verdicts.put((name, verdict))
+
+        for name in names:
+            threading.Thread(target=follow, args=(name,), daemon=True).start()
+        worst = Ending.SUCCEEDED
+        while names:
+            try:
+                name, verdict = verdicts.get(
+                    timeout=None if deadline is None else clock.real_seconds(deadline - clock.monotonic())
+                )
+            except queue.Empty:
+                for name in names:
+                    say(f"{'/'.join(name)} has not ended after {format_duration(options.timeout)}")
+                return Ending.TIMED_OUT
+            del names[name]
+            worst = max(worst, verdict.ending)
+            for line in verdict.lines:
+                (warn if verdict.ending is Ending.UNSEEN else say)(line)
+        return worst
