@@ -8,5 +8,3 @@ class ConsoleConfig(AppConfig):
     def ready(self) -> None:
         # Django names a command after its module, which cannot hold a hyphen.
         get_commands()["sign-in-link"] = load_command_class("console", "sign_in_link")  # type: ignore[assignment]
-        for n in ("force_finish", "remove_finalizer"):
-            get_commands()[n.replace("_", "-")] = load_command_class("reconciler", n)  # type: ignore[assignment]

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
+from reconciler.actions.offers import definitions
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import warn
 from reconciler.conf.log_format import crash_report
@@ -36,15 +37,7 @@ def commands_by_job() -> dict[str, dict[str, str]]:
             "dump": "print one workflow and what it was judged by, masked for a bug report",
         },
         "Act on workflows": {
-            "stop": "end a workflow, and let its exit handlers run",
-            "terminate": "end a workflow without its exit handlers",
-            "suspend": "keep a workflow from starting new steps",
-            "resume": "let a suspended workflow go on, and approve its waiting steps",
-            "retry": "run a live or archived workflow again from where it failed",
-            "resubmit": "start a new run of a live or archived workflow",
-            "delete": "delete a workflow with its pods",
-            "remove-finalizer": "force one finalizer off a workflow",
-            "force-finish": "end a stuck workflow from outside, as a last resort",
+            **{name: definition.summary for name, definition in definitions().items()},
             "wait": "wait for workflows to end, without hanging",
         },
         "Hold unattended repair": {

@@ -1,13 +1,11 @@
 """What this process was started to serve."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db import connection
-
-from reconciler.actions import requests
-from reconciler.actions.runner import execute
+from reconciler.actions import requests, runner
+from reconciler.actions.choosing import Request
+from reconciler.actions.definition import Arguments
 from reconciler.actors import Actor
 from reconciler.bulk import batches, dispatch
 from reconciler.conf.settings import Settings
@@ -55,11 +53,11 @@ class Site:
         return "" if row.cluster_id in self.cluster_ids else _not_connected(row.cluster)
 
     def request_for(
-        self, actor: Actor, row: Workflow, name: str, argument: str, reason: str, key: str = ""
-    ) -> tuple[Target, requests.Request]:
+        self, actor: Actor, row: Workflow, name: str, arguments: Arguments, reason: str, key: str = ""
+    ) -> tuple[Target, Request]:
         if why := self.why_no_action(row):
             raise RefloatError(why)
-        request = requests.Request(actor, (row.namespace, row.name), row.uid, name, argument, reason, key)
+        request = Request(actor, (row.namespace, row.name), row.uid, name, arguments, reason, key)
         return self.target_of(row.cluster), request
 
     def start_batch(self, batch: Batch, actor: Actor, count: int | None, reason: str) -> None:
@@ -67,17 +65,10 @@ class Site:
             dispatch.start(target, batch, actor)
 
 
-def start(target: Target, request: requests.Request, fingerprint: str | None) -> Action:
+def start(target: Target, request: Request, fingerprint: str | None) -> Action:
     """Queue an action, and run it off the request's thread."""
     action = requests.submit(target, request, fingerprint)
-
-    def run() -> None:
-        try:
-            execute(target, Action.objects.get(pk=action.pk), request.actor)
-        finally:
-            connection.close()
-
-    threading.Thread(target=run, name=f"action {action.pk}", daemon=True).start()
+    runner.start(target, action, request.actor)
     return action
 
 

@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from console.access import views as access
 from console.api import docs as api_docs
-from console.api.base import api
+from console.api.routes import api
 from console.live.views import socket_only
 from console.pages import account, audit, automation, bulk, errors, fleet, help, inspect, people, triage, workflows
 from console.pages.workflow import actions, detail, events, logs

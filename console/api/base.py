@@ -13,7 +13,7 @@ from ninja.security import HttpBearer, SessionAuth
 from console.access import identity, roles, tokens
 from console.access.middleware import NO_ROLE, actor_of
 from console.access.models import Token
-from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.requests import ChangedError
 from reconciler.actors import Actor, Door
 from reconciler.audit import auditing

@@ -20,9 +20,8 @@ from reconciler.errors import RefloatError
 router = Router()
 
 
-class BatchRequest(Body):
+class BatchRequest(schemas.WithParams):
     name: str = Field(pattern="^[a-z-]{1,64}$", description="As for an action on one workflow.")
-    argument: str = Field("", max_length=317, description="For remove-finalizer, the finalizer.")
     uids: list[str] | None = None
     filters: dict[str, str] | None = Field(None, description="Instead of uids: the filters of GET /workflows.")
 
@@ -99,7 +98,7 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     rows, selection = (
         bulk.matching(WorkflowSearch(body.filters), request.auth) if body.uids is None else bulk.ticked(body.uids)
     )
-    return Status(201, bulk.preview_batch(request.auth, rows, body.name, body.argument, selection))
+    return Status(201, bulk.preview_batch(request.auth, rows, body.name, body.arguments, selection))
 
 
 @router.get("/batches", response=Batches)

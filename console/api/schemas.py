@@ -1,5 +1,6 @@
 """The shapes of /api/v1."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -8,17 +9,13 @@ from ninja import Field, Schema
 
 from console.api.base import Body
 from reconciler import models
+from reconciler.actions.definition import Arguments
+from reconciler.actions.offers import definitions
+from reconciler.actions.previews import Preview, WriteRecord
 from reconciler.actors import Actor
-from reconciler.rules.records import FindingRecord
+from reconciler.errors import RefloatError
+from reconciler.rules.records import FindingRecord, RemedyRecord
 from reconciler.utils import clock
-
-
-class Remedy(Schema):
-    name: str
-    safety: str
-    title: str
-    effects: list[str]
-    costs: list[str]
 
 
 class Finding(Schema):
@@ -29,7 +26,7 @@ class Finding(Schema):
     summary: str
     evidence: list[str]
     nodes: list[str]
-    remedies: list[Remedy]
+    remedies: list[RemedyRecord]
 
     @classmethod
     def of(cls, record: FindingRecord) -> "Finding":
@@ -100,37 +97,11 @@ class Incident(Schema):
         return Finding.of(incident.finding_for(actor))
 
 
-class Write(Schema):
-    description: str
-    kind: str
-    name: str
-    method: str
-    body: Any
+@dataclass(frozen=True)
+class SentWrite(WriteRecord):
+    """`result` is applied, conflict, not found, refused or unknown; for a dry run, checked or not checked."""
 
-
-class SentWrite(Write):
-    result: str = Field(
-        description="applied, conflict, not found, refused or unknown; for a dry run, checked or not checked"
-    )
-
-
-class Preview(Remedy):
-    cluster: str
-    namespace: str
-    workflow: str
-    uid: str
-    argument: str
-    losses: list[str]
-    cautions: list[str]
-    writes: list[Write]
-    expect: str
-    instead: list[Remedy]
-    refusal: str = Field(description="Why it cannot be run now. Empty when it can.")
-    fingerprint: str
-    again: list[str] = Field([], description="For a retry, the IDs of the nodes that run again.")
-    is_from_archive: bool = Field(
-        False, description="It starts from Refloat's copy of a run that has left the cluster."
-    )
+    result: str
 
 
 class Action(Schema):
@@ -158,9 +129,26 @@ class Action(Schema):
         return (action.goal or {}).get("uid") or None
 
 
-class ActionRequest(Body):
+_PARAMS: list[Any] = [{"title": name, "properties": action.fields} for name, action in definitions().items()]
+
+
+class WithParams(Body):
+    params: dict[str, Any] = Field(
+        {},
+        description="The action's parameters, by name.",
+        json_schema_extra={"anyOf": _PARAMS},
+    )
+    argument: str = Field("", description="Instead of params, the value of the first parameter.")
+
+    @property
+    def arguments(self) -> Arguments:
+        if self.params and self.argument:
+            raise RefloatError("Send either params or argument.")
+        return self.params or self.argument
+
+
+class ActionRequest(WithParams):
     name: str = Field(description="An action's or a remedy's name, or `repair` for the recommended remedy.")
-    argument: str = Field("", description="For remove-finalizer, the finalizer. For retry, a step to run again from.")
     reason: str = ""
     dry_run: bool = Field(False, description="Answer with the preview, and change nothing.")
     fingerprint: str | None = Field(None, description="From the preview. Needed for anything that is not safe.")

@@ -16,6 +16,7 @@ from console.pages.workflow.detail import masked_dump
 from console.services.runs import load_run
 from console.services.search import WorkflowSearch, problems_in
 from reconciler.actions import requests
+from reconciler.actions.previews import Preview
 from reconciler.cluster.errors import ClusterError
 from reconciler.db.paging import Page
 from reconciler.errors import RefloatError
@@ -126,13 +127,13 @@ def get_dump(request: ApiRequest, uid: str) -> HttpResponse:
     return HttpResponse(dump, content_type="application/json")
 
 
-@router.post("/workflows/{uid}/actions", response={200: schemas.Preview, 202: schemas.Action})
+@router.post("/workflows/{uid}/actions", response={200: Preview, 202: schemas.Action})
 def act(request: ApiRequest, uid: str, body: schemas.ActionRequest, key: str = _KEY) -> Any:
     """Preview an action, or queue it. Poll the action until its state is `ended`."""
     row = visible_run(request.auth, "view" if body.dry_run else body.name, uid=uid)
-    target, asked = site.current().request_for(request.auth, row, body.name, body.argument, body.reason, key)
+    target, asked = site.current().request_for(request.auth, row, body.name, body.arguments, body.reason, key)
     if body.dry_run:
-        return Status(200, msgspec.to_builtins(requests.preview(target, asked)))
+        return Status(200, requests.preview(target, asked))
     try:
         return Status(202, requests.earlier(asked) or site.start(target, asked, body.fingerprint))
     except RefloatError as error:

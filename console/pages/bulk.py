@@ -14,7 +14,9 @@ from console.access.middleware import actor_of
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
 from console.services.search import WorkflowSearch, problems_in
-from reconciler.actions.offers import CONTROLS, REPAIR
+from reconciler.actions.definition import Arguments
+from reconciler.actions.offers import definitions
+from reconciler.actions.remedy import REPAIR
 from reconciler.actors import Actor
 from reconciler.audit import auditing
 from reconciler.bulk import batches
@@ -49,7 +51,7 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
     return form.matching(actor).live(), f"all that match {filters}" if filters else "all workflows, with no filter"
 
 
-def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, argument: str, selection: str) -> Batch:
+def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments, selection: str) -> Batch:
     here, chosen = site.current(), rows.visible_to(actor)
     if not actor.may_act_somewhere:
         auditing.refused(actor, action, why := READ_ONLY if actor.is_read_only else "This needs the role operator.")
@@ -58,7 +60,7 @@ def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, argument: s
     if len(targets) > 1:
         names = listed(each.cluster.identity.name for each in targets)
         raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview(targets[0], actor, rows, action, argument, selection)
+    return batches.preview(targets[0], actor, rows, action, arguments, selection)
 
 
 @require_POST
@@ -67,12 +69,12 @@ def preview(request: HttpRequest) -> HttpResponse:
     actor, form = actor_of(request), request.POST
     action = form.get("do", "")
     try:
-        if action not in (REPAIR, *CONTROLS):
+        if action not in (REPAIR, *definitions()):
             raise RefloatError("Choose an action.")
         is_all = form.get("scope") == "matching"
         rows, selection = matching(WorkflowSearch(request.GET), actor) if is_all else ticked(form.getlist("uid"))
-        argument = form.get("finalizer", "").strip()[:317] if action == "remove-finalizer" else ""
-        batch = preview_batch(actor, rows, action, argument, selection)
+        arguments = form.get("argument", "").strip()[:317]
+        batch = preview_batch(actor, rows, action, arguments, selection)
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))

@@ -12,6 +12,8 @@ from console import site
 from console.live.regions import View
 from console.services.runs import find_run, load_run
 from console.templatetags.filters import run_url
+from reconciler.actions.definition import Definition
+from reconciler.actions.offers import definitions
 from reconciler.argo.objects.nodes import Node
 from reconciler.argo.objects.pods import Pod
 from reconciler.models import Workflow
@@ -70,3 +72,8 @@ def _times(name: str, time: datetime) -> dict[str, str]:
 
 
 urls = [path("link/", leave, name="workflow-link")]
+
+
+@register.simple_tag
+def bulk_actions() -> list[Definition]:
+    return [definition for definition in definitions().values() if definition.is_in_bulk_bar]

@@ -1,10 +1,12 @@
 """From the names of a run and an action to a Plan. The cluster is asked first, and only then the archive."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from reconciler.actions.offers import NotOfferedError, Offer, offer
+from reconciler.actions.definition import Arguments, NotOfferedError, Offer
+from reconciler.actions.offers import offer
+from reconciler.actions.previews import Preview
+from reconciler.actors import Actor
 from reconciler.argo.fleet.fleet import Name
 from reconciler.argo.objects import keys
 from reconciler.argo.objects.kinds import Kind
@@ -15,20 +17,33 @@ from reconciler.conf.settings import Settings
 from reconciler.mirror import copies
 from reconciler.models import Workflow, WorkflowBody
 from reconciler.plans.reruns import retrying
+from reconciler.plans.writes import digest
 from reconciler.rules.archived import diagnose_archived
 from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
-from reconciler.targets.target import Target
 
 _LAST_SEEN = "It left the cluster while Refloat was not watching, so it may have done more than this record shows."
 
 
 @dataclass(frozen=True)
-class Copy:
-    stored: FreshCase
-    left_unseen: bool
+class Request:
+    actor: Actor
+    workflow: Name
+    uid: str
+    action: str  # a remedy's name, or a command's such as "repair" or "stop"
+    arguments: Arguments = ""
+    reason: str = ""
+    key: str = ""  # a second request with it starts nothing more
 
+    @property
+    def marks(self) -> dict[str, str]:
+        """What tells the same request again from another under the same key."""
+        given = self.arguments if isinstance(self.arguments, str) else sorted(self.arguments.items())
+        parts = {"request_key": (self.actor.name, self.key), "request_digest": (self.uid, self.action, given)}
+        return {name: digest(ascii(part).encode()) for name, part in parts.items()} if self.key else {}
 
-FindCopy = Callable[[Name, str], Copy | None]  # by name and, unless it is empty, UID
+    @classmethod
+    def agreed_to(cls, actor: Actor, preview: Preview, reason: str = "") -> "Request":
+        return cls(actor, (preview.namespace, preview.workflow), preview.uid, preview.name, preview.arguments, reason)
 
 
 @dataclass(frozen=True)
@@ -38,57 +53,54 @@ class Choice:
     offer: Offer
 
 
-@dataclass(frozen=True)
-class Chooser:
-    cluster: Cluster
-    settings: Settings
-    grace: Grace
-    find_copy: FindCopy
-
-    def choose(self, name: Name, uid: str, action: str, argument: str) -> Choice:
-        fresh = None
-        try:
-            fresh = read_afresh(self.cluster, name, self.settings, uid)
-            diagnosis = diagnose(fresh.case, fresh.now, self.grace)
-            return Choice(fresh, diagnosis, offer(diagnosis, action, argument, now=fresh.now))
-        except (GoneError, NotOfferedError):
-            is_live = fresh is not None and not fresh.case.workflow.is_gone
-            if is_live or (copy := self.find_copy(name, uid)) is None:
-                raise
-        stored = copy.stored
-        diagnosis = diagnose_archived(stored.case, stored.now)
-        chosen = offer(diagnosis, action, argument, now=stored.now)
-        if action == retrying.NAME and (reason := self._why_name_is_taken(name)):
-            raise NotOfferedError(f"Cannot retry {stored.case.workflow.full_name}. {reason}")
-        if copy.left_unseen:
-            chosen = replace(chosen, plan=replace(chosen.plan, cautions=(*chosen.plan.cautions, _LAST_SEEN)))
-        return Choice(stored, diagnosis, chosen)
-
-    def _why_name_is_taken(self, name: Name) -> str:
-        if self.cluster.get(Kind.WORKFLOW, *name):
-            return "Another run in the cluster has its name; delete that one first, or resubmit this one."
-        selector = f"{keys.WORKFLOW}={name[1]}"
-        for kind in (Kind.POD, Kind.TASK_RESULT):
-            with suppress(ForbiddenError):
-                if self.cluster.list(kind, name[0], selector).items:
-                    return (
-                        f"Argo would take the {kind.plural} that it left behind for new ones; wait for them to go, "
-                        f"or run `kubectl -n {name[0]} delete {kind.plural} -l {selector}`."
-                    )
-        return ""
+def choose(
+    cluster: Cluster, settings: Settings, grace: Grace, request: Request, reaches_archive: bool = True
+) -> Choice:
+    """Read the run afresh, and plan the action. Only a look into the archive needs the database."""
+    fresh = None
+    try:
+        fresh = read_afresh(cluster, request.workflow, settings, request.uid)
+        diagnosis = diagnose(fresh.case, fresh.now, grace)
+        return Choice(fresh, diagnosis, offer(diagnosis, request.action, request.arguments, now=fresh.now))
+    except (GoneError, NotOfferedError):
+        is_live = fresh is not None and not fresh.case.workflow.is_gone
+        if is_live or not reaches_archive or (body := _stored_body(cluster, request)) is None:
+            raise
+    return _choose_from_archive(cluster, settings, request, body)
 
 
-def chooser_for(target: Target) -> Chooser:
-    return Chooser(target.cluster, target.settings, target.grace, lambda name, uid: find(target, name, uid))
+def _stored_body(cluster: Cluster, request: Request) -> WorkflowBody | None:
+    """With no UID, find the newest run of that name."""
+    namespace, name = request.workflow
+    rows = Workflow.objects.filter(cluster__key=cluster.identity.key, namespace=namespace)
+    row = rows.run(name=name, **({"uid": request.uid} if request.uid else {}))
+    return WorkflowBody.objects.filter(workflow=row).select_related("workflow").first() if row else None
 
 
-def find(target: Target, name: Name, uid: str) -> Copy | None:
-    """With no `uid`, the newest of that name. For a run that the cluster has just said it lacks."""
-    row = Workflow.objects.within(target.cluster_id, name[0]).run(name=name[1], **({"uid": uid} if uid else {}))
-    if row is None or (body := WorkflowBody.objects.filter(workflow=row).first()) is None:
-        return None
+def _choose_from_archive(cluster: Cluster, settings: Settings, request: Request, body: WorkflowBody) -> Choice:
+    row = body.workflow
     if row.erased_at:
         raise GoneError(f"The archived copy of {row} has been erased, so there is nothing to act on.")
-    case = copies.case_of(body, target.settings)
-    stored = FreshCase(case, target.cluster.now(), [(Kind.WORKFLOW, case.workflow.raw)])
-    return Copy(stored, left_unseen=row.left_unseen or not row.gone_at)
+    case = copies.case_of(body, settings)
+    stored = FreshCase(case, cluster.now(), [(Kind.WORKFLOW, case.workflow.raw)])
+    diagnosis = diagnose_archived(case, stored.now)
+    chosen = offer(diagnosis, request.action, request.arguments, now=stored.now)
+    if request.action == retrying.NAME and (reason := _why_name_is_taken(cluster, request.workflow)):
+        raise NotOfferedError(f"Cannot retry {case.workflow.full_name}. {reason}")
+    if row.left_unseen or not row.gone_at:
+        chosen = replace(chosen, plan=replace(chosen.plan, cautions=(*chosen.plan.cautions, _LAST_SEEN)))
+    return Choice(stored, diagnosis, chosen)
+
+
+def _why_name_is_taken(cluster: Cluster, name: Name) -> str:
+    if cluster.get(Kind.WORKFLOW, *name):
+        return "Another run in the cluster has its name; delete that one first, or resubmit this one."
+    selector = f"{keys.WORKFLOW}={name[1]}"
+    for kind in (Kind.POD, Kind.TASK_RESULT):
+        with suppress(ForbiddenError):
+            if cluster.list(kind, name[0], selector).items:
+                return (
+                    f"Argo would take the {kind.plural} that it left behind for new ones; wait for them to go, "
+                    f"or run `kubectl -n {name[0]} delete {kind.plural} -l {selector}`."
+                )
+    return ""

@@ -1,14 +1,16 @@
 """Changes to an Action's row by the process that holds its claim."""
 
+from datetime import timedelta
 from typing import Any
 
-from reconciler.actions.requests import CLAIM
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action, Workflow, exclusive
 from reconciler.utils import clock
 
+CLAIM = timedelta(seconds=90)
 
-class Ledger:
+
+class Claim:
     def __init__(self, action: Action) -> None:
         self.action = action
 
@@ -18,7 +20,7 @@ class Ledger:
         with exclusive():
             if changes:
                 Workflow.objects.filter(pk=action.workflow_id).touch()
-            changes["claimed_until"] = clock.now() + CLAIM
+            changes.setdefault("claimed_until", clock.now() + CLAIM)
             if (
                 not Action.objects.under_way()
                 .filter(pk=action.pk, claimed_until=action.claimed_until)

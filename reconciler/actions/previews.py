@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 
-from reconciler.actions.offers import Offer
+from reconciler.actions.definition import Arguments
 from reconciler.actors import Actor
 from reconciler.argo.objects.workflow import Workflow
 from reconciler.cluster.interface import Cluster
@@ -17,7 +18,8 @@ from reconciler.policy.authority import NotAllowedError, authorize
 from reconciler.rules.records import RemedyRecord
 
 
-class WriteRecord(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class WriteRecord:
     description: str
     kind: str
     name: str
@@ -29,7 +31,14 @@ class WriteRecord(msgspec.Struct, frozen=True):
         return cls(write.description, write.kind, write.name, write.method, None if write.is_rehearsal else write.body)
 
 
-class Preview(msgspec.Struct, frozen=True):
+@dataclass(frozen=True, kw_only=True)
+class Preview:
+    """What an action would do and cost.
+
+    `refusal` says why it cannot be run now, and is empty when it can. `fingerprint` changes when the cost does.
+    `again` holds the IDs of the nodes that a retry runs again. `argument` is the first of `params`.
+    """
+
     cluster: str
     namespace: str
     workflow: str
@@ -45,30 +54,35 @@ class Preview(msgspec.Struct, frozen=True):
     writes: tuple[WriteRecord, ...]
     expect: str
     instead: tuple[RemedyRecord, ...]
-    refusal: str  # why it cannot be run now
-    fingerprint: str  # changes when the cost does
-    again: tuple[str, ...] = ()  # IDs of the nodes that run again
+    refusal: str
+    fingerprint: str
+    again: tuple[str, ...] = ()
     is_from_archive: bool = False
+    params: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> Arguments:
+        return self.params or self.argument
 
 
 def preview_of(
-    cluster: Cluster, actor: Actor, workflow: Workflow, offer: Offer, obstacle: Callable[[Plan], str] | None = None
+    cluster: Cluster, actor: Actor, workflow: Workflow, plan: Plan, obstacle: Callable[[Plan], str] | None = None
 ) -> Preview:
-    plan = offer.plan
     try:
         authorize(actor, plan)
         only_amends = all(write.method is Method.AMEND for write in plan.writes)
         refusal = "" if only_amends else (obstacle or cluster.obstacle)(plan)
     except NotAllowedError as error:
         refusal = str(error)
-    agreed = (workflow.meta.uid, plan.name, plan.argument, plan.safety, plan.costs, plan.losses, workflow.is_archived)
+    agreed = (workflow.meta.uid, plan.name, plan.params, plan.safety, plan.costs, plan.losses, workflow.is_archived)
     return Preview(
         cluster=cluster.identity.name,
         namespace=workflow.namespace,
         workflow=workflow.name,
         uid=workflow.meta.uid,
         name=plan.name,
-        argument=plan.argument,
+        argument=str(next(iter(plan.params.values()), "")),
+        params=plan.params,
         title=plan.title,
         safety=plan.safety,
         effects=plan.effects,
@@ -77,7 +91,7 @@ def preview_of(
         cautions=plan.cautions,
         writes=tuple(map(WriteRecord.of, plan.writes)),
         expect=plan.goal.describe() if plan.goal else "",
-        instead=tuple(map(RemedyRecord.of, offer.instead)),
+        instead=tuple(map(RemedyRecord.of, plan.instead)),
         refusal=refusal,
         fingerprint=hashlib.sha256(msgspec.json.encode(agreed)).hexdigest()[:24],
         again=plan.again,
@@ -87,4 +101,4 @@ def preview_of(
 
 def masked_write(record: WriteRecord) -> WriteRecord:
     """A body is a patch of any shape, so all of it is left out."""
-    return msgspec.structs.replace(record, body=None) if masking.is_on() else record
+    return replace(record, body=None) if masking.is_on() else record

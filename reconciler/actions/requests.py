@@ -1,48 +1,31 @@
 """Asking for an action: the one way in for pages, the API, commands and unattended repair."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import timedelta
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import msgspec
 from django.db import IntegrityError
 
 from reconciler.actions import unattended
-from reconciler.actions.choosing import chooser_for
-from reconciler.actions.offers import Offer
+from reconciler.actions.choosing import Choice, Request, choose
+from reconciler.actions.claims import CLAIM
 from reconciler.actions.previews import Preview, masked_write, preview_of
-from reconciler.actors import Actor, Door
-from reconciler.argo.fleet.fleet import Name
+from reconciler.actors import Door
 from reconciler.audit import auditing
 from reconciler.audit.reasons import clean_reason
 from reconciler.errors import BusyError, RefloatError
 from reconciler.mirror import mirror
 from reconciler.models import Action, Workflow, exclusive
-from reconciler.plans.writes import digest
 from reconciler.policy.authority import NotAllowedError
-from reconciler.rules.diagnosis import Diagnosis
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
-CLAIM = timedelta(seconds=90)
-
 
 @dataclass(frozen=True)
-class Request:
-    actor: Actor
-    workflow: Name
-    uid: str
-    action: str  # a remedy's name, or a command's such as "repair" or "stop"
-    argument: str = ""
-    reason: str = ""
-    key: str = ""  # a second request with it starts nothing more
-
-    @property
-    def marks(self) -> dict[str, str]:
-        """What tells the same request again from another under the same key."""
-        parts = {"request_key": (self.actor.name, self.key), "request_digest": (self.uid, self.action, self.argument)}
-        return {name: digest(ascii(each).encode()) for name, each in parts.items()} if self.key else {}
+class Agreed:
+    preview: Preview
+    kind: str  # of the finding that it repairs
+    kubernetes_user: str
 
 
 class ChangedError(RefloatError):
@@ -61,27 +44,23 @@ def earlier(request: Request) -> Action | None:
 
 
 def preview(target: Target, request: Request) -> Preview:
-    return _look(target, request)[2]
+    return _look(target, request)[1]
 
 
-def submit(
-    target: Target,
-    request: Request,
-    fingerprint: str | None,
-    follows: Action | None = None,
-    admit: Callable[[Callable[[], Action]], Action] = lambda store: store(),
-) -> Action:
-    """Queue the action, if it still costs what the preview with that fingerprint said.
+def submit(target: Target, request: Request, fingerprint: str | None, follows: Action | None = None) -> Action:
+    return queue(target, request, check(target, request, fingerprint), follows)
 
-    Without one it must be safe, or named by the policy. `admit` has the last word, in the transaction that stores it.
+
+def check(target: Target, request: Request, fingerprint: str | None) -> Agreed:
+    """Raise unless the action may run, and still costs what the preview with that fingerprint said.
+
+    Without a fingerprint it must be safe, or named by the policy.
     """
     clean_reason(request.reason)
     read_at = clock.now()
-    diagnosis, chosen, shown = _look(target, request)
+    choice, shown = _look(target, request)
     if shown.refusal:
-        place = auditing.Place(target.cluster_id, shown.namespace, shown.workflow, shown.uid)
-        auditing.refused(request.actor, shown.name, shown.refusal, place, request.reason)
-        raise NotAllowedError(shown.refusal)
+        refuse(target, request, shown)
     needs_agreement = shown.costs and request.actor.door is not Door.UNATTENDED  # which `authorize` has judged
     if shown.fingerprint != fingerprint and (fingerprint is not None or needs_agreement):
         raise ChangedError(shown)
@@ -89,17 +68,18 @@ def submit(
     if shown.is_from_archive:
         mirror.mark_gone(target.cluster_id, [shown.uid], unseen=True)  # unless that is known already
     else:
-        mirror.record(target.cluster_id, [diagnosis], read_at)
-    with exclusive():
-        return admit(
-            partial(queue, target, request, shown, chosen.finding.kind if chosen.finding else "", user, follows)
-        )
+        mirror.record(target.cluster_id, [choice.diagnosis], read_at)
+    return Agreed(shown, choice.offer.finding.kind if choice.offer.finding else "", user)
 
 
-def queue(
-    target: Target, request: Request, shown: Preview, kind: str, user: str, follows: Action | None = None
-) -> Action:
-    """Store an action that was agreed to. `kind` is of the finding that it repairs, and `user` the Kubernetes one."""
+def refuse(target: Target, request: Request, shown: Preview) -> NoReturn:
+    place = auditing.Place(target.cluster_id, shown.namespace, shown.workflow, shown.uid)
+    auditing.refused(request.actor, shown.name, shown.refusal, place, request.reason)
+    raise NotAllowedError(shown.refusal)
+
+
+def queue(target: Target, request: Request, agreed: Agreed, follows: Action | None = None) -> Action:
+    shown = agreed.preview
     row = Workflow.objects.filter(cluster=target.cluster_id, uid=shown.uid)
     try:
         with exclusive():
@@ -110,11 +90,11 @@ def queue(
                 workflow=row.get(),
                 follows=follows,
                 name=shown.name,
-                kind=kind,
+                kind=agreed.kind,
                 actor=request.actor.name[:253],
                 door=request.actor.door,
                 address=request.actor.address[:64],
-                kubernetes_user=user[:253],
+                kubernetes_user=agreed.kubernetes_user[:253],
                 reason=clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),
                 created_at=clock.now(),
@@ -127,9 +107,8 @@ def queue(
         ) from None
 
 
-def _look(target: Target, request: Request) -> tuple[Diagnosis, Offer, Preview]:
-    choice = chooser_for(target).choose(request.workflow, request.uid, request.action, request.argument)
-    actor = unattended.cleared(target, request.actor.at(target.cluster_id), choice)
-    shown = preview_of(target.cluster, actor, choice.fresh.case.workflow, choice.offer)
-    shown = msgspec.structs.replace(shown, writes=tuple(map(masked_write, shown.writes)))
-    return choice.diagnosis, choice.offer, shown
+def _look(target: Target, request: Request) -> tuple[Choice, Preview]:
+    choice = choose(target.cluster, target.settings, target.grace, request)
+    actor = unattended.check_unattended(target, request.actor.at(target.cluster_id), choice)
+    shown = preview_of(target.cluster, actor, choice.fresh.case.workflow, choice.offer.plan)
+    return choice, replace(shown, writes=tuple(map(masked_write, shown.writes)))

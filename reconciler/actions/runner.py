@@ -1,21 +1,32 @@
 """The only code that writes to a cluster: read afresh, record, write under a guard, and watch for the outcome."""
 
 import logging
-from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 import msgspec
 
 from reconciler.actions import events, left_behind, requests, unattended, verification
-from reconciler.actions.choosing import chooser_for
-from reconciler.actions.claims import Ledger
-from reconciler.actions.offers import RERUNS, NotOfferedError
+from reconciler.actions.choosing import Request, choose
+from reconciler.actions.claims import Claim
+from reconciler.actions.definition import Done, NotOfferedError, Progress, Send, Wait
+from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, WriteRecord, masked_write
 from reconciler.actors import Actor
-from reconciler.cluster.errors import ClusterError, ConflictError, GoneError, NotFoundError, UnreachableError
-from reconciler.cluster.reading import FreshCase, read_afresh
+from reconciler.cluster.errors import (
+    ClusterError,
+    ConflictError,
+    GoneError,
+    NotFoundError,
+    TransientError,
+    UnreachableError,
+)
+from reconciler.cluster.reading import FreshCase, read_afresh, read_run
+from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.errors import RefloatError
 from reconciler.mirror import copies, masking
@@ -33,21 +44,42 @@ log = logging.getLogger(__name__)
 
 ATTEMPTS = 4
 FOLLOW_UPS = 3
+_POLL_SECONDS = 1.0
+_TO_CLEAN_UP = timedelta(minutes=2)  # after its timeout, for an action to undo what it must not leave behind
 Outcome = Action.Outcome
-# Their previews say what stays as it is, such as the finalizers of a deleted run.
-_NEVER_FOLLOWED = ("remove-finalizer", "delete", "suspend", "resume", "release", *RERUNS)
+
+
+@dataclass(frozen=True)
+class Running:
+    written: Future[None]  # done once only its verification is left
+    ended: Future[list[Action]]
+
+
+def start(target: Target, action: Action, actor: Actor, stays: bool = True) -> Running:
+    """Run the action on a thread of its own."""
+    written: Future[None] = Future()
+    ended = in_background(partial(execute, target, copy(action), actor, written, stays))
+
+    def finish(_: object) -> None:
+        _set(written)
+        if error := ended.exception():
+            log.error("Running action %s failed", action.pk, exc_info=error)
+
+    ended.add_done_callback(finish)
+    return Running(written, ended)
 
 
 def execute(
-    target: Target, action: Action, actor: Actor, on_written: Callable[[], None] = lambda: None
+    target: Target, action: Action, actor: Actor, written: Future[None] | None = None, stays: bool = True
 ) -> list[Action]:
-    """Run a queued action to its end, and then any safe follow-up. Returns them all.
+    """Run an action from wherever it stands to its end, and then any safe follow-up. Return them all.
 
-    `on_written` is called whenever an action has only its verification left.
+    Unless it `stays`, an action that has to wait between steps is left for the next process to claim.
     """
     done = [action]
     while True:
-        _run(target, done[-1], actor, on_written)
+        with suppress(ClaimLostError):
+            _run(target, Claim(done[-1]), actor, written, stays)
         if done[-1].outcome != Outcome.VERIFIED or len(done) > FOLLOW_UPS:
             return done
         # Once Argo has let go of a run, nothing heals by waiting.
@@ -57,73 +89,113 @@ def execute(
         done.append(follow_up)
 
 
-def _run(target: Target, action: Action, actor: Actor, on_written: Callable[[], None]) -> None:
-    ledger = Ledger(action)
-    with suppress(ClaimLostError):
-        ledger.update(state=Action.State.WRITING)
-        try:
-            stopped = _write(target, ledger, actor)
-        except ClaimLostError:
-            raise
-        except Exception as error:
-            if not isinstance(error, RefloatError):
-                log.exception("Action %s failed", action.pk)
-            stopped = Outcome.FAILED, str(error) or type(error).__name__
-        if action.may_have_written:
-            on_written()
-            verification.verify(target, ledger, note=stopped[1] if stopped else "")
-        else:
-            ledger.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
-        events.leave(target.cluster, action)
+def _set(written: Future[None] | None) -> None:
+    if written and not written.done():
+        written.set_result(None)
 
 
-def _write(target: Target, ledger: Ledger, actor: Actor) -> tuple[Action.Outcome, str] | None:
-    """None when every write went through; otherwise why it stopped."""
-    action = ledger.action
+def _run(target: Target, claim: Claim, actor: Actor, written: Future[None] | None, stays: bool) -> None:
+    action = claim.action
     agreed = msgspec.convert(action.preview, Preview)
-    kept, name, chooser = None, (agreed.namespace, agreed.workflow), chooser_for(target)
-    if not agreed.is_from_archive:  # a run that has been deleted since is not brought back unasked
-        chooser = replace(chooser, find_copy=lambda *_: None)
+    try:
+        stopped = _send_plan(target, claim, actor, agreed) if action.progress is None else None
+        while not stopped and isinstance(step := _advance(target, claim, agreed), Wait):
+            _set(written)
+            if _time_left(action) < -_TO_CLEAN_UP:
+                stopped = Outcome.UNVERIFIED, f"It waited in vain until {step.reason}."
+            elif stays:
+                clock.sleep(_POLL_SECONDS)
+            else:
+                return claim.update(claimed_until=clock.now())
+    except ClaimLostError:
+        raise
+    except Exception as error:
+        if not isinstance(error, RefloatError):
+            log.exception("Action %s failed", action.pk)
+        stopped = Outcome.FAILED, str(error) or type(error).__name__
+    if action.may_have_written:
+        _set(written)
+        verification.verify(target, claim, note=stopped[1] if stopped else "")
+    else:
+        claim.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
+    return events.leave(target.cluster, action)
+
+
+def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> tuple[Action.Outcome, str] | None:
+    """Plan afresh, and write. Return None when every write went through, and otherwise why it stopped."""
+    claim.update(state=Action.State.WRITING)
+    request = Request.agreed_to(actor, agreed)
+    kept = None
     for attempt in range(ATTEMPTS):
         try:
-            choice = chooser.choose(name, agreed.uid, agreed.name, agreed.argument)
-            actor = unattended.cleared(target, actor, choice)
+            # A run that has been deleted since the preview is not brought back unasked.
+            choice = choose(target.cluster, target.settings, target.grace, request, agreed.is_from_archive)
+            actor = unattended.check_unattended(target, actor, choice)
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
         fresh, plan = choice.fresh, choice.offer.plan
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
         authorize(actor.afresh().at(target.cluster_id), plan)
-        _record_intent(ledger, fresh, plan)
+        _record_intent(claim, fresh, plan)
         if plan.keepsake and plan.keepsake != kept:
             left_behind.save(target.settings.home, kept := plan.keepsake)
         try:
             for write in plan.writes:
-                _send(target, ledger, write, plan)
+                _send(target, claim, write, plan)
         except (ConflictError, NotFoundError):
             clock.sleep(0.2 * attempt)
         else:
+            claim.update(state=Action.State.VERIFYING, progress=[])
             return None
     return Outcome.FAILED, f"The workflow changed under each of {ATTEMPTS} attempts; try again."
 
 
-def _record_intent(ledger: Ledger, fresh: FreshCase, plan: Plan) -> None:
-    if not ledger.action.may_have_written:
-        ledger.update(case_before=compress(masking.dump(fresh.as_list())), goal=msgspec.to_builtins(plan.goal))
+def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
+    """Send the steps that follow the plan, each from a fresh read, until the action has to wait or is done."""
+    action = claim.action
+    definition = definition_of(action.name)
+    if definition.timeout is None:
+        return Done()
+    params = definition.parse(agreed.arguments)
+    try:
+        while fresh := read_run(target.cluster, (agreed.namespace, agreed.workflow), agreed.uid, target.settings, True):
+            claim.update()
+            sent = action.progress or []
+            step = definition.next_step(fresh.case, params, Progress(tuple(sent), _time_left(action) < timedelta()))
+            if not isinstance(step, Send):
+                return step
+            if step.name in sent:
+                return Wait(f"its step {step.name} took effect")
+            for write in step.writes:
+                _send(target, claim, write, Plan(action.name, agreed.title, (), writes=step.writes))
+            claim.update(progress=[*sent, step.name])
+    except (ConflictError, NotFoundError, TransientError) as error:
+        return Wait(f"the cluster took its next step ({error})")
+    return Done()
 
 
-def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
-    earlier, entry = ledger.action.writes, msgspec.to_builtins(masked_write(WriteRecord.of(write)))
+def _time_left(action: Action) -> timedelta:
+    return action.created_at + (definition_of(action.name).timeout or timedelta()) - clock.now()
+
+
+def _record_intent(claim: Claim, fresh: FreshCase, plan: Plan) -> None:
+    if not claim.action.may_have_written:
+        claim.update(case_before=compress(masking.dump(fresh.as_list())), goal=msgspec.to_builtins(plan.goal))
+
+
+def _send(target: Target, claim: Claim, write: Write, plan: Plan) -> None:
+    earlier, entry = claim.action.writes, msgspec.to_builtins(masked_write(WriteRecord.of(write)))
 
     def note(result: str) -> None:
-        ledger.update(writes=[*earlier, entry | {"result": result}])
+        claim.update(writes=[*earlier, entry | {"result": result}])
 
     note("not checked" if write.is_rehearsal else "unknown")  # so that a crash from here on leaves a trace
     try:
         if write.method is Method.AMEND:
-            copies.apply(ledger.action.workflow, write, target.settings)
+            copies.apply(claim.action.workflow, write, target.settings)
         else:
-            target.cluster.write(write, plan, confirm=ledger.update)
+            target.cluster.write(write, plan, confirm=claim.update)
     except UnreachableError:
         raise  # it may have been applied, so it is checked and never sent again
     except ClusterError as error:
@@ -140,7 +212,7 @@ def _send(target: Target, ledger: Ledger, write: Write, plan: Plan) -> None:
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
     last = done[-1]
-    if last.name in _NEVER_FOLLOWED:
+    if not definition_of(last.name).has_follow_ups:
         return None
     name, uid = (last.namespace, last.workflow.name), last.workflow.uid
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
@@ -152,6 +224,6 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
         remedies = (plan for each in free for plan in each.remedies if is_over or plan.name == pods.RELEASE)
         tried = {action.name for action in done}
         if plan := next((each for each in remedies if each.safety is Safety.SAFE and each.name not in tried), None):
-            request = requests.Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")
+            request = Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")
             return requests.submit(target, request, fingerprint=None, follows=last)
     return None

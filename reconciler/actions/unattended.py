@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.db.models import Q
 
 from reconciler.actions.choosing import Choice
-from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.definition import NotOfferedError
 from reconciler.actors import Actor, Door
 from reconciler.argo.objects import keys
 from reconciler.models import Action, Breaker, Incident, Pause, Workflow
@@ -25,8 +25,8 @@ def holds_follow_up(target: Target, after: Action, kind: str) -> bool:
     return (is_tripped and target.policy.current.breaker.enabled) or taken.exists()
 
 
-def cleared(target: Target, actor: Actor, choice: Choice) -> Actor:
-    """The actor, with leave to run the remedies that the policy names for this workflow. A person always passes."""
+def check_unattended(target: Target, actor: Actor, choice: Choice) -> Actor:
+    """Raise unless the policy allows this repair. Return the actor, allowed the remedies that the policy names."""
     if actor.door is not Door.UNATTENDED:
         return actor
     workflow, finding = choice.fresh.case.workflow, choice.offer.finding

@@ -85,7 +85,7 @@ def erase_from_audit(workflow_ids: Collection[int]) -> None:
 
 def _bare(preview: Any) -> Any:
     emptied: dict[str, Any] = {key: [] for key in _EMPTIED_OF_PREVIEWS}
-    return preview | emptied | {"argument": "", "writes": without_bodies(preview["writes"])}
+    return preview | emptied | {"argument": "", "params": {}, "writes": without_bodies(preview["writes"])}
 
 
 def without_bodies(writes: list[Any]) -> list[Any]:

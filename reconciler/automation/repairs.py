@@ -1,25 +1,24 @@
 """Repairs that nobody confirms: only what the policy permits, and only as fast as the brakes allow."""
 
 import logging
-import threading
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextvars import copy_context
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
-from django.db import connection
-
 from reconciler.actions import requests
-from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.choosing import Request
+from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from reconciler.automation import supervision
 from reconciler.cluster.errors import GoneError
+from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.errors import BusyError, RefloatError
-from reconciler.models import Action, Breaker, Incident
+from reconciler.models import Action, Breaker, Incident, exclusive
 from reconciler.policy.verdicts import decide
 from reconciler.targets.target import Target
 from reconciler.utils import clock
@@ -57,15 +56,7 @@ def repair_due(
             break
         tried.update(incident.workflow_id for incident, _ in wave)
         repairs.attempted += len(wave)
-        # Not a pool: Python waits for one as it exits, so Ctrl-C would go on repairing for minutes.
-        threads = [
-            threading.Thread(target=copy_context().run, args=(_work, target, *each, repairs), daemon=True)
-            for each in wave
-        ]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        wait([in_background(partial(_repair, target, incident, remedy, repairs)) for incident, remedy in wave])
     return repairs
 
 
@@ -86,13 +77,13 @@ def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> l
     return wave
 
 
-def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> None:
+def _repair(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> None:
     row, refusal = incident.workflow, ""
     try:
         actor = Actor(target.cluster.user(), Door.UNATTENDED)
-        request = requests.Request(actor, (row.namespace, row.name), row.uid, remedy, reason=f"Stuck: {incident.kind}")
+        request = Request(actor, (row.namespace, row.name), row.uid, remedy, reason=f"Stuck: {incident.kind}")
         try:
-            action = requests.submit(target, request, fingerprint=None, admit=partial(_admit, target, incident))
+            action = _queue_if_due(target, incident, request)
         except RefloatError as error:
             if not isinstance(error, GoneError | NotOfferedError | requests.ChangedError | BusyError):
                 repairs.refusals.append(refusal := str(error))
@@ -104,20 +95,20 @@ def _work(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> 
     except Exception as error:  # the other repairs go on, and are reported
         log.exception("Repairing %s failed", row)
         repairs.refusals.append(f"Repairing {row} failed ({error}); see the log.")
-    finally:
-        connection.close()
 
 
-def _admit(target: Target, incident: Incident, queue: Callable[[], Action]) -> Action:
+def _queue_if_due(target: Target, incident: Incident, request: Request) -> Action:
     """The brakes are checked in the transaction that stores the Action, so no two processes can share one allowance."""
-    now, current = clock.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
-    verdicts = (
-        decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
-        for subject in supervision.subjects_of(current)
-    )
-    if not any(each.remedy for each in verdicts):
-        raise NotOfferedError(f"The repair of {incident.workflow} is no longer due.")
-    action = queue()
-    Breaker.objects.open().filter(cluster=target.cluster_id, kind=incident.kind).update(trial=action)
-    Incident.objects.filter(pk=incident.pk).update(refused_at=None, refusal="")
-    return action
+    agreed = requests.check(target, request, fingerprint=None)
+    with exclusive():
+        now, current = clock.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
+        verdicts = (
+            decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
+            for subject in supervision.subjects_of(current)
+        )
+        if not any(each.remedy for each in verdicts):
+            raise NotOfferedError(f"The repair of {incident.workflow} is no longer due.")
+        action = requests.queue(target, request, agreed)
+        Breaker.objects.open().filter(cluster=target.cluster_id, kind=incident.kind).update(trial=action)
+        Incident.objects.filter(pk=incident.pk).update(refused_at=None, refusal="")
+        return action

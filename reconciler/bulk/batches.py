@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import msgspec
 
+from reconciler.actions.claims import CLAIM
+from reconciler.actions.definition import Arguments
 from reconciler.actions.previews import Preview
-from reconciler.actions.requests import CLAIM
 from reconciler.actors import Actor, Role
 from reconciler.audit import auditing
 from reconciler.audit.reasons import clean_reason
@@ -30,7 +31,7 @@ _MOST_LISTED_APART = 5  # namespaces; beyond that, one list of them all is quick
 
 
 def preview(
-    target: Target, actor: Actor, rows: WorkflowQuerySet, action: str, argument: str = "", selection: str = ""
+    target: Target, actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments = "", selection: str = ""
 ) -> Batch:
     """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now."""
     chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
@@ -45,7 +46,7 @@ def preview(
     inventory, now = reading.inventory, target.cluster.now()
     names = sorted(name for name, workflow in inventory.workflows.items() if workflow.meta.uid in here)
     diagnoses = [diagnose(inventory.case(name), now, target.grace) for name in names]
-    entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, argument)
+    entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, each.case.workflow.meta.uid) for each in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
     return freeze(target, actor, Survey(action, selection, reading.began_at, diagnoses, entries), absent)

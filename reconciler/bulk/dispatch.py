@@ -1,18 +1,22 @@
 """Running a confirmed batch: a few write at a time, and many wait side by side to see it work."""
 
 import logging
-import threading
 from collections import deque
-from contextlib import ExitStack
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from math import inf
+from typing import Any
 
 import msgspec
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
-from reconciler.actions import requests
+from reconciler.actions import requests, runner
+from reconciler.actions.choosing import Request
+from reconciler.actions.claims import CLAIM
 from reconciler.actions.previews import Preview
-from reconciler.actions.runner import execute
 from reconciler.actors import Actor
 from reconciler.bulk import batches
+from reconciler.db.background import in_background
 from reconciler.errors import BusyError
 from reconciler.models import Action, Batch, BatchItem, Revision, exclusive
 from reconciler.models.batch import BatchQuerySet
@@ -26,89 +30,71 @@ UNDER_WAY_AT_ONCE = 32
 _RENEW_SECONDS = 10
 
 
-def start(target: Target, batch: Batch, actor: Actor) -> threading.Event:
-    """Run it in the background. The event is set when it has ended."""
-    runner = _Runner(target, Batch.objects.get(pk=batch.pk), actor)
-    # Not a pool: Python waits for one as it exits, so a stopped console would go on writing.
-    threading.Thread(target=runner.run, name=str(batch), daemon=True).start()
-    return runner.ended
+def start(target: Target, batch: Batch, actor: Actor) -> Future[None]:
+    """Run the batch in the background."""
+    return in_background(partial(_run, target, Batch.objects.get(pk=batch.pk), actor))
 
 
-class _Runner:
-    def __init__(self, target: Target, batch: Batch, actor: Actor) -> None:
-        self.ended = threading.Event()
-        self._target, self._batch, self._actor = target, batch, actor
-        self._turns = threading.Semaphore(WRITING_AT_ONCE)
-        self._waiting = deque(
-            batch.items.filter(state=BatchItem.State.WAITING).order_by("pk").values_list("pk", flat=True)
-        )
+def _run(target: Target, batch: Batch, actor: Actor) -> None:
+    try:
+        user = target.cluster.user()
+        waiting = deque(batch.items.filter(state=BatchItem.State.WAITING).order_by("pk").values_list("pk", flat=True))
+        under_way: dict[int, runner.Running] = {}
+        renewed_at = -inf
+        while waiting or under_way:
+            if clock.monotonic() - renewed_at >= _RENEW_SECONDS:
+                renewed_at = clock.monotonic()
+                _renew(batch)
+            writing = [running.written for running in under_way.values() if not running.written.done()]
+            if waiting and len(writing) < WRITING_AT_ONCE and len(under_way) < UNDER_WAY_AT_ONCE:
+                item = waiting.popleft()
+                if action := _queue(target, batch, item, actor, user):
+                    under_way[item] = runner.start(target, action, actor)
+                elif not _held(batch).exists():
+                    waiting.clear()
+            else:
+                pending: list[Future[Any]] = [*writing, *(running.ended for running in under_way.values())]
+                wait(pending, clock.real_seconds(_RENEW_SECONDS), FIRST_COMPLETED)
+            for item in [item for item, running in under_way.items() if running.ended.done()]:
+                ended = under_way.pop(item).ended
+                if ended.exception():  # not the cluster's doing, which ends an Action instead
+                    waiting.clear()
+                else:
+                    _note_follow_ups(item, ended.result()[1:])
+        batches.end(batch)
+    except Exception:  # its claim then runs out, which has it marked as interrupted
+        log.exception("Running %s failed", batch)
 
-    def run(self) -> None:
-        try:
-            user, size = self._target.cluster.user(), min(UNDER_WAY_AT_ONCE, len(self._waiting))
-            workers = [threading.Thread(target=self._work, args=(user,), daemon=True) for _ in range(size)]
-            for worker in workers:
-                worker.start()
-            while alive := [worker for worker in workers if worker.is_alive()]:
-                self._renew()
-                alive[0].join(_RENEW_SECONDS)
-            batches.end(self._batch)
-        except Exception:  # its claim then runs out, which stops the workers and has it marked as interrupted
-            log.exception("Running %s failed", self._batch)
-        finally:
-            connection.close()
-            self.ended.set()
 
-    def _held(self) -> BatchQuerySet:
-        """A claim that has run out, as when a laptop slept, is not taken up again."""
-        return Batch.objects.filter(pk=self._batch.pk, state=Batch.State.RUNNING, claimed_until__gt=clock.now())
+def _held(batch: Batch) -> BatchQuerySet:
+    """A claim that has run out, as when a laptop slept, is not taken up again."""
+    return Batch.objects.filter(pk=batch.pk, state=Batch.State.RUNNING, claimed_until__gt=clock.now())
 
-    def _renew(self) -> None:
-        try:
-            self._held().update(claimed_until=clock.now() + requests.CLAIM)
-        except DatabaseError:
-            log.exception("Renewing the claim on %s failed", self._batch)
 
-    def _work(self, user: str) -> None:
-        try:
-            while self._next(user):
-                pass
-        except Exception:  # not the cluster's doing, which ends an Action instead; so nothing more is started
-            log.exception("An action of %s failed", self._batch)
-            self._waiting.clear()
-        finally:
-            connection.close()
+def _renew(batch: Batch) -> None:
+    try:
+        _held(batch).update(claimed_until=clock.now() + CLAIM)
+    except DatabaseError:
+        log.exception("Renewing the claim on %s failed", batch)
 
-    def _next(self, user: str) -> bool:
-        with ExitStack() as turn:
-            turn.enter_context(self._turns)
-            try:
-                item = BatchItem.objects.filter(pk=self._waiting.popleft())
-            except IndexError:
-                return False
-            try:
-                action = self._queue(item.select_related("workflow").get(), user)
-            except BusyError as error:
-                item.filter(state=BatchItem.State.WAITING).update(state=BatchItem.State.NOT_RUN, note=str(error))
-                return True
-            if action is None:
-                return False
-            _, *follow_ups = execute(self._target, action, self._actor, on_written=turn.close)
-        if follow_ups:
-            notes = (f"Then {each.name}: {each.get_outcome_display().lower()}." for each in follow_ups)
-            item.update(note=" ".join(notes))
-        return True
 
-    def _queue(self, item: BatchItem, user: str) -> Action | None:
-        """None once the batch is cancelled or lost. The executor checks the cost against what was agreed."""
-        agreed = msgspec.convert(item.agreed, Preview)
-        name = (agreed.namespace, agreed.workflow)
-        request = requests.Request(self._actor, name, agreed.uid, agreed.name, agreed.argument, self._batch.reason)
+def _queue(target: Target, batch: Batch, pk: int, actor: Actor, user: str) -> Action | None:
+    """Return None if the workflow is busy, or the batch is cancelled or lost. The runner checks the cost again."""
+    waiting = BatchItem.objects.filter(pk=pk, state=BatchItem.State.WAITING)
+    try:
         with exclusive():
             Revision.advance()  # its lock also keeps a cancellation from coming in between
-            waiting = BatchItem.objects.filter(pk=item.pk, state=BatchItem.State.WAITING)
-            if not (self._held().exists() and waiting.exists()):
+            if not (_held(batch).exists() and (item := waiting.first())):
                 return None
-            action = requests.queue(self._target, request, agreed, item.kind, user)
+            agreed = requests.Agreed(msgspec.convert(item.agreed, Preview), item.kind, user)
+            action = requests.queue(target, Request.agreed_to(actor, agreed.preview, batch.reason), agreed)
             waiting.update(state=BatchItem.State.STARTED, action=action)
-        return action
+    except BusyError as error:
+        waiting.update(state=BatchItem.State.NOT_RUN, note=str(error))
+        return None
+    return action
+
+
+def _note_follow_ups(pk: int, follow_ups: list[Action]) -> None:
+    if notes := [f"Then {action.name}: {action.get_outcome_display().lower()}." for action in follow_ups]:
+        BatchItem.objects.filter(pk=pk).update(note=" ".join(notes))

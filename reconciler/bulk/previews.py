@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import msgspec
-
-from reconciler.actions.offers import NotOfferedError, offer
+from reconciler.actions.definition import Arguments, NotOfferedError
+from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.actors import Actor
 from reconciler.cluster.interface import Cluster
@@ -45,32 +44,32 @@ def check_size(size: int) -> None:
 
 
 def entries_for(
-    cluster: Cluster, actor: Actor, diagnoses: Iterable[Diagnosis], action: str, argument: str = ""
+    cluster: Cluster, actor: Actor, diagnoses: Iterable[Diagnosis], action: str, arguments: Arguments = ""
 ) -> list[Entry]:
     rights = _Rights(cluster)
-    return [_entry(cluster, actor, each, action, argument, rights) for each in diagnoses]
+    return [_entry(cluster, actor, each, action, arguments, rights) for each in diagnoses]
 
 
 def _entry(
-    cluster: Cluster, actor: Actor, diagnosis: Diagnosis, action: str, argument: str, rights: "_Rights"
+    cluster: Cluster, actor: Actor, diagnosis: Diagnosis, action: str, arguments: Arguments, rights: "_Rights"
 ) -> Entry:
     workflow = diagnosis.case.workflow
     name = workflow.full_name
     try:
-        chosen = offer(diagnosis, action, argument, now=cluster.now())
+        chosen = offer(diagnosis, action, arguments, now=cluster.now())
     except NotOfferedError as error:
         return Entry(name, why_not=_nameless(str(error), action, name))
-    shown = preview_of(cluster, actor, workflow, chosen, rights.obstacle)
+    shown = preview_of(cluster, actor, workflow, chosen.plan, rights.obstacle)
     if shown.refusal:
         return Entry(name, why_not=shown.refusal, is_refused=True)
     # A body can be a megabyte, and is made afresh when it is sent.
-    writes = tuple(msgspec.structs.replace(write, body=None) for write in shown.writes)
-    return Entry(name, msgspec.structs.replace(shown, writes=writes), chosen.finding.kind if chosen.finding else "")
+    writes = tuple(replace(write, body=None) for write in shown.writes)
+    return Entry(name, replace(shown, writes=writes), chosen.finding.kind if chosen.finding else "")
 
 
 def _nameless(reason: str, action: str, name: str) -> str:
     """So that workflows left out for one reason can be grouped."""
-    reason = reason.removeprefix(f"Cannot {action} {name}. ")
+    reason = reason.removeprefix(f"Cannot {definition_of(action).verb} {name}. ")
     return "It" + reason.removeprefix(name) if reason.startswith(f"{name} ") else reason
 
 

@@ -3,21 +3,23 @@
 import argparse
 import re
 from argparse import ArgumentParser, Namespace
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
-from reconciler.actions import choosing, requests
-from reconciler.actions.choosing import Chooser, Copy
-from reconciler.actions.offers import RERUNS, NotStuckError
+from reconciler.actions import requests
+from reconciler.actions.choosing import Choice, Request, choose
+from reconciler.actions.definition import Arguments, Definition, NotOfferedError, NotStuckError
+from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.actions.runner import execute
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
-from reconciler.argo.fleet.fleet import Name
-from reconciler.audit import auditing
 from reconciler.cli import options as shared
+from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import ANY_KIND, act_on_many
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, progress, say, say_sections
+from reconciler.cluster.errors import GoneError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_case
 from reconciler.conf.settings import Settings
@@ -25,9 +27,61 @@ from reconciler.db.setup import exists, open_database
 from reconciler.errors import RefloatError
 from reconciler.models import Action
 from reconciler.plans.plan import Safety
-from reconciler.rules.diagnosis import diagnose
+from reconciler.plans.reruns import resubmission, retrying
+from reconciler.rules.diagnosis import Grace, diagnose
+from reconciler.rules.finding import Finding
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
+
+
+class ActionCommand(RefloatCommand):
+    """The command of one action in the catalogue."""
+
+    statuses = "0 it worked, 1 it was not seen to, 2 it does not apply, or could not look or write"
+
+    def __init__(self, definition: Definition) -> None:
+        super().__init__()
+        self.definition = definition
+        self.help = f"{definition.help}\n\nExit status: {self.statuses}."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
+        for name, field in self.definition.fields.items():
+            shape: dict[str, Any] = (
+                {"action": "store_true"} if field.get("type") == "boolean" else {"metavar": name.upper()}
+            )
+            if field["flag"]:
+                parser.add_argument(field["flag"], dest=name, default=None, help=field["description"], **shape)
+            else:
+                parser.add_argument(name, nargs="?", help=field["description"], **shape)
+        text = "instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given"
+        parser.add_argument("-l", "--selector", action=_Once, metavar="LABELS", help=text)
+        text = f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`"
+        parser.add_argument("--kind", action=_Once, choices=[ANY_KIND, *catalogue()], metavar="KIND", help=text)
+        parser.set_defaults(action=self.definition.name, uid="")
+        if self.definition.reaches_archive:
+            text = "this run of that name (default: the one in the cluster, or else the newest in the archive)"
+            parser.add_argument("--uid", default="", type=_uid, help=text)
+        parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
+        parser.add_argument("--reason", default="", help="why, for the audit log")
+        parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
+        shared.add_cluster(parser, several_namespaces=False)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        fields = self.definition.fields
+        given = {name: value for name in fields if (value := getattr(options, name)) is not None}
+        selects_many = options.selector is not None or options.kind is not None
+        unnamed = [name for name, field in fields.items() if not field["flag"] and name not in given]
+        if selects_many and unnamed and options.workflow is not None:  # then the word is that parameter
+            given[unnamed[0]] = options.workflow
+            options.workflow = None
+        if selects_many == (options.workflow is not None):
+            raise RefloatError(
+                f"Give either NS/NAME, or --selector or --kind; see `refloat {self.definition.name} --help`."
+            )
+        if options.uid and selects_many:
+            raise RefloatError("--uid names one run; give NS/NAME with it.")
+        return (act_on_many if selects_many else _act_on_one)(options, settings, given)
 
 
 class _Once(argparse.Action):
@@ -39,57 +93,31 @@ class _Once(argparse.Action):
         setattr(options, self.dest, value)
 
 
-def add_arguments(parser: ArgumentParser, reaches_archive: bool = False) -> None:
-    parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
-    text = "instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given"
-    parser.add_argument("-l", "--selector", action=_Once, metavar="LABELS", help=text)
-    text = f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`"
-    parser.add_argument("--kind", action=_Once, choices=[ANY_KIND, *catalogue()], metavar="KIND", help=text)
-    parser.set_defaults(reaches_archive=reaches_archive, uid="")
-    if reaches_archive:
-        text = "this run of that name (default: the one in the cluster, or else the newest in the archive)"
-        parser.add_argument("--uid", default="", type=_uid, help=text)
-    parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
-    parser.add_argument("--reason", default="", help="why, for the audit log")
-    parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
-    shared.add_cluster(parser, several_namespaces=False)
-
-
 def _uid(text: str) -> str:
     if text and not re.fullmatch(r"[\w.:-]{1,128}", text, re.ASCII):
         raise argparse.ArgumentTypeError(f"{text[:140]!r} is not a UID")
     return text
 
 
-def selects_many(options: Namespace) -> bool:
-    return options.selector is not None or options.kind is not None
-
-
-def act(options: Namespace, settings: Settings, action: str, argument: str = "") -> int:
-    if selects_many(options) == (options.workflow is not None):
-        raise RefloatError("Give either NS/NAME, or --selector or --kind.")
-    if options.uid and selects_many(options):
-        raise RefloatError("--uid names one run; give NS/NAME with it.")
-    return (act_on_many if selects_many(options) else _act_on_one)(options, settings, action, argument)
-
-
-def _act_on_one(options: Namespace, settings: Settings, action: str, argument: str) -> int:
+def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) -> int:
     cluster = connect(options, settings)
     name = shared.workflow_name(options.workflow, options, cluster)
-    chooser = Chooser(cluster, settings, options.grace, partial(_find_copy, cluster, options, settings))
+    actor = Actor(cluster.user(), Door.COMMAND)
     try:
-        choice = chooser.choose(name, options.uid, action, argument)
+        choice = _choose(cluster, settings, options.grace, Request(actor, name, options.uid, options.action, arguments))
     except NotStuckError as error:
         say(str(error))
         return 0
-    actor, chosen = Actor(cluster.user(), Door.COMMAND), choice.offer
-    shown = preview_of(cluster, actor, choice.fresh.case.workflow, chosen)
-    _print(shown, chosen.finding.summary if chosen.finding else "")
+    shown = preview_of(cluster, actor, choice.fresh.case.workflow, choice.offer.plan)
+    _print(shown, choice.offer.finding.summary if choice.offer.finding else "")
+    request = Request.agreed_to(actor, shown, options.reason)
     if options.dry_run:
         say(f"Dry run: nothing was changed. {shown.refusal}".strip())
         return 0
     if shown.refusal:
-        _record_refusal(cluster, settings, actor, shown, options.reason)
+        if exists(settings):
+            open_database(settings)
+            requests.refuse(Target.register(cluster, settings), request, shown)
         raise RefloatError(shown.refusal)
     if not options.yes and not _agrees(shown):
         say("Nothing was changed.")
@@ -99,41 +127,36 @@ def _act_on_one(options: Namespace, settings: Settings, action: str, argument: s
     target = Target.register(cluster, settings, [name[0]], options.grace)
     # An interrupted command would otherwise hold the workflow until a daemon runs.
     settle_abandoned(target, leaves_events=True)
-    request = requests.Request(actor, name, shown.uid, shown.name, shown.argument, options.reason)
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")
         actions = execute(target, requests.submit(target, request, shown.fingerprint), actor)
+    return _report(target, actions, shown)
+
+
+def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request) -> Choice:
+    """A preview needs no database while the run is in the cluster, and a misspelt name does not create one."""
+    try:
+        return choose(cluster, settings, grace, request, reaches_archive=False)
+    except (GoneError, NotOfferedError):
+        if not (definition_of(request.action).reaches_archive and exists(settings)):
+            raise
+    open_database(settings)
+    return choose(cluster, settings, grace, request)
+
+
+def _report(target: Target, actions: list[Action], shown: Preview) -> int:
     if actions[0].outcome == Action.Outcome.FAILED:
         raise RefloatError(actions[0].detail)
-    for each in actions:
-        worked = each.outcome == Action.Outcome.VERIFIED
-        say(f"{each.preview['title']}: {each.get_outcome_display()}. {each.detail}", "green" if worked else "red")
-    after = read_case(cluster, name, settings)
-    left = (
-        diagnose(after.case, after.now, options.grace).stuck
-        if after and after.case.workflow.meta.uid == shown.uid and action not in RERUNS
-        else ()
-    )
+    for action in actions:
+        color = "green" if action.outcome == Action.Outcome.VERIFIED else "red"
+        say(f"{action.preview['title']}: {action.get_outcome_display()}. {action.detail}", color)
+    after = read_case(target.cluster, (shown.namespace, shown.workflow), target.settings)
+    left: Sequence[Finding] = ()
+    if after and after.case.workflow.meta.uid == shown.uid and shown.name not in (retrying.NAME, resubmission.NAME):
+        left = diagnose(after.case, after.now, target.grace).stuck
     for finding in left:
         say(f"Still stuck ({finding.kind}): {finding.summary}", "red")
-    return int(bool(left) or any(each.outcome != Action.Outcome.VERIFIED for each in actions))
-
-
-def _record_refusal(cluster: Cluster, settings: Settings, actor: Actor, shown: Preview, reason: str) -> None:
-    if exists(settings):
-        open_database(settings)
-        place = auditing.Place(
-            Target.register(cluster, settings).cluster_id, shown.namespace, shown.workflow, shown.uid
-        )
-        auditing.refused(actor, shown.name, shown.refusal, place, reason)
-
-
-def _find_copy(cluster: Cluster, options: Namespace, settings: Settings, name: Name, uid: str) -> Copy | None:
-    """A misspelt name does not create a database."""
-    if not options.reaches_archive or not exists(settings):
-        return None
-    open_database(settings)
-    return choosing.find(Target.register(cluster, settings), name, uid)
+    return int(bool(left) or any(action.outcome != Action.Outcome.VERIFIED for action in actions))
 
 
 def _print(shown: Preview, problem: str) -> None:

@@ -1,11 +1,12 @@
 """An action on every workflow that --selector and --kind match: one preview, one question, an outcome for each."""
 
 from argparse import Namespace
-from threading import Event
+from concurrent.futures import Future, wait
 
 from django.db import connection
 
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.definition import Arguments
+from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
@@ -28,13 +29,13 @@ from reconciler.utils.selectors import parse_selector
 ANY_KIND = "any"
 
 
-def act_on_many(options: Namespace, settings: Settings, action: str, argument: str) -> int:
+def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) -> int:
     # An unset shell variable must not come to mean every workflow.
     if options.selector is not None and not parse_selector(options.selector):
         raise RefloatError("The selector is empty; write one such as team=ml.")
     cluster = connect(options, settings)
     actor = Actor(cluster.user(), Door.COMMAND)
-    survey = _survey(cluster, actor, options, settings, action, argument)
+    survey = _survey(cluster, actor, options, settings, arguments)
     summary = summarise(survey.entries)
     _print(summary, survey, cluster.identity.name)
     refusals = [each.why_not for each in survey.entries if each.is_refused]
@@ -62,9 +63,7 @@ def act_on_many(options: Namespace, settings: Settings, action: str, argument: s
     return 130 if was_interrupted else int(bool(refusals) or not worked)
 
 
-def _survey(
-    cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, action: str, argument: str
-) -> Survey:
+def _survey(cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, arguments: Arguments) -> Survey:
     terms = parse_selector(options.selector or "")
     with progress() as show:
         reading = read_all(cluster, [options.namespace or ""], settings, show)
@@ -81,8 +80,8 @@ def _survey(
         options.selector and f"selector {options.selector}",
         options.kind and f"stuck kind {options.kind}",
     )
-    entries = entries_for(cluster, actor, diagnoses, action, argument)
-    return Survey(action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
+    entries = entries_for(cluster, actor, diagnoses, options.action, arguments)
+    return Survey(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
 
 
 def _print(summary: Summary, survey: Survey, cluster: str) -> None:
@@ -108,18 +107,18 @@ def _agrees(summary: Summary) -> bool:
     return ask(f"Type the number of workflows, {summary.size}, to go ahead: ").replace(",", "") == str(summary.size)
 
 
-def _follow(batch: "Batch", actor: Actor, ended: "Event") -> bool:
+def _follow(batch: "Batch", actor: Actor, ended: Future[None]) -> bool:
     """Wait for the batch to end. True if Ctrl-C cancelled it."""
     try:
         say(f"Started {batch}. Ctrl-C cancels what has not begun.")
         with progress() as show:
-            while not ended.wait(0.5):
+            while wait([ended], 0.5).not_done:
                 show(_tally(batch))
     except KeyboardInterrupt:
         connection.close()  # it may have been cut short in the middle of a query
         cancel(batch, actor)
         say("Cancelled. Waiting for the actions that have begun; Ctrl-C again leaves them unchecked.")
-        ended.wait()
+        ended.result()
         return True
     return False
 

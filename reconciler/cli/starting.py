@@ -30,11 +30,13 @@ _YOUNG_OBJECTS = 5_000  # a collection stops every thread, and takes 20 ms at th
 
 
 @contextmanager
-def watching(sources: Sequence[Source], options: Namespace, settings: Settings) -> Iterator[list["Target"]]:
+def watching(
+    sources: Sequence[Source], options: Namespace, settings: Settings, takes_requests: bool = False
+) -> Iterator[list["Target"]]:
     policy = checked_policy(settings)
     open_database(settings)
     if len(sources) == 1:  # of several, one that fails shows as stale, and holds up no other
-        refuse_a_stranger(sources[0].cluster, options, settings)
+        require_known_cluster(sources[0].cluster, options, settings)
         _check(sources[0])
     # Every step is safe to cut short, so SIGTERM may act like Ctrl-C.
     interrupt_on_sigterm()
@@ -46,7 +48,7 @@ def watching(sources: Sequence[Source], options: Namespace, settings: Settings) 
         stack.enter_context(broadcasting(settings.redis_url))
         stack.enter_context(housekeeping(settings.retention))
         for target, source in zip(targets, sources, strict=True):
-            stack.enter_context(running(target, most_repairs(options)))
+            stack.enter_context(running(target, most_repairs(options), takes_requests))
             stack.enter_context(alerting(target, source.context))
         yield targets
 
@@ -63,7 +65,7 @@ def _check(source: Source) -> None:
         warn(f"{error} Until it answers, the stored data is stale.")
 
 
-def refuse_a_stranger(cluster: Cluster, options: Namespace, settings: Settings) -> None:
+def require_known_cluster(cluster: Cluster, options: Namespace, settings: Settings) -> None:
     """`kubectl config use-context` in another terminal must not send cron's repairs to another cluster."""
     if not options.apply or options.context or settings.cluster_name or settings.clusters:
         return

@@ -58,6 +58,7 @@ class Action(models.Model):
     goal = models.JSONField(null=True, encoder=WithoutNul)
     case_before = models.BinaryField(null=True)  # a List of every object read, in zstd
     writes = models.JSONField(default=list, encoder=WithoutNul)  # each is recorded before it is sent
+    progress = models.JSONField(null=True)  # the steps sent after the plan; null until the plan itself is sent
 
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)

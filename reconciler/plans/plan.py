@@ -1,5 +1,6 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any
 
 from reconciler.plans.goals import Goal
 from reconciler.plans.writes import Write
@@ -27,11 +28,13 @@ class Plan:
     costs: tuple[str, ...] = ()  # what is lost or risked
     writes: tuple[Write, ...] = ()
     goal: Goal | None = None
-    argument: str = ""
+    params: dict[str, Any] = field(default_factory=dict)  # the action's, with names resolved
     losses: tuple[str, ...] = ()  # the things that a cost speaks of, one by one
     cautions: tuple[str, ...] = ()  # why it may not do what its name suggests
     keepsake: Keepsake | None = None
     again: tuple[str, ...] = ()  # IDs of the nodes that run again
+    instead: tuple["Plan", ...] = ()  # what would help, when this plan will not
+    is_routine: bool = False  # an operator may run it although it has a cost
     needs_admin: bool = False  # it overrides what an administrator or another controller has set
 
     @property

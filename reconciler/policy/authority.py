@@ -5,8 +5,6 @@ from reconciler.errors import RefloatError
 from reconciler.plans.plan import Plan, Safety
 
 READ_ONLY = "Refloat was started with --read-only; start it without that flag to make changes."
-# An operator may run these although they have a cost. Any other cost takes an admin.
-_FOR_OPERATORS = ("stop", "terminate", "terminate-run", "suspend", "resume", "retry", "resubmit")
 
 
 class NotAllowedError(RefloatError):
@@ -34,7 +32,7 @@ def require_overall_admin(actor: Actor) -> None:
 
 
 def role_for(plan: Plan) -> Role:
-    is_routine = plan.safety is Safety.SAFE or plan.name in _FOR_OPERATORS
+    is_routine = plan.safety is Safety.SAFE or plan.is_routine
     return Role.OPERATOR if is_routine and not plan.needs_admin else Role.ADMIN
 
 

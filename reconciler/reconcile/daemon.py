@@ -11,7 +11,8 @@ from datetime import timedelta
 from django.db import Error
 from django.db.models import Q
 
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.takeover import settle_abandoned
+from reconciler.actors import Door
 from reconciler.automation.repairs import repair_due
 from reconciler.automation.supervision import announce_repairs, supervise
 from reconciler.bulk import batches
@@ -32,17 +33,17 @@ _BETWEEN_FULL_PASSES = timedelta(minutes=1)
 
 
 @contextmanager
-def running(target: Target, most_repairs: int | None) -> Iterator[None]:
+def running(target: Target, most_repairs: int | None, takes_requests: bool = False) -> Iterator[None]:
     """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass. None is the policy's."""
     stop, holder = threading.Event(), secrets.token_hex(8)
-    tender = _Tender(target, most_repairs, holder)
+    loop = RepairLoop(target, most_repairs, holder, takes_requests)
     watchers = [
         threading.Thread(target=watch, args=(target, each, holder, stop), daemon=True) for each in target.namespaces
     ]
     # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
     others = [
         threading.Thread(target=repeat, args=(each, stop), daemon=True)
-        for each in (tender.take_turns, tender.review, tender.repair)
+        for each in (loop.take_turns, loop.review, loop.repair)
     ]
     for thread in [*watchers, *others]:
         thread.start()
@@ -55,11 +56,13 @@ def running(target: Target, most_repairs: int | None) -> Iterator[None]:
         for thread in others:
             thread.join(0.5)  # a repair that is cut short is settled by the next process
         with suppress(Error):
-            tender.hand_over()
+            loop.hand_over()
 
 
-class _Tender:
-    def __init__(self, target: Target, most_repairs: int | None, holder: str) -> None:
+class RepairLoop:
+    def __init__(self, target: Target, most_repairs: int | None, holder: str, takes_requests: bool = False) -> None:
+        # It resumes only those actions that it could have been asked for.
+        self._resumes = set(Door) if most_repairs != 0 else {Door.PAGE, Door.API} if takes_requests else set()
         self._target, self._most_repairs, self._holder = target, most_repairs, holder
         self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
         self._began_at = clock.monotonic()
@@ -105,7 +108,7 @@ class _Tender:
         target, turns = self._target, self._turns
         if self._is_on_duty():
             batches.end_abandoned()
-            settle_abandoned(target, leaves_events=self._most_repairs != 0)
+            settle_abandoned(target, leaves_events=self._most_repairs != 0, resumes=self._resumes)
         most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
         if not (most and turns and self._is_any_due):
             return None

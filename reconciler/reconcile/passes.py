@@ -1,12 +1,14 @@
 """One pass over a cluster, as cron runs it."""
 
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.takeover import settle_abandoned
+from reconciler.actors import Door
 from reconciler.argo.objects import workflow as argo
 from reconciler.argo.objects.kinds import Kind
 from reconciler.automation.repairs import Repairs, repair_due
@@ -46,10 +48,11 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
     batches.end_abandoned()
-    settle_abandoned(target, leaves_events=bool(most_repairs))
+    resumed = settle_abandoned(target, bool(most_repairs), resumes=set(Door) if most_repairs else (), stays=False)
     with closing(TailKeeper(target)) as tails:
         tails.offer(each.case for each in diagnoses)
         done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(reading, diagnoses)
+        wait([running.ended for running in resumed])
         supervise(target)
         done.incidents = {each.workflow.uid: each for each in roots_of(target)}
         tails.wait(_SECONDS_FOR_LOGS)

@@ -1,5 +1,6 @@
 """Findings as plain data: what commands print, the database stores and the API returns."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
@@ -10,7 +11,8 @@ from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Evidence, Finding
 
 
-class RemedyRecord(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class RemedyRecord:
     name: str
     safety: Safety
     title: str

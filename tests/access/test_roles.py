@@ -5,7 +5,8 @@ import pytest
 from console.access import accounts
 from console.access.models import Binding
 from console.access.roles import actor_for
-from reconciler.actions.requests import Request, submit
+from reconciler.actions.choosing import Request
+from reconciler.actions.requests import submit
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from reconciler.models import Action, Cluster, Incident, Occurrence, Workflow

@@ -6,8 +6,9 @@ import pytest
 from django.utils import timezone
 
 from reconciler.actions import requests
+from reconciler.actions.choosing import Request
 from reconciler.actions.runner import execute
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.models import Action
 from tests.support.programs import require
@@ -20,7 +21,7 @@ STOPPED = "stopped-before-exit-hook.v3.5.2"
 @pytest.fixture
 def queued(target, kube):
     def queue(name, action):
-        request = requests.Request(ANA, (kube.namespace, name), "", action, reason="the password is hunter2")
+        request = Request(ANA, (kube.namespace, name), "", action, reason="the password is hunter2")
         return requests.submit(target, request, requests.preview(target, request).fingerprint)
 
     return queue

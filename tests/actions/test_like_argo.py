@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from reconciler.actions import requests
-from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.choosing import Request
+from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from tests.support import programs
@@ -77,7 +78,7 @@ def by_argo(kube, tmp_path):
 
 def by_refloat(target, kube, action, body):
     actor = Actor("ana", Door.COMMAND)
-    request = requests.Request(actor, (kube.namespace, "run"), kube.create(body)["metadata"]["uid"], action)
+    request = Request(actor, (kube.namespace, "run"), kube.create(body)["metadata"]["uid"], action)
     execute(target, requests.submit(target, request, requests.preview(target, request).fingerprint), actor)
     return essence(kube.get("Workflow", "run"))
 

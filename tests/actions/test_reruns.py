@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from reconciler.actions import requests
-from reconciler.actions.choosing import chooser_for
-from reconciler.actions.offers import NotOfferedError, NotStuckError
+from reconciler.actions.choosing import Request, choose
+from reconciler.actions.definition import NotOfferedError, NotStuckError
 from reconciler.actions.runner import ATTEMPTS, execute
 from reconciler.actors import Actor, Door
 from reconciler.cluster.errors import ConflictError, GoneError, UnreachableError
@@ -26,7 +26,7 @@ def agreed(target, kube):
     """Preview an action; the result runs it."""
 
     def previewed(name, action):
-        request = requests.Request(ANA, (kube.namespace, name), "", action)
+        request = Request(ANA, (kube.namespace, name), "", action)
         queued = requests.submit(target, request, requests.preview(target, request).fingerprint)
         return lambda: execute(target, queued, ANA)[0]
 
@@ -117,7 +117,9 @@ def test_repairing_a_copy_keeps_the_original_and_leaves_the_cluster_alone(proxy,
 
 
 def test_a_copy_that_changed_meanwhile_is_not_overwritten(target, kube, archived):
-    choice = chooser_for(target).choose((kube.namespace, archived(STOPPED)), "", "repair", "")
+    choice = choose(
+        target.cluster, target.settings, None, Request(ANA, (kube.namespace, archived(STOPPED)), "", "repair")
+    )
     row, (write,) = Workflow.objects.get(), choice.offer.plan.writes
     copies.apply(row, write, target.settings)
     with pytest.raises(ConflictError):
@@ -130,7 +132,7 @@ def test_an_archived_retry_needs_its_name_to_be_free(target, kube, agreed, archi
         agreed(name, "retry")
     kube.add_workflow(name)
     with pytest.raises(NotOfferedError, match="Another run in the cluster has its name"):
-        requests.preview(target, requests.Request(ANA, (kube.namespace, name), Workflow.objects.get().uid, "retry"))
+        requests.preview(target, Request(ANA, (kube.namespace, name), Workflow.objects.get().uid, "retry"))
 
 
 def test_a_copy_allows_no_control_and_an_erased_one_nothing(agreed, archived):

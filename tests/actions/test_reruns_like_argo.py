@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from reconciler.actions.offers import NotOfferedError, offer
+from reconciler.actions.definition import NotOfferedError
+from reconciler.actions.offers import offer
 from reconciler.argo.objects import keys
 from reconciler.argo.objects.workflow import Workflow
 from reconciler.plans.goals import SOURCE

@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from console import cli
 from reconciler.actions import requests
+from reconciler.actions.choosing import Request
 from reconciler.actions.runner import ATTEMPTS, execute
-from reconciler.actions.verification import settle_abandoned
+from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.argo.objects.keys import GC_FINALIZER, REPORTED
 from reconciler.cluster.errors import GoneError
@@ -28,7 +29,7 @@ def agreed(target, kube):
     """Preview an action; the result submits it."""
 
     def previewed(name, action="repair", argument=""):
-        request = requests.Request(ANA, (kube.namespace, name), "", action, argument, "it hangs")
+        request = Request(ANA, (kube.namespace, name), "", action, argument, "it hangs")
         shown = requests.preview(target, request)
         return lambda: requests.submit(target, replace(request, uid=shown.uid), shown.fingerprint)
 
@@ -123,7 +124,7 @@ def test_it_asks_again_when_the_cost_has_changed(target, kube, proxy, agreed):
 def test_it_takes_no_costly_action_without_a_preview(target, kube):
     kube.add_workflow("a")
     with pytest.raises(requests.ChangedError):
-        requests.submit(target, requests.Request(ANA, (kube.namespace, "a"), "", "terminate"), fingerprint=None)
+        requests.submit(target, Request(ANA, (kube.namespace, "a"), "", "terminate"), fingerprint=None)
     assert not Action.objects.exists()
 
 

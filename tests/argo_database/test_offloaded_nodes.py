@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.actions.offers import CONTROLS, NotOfferedError, offer
+from reconciler.actions.definition import NotOfferedError
+from reconciler.actions.offers import definitions, offer
 from reconciler.argo.objects.offloading import with_nodes
 from reconciler.argo.objects.workflow import Workflow as ArgoWorkflow
 from reconciler.cluster.client.kube import KubeCluster
@@ -59,7 +60,7 @@ def test_no_remedy_or_control_of_any_recording_rewrites_offloaded_nodes():
         assert [each.kind for each in diagnosis.stuck] == [each.kind for each in plain.stuck]
         plans = [plan for finding in diagnosis.stuck for plan in finding.remedies]
         turned_to_advice |= {plan.name for plan in plans if "offloaded" in "".join(plan.effects[:1])}
-        for name in CONTROLS:
+        for name in definitions():
             try:
                 plans.append(offer(diagnosis, name, now=now).plan)
             except NotOfferedError:

@@ -1,5 +1,6 @@
 """Each brake, holding against a real API server. Every pass starts from the database alone, as cron's does."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -7,7 +8,8 @@ import pytest
 from django.db.models import F
 
 from reconciler.actions import requests
-from reconciler.actions.offers import NotOfferedError
+from reconciler.actions.choosing import Request
+from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from reconciler.archive import retention
@@ -111,7 +113,7 @@ def test_an_exemption_holds_even_if_it_comes_after_the_mirror_was_read(kube, pro
 
 def test_no_unattended_request_gets_round_the_policy(kube, governed):
     name = kube.load("stopped-before-exit-hook.v3.5.2")
-    request = requests.Request(Actor("cron", Door.UNATTENDED), (kube.namespace, name), "", "close-nodes")
+    request = Request(Actor("cron", Door.UNATTENDED), (kube.namespace, name), "", "close-nodes")
     with pytest.raises(NotOfferedError, match="does not permit"):
         requests.submit(governed("default = 'report'"), request, None)
 
@@ -215,7 +217,7 @@ def test_a_pause_holds_repairs_but_not_a_person(kube, governed, cron):
     hold(kube, 2)
     brakes.pause(ANA, "upgrade", timedelta(hours=1))
     assert (cron(), verdicts()) == ([], {"held: Held back: ana has paused unattended repair."})
-    target, request = governed(), requests.Request(ANA, (kube.namespace, "held-0"), "", "repair")
+    target, request = governed(), Request(ANA, (kube.namespace, "held-0"), "", "repair")
     assert execute(target, requests.submit(target, request, None), ANA)[0].outcome == "verified"
     Pause.objects.update(ended_at=F("began_at"))
     assert cron() == ["verified"]
@@ -224,7 +226,7 @@ def test_a_pause_holds_repairs_but_not_a_person(kube, governed, cron):
 def test_a_pause_stops_a_repair_that_is_queued_but_has_not_written(kube, proxy, governed):
     hold(kube, 1)
     target, actor = governed(), Actor("cron", Door.UNATTENDED)
-    action = requests.submit(target, requests.Request(actor, (kube.namespace, "held-0"), "", "repair"), None)
+    action = requests.submit(target, Request(actor, (kube.namespace, "held-0"), "", "repair"), None)
     brakes.pause(ANA, "wait")
     assert (execute(target, action, actor)[0].outcome, proxy.writes) == ("skipped", [])
 
@@ -268,15 +270,15 @@ def test_an_open_breaker_holds_a_follow_up_of_its_kind(kube, governed, cron, is_
     name, now = kube.load("stopped-before-exit-hook.v3.5.2"), datetime.now(UTC)
     kube.patch("Workflow", name, {"metadata": {"finalizers": ["workflows.argoproj.io/artifact-gc"]}})
     target, actor = governed(), Actor("cron", Door.UNATTENDED)
-    action = requests.submit(target, requests.Request(actor, (kube.namespace, name), "", "close-nodes"), None)
+    action = requests.submit(target, Request(actor, (kube.namespace, name), "", "close-nodes"), None)
     if is_tripped:
         Breaker.objects.create(
             cluster_id=target.cluster_id, kind="artifact-gc-finalizer", opened_at=now, cooling_since=now
         )
     # Deleted once its nodes are closed, which leaves it held.
-    done = execute(
-        target, action, actor, on_written=lambda: kube.get("Workflow", name) and kube.delete("Workflow", name)
-    )
+    written = Future()
+    written.add_done_callback(lambda _: kube.delete("Workflow", name))
+    done = execute(target, action, actor, written)
     assert [each.name for each in done] == ["close-nodes", "remove-gc-finalizer"][: 2 - is_tripped]
 
 

@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from reconciler.actions.verification import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches, dispatch
 from reconciler.cli import bulk
 from reconciler.cluster.client.kube import KubeCluster
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, Workflow
+from reconciler.utils.background import in_background
 from tests.support import until
 from tests.support.proxy import is_write
 
@@ -32,7 +32,7 @@ def previewed(target, kube, one_pass):
 
 def run(target, batch):
     assert batches.confirm(target, batch, ANA, batch.size, "tidy up")
-    assert dispatch.start(target, batch, ANA).wait(60)
+    dispatch.start(target, batch, ANA).result(60)
     batch.refresh_from_db()
     return {item.workflow.name: item.outcome for item in batch.items.for_display()}
 
@@ -124,23 +124,22 @@ def test_it_writes_a_few_at_a_time_and_a_cancel_sees_only_those_through(target, 
     batches.cancel(batch, ANA)
     release.set()
 
-    assert ended.wait(60)
+    ended.result(60)
     assert (tally(batch), len(proxy.writes)) == ({"verified": few, "not-run": 10 - few}, few)
     assert Batch.objects.get().state == "cancelled"
 
 
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="a query to SQLite cannot be left half sent")
-def test_ctrl_c_in_the_middle_of_a_query_still_cancels(target, previewed):
-    class InterruptedWait(threading.Event):
-        def wait(self, timeout=None):
-            if timeout:
-                connection.connection.pgconn.send_query(b"SELECT 1")
-                raise KeyboardInterrupt
+def test_ctrl_c_in_the_middle_of_a_query_still_cancels(target, previewed, monkeypatch):
+    def interrupted_wait(*_):
+        connection.connection.pgconn.send_query(b"SELECT 1")
+        raise KeyboardInterrupt
 
+    monkeypatch.setattr(bulk, "wait", interrupted_wait)
     batch = previewed("suspend", range(2))
     batches.confirm(target, batch, ANA, None)
 
-    assert bulk._follow(batch, ANA, InterruptedWait())
+    assert bulk._follow(batch, ANA, in_background(lambda: None))
     assert tally(batch) == {"not-run": 2}
 
 
@@ -153,7 +152,7 @@ def test_it_does_not_wait_for_one_verification_before_the_next_write(target, kub
     for name in range(8):
         kube.finish(str(name))
 
-    assert ended.wait(60)
+    ended.result(60)
     assert tally(batch) == {"verified": 8}
 
 
@@ -161,12 +160,12 @@ def test_it_does_not_wait_for_one_verification_before_the_next_write(target, kub
 def test_a_batch_whose_claim_ran_out_ends_and_writes_no_more(target, proxy, previewed, noticed_by):
     batch = previewed("suspend", "ab")
     batches.confirm(target, batch, ANA, None)
-    settle_abandoned(target, leaves_events=True)
+    batches.end_abandoned()
     assert tally(batch) == {"waiting": 2}
     Batch.objects.update(claimed_until=timezone.now())
     if noticed_by == "another process":
-        settle_abandoned(target, leaves_events=True)
+        batches.end_abandoned()
     else:
-        assert dispatch.start(target, batch, ANA).wait(60)
+        dispatch.start(target, batch, ANA).result(60)
 
     assert (Batch.objects.get().state, tally(batch), proxy.writes) == ("interrupted", {"not-run": 2}, [])

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.actions import requests
+from reconciler.actions.choosing import Request
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from reconciler.argo.objects.kinds import Kind
@@ -37,7 +38,7 @@ def target(clock):
 
 
 def run(target, workflow, action):
-    request = requests.Request(ACTOR, workflow, "", action)
+    request = Request(ACTOR, workflow, "", action)
     queued = requests.submit(target, request, requests.preview(target, request).fingerprint)
     return execute(target, queued, ACTOR)
 

@@ -41,7 +41,7 @@ def rights():
 
 
 def routes():
-    from console.api.base import api
+    from console.api.routes import api
 
     yield "Route", "Does"
     for path, operations in api.get_openapi_schema()["paths"].items():

@@ -16,7 +16,9 @@ from console.graph.timeline import timeline_of
 from console.graph.tree import build_tree
 from console.pages.workflow.node_panel import describe_node
 from console.services.runs import Run
-from reconciler.actions.offers import CONTROLS, REPAIR, NotOfferedError, offer
+from reconciler.actions.definition import NotOfferedError
+from reconciler.actions.offers import definitions, offer
+from reconciler.actions.remedy import REPAIR
 from reconciler.argo.objects.packing import pack
 from reconciler.argo.objects.workflow import Workflow
 from reconciler.dumps import read_bytes
@@ -42,7 +44,7 @@ def check_rules(case, now):
 
 def check_plans(case, now):
     diagnosis = diagnose(case, now, timedelta())
-    requests = [(name, "") for name in (REPAIR, *CONTROLS)]
+    requests = [(name, "") for name in (REPAIR, *definitions())]
     requests += [(plan.name, "") for finding in diagnosis.stuck for plan in finding.remedies]
     requests += [("retry", step) for step in list(case.workflow.nodes)[:6]]
     requests += [("remove-finalizer", each) for each in case.workflow.meta.finalizers]

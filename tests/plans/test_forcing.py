@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.actions.offers import NotOfferedError, offer
+from reconciler.actions.definition import NotOfferedError
+from reconciler.actions.offers import offer
 from reconciler.argo.objects import keys
 from reconciler.plans.plan import Safety
 from tests.support.cases import Scene
@@ -37,7 +38,7 @@ def test_the_preview_lists_what_this_run_loses_and_the_gentler_remedy():
     chosen = forced(scene)
     for lost in ('"test"', "exit handler", '"scratch"', "team/Mutex/ledger", scene.pod("broker")["metadata"]["name"]):
         assert lost in " ".join(chosen.plan.losses)
-    assert [plan.name for plan in chosen.instead] == ["raise-parallelism"]
+    assert [plan.name for plan in chosen.plan.instead] == ["raise-parallelism"]
 
 
 def test_a_phase_that_argo_gave_is_kept():

@@ -1,6 +1,7 @@
 import pytest
 
-from reconciler.actions.offers import NotOfferedError, NotStuckError, offer
+from reconciler.actions.definition import NotOfferedError, NotStuckError
+from reconciler.actions.offers import offer
 from reconciler.argo.objects import keys
 from tests.support.cases import Scene
 
@@ -18,7 +19,7 @@ def test_it_says_that_a_shutdown_cannot_help_and_what_can(name):
     chosen = offered(Scene(KILLED), name)
 
     assert "will not end this run" in chosen.plan.cautions[0]
-    assert [plan.name for plan in chosen.instead] == ["mark-reported", "stop-and-settle"]
+    assert [plan.name for plan in chosen.plan.instead] == ["mark-reported", "stop-and-settle"]
 
 
 @pytest.mark.parametrize("name", ["stop", "terminate"])
@@ -59,7 +60,7 @@ def test_it_says_why_an_action_is_not_offered(recording, minutes, request_, erro
 def test_it_always_asks_before_a_forced_finalizer_removal():
     plan = offered(Scene("deleted-with-no-artifacts.v3.5.10"), "remove-finalizer").plan
 
-    assert (plan.safety, plan.needs_admin, plan.argument) == ("confirm", True, keys.GC_FINALIZER)
+    assert (plan.safety, plan.needs_admin, plan.params) == ("confirm", True, {"finalizer": keys.GC_FINALIZER})
 
 
 def suspended(recording):

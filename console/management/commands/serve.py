@@ -57,7 +57,7 @@ class Command(RefloatCommand):
                 sources = [Source(DemoCluster(), options.namespace or [""], None)]
             else:
                 sources = every_source(options, settings)
-            targets = stack.enter_context(watching(sources, options, settings))
+            targets = stack.enter_context(watching(sources, options, settings, takes_requests=not options.read_only))
 
             access = django_settings.REFLOAT  # which hold in the demo too
             if access.oidc_issuer:

@@ -16,6 +16,8 @@ from console.pages.errors import status_for
 from console.services.runs import load_run
 from console.templatetags.filters import run_url
 from reconciler.actions import requests
+from reconciler.actions.offers import definition_of
+from reconciler.actions.remedy import Remedy
 from reconciler.errors import RefloatError
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.plans.plan import Safety
@@ -28,11 +30,18 @@ def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
     row = visible_run(view.actor, action if request.method == "POST" else "view", **run)
     is_fragment, status = "HX-Request" in request.headers, 200
     context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
+    definition, linked = definition_of(action), request.GET.get("argument", "")
+    typed = {name: form.get(f"param-{name}", "").strip() for name in definition.fields}
+    arguments = linked or {name: value for name, value in typed.items() if value}
+    context["fields"] = (
+        [] if linked else [field | {"name": name, "value": typed[name]} for name, field in definition.fields.items()]
+    )
+    context["loses_nothing"] = not isinstance(definition, Remedy)
     try:
-        target, asked = here.request_for(view.actor, row, action, request.GET.get("argument", ""), context["reason"])
+        target, asked = here.request_for(view.actor, row, action, arguments, context["reason"])
         context["preview"] = preview = requests.preview(target, asked)
         context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
-        if request.method == "POST":
+        if request.method == "POST" and "preview" not in form:
             is_typed = preview.safety is not Safety.CONFIRM or form.get("typed_name", "").strip() == row.name
             if not (is_typed or preview.refusal or preview.fingerprint != form.get("fingerprint")):
                 raise RefloatError("That is not this workflow's name, so nothing was changed.")

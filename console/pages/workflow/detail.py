@@ -13,7 +13,7 @@ from console import site
 from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
-from console.pages.workflow.controls import controls, why_no_rerun, why_not_theirs
+from console.pages.workflow.controls import can_retry_a_step, controls, why_not_theirs
 from console.pages.workflow.node_panel import describe_node
 from console.pages.workflow.node_search import matches_in
 from console.pages.workflow.trend import trend_of
@@ -130,7 +130,7 @@ def paint(view: View) -> Picture:
         return Picture.of(*regions)
     drawing = drawing_of(row, blamed_in(findings), view.query)
     node = describe_node(run, view.query.get("node") or drawing.focus)
-    node["can_retry"] = not why_no_rerun(view.actor, row, run.workflow, "retry", from_a_step=True)
+    node["can_retry"] = can_retry_a_step(view.actor, row, run.workflow)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 
 

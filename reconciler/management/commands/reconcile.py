@@ -6,12 +6,10 @@ Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen t
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-from django.db import connection
 
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
@@ -22,11 +20,12 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.metrics_file import with_metrics_file
 from reconciler.cli.report import Report, notes_on, repair_flags
 from reconciler.cli.sources import Source, every_source
-from reconciler.cli.starting import most_repairs, refuse_a_stranger, watching
+from reconciler.cli.starting import most_repairs, require_known_cluster, watching
 from reconciler.cli.terminal import announce, is_terminal, print_json, progress, say, warn
 from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.reading import read_all
 from reconciler.conf.settings import Settings
+from reconciler.db.background import in_background
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.models import Action
@@ -34,7 +33,6 @@ from reconciler.reconcile.passes import run_pass
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
 from reconciler.utils import clock
-from reconciler.utils.background import in_background
 from reconciler.utils.phrases import listed
 
 
@@ -105,14 +103,13 @@ def _pass_over(
     source: Source, options: Namespace, settings: Settings, policy: PolicyFile, show: Callable[[str], None]
 ) -> _Outcome:
     cluster, most = source.cluster, most_repairs(options)
-    with closing(connection):
-        refuse_a_stranger(cluster, options, settings)
-        reading = read_all(cluster, source.namespaces, settings, show)
-        target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
-        done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
-        show("Sending alerts")
-        backlogs = alert_once(target, source.context)
-        actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
+    require_known_cluster(cluster, options, settings)
+    reading = read_all(cluster, source.namespaces, settings, show)
+    target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
+    done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
+    show("Sending alerts")
+    backlogs = alert_once(target, source.context)
+    actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     reading = done.reading
     notes = notes_on(reading.inventory, reading.gaps, cluster)
     flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)

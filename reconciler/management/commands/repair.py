@@ -1,27 +1,24 @@
-"""Preview a remedy for a stuck workflow, or for many, run it, and wait to see it work.
-
-A run that has left the cluster is repaired in the archive.
-
-Exit status: 0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 could not look or write.
-"""
-
 from argparse import ArgumentParser, Namespace
 
-from reconciler.actions.offers import CONTROLS, REPAIR
-from reconciler.cli import acting
-from reconciler.cli.base import RefloatCommand
+from reconciler.actions.offers import definitions
+from reconciler.actions.remedy import REPAIR, Remedy
+from reconciler.cli.acting import ActionCommand
 from reconciler.conf.settings import Settings
 from reconciler.errors import RefloatError
 
 
-class Command(RefloatCommand):
-    help = __doc__
+class Command(ActionCommand):
+    statuses = "0 it worked or nothing was stuck, 1 the workflow is left stuck, 2 could not look or write"
+
+    def __init__(self) -> None:
+        super().__init__(Remedy(REPAIR))
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        acting.add_arguments(parser, reaches_archive=True)
-        parser.add_argument("--remedy", default=REPAIR, metavar="R", help="a name from `diagnose` (default: the first)")
+        super().add_arguments(parser)
+        text = "a name from `diagnose` (default: the first)"
+        parser.add_argument("--remedy", dest="action", default=REPAIR, metavar="R", help=text)
 
     def run(self, options: Namespace, settings: Settings) -> int:
-        if options.remedy in CONTROLS:
-            raise RefloatError(f"{options.remedy} is not a remedy; use `refloat {options.remedy}`.")
-        return acting.act(options, settings, options.remedy)
+        if options.action in definitions():
+            raise RefloatError(f"{options.action} is not a remedy; use `refloat {options.action}`.")
+        return super().run(options, settings)

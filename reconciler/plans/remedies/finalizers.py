@@ -19,7 +19,7 @@ _SEEN_BY_THEN = 1.0  # seconds
 def remove_finalizer(case: Case, finalizer: str) -> Plan:
     """The forced removal that a person asks for, of any finalizer on any workflow."""
     plan = remove_gc_finalizer(case) if finalizer == keys.GC_FINALIZER else _removal(case, finalizer)
-    plan = replace(plan, name="remove-finalizer", title="Remove a finalizer", argument=finalizer, needs_admin=True)
+    plan = replace(plan, name="remove-finalizer", title="Remove a finalizer", needs_admin=True)
     return plan.costing(f"Whatever clean-up {finalizer} stands for is skipped, and cannot be asked for again.")
 
 

@@ -8,6 +8,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.fleet.claims import holds_of
 from reconciler.argo.fleet.locks import label_of
 from reconciler.argo.objects.kinds import Kind
+from reconciler.argo.objects.workflow import Workflow
 from reconciler.argo.spec.templates import has_exit_hook
 from reconciler.plans import outlook
 from reconciler.plans.goals import ShutsDown
@@ -29,11 +30,11 @@ def terminate(case: Case) -> Plan:
 
 def terminate_as_remedy(case: Case) -> Plan:
     """Under a name of its own, since `terminate` applies to any run."""
-    return replace(terminate(case), name="terminate-run", title="Terminate the run")
+    return replace(terminate(case), name="terminate-run", title="Terminate the run", is_routine=True)
 
 
 def stop_as_remedy(case: Case) -> Plan:
-    return replace(stop(case), name="stop-run", title="Stop the run")
+    return replace(stop(case), name="stop-run", title="Stop the run", is_routine=True)
 
 
 def way_out(case: Case) -> list[Plan]:
@@ -70,3 +71,12 @@ def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[
         goal=ShutsDown(),
         needs_admin=waives_secure,
     )
+
+
+def why_no_shutdown(workflow: Workflow, name: str) -> str:
+    """`name` is stop or terminate."""
+    if workflow.is_terminal:
+        return "It has already ended."
+    if workflow.shutdown == "Terminate" or workflow.shutdown.lower() == name:
+        return f"{workflow.shutdown} has already been requested."
+    return ""

@@ -68,7 +68,7 @@ def retry(case: Case, step: str, now: datetime) -> Plan:
         costs=tuple(retry_outlook.costs(case, undone)),
         losses=tuple(retry_outlook.losses(case, undone)),
         cautions=tuple(retry_outlook.cautions(case, undone)),
-        argument=chosen.id if chosen else "",
+        params={"step": chosen.id if chosen else ""},
         again=tuple(sorted(undone.dropped)),
     )
     if workflow.is_archived:

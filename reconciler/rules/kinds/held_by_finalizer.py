@@ -41,8 +41,6 @@ def held_by_finalizer(case: Case, now: datetime) -> Finding | None:
         f"Finalizer {name}",
         f"The workflow was deleted, but the finalizer {name} still holds it.",
         # Under a name of its own, since `remove-finalizer` applies to any run.
-        replace(
-            finalizers.remove_finalizer(case, name), name="drop-finalizer", title="Remove the finalizer", argument=""
-        ),
+        replace(finalizers.remove_finalizer(case, name), name="drop-finalizer", title="Remove the finalizer"),
         also=["That one waits for the pods and volume claims that the workflow owns."] if name == _DEPENDENTS else [],
     )

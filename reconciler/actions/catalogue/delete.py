@@ -1,7 +1,13 @@
 """Delete, written as the `argo` command writes it. It never forces: finalizers stay."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
+from reconciler.actions.definition import (
+    UNREADABLE,
+    BaseParams,
+    Definition,
+)
 from reconciler.argo.analysis.artifacts import uncollected, uses_collection
 from reconciler.argo.case import Case
 from reconciler.argo.objects import keys
@@ -11,28 +17,39 @@ from reconciler.argo.objects.workflow import Workflow
 from reconciler.plans import outlook, writes
 from reconciler.plans.goals import Goes
 from reconciler.plans.plan import Plan
+from reconciler.rules.diagnosis import Diagnosis
 from reconciler.utils.phrases import quoted
 
 
-def why_no_delete(workflow: Workflow) -> str:
-    if not workflow.is_deleting:
-        return ""
-    held = f", and waits for {quoted(workflow.meta.finalizers)}" if workflow.meta.finalizers else ""
-    return f"It is already being deleted{held}."
+class Action(Definition):
+    """Delete a workflow with its pods. No exit handler runs, and no finalizer is removed."""
 
+    summary = "delete a workflow with its pods"
+    order = 90
 
-def delete(case: Case) -> Plan:
-    workflow = case.workflow
-    return Plan(
-        "delete",
-        "Delete",
-        effects=tuple(_effects(case)),
-        costs=(*_costs(case), *_artifact_costs(case)),
-        losses=tuple(sorted({each.location for each in uncollected(case)})),
-        writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, workflow.meta),),
-        goal=Goes(),
-        needs_admin=True,
-    )
+    def why_not(self, workflow: Workflow) -> str:
+        if workflow.problem:
+            return UNREADABLE
+        if not workflow.is_deleting:
+            return ""
+        held = f", and waits for {quoted(workflow.meta.finalizers)}" if workflow.meta.finalizers else ""
+        return f"It is already being deleted{held}."
+
+    def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
+        case = diagnosis.case
+        workflow = case.workflow
+        return Plan(
+            self.name,
+            "Delete",
+            effects=tuple(_effects(case)),
+            costs=(*_costs(case), *_artifact_costs(case)),
+            losses=tuple(sorted({each.location for each in uncollected(case)})),
+            writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, workflow.meta),),
+            goal=Goes(),
+        )
+
+    def outcome(self, workflow: Workflow) -> str:
+        return f"It is marked for deletion, and waits for {quoted(workflow.meta.finalizers) or 'Kubernetes'}."
 
 
 def _effects(case: Case) -> Iterator[str]:

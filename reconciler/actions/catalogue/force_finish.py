@@ -1,8 +1,11 @@
-"""Ending a stuck run from outside, when nothing will make Argo end it."""
-
 from collections.abc import Iterator
 from datetime import datetime
 
+from reconciler.actions.definition import (
+    UNREADABLE,
+    BaseParams,
+    Definition,
+)
 from reconciler.argo.analysis.artifacts import steps_with_unrecorded_artifacts
 from reconciler.argo.case import Case
 from reconciler.argo.objects import keys
@@ -13,41 +16,67 @@ from reconciler.argo.spec.templates import call_of, has_exit_hook
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes
 from reconciler.plans.plan import Plan
-from reconciler.plans.remedies import closing
+from reconciler.plans.remedies import closing, pods, shutdown
 from reconciler.plans.writes import merge, nodes_patch
+from reconciler.rules.diagnosis import Diagnosis
 from reconciler.utils.phrases import count, listed, quoted
 
-NAME = "force-finish"
+
+class Action(Definition):
+    """End a stuck workflow from outside, when no remedy helps. No exit handler runs, and no pod is stopped."""
+
+    summary = "end a stuck workflow from outside, as a last resort"
+    order = 80
+    is_in_bulk_bar = False
+    needs_stuck_run = True
+    has_follow_ups = True
+
+    def why_not(self, workflow: Workflow) -> str:
+        if workflow.problem:
+            return UNREADABLE
+        is_finished = workflow.is_terminal and workflow.is_completed and workflow.status.finished_at
+        return "It has already finished." if is_finished else ""
+
+    def check(self, diagnosis: Diagnosis, params: BaseParams) -> None:
+        super().check(diagnosis, params)
+        if not diagnosis.stuck:
+            waiting = "It is within its grace period and may still recover; wait, or pass --grace 0s."
+            reason = waiting if diagnosis.pending else f"It is not stuck; {_instead(diagnosis.case)}"
+            raise self.refusal(diagnosis.case.workflow, reason)
+
+    def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
+        case = diagnosis.case
+        workflow = case.workflow
+        # The controller panics on a terminal phase that differs from the one that it gave.
+        phase = workflow.status.phase if workflow.is_terminal else "Failed"
+        # The TTL counts from now, and status.synchronization stays, since Argo releases the locks that it lists.
+        patch = closing.completion(workflow, phase, now)
+        endings = {} if workflow.is_offloaded else closing.cut_short(case, now)
+        patch["status"] |= {"phase": phase, **nodes_patch(workflow, endings)}
+        if not workflow.is_terminal:
+            patch["status"]["message"] = "Force finished with Refloat"
+        closed = f", with {count(len(endings), 'open node')} closed" if endings else ""
+        gentler = tuple(plan for finding in diagnosis.stuck for plan in finding.remedies if plan.writes)
+        return Plan(
+            self.name,
+            "Force finish",
+            effects=(f"The run is recorded as {phase}{closed}, and `argo wait` returns.", *_afterwards(case)),
+            costs=("Argo does not end the run itself, so its own last steps are skipped. This cannot be taken back.",),
+            losses=(*_work_lost(case), *_left_behind(case)),
+            writes=(
+                merge(f"Set the phase to {phase}, finishedAt and the labels", Kind.WORKFLOW, workflow.meta, patch),
+            ),
+            goal=Completes(),
+            cautions=("This run has a remedy of its own, which loses less. Try that first.",) if gentler else (),
+            instead=gentler,
+        )
 
 
-def why_no_force_finish(workflow: Workflow) -> str:
-    if workflow.problem:
-        return "It cannot be read; look at it with kubectl."
-    is_finished = workflow.is_terminal and workflow.is_completed and workflow.status.finished_at
-    return "It has already finished." if is_finished else ""
-
-
-def force_finish(case: Case, now: datetime) -> Plan:
-    workflow = case.workflow
-    # The controller panics on a terminal phase that differs from the one that it gave.
-    phase = workflow.status.phase if workflow.is_terminal else "Failed"
-    # The TTL counts from now, and status.synchronization stays, since Argo releases the locks that it lists.
-    patch = closing.completion(workflow, phase, now)
-    endings = {} if workflow.is_offloaded else closing.cut_short(case, now)
-    patch["status"] |= {"phase": phase, **nodes_patch(workflow, endings)}
-    if not workflow.is_terminal:
-        patch["status"]["message"] = "Force finished with Refloat"
-    closed = f", with {count(len(endings), 'open node')} closed" if endings else ""
-    return Plan(
-        NAME,
-        "Force finish",
-        effects=(f"The run is recorded as {phase}{closed}, and `argo wait` returns.", *_afterwards(case)),
-        costs=("Argo does not end the run itself, so its own last steps are skipped. This cannot be taken back.",),
-        losses=(*_work_lost(case), *_left_behind(case)),
-        writes=(merge(f"Set the phase to {phase}, finishedAt and the labels", Kind.WORKFLOW, workflow.meta, patch),),
-        goal=Completes(),
-        needs_admin=True,
-    )
+def _instead(case: Case) -> str:
+    if case.leftover_pods:
+        return f"a pod of it still runs, and its remedy is {pods.DELETE_LEFTOVERS}."
+    ways = [name for name in ("stop", "terminate") if not shutdown.why_no_shutdown(case.workflow, name)]
+    return f"use {' or '.join(ways)}." if ways else "Argo is still ending it, so wait."
 
 
 def _afterwards(case: Case) -> Iterator[str]:

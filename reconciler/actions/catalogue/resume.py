@@ -1,0 +1,30 @@
+from dataclasses import replace
+from datetime import datetime
+
+from reconciler.actions.definition import UNREADABLE, BaseParams, Definition
+from reconciler.actors import Role
+from reconciler.argo.case import Case
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.plans.plan import Plan
+from reconciler.plans.remedies import suspension
+from reconciler.rules.diagnosis import Diagnosis
+
+
+class Action(Definition):
+    """Let a suspended workflow go on. Every step that waits for approval is approved, with its default outputs."""
+
+    summary = "let a suspended workflow go on, and approve its waiting steps"
+    role = Role.OPERATOR
+    order = 20
+    is_button = True
+    success = "The run is free to go on."
+
+    def why_not(self, workflow: Workflow) -> str:
+        return UNREADABLE if workflow.problem else suspension.why_no_resume(workflow)
+
+    def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
+        cautions = tuple(f"This run is stuck. {finding.summary}" for finding in diagnosis.stuck)
+        return replace(suspension.resume(diagnosis.case, now), cautions=cautions)
+
+    def afterwards(self, case: Case, now: datetime) -> Case:
+        return replace(case, resumed_at=now)

@@ -1,0 +1,27 @@
+from dataclasses import replace
+from datetime import datetime
+
+from reconciler.actions.definition import UNREADABLE, BaseParams, Definition
+from reconciler.actors import Role
+from reconciler.argo.objects.workflow import Workflow
+from reconciler.plans.plan import Plan
+from reconciler.plans.remedies import suspension
+from reconciler.rules.diagnosis import Diagnosis
+
+
+class Action(Definition):
+    """Keep a workflow from starting new steps. Pods that have started run to their end."""
+
+    summary = "keep a workflow from starting new steps"
+    role = Role.OPERATOR
+    order = 10
+    is_button = True
+    closes_incidents = False  # it can hide a finding, but fixes none
+    success = "No new step starts until it is resumed."
+
+    def why_not(self, workflow: Workflow) -> str:
+        return UNREADABLE if workflow.problem else suspension.why_no_suspend(workflow)
+
+    def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
+        cautions = tuple(f"This run is stuck. {finding.summary}" for finding in diagnosis.stuck)
+        return replace(suspension.suspend(diagnosis.case), cautions=cautions)

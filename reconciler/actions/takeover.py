@@ -1,0 +1,69 @@
+"""Taking over the actions of a process that stopped, once its claim has run out."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
+
+from reconciler.actions import events, runner
+from reconciler.actions.claims import Claim
+from reconciler.actions.offers import definition_of
+from reconciler.actions.verification import conclude_if_met, goal_of
+from reconciler.actors import Actor, Door
+from reconciler.cluster.errors import ClusterError
+from reconciler.db.transactions import ClaimLostError
+from reconciler.models import Action
+from reconciler.targets.target import Target
+from reconciler.utils import clock
+
+_RESUME_WITHIN = timedelta(minutes=10)  # later than that, whoever agreed to it no longer expects a write
+
+
+def settle_abandoned(
+    target: Target, leaves_events: bool, resumes: Collection[Door] = (), stays: bool = True
+) -> list[runner.Running]:
+    """Resume those that came by a door in `resumes`, and return them. End the rest by reading the cluster."""
+    resumed = []
+    for namespace in target.namespaces:
+        expired = Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=clock.now())
+        for action in expired.for_display():
+            with suppress(ClaimLostError, ClusterError):
+                # Another identity may have wider rights than the one that was agreed to.
+                if (
+                    action.door in resumes
+                    and _has_writes_left(action)
+                    and action.kubernetes_user == target.cluster.user()
+                ):
+                    Claim(action).update()
+                    resumed.append(runner.start(target, action, Actor(action.actor, Door(action.door)), stays))
+                elif not _waits_for_a_writer(action):
+                    _end(target, Claim(action))
+                    if leaves_events:
+                        events.leave(target.cluster, action)
+    return resumed
+
+
+def _has_writes_left(action: Action) -> bool:
+    if action.progress is not None:
+        return definition_of(action.name).timeout is not None
+    # A write whose fate is unknown is never sent again, and an action that has not begun is not begun unasked.
+    results = {write["result"] for write in action.writes}
+    is_recent = clock.now() - action.claimed_until < _RESUME_WITHIN
+    return action.state == Action.State.WRITING and is_recent and "applied" in results and "unknown" not in results
+
+
+def _waits_for_a_writer(action: Action) -> bool:
+    """An action between steps holds nothing up, so a process that cannot resume it leaves it for one that can."""
+    timeout = definition_of(action.name).timeout
+    return (
+        action.progress is not None
+        and timeout is not None
+        and clock.now() < action.created_at + timeout + _RESUME_WITHIN
+    )
+
+
+def _end(target: Target, claim: Claim) -> None:
+    if not claim.action.may_have_written:
+        claim.end(Action.Outcome.SKIPPED, "Refloat stopped before it wrote anything.")
+    elif not conclude_if_met(target, claim):
+        detail = f"Refloat stopped part-way, and this was not seen since: {goal_of(claim.action).describe()}."
+        claim.end(Action.Outcome.UNVERIFIED, detail)
