@@ -101,7 +101,7 @@ def test_it_passes_on_why_a_plugin_failed(connect, config, save):
 
 
 def test_it_gives_up_on_a_plugin_that_hangs(connect, config, save, monkeypatch):
-    monkeypatch.setattr("reconciler.cluster.client.kubeconfig.PLUGIN_SECONDS", 0.2)
+    monkeypatch.setattr("reconciler.cluster.client.plugins.PLUGIN_SECONDS", 0.2)
     with pytest.raises(ClusterError, match="gave no answer"):
         connect(save(as_user(config, plugin("import time; time.sleep(10)"))))
 

@@ -1,4 +1,4 @@
-"""HTTP to the API server: timeouts, retries, renewed credentials, and errors in plain words."""
+"""Requests through the `kubernetes` client, with timeouts, retries, renewed credentials and plain errors."""
 
 import re
 import threading
@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client.rest import RESTClientObject
+from kubernetes.client import ApiException
 from urllib3 import BaseHTTPResponse
 
 from reconciler.argo.objects.types import mapping, text
 from reconciler.cluster import errors
+from reconciler.cluster.client.api_client import client_for
 from reconciler.cluster.client.kubeconfig import Credentials, load_credentials
 from reconciler.utils import clock
 from reconciler.utils.phrases import shortened
@@ -23,7 +23,6 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 20
 _TRIES = 5
 _LONGEST_PAUSE = 10
-_CONNECTIONS = 32
 
 
 class Transport:
@@ -58,17 +57,18 @@ class Transport:
 
         `confirm` is called before the last byte of the request's body is sent.
         """
-        given = {key: value for key, value in (query or {}).items() if value}
-        url = self.credentials.server + path + (f"?{urlencode(given)}" if given else "")
+        given = [(key, value) for key, value in (query or {}).items() if value]
+        if self.credentials.has_expired:
+            self._renew(self.credentials)
         renewed = False
         for attempt in range(1, _TRIES + 1):
             credentials = self.credentials
             try:
-                response = self._send(method, url, body, headers or {}, stream_for, confirm)
+                response = self._send(method, path, given, body, headers or {}, stream_for, confirm)
                 if response.status < 300:
                     return response
                 status = _status(response.data)
-            except (urllib3.exceptions.HTTPError, OSError) as error:
+            except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
                 # A pooled connection may have died while idle. Only a read is safe to send again.
                 if method == "GET" and attempt == 1 and isinstance(error, urllib3.exceptions.ProtocolError):
                     self.drop_idle_connections()
@@ -85,12 +85,17 @@ class Transport:
 
     def drop_idle_connections(self) -> None:
         """What has broken one has likely broken the rest, and each would take its whole timeout to say so."""
-        self._pool.clear()
+        self._client.rest_client.pool_manager.clear()
 
     def unreachable(self, error: Exception) -> errors.ClusterError:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        if isinstance(error, urllib3.exceptions.SSLError):
+        if isinstance(error, urllib3.exceptions.SSLError | ApiException):  # the client wraps nothing else
             reason, step = "its TLS certificate was not accepted", "check the kubeconfig's certificate authority"
+        elif isinstance(error, urllib3.exceptions.ProxyError):
+            reason, step = (
+                "its proxy did not let the request through",
+                "check the kubeconfig's proxy-url, and HTTPS_PROXY",
+            )
         else:
             timed_out = isinstance(cause, TimeoutError | urllib3.exceptions.ReadTimeoutError)
             reason = "no answer in time" if timed_out else getattr(cause, "strerror", None) or "the connection broke"
@@ -128,7 +133,8 @@ class Transport:
     def _send(
         self,
         method: str,
-        url: str,
+        path: str,
+        query: list[tuple[str, Any]],
         body: Any,
         headers: dict[str, str],
         stream_for: float | None,
@@ -136,18 +142,23 @@ class Transport:
     ) -> BaseHTTPResponse:
         data = b"" if body is None else msgspec.json.encode(body)
         headers = headers | {"Content-Length": str(len(data))} if data else headers
-        fields = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "refloat"} | headers)
         with self._lock:  # the client's token refresh has no lock of its own
-            fields.extend(self.credentials.headers())
-        response = self._pool.request(
-            method,
-            url,
-            body=_confirmed(data, confirm) if data else None,
-            headers=fields,
-            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=stream_for or READ_SECONDS),
-            retries=False,  # urllib3 would send a DELETE twice
-            preload_content=False,
-        )
+            _, url, signed, *_ = self._client.param_serialize(
+                method, path, query_params=query, auth_settings=["BearerToken"]
+            )
+        fields = urllib3.HTTPHeaderDict({"Accept": "application/json"} | signed | headers)
+        fields.extend(self.credentials.impersonation)
+        if token := fields.get("Authorization", "").strip():  # a token file ends with a line break
+            if not (token.isascii() and token.isprintable()):  # the HTTP library's error would quote it
+                raise errors.ClusterError(
+                    "The kubeconfig's token has a line break or another stray character; sign in again."
+                )
+            fields["Authorization"] = token
+        pieces = _confirmed(data, confirm) if data else None
+        timeouts = (CONNECT_SECONDS, stream_for or READ_SECONDS)
+        response: BaseHTTPResponse = self._client.call_api(
+            method, url, fields, pieces, _request_timeout=timeouts
+        ).response
         self._set_clock(response.headers.get("Date", ""))
         if stream_for is None:
             response.read(cache_content=True)
@@ -170,17 +181,7 @@ class Transport:
                 self._use(fresh)
 
     def _use(self, credentials: Credentials) -> Credentials:
-        configuration = credentials.configuration
-        configuration.keep_alive = True
-        configuration.connection_pool_maxsize = _CONNECTIONS
-        if not configuration.verify_ssl:
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asks for this
-        try:
-            self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
-        except (urllib3.exceptions.HTTPError, ValueError, ImportError):  # its text could hold the proxy's password
-            raise errors.ClusterError(
-                "The proxy's address cannot be used; check the kubeconfig's proxy-url, and HTTPS_PROXY."
-            ) from None
+        self._client = client_for(credentials)
         self._credentials = credentials
         return credentials
 
