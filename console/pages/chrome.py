@@ -14,7 +14,7 @@ from console.live.regions import Region, region
 from reconciler.actors import Actor
 from reconciler.argo.objects.kinds import Kind
 from reconciler.models import Breaker, Coverage, Incident, Pause
-from reconciler.models.cluster import CLOCK
+from reconciler.models.cluster import CLOCK, UNSTORED
 from reconciler.targets.target import Target
 
 
@@ -78,6 +78,8 @@ def _freshness(target: Target, actor: Actor, coverages: list[Coverage]) -> Fresh
         is_stale=bool(stale),
         stale_since=min((each.fresh_at for each in stale if each.fresh_at), default=None),
         problem=next((each.problem for each in stale if each.problem), ""),
-        gaps=sorted({why for each in known for kind, why in each.gaps.items() if kind in (Kind.POD, Kind.TASK_RESULT)}),
+        gaps=sorted(
+            {why for each in known for kind, why in each.gaps.items() if kind in (Kind.POD, Kind.TASK_RESULT, UNSTORED)}
+        ),
         clock=next((each.gaps[CLOCK] for each in known if CLOCK in each.gaps), ""),
     )

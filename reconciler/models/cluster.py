@@ -10,6 +10,7 @@ from reconciler.utils import clock
 
 LEASE = timedelta(seconds=15)
 CLOCK = "clock"  # among the gaps: that the two clocks differ
+UNSTORED = "unstored"  # likewise, for workflows that the mirror failed to store
 
 
 class Cluster(models.Model):

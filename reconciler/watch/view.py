@@ -80,11 +80,13 @@ class View:
         for name, raw in raws.items():
             self.inventory.put(Kind.WORKFLOW, raw)
             self._open_parts(name)
-        yield list(raws)
-        for name, raw in raws.items():
-            if (newer := self.inventory.workflows[name].raw) is not raw:  # its offloaded nodes have come
-                self._shelf.workflows[name] = packed(Kind.WORKFLOW, newer).data
-            self.inventory.forget(name)
+        try:
+            yield list(raws)
+        finally:
+            for name, raw in raws.items():
+                if (newer := self.inventory.workflows[name].raw) is not raw:  # its offloaded nodes have come
+                    self._shelf.workflows[name] = packed(Kind.WORKFLOW, newer).data
+                self.inventory.forget(name)
 
     def case(self, name: Name) -> Case:
         """Of a workflow that is open."""

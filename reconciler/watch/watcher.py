@@ -9,8 +9,9 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
-from django.db import close_old_connections, connection
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
+from reconciler.argo.case import Case
 from reconciler.argo.fleet.fleet import Name
 from reconciler.argo.fleet.runs import Run
 from reconciler.argo.objects.kinds import Kind
@@ -18,16 +19,18 @@ from reconciler.cluster.errors import ClusterError
 from reconciler.cluster.interface import Event
 from reconciler.cluster.reading import WATCHED
 from reconciler.cluster.watching import Listed, follow
+from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import Coverage, Revision, Workflow, exclusive
-from reconciler.models.cluster import CLOCK, Lease
+from reconciler.models.cluster import CLOCK, UNSTORED, Lease
 from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 from reconciler.utils.memory import return_freed_memory
+from reconciler.utils.phrases import count
 from reconciler.watch.cache import packed
 from reconciler.watch.lookups import LookUps
 from reconciler.watch.schedule import NextLooks
@@ -36,10 +39,14 @@ from reconciler.watch.view import Change, View
 log = logging.getLogger(__name__)
 
 RENEW_SECONDS = 4.0
+MOST_QUEUED = 20_000  # beyond that the watches wait, and the API server keeps their place
+_HUNG_SECONDS = 120  # without progress for this long, it lets another process take over
 _GATHER_SECONDS = 0.05
-_REMAINS_SECONDS = 10.0
-_UNHURRIED_AT_ONCE = 5
+_ORPHANS_SECONDS = 10.0
+_HEALTHY_AT_ONCE = 5
 _CLOCKS_AGREE = timedelta(minutes=1)
+
+_DATABASE_FAULTS = (OperationalError, InterfaceError)  # locked, full or out of reach
 
 _Update = tuple[Kind, Change | Listed | ClusterError | None, datetime]  # None says only that the watch is alive
 
@@ -70,27 +77,42 @@ class Watcher:
         self._view = View(namespace, target.settings, target.cluster.now)
         self._look_ups, self._next_looks = LookUps(target.cluster, self._view.inventory), NextLooks(target.grace)
         self._tails, self._done = TailKeeper(target), threading.Event()
-        self._updates: queue.SimpleQueue[_Update] = queue.SimpleQueue()
+        self._updates: queue.Queue[_Update] = queue.Queue(MOST_QUEUED)
         self._heard_at: dict[Kind, datetime] = {}
         self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
         self._is_catching_up = True
         self._due: list[Name] = []
-        self._unhurried: list[Name] = []  # due too, but they were well
-        self._due_found_at = self._remains_judged_at = self._reported_at = float("-inf")
+        self._due_healthy: list[Name] = []
+        self._due_found_at = self._orphans_judged_at = self._reported_at = float("-inf")
         self._incidents_checked_at = clock.monotonic()
         self._reported: object = None
+        self._progressed_at = clock.monotonic()
+        self._unstored: set[Name] = set()
 
     def run(self, stop: threading.Event) -> None:
         for kind in WATCHED:
             threading.Thread(target=self._follow, args=(kind,), name=f"watch {kind}", daemon=True).start()
+        threading.Thread(target=repeat, args=(self._keep_lease, self._done), name="lease", daemon=True).start()
         while not stop.is_set():
             self._gather()
-            if self._view.can_be_judged:
-                self._store_departures()
-                self._store_workflows()
-                self._store_remains()
-                self._check_incidents()
-            self._report()
+            try:
+                if self._view.can_be_judged:
+                    self._store_departures()
+                    self._store_workflows()
+                    self._store_orphans()
+                    self._check_incidents()
+                self._report()
+            except _DATABASE_FAULTS:  # what has been seen stays in the view, and is stored in a later round
+                log.exception("The mirror could not be stored, and will be tried again")
+                self._is_catching_up = True
+                connection.close()
+                clock.wait(stop, 2)
+
+    def _keep_lease(self) -> float:
+        """On a thread of its own, since one look-up in the cluster can take longer than the lease lasts."""
+        if clock.monotonic() - self._progressed_at < _HUNG_SECONDS:
+            self._lease.renew()
+        return RENEW_SECONDS
 
     def close(self) -> None:
         self._done.set()
@@ -98,7 +120,11 @@ class Watcher:
 
     def _follow(self, kind: Kind) -> None:
         def put(update: Change | Listed | ClusterError | None = None) -> None:
-            self._updates.put((kind, update, clock.now()))
+            heard = (kind, update, clock.now())
+            while not self._done.is_set():
+                with suppress(queue.Full):
+                    self._updates.put(heard, timeout=1)
+                    break
 
         while not self._done.is_set():
             try:
@@ -111,10 +137,11 @@ class Watcher:
 
     def _gather(self) -> None:
         """Wait for a change, then take in those that follow closely, so that they are stored together."""
+        self._progressed_at = clock.monotonic()
         updates = []
         if not (self._view.can_be_judged and (self._backlog or self._due)):
             with suppress(queue.Empty):
-                is_resting = self._view.can_be_judged and self._unhurried
+                is_resting = self._view.can_be_judged and self._due_healthy
                 updates.append(self._updates.get(timeout=clock.real_seconds(_GATHER_SECONDS / 2 if is_resting else 1)))
                 clock.sleep(_GATHER_SECONDS)
         for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
@@ -125,7 +152,8 @@ class Watcher:
     def _store_departures(self) -> None:
         cluster_id, view = self._target.cluster_id, self._view
         if view.deleted:
-            mirror.record(cluster_id, [Diagnosis(case) for case in view.deleted], clock.now(), view.departed_pods)
+            self._record([Diagnosis(case) for case in view.deleted], clock.now())
+            self._unstored -= {_name_of(case) for case in view.deleted}
             mirror.mark_gone(cluster_id, [case.workflow.meta.uid for case in view.deleted])
             view.deleted.clear()
         if view.relisted_at:
@@ -146,58 +174,81 @@ class Watcher:
             self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
         view.changed, view.relisted, view.changed_sources, view.is_picture_new = set(), set(), set(), False
-        names += self._next_due(now, among_the_well=max(_UNHURRIED_AT_ONCE, len(names)))
+        names += self._next_due(now, most_healthy=max(_HEALTHY_AT_ONCE, len(names)))
+        self._backlog |= dict.fromkeys(names)  # each stays there until it has been stored
         for start in range(0, len(names), mirror.BATCH):
             self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), now)
         view.departed_pods.clear()
         self._is_catching_up &= bool(self._backlog)
 
-    def _next_due(self, now: datetime, among_the_well: int) -> list[Name]:
+    def _next_due(self, now: datetime, most_healthy: int) -> list[Name]:
         """After a list, thousands fall due together. A few are taken at a time, or pages would wait for them."""
         looks = self._next_looks
         if clock.monotonic() - self._due_found_at >= 1:
-            troubled, well = looks.due(now)
-            self._due, self._unhurried = self._due or troubled, self._unhurried or well
+            troubled, healthy = looks.due(now)
+            self._due, self._due_healthy = self._due or troubled, self._due_healthy or healthy
             self._due_found_at = clock.monotonic()
-        urgent, taken = self._due[: mirror.BATCH], self._unhurried[: min(among_the_well, mirror.BATCH)]
-        del self._due[: len(urgent)], self._unhurried[: len(taken)]
+        urgent, taken = self._due[: mirror.BATCH], self._due_healthy[: min(most_healthy, mirror.BATCH)]
+        del self._due[: len(urgent)], self._due_healthy[: len(taken)]
         with self._view.opened(taken) as present:
             calm = {name for name in present if looks.put_off(name, self._view.inventory.case(name), now)}
         return urgent + [name for name in taken if name not in calm]
 
     def _judge(self, names: Collection[Name], now: datetime) -> None:
         target, view, read_at = self._target, self._view, clock.now()
-        for name in names:
-            self._backlog.pop(name, None)
-            self._next_looks.drop(name)
+        self._progressed_at = clock.monotonic()
         with view.opened(names) as present:
             self._look_ups.refresh(present)
             diagnoses = diagnose_together(view.inventory, present, view.case, now, target.grace)
-        mirror.record(target.cluster_id, diagnoses, read_at, view.departed_pods)
+        self._record(diagnoses, read_at)
+        for name in names:
+            self._backlog.pop(name, None)
+            self._next_looks.drop(name)
         self._tails.offer(each.case for each in diagnoses)
         for diagnosis in diagnoses:
             self._next_looks.note(diagnosis, now)
 
-    def _store_remains(self) -> None:
+    def _record(self, diagnoses: list[Diagnosis], read_at: datetime) -> None:
+        """Store them together. If that fails through the fault of one run, store the others."""
+        try:
+            mirror.record(self._target.cluster_id, diagnoses, read_at, self._view.departed_pods)
+            self._unstored -= {_name_of(diagnosis.case) for diagnosis in diagnoses}
+        except (ClaimLostError, *_DATABASE_FAULTS):
+            raise
+        except Exception:
+            if len(diagnoses) > 1:
+                for diagnosis in diagnoses:
+                    self._record([diagnosis], read_at)
+            elif (name := _name_of(diagnoses[0].case)) not in self._unstored:
+                log.exception("%s/%s could not be stored", *name)
+                self._unstored.add(name)
+
+    def _store_orphans(self) -> None:
         target = self._target
-        if clock.monotonic() - self._remains_judged_at > _REMAINS_SECONDS and Kind.POD not in self._view.faults:
-            self._remains_judged_at = clock.monotonic()
+        if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:
+            self._orphans_judged_at = clock.monotonic()
             left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
-            mirror.record(target.cluster_id, left, clock.now())
+            self._record(left, clock.now())
             orphans.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
 
     def _check_incidents(self) -> None:
         """A pass beside this watcher can open an incident from a reading that was already old."""
-        if clock.monotonic() - self._incidents_checked_at > _REMAINS_SECONDS:
+        if clock.monotonic() - self._incidents_checked_at > _ORPHANS_SECONDS:
             self._incidents_checked_at = clock.monotonic()
             stuck = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
             names = stuck.values_list("namespace", "name")
             self._backlog |= dict.fromkeys(name for name in names if not self._next_looks.is_troubled(name))
+            self._unstored &= self._view.uids.keys()
+            self._backlog |= dict.fromkeys(self._unstored)
 
     def _report(self) -> None:
-        """Renew the lease, and say how fresh the mirror is: no more than its watches are known to be alive."""
+        """Say how fresh the mirror is: no more than its watches are known to be alive."""
         view = self._view
         faults: dict[str, str] = {kind: str(fault) for kind, fault in view.faults.items()} | self._about_the_clock()
+        if self._unstored:
+            faults[UNSTORED] = (
+                f"{count(len(self._unstored), 'workflow')} could not be stored, and may be stuck; see the log."
+            )
         is_current = view.can_be_judged and not self._is_catching_up
         is_news = (faults, is_current) != self._reported
         if not is_news and clock.monotonic() - self._reported_at < RENEW_SECONDS:
@@ -223,3 +274,7 @@ class Watcher:
 def _turn_of(run: Run | None) -> tuple[bool, bool]:
     """Unfinished runs first, and among them the holders of locks before those that queue behind them."""
     return (run.is_completed, bool(run.waits) or run.is_postponed) if run else (False, False)
+
+
+def _name_of(case: Case) -> Name:
+    return case.workflow.namespace, case.workflow.name

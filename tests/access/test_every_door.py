@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from console.access import tokens
 from console.access.models import Binding
-from console.api.base import api
+from console.api.routes import api
 from console.live.regions import PAINTERS
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches

@@ -1,11 +1,15 @@
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
+from reconciler.mirror import mirror
 from reconciler.models import Action, Coverage, Incident, Workflow
+from reconciler.models.cluster import UNSTORED
 from reconciler.reconcile.daemon import running
 from tests.support.kubelet import REPORTED
 from tests.support.proxy import lists, watches
@@ -203,3 +207,58 @@ def test_a_run_that_was_well_is_found_stuck_by_time_alone(target, kube, monkeypa
         live_coverage()
         kube.patch("Workflow", name, {"spec": {"suspend": None}})
         assert until(Incident.objects.first, "an incident").kind == "parent-not-closed"
+
+
+def test_it_keeps_its_lease_through_a_slow_look_up(target, kube, monkeypatch):
+    def slow_refresh(*_):
+        began.set()
+        release.wait(60)
+
+    began, release = threading.Event(), threading.Event()
+    monkeypatch.setattr("reconciler.watch.watcher.RENEW_SECONDS", 0.1)
+    monkeypatch.setattr("reconciler.watch.lookups.LookUps.refresh", slow_refresh)
+    kube.add_workflow("a")
+    with running(target, 0):
+        assert began.wait(30)
+        held_until = Coverage.objects.get().held_until + timedelta(seconds=1)
+        until(lambda: Coverage.objects.get().held_until > held_until, "a renewed lease", seconds=10)
+        release.set()
+
+
+def test_a_run_that_comes_and_goes_while_the_database_is_locked_is_archived(target, kube, proxy, monkeypatch):
+    def record(*arguments):
+        if is_locked.is_set():
+            failures.append(arguments)
+            raise OperationalError("database is locked")
+        really_record(*arguments)
+
+    really_record, is_locked, failures = mirror.record, threading.Event(), []
+    monkeypatch.setattr(mirror, "record", record)
+    monkeypatch.setattr("reconciler.watch.watcher.MOST_QUEUED", 2)
+    with running(target, 0):
+        live_coverage()
+        is_locked.set()
+        brief = kube.add_workflow("brief")
+        kube.add_workflow("stays")
+        until(lambda: failures, "a failed round")
+        kube.finish("brief", "Succeeded")
+        kube.delete("Workflow", "brief")
+        until(lambda: len(failures) > 1, "another failed round")
+        is_locked.clear()
+        assert stored(uid=brief, gone_at__isnull=False).phase == "Succeeded"
+        assert stored(name="stays").gone_at is None
+
+
+def test_a_run_that_cannot_be_stored_holds_up_no_other_and_is_reported(target, kube, monkeypatch):
+    def record(cluster_id, diagnoses, *rest):
+        if any(diagnosis.case.workflow.name == "poison" for diagnosis in diagnoses):
+            raise ValueError("it cannot be stored")
+        really_record(cluster_id, diagnoses, *rest)
+
+    really_record = mirror.record
+    monkeypatch.setattr(mirror, "record", record)
+    for name in ("a", "poison", "z"):
+        kube.add_workflow(name)
+    with running(target, 0):
+        assert "1 workflow could not be stored" in live_coverage().gaps[UNSTORED]
+        assert sorted(Workflow.objects.values_list("name", flat=True)) == ["a", "z"]
