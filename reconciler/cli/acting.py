@@ -28,7 +28,7 @@ from reconciler.errors import RefloatError
 from reconciler.models import Action
 from reconciler.plans.plan import Safety
 from reconciler.plans.reruns import resubmission, retrying
-from reconciler.rules.diagnosis import Grace, diagnose
+from reconciler.rules.diagnosis import Diagnosis, Grace, still_stuck
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
@@ -130,7 +130,7 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")
         actions = execute(target, requests.submit(target, request, shown.fingerprint), actor)
-    return _report(target, actions, shown)
+    return _report(target, actions, shown, choice.diagnosis)
 
 
 def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request) -> Choice:
@@ -144,7 +144,7 @@ def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request
     return choose(cluster, settings, grace, request)
 
 
-def _report(target: Target, actions: list[Action], shown: Preview) -> int:
+def _report(target: Target, actions: list[Action], shown: Preview, before: Diagnosis) -> int:
     if actions[0].outcome == Action.Outcome.FAILED:
         raise RefloatError(actions[0].detail)
     for action in actions:
@@ -153,7 +153,7 @@ def _report(target: Target, actions: list[Action], shown: Preview) -> int:
     after = read_case(target.cluster, (shown.namespace, shown.workflow), target.settings)
     left: Sequence[Finding] = ()
     if after and after.case.workflow.meta.uid == shown.uid and shown.name not in (retrying.NAME, resubmission.NAME):
-        left = diagnose(after.case, after.now, target.grace).stuck
+        left = still_stuck(before, after.case, after.now, target.grace)
     for finding in left:
         say(f"Still stuck ({finding.kind}): {finding.summary}", "red")
     return int(bool(left) or any(action.outcome != Action.Outcome.VERIFIED for action in actions))

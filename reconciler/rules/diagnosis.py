@@ -185,3 +185,10 @@ def _grace_of(finding: Finding, workflow: Workflow, grace: Grace) -> timedelta:
         return finding.grace or usual
     # A case that needs longer than most of its kind still gets that.
     return max(chosen, finding.grace) if finding.grace and finding.grace > usual else chosen
+
+
+def still_stuck(before: Diagnosis, case: Case, now: datetime, grace: Grace) -> list[Finding]:
+    """Judge a run just after an action. While it goes on, a new finding keeps its usual grace: Argo needs a moment."""
+    known = {finding.kind for finding in (*before.matches, *diagnose(case, now).stuck)}
+    stuck = diagnose(case, now, grace).stuck
+    return [finding for finding in stuck if finding.kind in known or case.workflow.is_completed]

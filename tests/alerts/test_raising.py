@@ -42,7 +42,7 @@ def test_one_alert_when_it_opens_and_one_when_it_ends(cron, kube, hooks):
     )
     assert opened["link"] == f"https://refloat.example.com/workflows/{kube.namespace}/held-0/{opened['uid']}/"
     options = parser_of("repair").parse_args(shlex.split(opened["command"])[2:])
-    assert (options.context, options.grace, options.remedy) == ("prod; $(x)", timedelta(), Action.objects.get().name)
+    assert (options.context, options.grace, options.action) == ("prod; $(x)", timedelta(), Action.objects.get().name)
 
 
 def test_nobody_is_told_of_what_the_policy_repairs_unless_it_is_held_back(cron, kube, hooks):
