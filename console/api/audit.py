@@ -8,7 +8,7 @@ from ninja import Router
 from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Limit, answering, parameters_of
-from console.pages.audit import AuditSearch, dump_before, exported
+from console.services.audit import AuditSearch, dump_before, exported
 from reconciler.audit import audit_log
 from reconciler.db.paging import Page, page_of
 from reconciler.models import Action

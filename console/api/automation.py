@@ -8,8 +8,8 @@ from ninja import Field, Router, Schema
 
 from console import site
 from console.api.base import ApiRequest, Body
-from console.pages.automation import policy_for
 from console.services import alerts
+from console.services.policy import policy_for
 from reconciler.automation import brakes
 from reconciler.automation.brakes import Brakes, brakes_of
 from reconciler.models import Breaker

@@ -6,9 +6,9 @@ from ninja import Field, Router, Schema
 
 from console.api import schemas
 from console.api.base import ApiRequest
-from console.pages.chrome import Freshness, freshness_for
-from console.pages.inspect import diagnose_dumps
+from console.services.dumps import diagnose_dumps
 from console.services.fleet import overview_for
+from console.services.freshness import Freshness, freshness_for
 from reconciler.doctor.fleet import Overview
 from reconciler.errors import RefloatError
 from reconciler.rules.records import FindingRecord, warnings_of

@@ -9,7 +9,7 @@ from console import site
 from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
-from console.pages.incident_trend import DAYS, daily_incidents
+from console.services.incident_trend import DAYS, daily_incidents
 from reconciler.db.paging import Page, page_of
 from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark

@@ -11,8 +11,8 @@ from console import site
 from console.access.finding import visible_run
 from console.api import schemas
 from console.api.base import ApiRequest, Limit, answering, parameters_of
-from console.pages.workflow import events, logs
-from console.pages.workflow.detail import masked_dump
+from console.services import events, logs
+from console.services.dumps import masked_dump
 from console.services.runs import load_run
 from console.services.search import WorkflowSearch, problems_in
 from reconciler.actions import requests

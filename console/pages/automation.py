@@ -17,15 +17,14 @@ from console.access.middleware import actor_of
 from console.live.regions import Picture, View, paints, region
 from console.pages.errors import status_for
 from console.services import alerts
+from console.services.policy import policy_for
 from console.templatetags.filters import kind_title, run_url
-from reconciler.actors import EVERY_NAMESPACE, Actor
 from reconciler.automation import brakes
 from reconciler.automation.brakes import brakes_of
 from reconciler.errors import RefloatError
 from reconciler.incidents import remarks
-from reconciler.models import Breaker, Incident, Pause, Remark, Workflow
+from reconciler.models import Breaker, Incident, Pause, Remark
 from reconciler.models.action import MAX_REASON_LENGTH
-from reconciler.policy.wording import in_words
 from reconciler.utils.durations import parse_duration
 
 _MOST_HISTORY = 10
@@ -65,16 +64,6 @@ def paint(view: View) -> Picture:
         region("alerts", "automation/alerts.html", alerts.context(actor)),
         region("brake_history", "automation/history.html", history),
     )
-
-
-def policy_for(actor: Actor) -> dict[str, Any]:
-    """The file names other teams' namespaces, and a mistake's message can quote it."""
-    policy, namespaces = site.current().policy, {grant.namespace for grant in actor.grants}
-    is_whole = actor.is_overall_admin or actor.sees(EVERY_NAMESPACE)
-    if not is_whole and EVERY_NAMESPACE in namespaces:
-        namespaces = set(Workflow.objects.visible_to(actor).live().values_list("namespace", flat=True).distinct())
-    problem = policy.problem if is_whole else policy.problem and "The policy file has a mistake."
-    return {"lines": in_words(policy.current, None if is_whole else namespaces), "problem": problem}
 
 
 def pause(request: HttpRequest) -> HttpResponse:

@@ -13,54 +13,21 @@ from console.access.finding import visible_record
 from console.access.middleware import actor_of
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
-from console.services.search import WorkflowSearch, problems_in
-from reconciler.actions.definition import Arguments
+from console.services.batches import matching, preview_batch, ticked
+from console.services.search import WorkflowSearch
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR
 from reconciler.actors import Actor
-from reconciler.audit import auditing
 from reconciler.bulk import batches
-from reconciler.bulk.previews import check_size
 from reconciler.db.paging import CursorError, page_of
 from reconciler.errors import RefloatError
-from reconciler.models import Batch, BatchItem, Workflow
+from reconciler.models import Batch, BatchItem
 from reconciler.models.action import MAX_REASON_LENGTH
 from reconciler.models.batch import OUTCOMES, BatchItemQuerySet
-from reconciler.models.workflow import WorkflowQuerySet
-from reconciler.policy.authority import READ_ONLY, NotAllowedError
-from reconciler.utils.phrases import listed, storable
+from reconciler.policy.authority import NotAllowedError
 
 PAGE_SIZE = 50
 _ROW = "item_"
-
-Selection = tuple[WorkflowQuerySet, str]  # the runs, and how they were chosen
-
-
-def ticked(uids: list[str]) -> Selection:
-    check_size(len(uids))
-    if not uids:
-        raise RefloatError("No workflow was chosen; tick some rows, or act on everything that matches.")
-    return Workflow.objects.filter(uid__in=[storable(uid, 129) for uid in uids]), "chosen one by one"
-
-
-def matching(form: WorkflowSearch, actor: Actor) -> Selection:
-    if not form.is_valid():
-        raise RefloatError(problems_in(form))
-    names = (name for name in form.fields if name not in ("sort", "cursor") and form.cleaned_data[name])
-    filters = ", ".join(f"{form[name].label.lower()} {form.data[name]}" for name in names)
-    return form.matching(actor).live(), f"all that match {filters}" if filters else "all workflows, with no filter"
-
-
-def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments, selection: str) -> Batch:
-    here, chosen = site.current(), rows.visible_to(actor)
-    if not actor.may_act_somewhere:
-        auditing.refused(actor, action, why := READ_ONLY if actor.is_read_only else "This needs the role operator.")
-        raise NotAllowedError(why)
-    targets = [each for each in here.targets if chosen.filter(cluster=each.cluster_id).exists()] or here.targets[:1]
-    if len(targets) > 1:
-        names = listed(each.cluster.identity.name for each in targets)
-        raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview(targets[0], actor, rows, action, arguments, selection)
 
 
 @require_POST

@@ -11,19 +11,16 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from console import site
 from console.graph.drawing import draw
 from console.graph.scene import compose
 from console.pages.workflow.node_panel import describe_node
 from console.pages.workflow.node_search import matches_in
-from console.server.limits import LARGEST_DUMP
+from console.services.dumps import diagnose_dumps
 from console.services.runs import Run, blamed_in, folds_in
-from reconciler.dumps import DumpError, read_bytes
-from reconciler.dumps.cases import take_stock, time_of
-from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.dumps import DumpError
+from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
-from reconciler.utils import clock
 from reconciler.utils.phrases import shortened
 
 _MOST_CHOICES = 500
@@ -86,17 +83,6 @@ def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
     if not sources:
         return [], ["Paste a dump, or choose a file."]
     return diagnose_dumps(sources, given["complete"])
-
-
-def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
-    """The stuck ones first, and what could not be read."""
-    dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
-    target, now = site.current().targets[0], time_of(dumps) or clock.now()
-    inventory, problems = take_stock(dumps, target.settings, is_complete)
-    diagnoses = diagnose_all(inventory, now, target.grace)
-    return sorted(
-        (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
-    ), problems
 
 
 def _answer(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_GET
 
 from console import site
 from console.live.regions import Picture, View, paints, region
-from console.pages.incident_trend import incident_trend
+from console.services.incident_trend import incident_trend
 from reconciler.actors import Actor
 from reconciler.models import Action, Incident, Workflow
 from reconciler.models.incident import IncidentQuerySet

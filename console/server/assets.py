@@ -1,6 +1,7 @@
 """Static files, straight from the package, so that nothing has to be collected.
 
 They are answered ahead of Django, whose middleware costs more than a page's many small scripts do to run.
+servestatic and whitenoise compress only collected files, and would send 3.5 times the bytes in seven stylesheets.
 """
 
 import gzip

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import msgspec
 
 from reconciler.archive.tables import END, FORMAT, KIND
-from reconciler.dumps.encoding import marked_encoding
 from reconciler.errors import RefloatError
 
 LONGEST_LINE = 512 * 1024 * 1024
@@ -35,7 +35,7 @@ def is_export(stream: io.BufferedReader) -> bool:
         head = zlib.decompressobj(wbits=31).decompress(head, _HEAD) if head.startswith(_GZIP) else head
     except zlib.error:
         return False
-    return f'"{KIND}"' in head.decode(marked_encoding(head), errors="replace").lstrip().partition("\n")[0]
+    return f'"{KIND}"' in head.decode(json.detect_encoding(head), errors="replace").lstrip().partition("\n")[0]
 
 
 def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line | str]]:
@@ -66,8 +66,8 @@ def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line
 
 
 def _texts(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, str]]:
-    plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP) else stream
-    reader, number = io.TextIOWrapper(plain, marked_encoding(plain.peek(2)), "surrogateescape"), 0
+    plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(4).startswith(_GZIP) else stream
+    reader, number = io.TextIOWrapper(plain, json.detect_encoding(plain.peek(2)), "surrogateescape"), 0
     while text := reader.readline(LONGEST_LINE):
         number += 1
         if len(text) == LONGEST_LINE:

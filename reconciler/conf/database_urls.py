@@ -1,4 +1,7 @@
-"""The address of a database server, as a URL in a setting. No message here repeats the password."""
+"""The address of a database server, as a URL in a setting. No message here repeats the password.
+
+dj-database-url accepts a password with a stray / and takes part of it for the database's name, which errors show.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any

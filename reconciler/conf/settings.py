@@ -1,4 +1,7 @@
-"""Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these."""
+"""Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these.
+
+Importing pydantic-settings would about double the time of `refloat diagnose FILE`.
+"""
 
 import hashlib
 import os

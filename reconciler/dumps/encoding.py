@@ -1,8 +1,8 @@
 """Undoes compression and text encodings, so that the rest of the reader sees only UTF-8."""
 
-import codecs
 import gzip
 import io
+import json
 import re
 import zlib
 
@@ -26,7 +26,7 @@ def to_utf8(data: bytes, source: str, max_bytes: int | None) -> bytes:
         raise too_large(source, file_limit)
     if data.startswith(GZIP_MAGIC):
         data = _decompress(data, source, limits.MAX_DECOMPRESSED_BYTES if max_bytes is None else max_bytes)
-    if encoding := _utf16_encoding(data[:SNIFFED_BYTES]):
+    if (encoding := json.detect_encoding(data)).startswith("utf-16"):
         try:
             data = data.decode(encoding).encode()
         except UnicodeDecodeError:
@@ -58,21 +58,3 @@ def _decompress(data: bytes, source: str, limit: int) -> bytes:
     except (OSError, EOFError, zlib.error):
         raise DumpError(f"{source} is a gzip file that is damaged or cut off; copy or download it again.") from None
     return unpacked.getvalue()
-
-
-def _utf16_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, mostly-ASCII text gives itself away by a zero in every other byte.
-    even_zeros, odd_zeros = head[0::2].count(0), head[1::2].count(0)
-    most, few = len(head) // 4, len(head) // 32
-    if odd_zeros > most and even_zeros <= few:
-        return "utf-16-le"
-    if even_zeros > most and odd_zeros <= few:
-        return "utf-16-be"
-    return None
-
-
-def marked_encoding(head: bytes) -> str:
-    """By the byte-order mark alone, for a file that is read strictly. PowerShell's > writes UTF-16."""
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

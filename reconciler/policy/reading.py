@@ -1,4 +1,7 @@
-"""From the policy file's text and the environment to a Policy. Any mistake refuses the whole of it."""
+"""From the policy file's text and the environment to a Policy. Any mistake refuses the whole of it.
+
+`msgspec.convert` names a wrong key or value, but does not offer the nearest right one, or say how to write it.
+"""
 
 import re
 import tomllib

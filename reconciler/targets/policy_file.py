@@ -1,5 +1,6 @@
 """The policy as it is on disk. It needs no database."""
 
+import json
 import logging
 import os
 import threading
@@ -7,7 +8,6 @@ from collections.abc import Callable
 
 from reconciler.conf.log_format import conceal_urls
 from reconciler.conf.settings import Settings
-from reconciler.dumps.encoding import marked_encoding
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
 from reconciler.utils import clock
@@ -74,6 +74,6 @@ class PolicyFile:
         if len(data) > LARGEST:
             raise PolicyError(f"The policy {self.path} is larger than the limit of {LARGEST >> 20} MiB.")
         try:
-            return data.decode(marked_encoding(data))
+            return data.decode(json.detect_encoding(data))
         except UnicodeError:
             raise PolicyError(f"The policy {self.path} is not UTF-8 text; save it as that.") from None

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from console.pages.incident_trend import incident_trend
+from console.services.incident_trend import incident_trend
 from reconciler.actors import Actor, Door, Grant, Role
 from reconciler.models import Cluster, Incident
 from tests.support.incidents import add_incident

@@ -111,7 +111,7 @@ def test_a_download_is_plain_text_with_a_cap(console, node, pod, monkeypatch):
     response = get(console, log_of(pod, "download"))
     assert (response.text, response["Content-Type"]) == ("one\ntwo\n", "text/plain; charset=utf-8")
     assert response["Content-Disposition"].startswith("attachment")
-    monkeypatch.setattr("console.pages.workflow.logs.DOWNLOAD_BYTES", 6)
+    monkeypatch.setattr("console.services.logs.DOWNLOAD_BYTES", 6)
     assert get(console, log_of(pod, "download")).text == "one\ntw\n[Refloat cut this log after its first 6 bytes.]\n"
 
 
@@ -133,10 +133,10 @@ def test_events_are_the_newest_first_and_bounded(console, kube, pod, monkeypatch
     add_event(kube, kube.get("Workflow", "run"), "Newest", lastTimestamp="2026-01-05T10:00:09Z")
     add_event(kube, pod, "Oldest", lastTimestamp="2026-01-05T10:00:01Z")
     add_event(kube, pod, "Repeated", lastTimestamp="2026-01-05T10:00:05Z", count=4)
-    monkeypatch.setattr("console.pages.workflow.events.MOST_SHOWN", 2)
+    monkeypatch.setattr("console.services.events.MOST_SHOWN", 2)
     response = get(console, "events/")
     assert [(each.reason, each.times) for each in response.context["events"]] == [("Newest", 1), ("Repeated", 4)]
     assert "1 older" in response.text
-    monkeypatch.setattr("console.pages.workflow.events._MOST_READ", 1)
+    monkeypatch.setattr("console.services.events._MOST_READ", 1)
     monkeypatch.setattr("reconciler.cluster.client.kube.PAGE_SIZE", 1)
     assert "too many events" in get(console, "events/").text

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -6,7 +6,6 @@ from reconciler.actions.definition import NotOfferedError, NotStuckError
 from reconciler.actions.offers import offer
 from reconciler.argo.objects import keys
 from reconciler.rules.diagnosis import Diagnosis, diagnose, still_stuck
-from tests.support import recordings
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"
@@ -133,8 +132,9 @@ def test_it_says_what_a_delete_collects_and_what_holds_it():
 
 
 def test_a_finding_that_is_new_after_an_action_keeps_its_grace():
-    case = recordings.case("resource-step-deadline.v4.1.2")
-    began = diagnose(case, datetime.now(UTC), timedelta()).stuck[0].since
+    diagnosis = Scene(KILLED).diagnosis(60)
+    case = diagnosis.case
+    began = diagnosis.stuck[0].since
     stuck_before = diagnose(case, began, timedelta())
     assert still_stuck(stuck_before, case, began, timedelta()) == list(stuck_before.stuck) != []
     assert still_stuck(Diagnosis(case), case, began, timedelta()) == []

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from console.pages.audit import AuditSearch
+from console.services.audit import AuditSearch
 from reconciler.audit import audit_log
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand

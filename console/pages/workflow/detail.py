@@ -17,13 +17,12 @@ from console.pages.workflow.controls import can_retry_a_step, controls, why_not_
 from console.pages.workflow.node_panel import describe_node
 from console.pages.workflow.node_search import matches_in
 from console.pages.workflow.trend import trend_of
+from console.services.dumps import masked_dump
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
-from reconciler.actors import Actor
 from reconciler.argo.objects.types import mapping
-from reconciler.cluster.dumping import dump_of
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Incident, Workflow
+from reconciler.models import Action, Incident
 
 TABS = {
     "graph": "Graph",
@@ -81,13 +80,6 @@ def dump(request: HttpRequest, **place: str) -> HttpResponse:
         return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
     headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.dump.json")}
     return HttpResponse(body, content_type="application/json", headers=headers)
-
-
-def masked_dump(actor: Actor, row: Workflow) -> bytes:
-    if why := site.current().why_out_of_reach(row):
-        raise RefloatError(why)
-    target = site.current().target_of(row.cluster)
-    return dump_of(target.cluster, actor.at(row.cluster_id), (row.namespace, row.name), target.settings, row.uid)
 
 
 @paints("workflow")

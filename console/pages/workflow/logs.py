@@ -4,15 +4,13 @@ import heapq
 import json
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, StreamingHttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import path
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from console import site
@@ -20,30 +18,31 @@ from console.access.middleware import actor_afresh
 from console.graph.items import Item
 from console.live.regions import View
 from console.server.relay import relayed
+from console.services.logs import (
+    DOWNLOAD_BYTES,
+    NO_LOGS,
+    container_log,
+    find_pod,
+    log_file,
+    why_unreadable,
+)
 from console.services.runs import Run, find_run, load_run
 from console.templatetags import links
-from reconciler.actors import Actor
 from reconciler.argo.objects.nodes import BAD
 from reconciler.argo.objects.pods import Pod
-from reconciler.audit import auditing
 from reconciler.cluster.errors import ClusterError, ForbiddenError, NotFoundError
 from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
 from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.conf.parsers import MOST_LOG_LINES
 from reconciler.mirror.log_tails import kept_lines
 from reconciler.models import Incident, Workflow
-from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
 
 MOST_STEPS = 100
-DOWNLOAD_BYTES = 20_000_000
 _SHOWN_MEGABYTES = 4
 _RESPONSE_BYTES = 8_000_000  # daphne buffers all that a slow tab has not read; the tab asks again for the rest
 _RESPONSE_SECONDS = 120  # so that a proxy which signs people in is asked again
-_PROMPT_START = timedelta(seconds=3)
 _RECHECK_SECONDS = 1
-_NO_LOGS = "Kubernetes does not let you read logs in this namespace; ask for `get` on `pods/log`."
 _HEARTBEAT_SECONDS = 5
 # GZipMiddleware would make each part a gzip file of its own, and a browser reads only the first.
 _UNBUFFERED = {"Content-Encoding": "identity", "X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
@@ -69,7 +68,7 @@ def tab(request: HttpRequest, **place: str) -> HttpResponse:
         listed.insert(0, step)
     context: dict[str, Any] = {"row": row, "step": step, "steps": listed, "unlisted": len(found) - len(listed)}
     if not view.actor.at(row.cluster_id).reads_logs(row.namespace):
-        context["refusal"] = _NO_LOGS
+        context["refusal"] = NO_LOGS
     elif step and (pod := run.pods.get(step.id)):
         asked = pod.container(view.query.get("container") or (selected.label if selected and selected != step else ""))
         context |= {"pod": pod, "container": asked.name if asked else _usual_container(pod)}
@@ -87,9 +86,9 @@ def stream(request: HttpRequest, pod_uid: str, container: str, **place: str) -> 
     except ValueError:
         return HttpResponseBadRequest("`after` is not a place in a log.\n", content_type="text/plain")
     kept = None if after.stamp else kept_lines(row, pod, container)
-    if why := _why_unreadable(row):
+    if why := why_unreadable(row):
         return HttpResponse(_fault(row, why, kept), content_type="text/event-stream")
-    source = _source(row, pod, container)
+    source = container_log(row, pod, container)
     messages = _while_allowed(request, row, _messages(row, source, after, kept))
     parts = relayed(messages, source.interrupt, _message(), _HEARTBEAT_SECONDS)
     return StreamingHttpResponse(parts, content_type="text/event-stream", headers=_UNBUFFERED)
@@ -103,42 +102,6 @@ def download(request: HttpRequest, pod_uid: str, container: str, **place: str) -
         return log_file(row, pod, container)
     except ClusterError as error:
         return render(request, "error.html", {"title": "This log cannot be downloaded", "text": error}, status=409)
-
-
-def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
-    body = bytearray()
-    try:
-        if _why_unreadable(row):
-            raise NotFoundError("This console cannot reach that pod.")
-        with closing(_source(row, pod, container).read(DOWNLOAD_BYTES)) as lines:
-            for line in lines:
-                body += b"" if body else _about_rotation(pod, container, line).encode()
-                body += f"{line.text}\n".encode()
-                if len(body) > DOWNLOAD_BYTES:
-                    whole = body[:DOWNLOAD_BYTES].decode(errors="ignore")
-                    body[:] = f"{whole}\n[Refloat cut this log after its first {DOWNLOAD_BYTES:,} bytes.]\n".encode()
-                    break
-    except ClusterError as error:
-        if (kept := kept_lines(row, pod, container)) is None:
-            if isinstance(error, NotStartedError):
-                raise NotFoundError("The container has not started.") from None
-            raise
-        texts = ["[Only the last lines, which Refloat kept when the pod failed.]", *(line.text for line in kept)]
-        body[:] = "".join(f"{text}\n" for text in texts).encode()
-    headers = {"Content-Disposition": content_disposition_header(True, f"{pod.meta.name}-{container}.log")}
-    return HttpResponse(bytes(body), content_type="text/plain; charset=utf-8", headers=headers)
-
-
-def _about_rotation(pod: Pod, container: str, first: Line) -> str:
-    """The kubelet serves only a log's newest file, and a late first line is the only sign of an earlier one."""
-    started_at = known.started_at if (known := pod.container(container)) else None
-    delay = datetime.fromisoformat(first.stamp) - started_at if started_at else timedelta()
-    if delay < _PROMPT_START:
-        return ""
-    return (
-        f"[This log begins {format_duration(delay)} after the container started. "
-        "If it wrote anything before, its node has rotated that away.]\n"
-    )
 
 
 def _steps_for(item: Item | None, run: Run) -> list[Item]:
@@ -166,21 +129,6 @@ def _usual_container(pod: Pod) -> str:
     return "main" if main or not pod.containers else pod.containers[-1].name
 
 
-def find_pod(actor: Actor, row: Workflow, pod_uid: str, container: str) -> Pod:
-    """For its log."""
-    if not actor.at(row.cluster_id).reads_logs(row.namespace):
-        auditing.refused(actor, "read-log", _NO_LOGS, auditing.Place.of(row))
-        raise NotAllowedError(_NO_LOGS)
-    pod = next((each for each in load_run(row).pods.values() if each.meta.uid == pod_uid), None)
-    if pod is None or pod.container(container) is None:
-        raise Http404
-    return pod
-
-
-def _source(row: Workflow, pod: Pod, container: str) -> ContainerLog:
-    return ContainerLog(site.current().target_of(row.cluster).cluster, row.namespace, pod, container)
-
-
 def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[bytes]) -> Iterator[bytes]:
     """Nothing more is sent once the reader has signed out or lost the right."""
     checked_at = clock.monotonic()
@@ -192,11 +140,6 @@ def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[byte
                 if not (actor and actor.at(row.cluster_id).reads_logs(row.namespace)):
                     return
             yield message
-
-
-def _why_unreadable(row: Workflow) -> str:
-    here = site.current()
-    return "demo" if here.is_demo else "elsewhere" if row.cluster_id not in here.cluster_ids else ""
 
 
 def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Generator[bytes]:

@@ -1,0 +1,30 @@
+"""Diagnosing uploaded dumps, and making the dump of a run."""
+
+from console import site
+from console.server.limits import LARGEST_DUMP
+from reconciler.actors import Actor
+from reconciler.cluster.dumping import dump_of
+from reconciler.dumps import read_bytes
+from reconciler.dumps.cases import take_stock, time_of
+from reconciler.errors import RefloatError
+from reconciler.models import Workflow
+from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.utils import clock
+
+
+def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
+    """The stuck ones first, and what could not be read."""
+    dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
+    target, now = site.current().targets[0], time_of(dumps) or clock.now()
+    inventory, problems = take_stock(dumps, target.settings, is_complete)
+    diagnoses = diagnose_all(inventory, now, target.grace)
+    return sorted(
+        (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
+    ), problems
+
+
+def masked_dump(actor: Actor, row: Workflow) -> bytes:
+    if why := site.current().why_out_of_reach(row):
+        raise RefloatError(why)
+    target = site.current().target_of(row.cluster)
+    return dump_of(target.cluster, actor.at(row.cluster_id), (row.namespace, row.name), target.settings, row.uid)

@@ -1,0 +1,38 @@
+"""The Kubernetes events of a run."""
+
+from typing import Any
+
+from console import site
+from console.services.runs import load_run
+from reconciler.argo.objects.events import events_about
+from reconciler.cluster.errors import ClusterError, ForbiddenError
+from reconciler.models import Workflow
+
+MOST_SHOWN = 200
+
+
+_MOST_READ = 5000
+
+
+def events_of(row: Workflow) -> dict[str, Any]:
+    run = load_run(row)
+    pods = {pod.meta.uid: pod for pod in run.pods.values()}
+    # A selector takes one UID, and the server scans the namespace for each. So the pods share one.
+    selectors = [f"involvedObject.uid={row.uid}", *(["involvedObject.kind=Pod"] if pods else [])]
+    context = read_events(row, {row.uid, *pods}, selectors, MOST_SHOWN)
+    nodes = {uid: run.workflow.nodes.get(pod.node_id) for uid, pod in pods.items()}
+    context["rows"] = [(event, nodes.get(event.subject.uid)) for event in context.get("events", ())]
+    return context
+
+
+def read_events(row: Workflow, uids: set[str], selectors: list[str], most: int) -> dict[str, Any]:
+    here = site.current()
+    if here.is_demo or row.cluster_id not in here.cluster_ids:
+        return {"row": row, "why": "demo" if here.is_demo else "elsewhere"}
+    try:
+        listings = [here.target_of(row.cluster).cluster.events(row.namespace, each, _MOST_READ) for each in selectors]
+    except ClusterError as error:
+        return {"row": row, "why": "forbidden" if isinstance(error, ForbiddenError) else "unreachable", "detail": error}
+    events = events_about(uids, (raw for listing in listings for raw in listing.items))
+    is_cut = any(listing.is_cut for listing in listings)
+    return {"row": row, "events": events[:most], "older": len(events[most:]), "is_cut": is_cut}
