@@ -85,8 +85,8 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
-log_format.conceal(*(each.password for each in (_refloat.database_url, _refloat.argo_database_url) if each))
-log_format.conceal(_refloat.oidc_client_secret, urlsplit(_refloat.redis_url).password or "")
+log_format.mask(*(address.password for address in (_refloat.database_url, _refloat.argo_database_url) if address))
+log_format.mask(_refloat.oidc_client_secret, urlsplit(_refloat.redis_url).password or "")
 LOGGING_CONFIG = "reconciler.conf.log_format.configure"
 LOGGING = {
     "version": 1,

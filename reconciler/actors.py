@@ -71,20 +71,20 @@ class Actor:
         return self if cluster_id == self.cluster else replace(self, cluster=cluster_id)
 
     def role_in(self, namespace: str) -> Role:
-        return max((each.role for each in self.grants if each.covers(self.cluster, namespace)), default=Role.NONE)
+        return max((grant.role for grant in self.grants if grant.covers(self.cluster, namespace)), default=Role.NONE)
 
     def sees(self, namespace: str) -> bool:
-        return any(each.covers(self.cluster, namespace) for each in self.grants)
+        return any(grant.covers(self.cluster, namespace) for grant in self.grants)
 
     def reads_logs(self, namespace: str) -> bool:
-        return any(each.reads_logs and each.covers(self.cluster, namespace) for each in self.grants)
+        return any(grant.reads_logs and grant.covers(self.cluster, namespace) for grant in self.grants)
 
     def knows_of(self, cluster_id: int) -> bool:
-        return any(each.cluster in (EVERY_CLUSTER, cluster_id) for each in self.grants)
+        return any(grant.cluster in (EVERY_CLUSTER, cluster_id) for grant in self.grants)
 
     @property
     def may_act_somewhere(self) -> bool:
-        return not self.is_read_only and any(each.role >= Role.OPERATOR for each in self.grants)
+        return not self.is_read_only and any(grant.role >= Role.OPERATOR for grant in self.grants)
 
     @property
     def rights(self) -> tuple[object, ...]:

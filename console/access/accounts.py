@@ -170,7 +170,7 @@ def require_admin(actor: Actor, name: str) -> None:
 
 def _end_sessions(user: User) -> None:
     """Or enabling them again would also let in whoever had stolen a cookie."""
-    theirs = [each.pk for each in Session.objects.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    theirs = [entry.pk for entry in Session.objects.iterator() if entry.get_decoded().get(SESSION_KEY) == str(user.pk)]
     Session.objects.filter(pk__in=theirs).delete()
     SignInLink.objects.filter(user=user).delete()
 

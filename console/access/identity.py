@@ -19,7 +19,7 @@ def user_of(request: HttpRequest) -> User | None:
     if name := name_from_proxy(request):
         header = settings.REFLOAT.proxy_groups_header
         groups = map(str.strip, _header(request, header).split(",")) if header else ()
-        with suppress(NotAllowedError), auditing.attempt(stranger(request, name), "sign-in"):
+        with suppress(NotAllowedError), auditing.attempt(anonymous_actor(request, name), "sign-in"):
             return accounts.vouched_for(name, groups)
         return None
     user = auth.get_user(request)
@@ -40,7 +40,7 @@ def address_of(request: HttpRequest) -> str:
     return str(address)[:64]
 
 
-def stranger(request: HttpRequest, name: str = "", door: Door = Door.PAGE) -> Actor:
+def anonymous_actor(request: HttpRequest, name: str = "", door: Door = Door.PAGE) -> Actor:
     """For the audit log: someone who has yet to show who they are."""
     return Actor(name, door, frozenset(), is_overall_admin=False, address=address_of(request))
 

@@ -33,7 +33,7 @@ def actor_of(request: HttpRequest) -> Actor:
     if "actor" not in vars(request):
         user, address = request.user, identity.address_of(request)
         known = roles.actor_for(user, Door.PAGE, address) if isinstance(user, User) else None
-        vars(request)["actor"] = known or identity.stranger(request)
+        vars(request)["actor"] = known or identity.anonymous_actor(request)
     actor: Actor = vars(request)["actor"]
     return actor
 

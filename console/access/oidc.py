@@ -67,7 +67,7 @@ def user_from(claims: Mapping[str, Any]) -> User:
     if given.oidc_name_claim == "email" and str(claims.get("email_verified")).lower() == "false":
         raise NotAllowedError(f"The provider has not verified the address {shortened(name)}; verify it there first.")
     groups = _claim(claims, given.oidc_groups_claim)
-    named = [each for each in (groups if isinstance(groups, list) else [groups]) if isinstance(each, str)]
+    named = [group for group in (groups if isinstance(groups, list) else [groups]) if isinstance(group, str)]
     return accounts.vouched_for(name, named, subject=f"{claims['iss']} {claims['sub']}")
 
 

@@ -78,7 +78,7 @@ def _asked(target: Target, subject: Subject) -> _Answer:
             answer.asked_at = now
             answer.asking = threading.Thread(target=_ask, args=(target, subject, answer), name="review", daemon=True)
             answer.asking.start()
-            for key in [key for key, each in _answers.items() if now - each.asked_at > 10 * VALID_SECONDS]:
+            for key in [key for key, answer in _answers.items() if now - answer.asked_at > 10 * VALID_SECONDS]:
                 del _answers[key]
     return answer
 
@@ -114,7 +114,7 @@ def _grants(target: Target, subject: Subject) -> Iterator[Grant]:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             found = pool.map(review, _stored_namespaces() if "" in target.namespaces else target.namespaces)
             yield from (
-                each for each in found if each.role > everywhere.role or each.reads_logs > everywhere.reads_logs
+                grant for grant in found if grant.role > everywhere.role or grant.reads_logs > everywhere.reads_logs
             )
 
 

@@ -23,7 +23,7 @@ def actor_for(user: User, door: Door, address: str = "", token: Token | None = N
     else:
         bindings = Binding.objects.filter(subject__in=user.subjects).order_by()
         named = bindings.values_list("role", "cluster_name", "namespace")
-        grants = {each for role, cluster, namespace in named for each in _grants(role, cluster, [namespace])}
+        grants = {grant for role, cluster, namespace in named for grant in _grants(role, cluster, [namespace])}
         is_overall_admin = _EVERYTHING in grants
     if token:
         scope = list(_grants(token.role, token.cluster_name, token.namespaces or [""]))
@@ -43,7 +43,7 @@ def _again(user: User, door: Door, address: str, token: Token | None) -> Actor:
 def described(actor: Actor) -> list[dict[str, str]]:
     """An empty cluster or namespace stands for all."""
     names = dict(Cluster.objects.values_list("pk", "name"))
-    held = sorted({(names.get(each.cluster, ""), each.namespace, each.role) for each in actor.grants})
+    held = sorted({(names.get(grant.cluster, ""), grant.namespace, grant.role) for grant in actor.grants})
     return [{"role": str(role), "cluster": cluster, "namespace": namespace} for cluster, namespace, role in held]
 
 

@@ -58,7 +58,7 @@ def finish_oidc(request: HttpRequest) -> HttpResponse:
 @no_role_needed
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
-    actor = identity.stranger(request, request.user.get_username())
+    actor = identity.anonymous_actor(request, request.user.get_username())
     logout(request)
     auditing.done(actor, "sign-out")  # second, since it makes open sockets look at their session
     return redirect("sign-in")
@@ -78,12 +78,12 @@ def _enter(request: HttpRequest, means: str, check: Callable[[], User], name: st
             return _onward(request)
         # What is no user's name may be a password in the wrong field.
         is_known = name.isprintable() and User.objects.filter(username=name).exists()
-        auditing.refused(identity.stranger(request, name if is_known else ""), "sign-in", str(error))
+        auditing.refused(identity.anonymous_actor(request, name if is_known else ""), "sign-in", str(error))
         return _page(request, str(error), 429 if isinstance(error, passwords.ThrottledError) else 403)
     login(request, user)
     request.session.set_expiry(_LOCAL_SESSION if user.is_local else oidc.SESSION)
     request.session.clear_expired()
-    auditing.done(identity.stranger(request, user.username), "sign-in", f"By {means}.")
+    auditing.done(identity.anonymous_actor(request, user.username), "sign-in", f"By {means}.")
     return _onward(request)
 
 

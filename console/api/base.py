@@ -51,7 +51,7 @@ class Bearer(HttpBearer):
         if not secret.startswith(Token.PREFIX):  # a proxy may pass one of its own
             return None
         if (token := tokens.find(secret)) is None:
-            auditing.refused(identity.stranger(request, door=Door.API), "use-token", _BAD_TOKEN)
+            auditing.refused(identity.anonymous_actor(request, door=Door.API), "use-token", _BAD_TOKEN)
             raise HttpError(401, _BAD_TOKEN)
         cast(ApiRequest, request).token = token
         return _admitted(request, roles.actor_for(token.user, Door.API, identity.address_of(request), token))
@@ -98,7 +98,7 @@ api = _Api(title="Refloat", version="1", urls_namespace="api", auth=[Bearer(), S
 
 def answering(*content_types: str) -> dict[str, Any]:
     """For a route that answers with a file."""
-    return {"responses": {200: {"description": "OK", "content": {each: {} for each in content_types}}}}
+    return {"responses": {200: {"description": "OK", "content": {kind: {} for kind in content_types}}}}
 
 
 def parameters_of(form: type[forms.Form]) -> list[dict[str, Any]]:
@@ -134,4 +134,4 @@ def _not_found(request: HttpRequest, error: Http404) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    return api.failure(request, 400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors))
+    return api.failure(request, 400, " ".join(f"{error['loc'][-1]}: {error['msg']}." for error in error.errors))

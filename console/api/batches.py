@@ -10,7 +10,7 @@ from console import site
 from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
-from console.services.batches import matching, preview_batch, ticked
+from console.services import batches as selecting
 from console.services.search import WorkflowSearch
 from reconciler import models
 from reconciler.bulk import batches
@@ -95,8 +95,12 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     for name, value in (body.filters or {}).items():
         if name not in WorkflowSearch.base_fields or not value.strip():
             raise RefloatError(f"The filter {name!r} is unknown or empty; see GET /workflows.")
-    rows, selection = matching(WorkflowSearch(body.filters), request.auth) if body.uids is None else ticked(body.uids)
-    return Status(201, preview_batch(request.auth, rows, body.name, body.arguments, selection))
+    rows, selection = (
+        selecting.matching(WorkflowSearch(body.filters), request.auth)
+        if body.uids is None
+        else selecting.ticked(body.uids)
+    )
+    return Status(201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection))
 
 
 @router.get("/batches", response=Batches)

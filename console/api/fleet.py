@@ -7,9 +7,9 @@ from ninja import Field, Router, Schema
 from console.api import schemas
 from console.api.base import ApiRequest
 from console.services.dumps import diagnose_dumps
-from console.services.fleet import overview_for
+from console.services.fleet import fleet_report_for
 from console.services.freshness import Freshness, freshness_for
-from reconciler.doctor.fleet import Overview
+from reconciler.doctor.fleet import FleetReport
 from reconciler.errors import RefloatError
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.rule import catalogue
@@ -51,10 +51,10 @@ def list_clusters(request: ApiRequest) -> Any:
     return {"clusters": freshness_for(request.auth)}
 
 
-@router.get("/fleet", response=Overview)
-def get_fleet(request: ApiRequest, cluster: str = "") -> Overview:
-    """Controllers, locks, CronWorkflows and the doctor's checkup, read a moment ago; by default the first cluster's."""
-    return overview_for(request.auth, cluster)
+@router.get("/fleet", response=FleetReport)
+def get_fleet(request: ApiRequest, cluster: str = "") -> FleetReport:
+    """Controllers, locks, CronWorkflows and the doctor's report, read a moment ago; by default the first cluster's."""
+    return fleet_report_for(request.auth, cluster)
 
 
 @router.get("/kinds", response=Kinds)
@@ -72,11 +72,11 @@ def diagnose(request: ApiRequest, complete: bool = False) -> Any:
         raise RefloatError(" ".join(problems[:10]) or "The body holds no readable workflow.")
     described = [
         {
-            "namespace": each.case.workflow.namespace,
-            "workflow": each.case.workflow.name,
-            "findings": [schemas.Finding.of(FindingRecord.of(finding)) for finding in each.stuck],
-            "warnings": list(map(schemas.Finding.of, warnings_of(each))),
+            "namespace": diagnosis.case.workflow.namespace,
+            "workflow": diagnosis.case.workflow.name,
+            "findings": [schemas.Finding.of(FindingRecord.of(finding)) for finding in diagnosis.stuck],
+            "warnings": list(map(schemas.Finding.of, warnings_of(diagnosis))),
         }
-        for each in diagnoses
+        for diagnosis in diagnoses
     ]
     return {"workflows": described, "problems": problems}

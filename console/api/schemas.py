@@ -30,7 +30,7 @@ class Finding(Schema):
 
     @classmethod
     def of(cls, record: FindingRecord) -> "Finding":
-        return cls.model_validate(msgspec.to_builtins(record) | {"evidence": [each.text for each in record.evidence]})
+        return cls.model_validate(msgspec.to_builtins(record) | {"evidence": [fact.text for fact in record.evidence]})
 
 
 class WorkflowName(Schema):

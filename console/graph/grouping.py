@@ -56,7 +56,7 @@ def _fans(frame: Item) -> list[Item]:
 def _parts(frame: Item) -> list[Item]:
     ordered, length = in_running_order(frame), LARGEST_FRAME // 3
     slices = (ordered[start : start + length] for start in range(0, len(ordered), length))
-    return [Item(f"part:{each[0].id}", f"{each[0].label} …", Shape.FRAME, members=each) for each in slices]
+    return [Item(f"part:{part[0].id}", f"{part[0].label} …", Shape.FRAME, members=part) for part in slices]
 
 
 def _shared_label(members: list[Item]) -> str:

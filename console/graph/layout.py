@@ -54,7 +54,9 @@ def layered(sizes: tuple[Size, ...], edges: tuple[Edge, ...]) -> Layout:
     widths = [max(size(vertex)[0] for vertex in layer) for layer in layers]
     x = 0
     for layer, width, next_width in zip(layers, widths, [*widths[1:], 0], strict=True):
-        wishes = [fmean(middles[each] for each in before[vertex]) if before[vertex] else None for vertex in layer]
+        wishes = [
+            fmean(middles[neighbor] for neighbor in before[vertex]) if before[vertex] else None for vertex in layer
+        ]
         middles.update(zip(layer, _stack([size(vertex)[1] for vertex in layer], wishes), strict=True))
         spans.update(dict.fromkeys(layer, (x, x + width)))
         x += width + (LAYER_GAP if min(width, next_width) > LAYER_GAP else LAYER_GAP // 2)  # less room around a dot

@@ -23,12 +23,17 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         root.shape = Shape.FRAME if root.members else Shape.STEP
     handler = f"{workflow.name}.onExit"
     if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
-        outermost = next(each for each in root.lineage() if each.parent is top)  # an odd root can lie inside another
+        outermost = next(
+            ancestor for ancestor in root.lineage() if ancestor.parent is top
+        )  # an odd root can lie inside another
         top.edges.add((outermost, planner.plan(top, handler, "onExit", Shape.STEP)))
 
 
 def _entrypoint(spec: Json) -> Json | None:
-    return next((each for each in mappings(spec.get("templates")) if each.get("name") == spec.get("entrypoint")), None)
+    return next(
+        (template for template in mappings(spec.get("templates")) if template.get("name") == spec.get("entrypoint")),
+        None,
+    )
 
 
 class _Planner:

@@ -44,7 +44,7 @@ def _is_step(item: Item) -> bool:
 
 def _mark(box: Box, again: frozenset[str]) -> str:
     item, (x, y), (width, height) = box.item, box.corner, box.size
-    number = sum(each.id in again and _is_step(each) for each in item.walk())
+    number = sum(member.id in again and _is_step(member) for member in item.walk())
     if not number:
         return ""
     is_one_step = item.shape is Shape.RETRY and all(map(_is_step, item.members))

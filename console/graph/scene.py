@@ -75,16 +75,18 @@ def compose(tree: Tree, blamed: Collection[str] = (), folds: Folds = Folds()) ->
 class _Composer:
     def __init__(self, tree: Tree, blamed: Collection[str], folds: Folds) -> None:
         self._tree, self._folds = tree, folds
-        culprits = [tree.items[each] for each in blamed if each in tree.items]
+        culprits = [tree.items[blamed_item] for blamed_item in blamed if blamed_item in tree.items]
         self._blamed = set(culprits)
         self._focus = next(iter(culprits or tree.failures), None)
         self._path = _path_to(self._focus)
-        asked = [tree.items[each] for each in sorted(folds.opened) if each in tree.items]
+        asked = [tree.items[fold] for fold in sorted(folds.opened) if fold in tree.items]
         self._holds_asked = {around for item in asked if item.members for around in item.lineage()}
         self._holds_sought = {around for item in (*asked, *culprits, self._focus) if item for around in item.lineage()}
         # For each item, what must stay in sight when it is folded, the most pressing first.
         self._notable: defaultdict[Item, dict[Item, None]] = defaultdict(dict)
-        for rank, items in enumerate((culprits, [each for each in asked if not each.members], tree.failures)):
+        for rank, items in enumerate(
+            (culprits, [asked_item for asked_item in asked if not asked_item.members], tree.failures)
+        ):
             for item in items:
                 for around in item.lineage():
                     if around is not item and (rank < 2 or len(self._notable[around]) < _MOST_PINNED):
@@ -111,7 +113,7 @@ class _Composer:
         running = (box.item for box in boxes if box.item.phase == "Running" and not box.is_open and box.size != JOINT)
         drawn = {box.item for box in boxes}
         focus = (
-            next((each for each in self._focus.lineage() if each in drawn), None)
+            next((ancestor for ancestor in self._focus.lineage() if ancestor in drawn), None)
             if self._focus
             else next(running, None)
         )
@@ -121,11 +123,11 @@ class _Composer:
         if not item.members:
             return _Measured(item, JOINT if item.shape is Shape.JOINT else plain)
         if not self._is_open(item):
-            pinned = [_Measured(each, CELL) for each in list(self._notable.get(item, ()))[:_MOST_PINNED]]
+            pinned = [_Measured(notable, CELL) for notable in list(self._notable.get(item, ()))[:_MOST_PINNED]]
             return self._around(item, pinned, is_open=False) if pinned else _Measured(item, plain)
         if item.shape is not Shape.FAN:
             return self._frame(item, origin=(PADDING, HEADER))
-        shown = [each for index, each in enumerate(item.members) if index < MOST_CELLS or self._matters(each)]
+        shown = [member for index, member in enumerate(item.members) if index < MOST_CELLS or self._matters(member)]
         plain = CELL if len(shown) > _LARGE_FAN else STEP
         return self._around(item, [self._measure(member, plain) for member in shown], is_open=True)
 
@@ -160,7 +162,9 @@ class _Composer:
         return measured
 
     def _around(self, item: Item, members: list[_Measured], is_open: bool) -> _Measured:
-        return _enclose(item, members, layout.grid(tuple(each.size for each in members)), (PADDING, HEADER), is_open)
+        return _enclose(
+            item, members, layout.grid(tuple(member.size for member in members)), (PADDING, HEADER), is_open
+        )
 
 
 def _enclose(item: Item, members: list[_Measured], placed: layout.Layout, origin: Point, is_open: bool) -> _Measured:

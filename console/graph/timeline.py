@@ -109,5 +109,5 @@ def _critical_path(tree: Tree, step_ends: dict[Item, datetime]) -> set[Item]:
         while step := max(candidates, key=ranks.__getitem__, default=None):
             path.add(step)
             holders.append(step)
-            candidates = [each for each in before[step] if each not in path]
+            candidates = [predecessor for predecessor in before[step] if predecessor not in path]
     return path

@@ -31,7 +31,7 @@ class Tree:
             if item.phase in BAD
             and item.shape is not Shape.JOINT
             and not any(member.phase in BAD for member in item.members)
-            and not any(_is_made_good(each) for each in item.lineage())
+            and not any(_is_made_good(ancestor) for ancestor in item.lineage())
         ]
         return sorted(found, key=lambda item: ((item.node and item.node.finished_at) or _NEVER, item.id))
 

@@ -55,7 +55,7 @@ def wait_graphs(locks: Sequence[LockReport]) -> list[Graph]:
     for lock in drawn:
         runs = ties.intersection([*lock.holders, *lock.waiters])
         joined = [group for group in groups if group[1] & runs]
-        members = [each for group in joined for each in group[0]] + [lock]
+        members = [member for group in joined for member in group[0]] + [lock]
         groups = [group for group in groups if not group[1] & runs]
         groups.append((members, runs.union(*(group[1] for group in joined))))
     groups.sort(key=lambda group: min(map(drawn.index, group[0])))

@@ -104,7 +104,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if (actor := await self._actor_afresh()) is None:
                 return SIGNED_OUT
             changed = self._actor.grants - actor.grants
-            if not all(any(each.within(old) == old for each in actor.grants) for old in changed):
+            if not all(any(grant.within(old) == old for grant in actor.grants) for old in changed):
                 return LOST_A_ROLE
             trusted = _RIGHTS_SECONDS * random.uniform(0.5, 1)  # or tabs that opened together would ask together
             self._actor, self._checked = actor, (occurrence, clock.monotonic() + trusted)

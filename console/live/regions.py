@@ -51,7 +51,7 @@ class Picture:
 
     @classmethod
     def of(cls, *regions: Region, graph: Drawing | None = None) -> "Picture":
-        return cls({each.id: each for each in regions}, graph)
+        return cls({region.id: region for region in regions}, graph)
 
 
 Painter = Callable[[View], Picture]

@@ -55,9 +55,9 @@ def update_for(actor: Actor, held: Held, revision: int) -> Update:
     frame = _frames.get((*shared, revision, clock.monotonic() // _FRAME_SECONDS), lambda: chrome.regions(actor))
     picture = _picture(actor, held, shared, revision)
     regions = {**frame, **picture.regions}
-    changed = (each for key, each in regions.items() if held.regions.get(key, each.digest) != each.digest)
+    changed = (region for key, region in regions.items() if held.regions.get(key, region.digest) != region.digest)
     # A row can be parsed only inside a template element.
-    html = "".join(f"<template>{each.html}</template>" for each in changed)
+    html = "".join(f"<template>{region.html}</template>" for region in changed)
     update = Update(html) if len(html) <= LARGEST_PATCH else Update(reload=True)
     if picture.graph and held.graph and remember(picture.graph).digest != held.graph:
         earlier = _drawings.find(held.graph)

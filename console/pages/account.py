@@ -31,7 +31,7 @@ def page(request: HttpRequest) -> HttpResponse:
     except RefloatError as error:
         context, status = context | {"problem": str(error), "typed": request.POST}, status_for(error)
     context["tokens"] = tokens.visible_to(actor)[:_MOST_TOKENS]
-    context["cluster_names"] = [each.cluster.identity.name for each in site.current().targets_for(actor)]
+    context["cluster_names"] = [target.cluster.identity.name for target in site.current().targets_for(actor)]
     return render(request, "access/account.html", context, status=status)
 
 

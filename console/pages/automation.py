@@ -51,12 +51,12 @@ def paint(view: View) -> Picture:
     closed = Breaker.objects.visible_to(actor).exclude(closed_at=None).select_related("cluster").order_by("-pk")
     history = {
         "pauses": Pause.objects.exclude(ended_at=None).order_by("-pk")[:_MOST_HISTORY],
-        "closed": [(each, each.reason_for(actor)) for each in closed[:_MOST_HISTORY]],
+        "closed": [(closed_breaker, closed_breaker.reason_for(actor)) for closed_breaker in closed[:_MOST_HISTORY]],
     }
     state = {
         "brakes": brakes_of(policy.current, actor),
         "may_pause": brakes.may_pause(actor),
-        "closable": [each.pk for each in Breaker.objects.open() if brakes.may_close(actor, each.cluster_id)],
+        "closable": [breaker.pk for breaker in Breaker.objects.open() if brakes.may_close(actor, breaker.cluster_id)],
     }
     return Picture.of(
         region("switches", "automation/switches.html", state),

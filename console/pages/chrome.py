@@ -38,4 +38,4 @@ def regions(actor: Actor) -> dict[str, Region]:
         region("freshness", "parts/freshness.html", {"clusters": freshness_for(actor), "notice": actor.notice}),
         region("brakes", "automation/banner.html", brakes),
     )
-    return {each.id: each for each in drawn}
+    return {region.id: region for region in drawn}

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_GET
 
 from console.access.middleware import actor_of
 from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
-from console.services.fleet import chosen_target, overview_for
+from console.services.fleet import chosen_target, fleet_report_for
 from reconciler.argo.fleet.crons import MOST_MISSED
 from reconciler.cluster.errors import ClusterError
 from reconciler.rules.rule import catalogue
@@ -25,9 +25,9 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 @require_GET
-def survey(request: HttpRequest) -> HttpResponse:
+def report(request: HttpRequest) -> HttpResponse:
     try:
-        fleet = overview_for(actor_of(request), request.GET.get("cluster", ""))
+        fleet = fleet_report_for(actor_of(request), request.GET.get("cluster", ""))
     except ClusterError as error:
         return render(request, "fleet/unreachable.html", {"error": str(error)})
     context = {
@@ -42,7 +42,7 @@ def survey(request: HttpRequest) -> HttpResponse:
         "granted": [right for right in fleet.rights if right.state == "granted"],
         "kinds": catalogue(),
     }
-    return render(request, "fleet/survey.html", context)
+    return render(request, "fleet/reading.html", context)
 
 
-urls = [path("", page, name="fleet"), path("survey/", survey, name="fleet-survey")]
+urls = [path("", page, name="fleet"), path("survey/", report, name="fleet-report")]

@@ -47,12 +47,12 @@ def page(request: HttpRequest) -> HttpResponse:
         diagnoses, problems = _diagnose(form)
     except DumpError as error:
         diagnoses, problems = [], [str(error)]
-    context: dict[str, Any] = {"form": form, "problems": [shortened(each, 600) for each in problems[:10]]}
+    context: dict[str, Any] = {"form": form, "problems": [shortened(problem, 600) for problem in problems[:10]]}
     if not diagnoses:
         return _answer(request, context)
     wanted = request.POST.get("workflow")
-    chosen = next((each for each in diagnoses if each.case.workflow.full_name == wanted), diagnoses[0])
-    case, findings = chosen.case, [FindingRecord.of(each) for each in chosen.stuck]
+    chosen = next((diagnosis for diagnosis in diagnoses if diagnosis.case.workflow.full_name == wanted), diagnoses[0])
+    case, findings = chosen.case, [FindingRecord.of(finding) for finding in chosen.stuck]
     run, part = Run(case.workflow, case.step_pods), request.GET.get("part")
     if part == "matches":
         return render(request, "workflow/matches.html", matches_in(run.tree, request.GET.get("find", "")))
@@ -69,7 +69,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "why": why_of(chosen),
         "choices": diagnoses[:_MOST_CHOICES],
         "examined": len(diagnoses),
-        "stuck": sum(bool(each.stuck) for each in diagnoses),
+        "stuck": sum(bool(diagnosis.stuck) for diagnosis in diagnoses),
     }
     return _answer(request, context)
 

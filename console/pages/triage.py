@@ -47,13 +47,16 @@ def paint(view: View) -> Picture:
     warned = live.filter(warnings__isnull=False).order_by("-created_at")[: _MOST_ROWS + 1]
     unreadable = live.filter(phase="Unknown").exclude(problem="")[:_MOST_ROWS]
     worth_knowing = {
-        "warnings": [(row, each) for row in warned for each in row.warnings_for(actor)],
+        "warnings": [(row, warning) for row in warned for warning in row.warnings_for(actor)],
         "unreadable": unreadable,
     }
     recent = Action.objects.visible_to(actor).filter(cluster__in=clusters).for_display().order_by("-pk")[:_MOST_RECENT]
     counts = {"stuck": stuck, "quiet": quiet_total, "unlisted": stuck - sum(cause.total for cause in causes)}
     counts["untold"] = 0 if stuck else live.filter(Q(why__text__startswith=CANNOT_TELL) | ~Q(problem="")).count()
-    grouped = {"shared": [each for each in causes if not each.kind], "causes": [each for each in causes if each.kind]}
+    grouped = {
+        "shared": [cause for cause in causes if not cause.kind],
+        "causes": [cause for cause in causes if cause.kind],
+    }
     return Picture.of(
         region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_act_somewhere}),
         region("quiet", "triage/quiet.html", {"incidents": quiet[:_MOST_CAUSES], "total": quiet_total}),

@@ -47,7 +47,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "uses_further": any(field.value() for field in further),
         "is_filtered": any(field.value() for field in filters),
         "namespaces": sorted({namespace for _, namespace in places[:_MOST_SUGGESTIONS]}),
-        "clusters": [each.name for each in Cluster.objects.all() if visible.filter(cluster=each).exists()],
+        "clusters": [entry.name for entry in Cluster.objects.all() if visible.filter(cluster=entry).exists()],
         "columns": [_column(view.query, name, label) for name, label in _COLUMNS.items()],
         "page": found,
         "rows": [_row(row, view.actor) for row in found.rows] if found else [],

@@ -37,7 +37,7 @@ def _files() -> dict[str, bytes]:
 
 @cache
 def _version() -> str:
-    return hashlib.blake2s(b"".join(each for _, each in sorted(_files().items())), digest_size=5).hexdigest()
+    return hashlib.blake2s(b"".join(content for _, content in sorted(_files().items())), digest_size=5).hexdigest()
 
 
 @cache
@@ -56,7 +56,7 @@ def with_imports(*modules: str) -> list[str]:
     names = [f"refloat/{module}.js" for module in modules]
     for name in names:
         imported = re.findall(r'^import .*"\./(.+)";', _files()[name].decode(), re.MULTILINE)
-        names += [path for each in imported if (path := f"refloat/{each}") not in names]
+        names += [path for module in imported if (path := f"refloat/{module}") not in names]
     return names
 
 

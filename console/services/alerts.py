@@ -12,7 +12,7 @@ from reconciler.models import Alert
 def context(actor: Actor) -> dict[str, Any]:
     here = current()
     alerts = Alert.objects.visible_to(actor).filter(cluster__in=here.cluster_ids)
-    named, backlogs = [each.name for each in here.policy.current.receivers], alerts.backlogs()
+    named, backlogs = [receiver.name for receiver in here.policy.current.receivers], alerts.backlogs()
     last_sent = dict(alerts.values_list("receiver").annotate(Max("sent_at")))
     rows = []
     for name in dict.fromkeys([*named, *backlogs]):

@@ -31,7 +31,7 @@ class AuditSearch(forms.Form):
     def filters(self) -> audit_log.Filters:
         if not self.is_valid():
             raise RefloatError(problems_in(self))
-        return audit_log.Filters(**{each.name: self.cleaned_data[each.name] for each in fields(audit_log.Filters)})
+        return audit_log.Filters(**{field.name: self.cleaned_data[field.name] for field in fields(audit_log.Filters)})
 
 
 def exported(actor: Actor, form: AuditSearch, ending: str) -> HttpResponse:
@@ -50,7 +50,7 @@ def dump_before(actor: Actor, pk: int) -> HttpResponse:
     if not action.case_before:
         raise Http404
     actor = actor.at(action.cluster_id)
-    as_admin = replace(actor, grants=frozenset(each for each in actor.grants if each.role is Role.ADMIN))
+    as_admin = replace(actor, grants=frozenset(grant for grant in actor.grants if grant.role is Role.ADMIN))
     is_admin = as_admin.sees(action.namespace)
     dump = as_file(msgspec.json.decode(decompress(action.case_before)), as_admin if is_admin else actor, not is_admin)
     disposition = content_disposition_header(True, f"{action.workflow.name}-before-{action.name}.json")

@@ -19,7 +19,8 @@ def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple
     inventory, problems = take_stock(dumps, target.settings, is_complete)
     diagnoses = diagnose_all(inventory, now, target.grace)
     return sorted(
-        (each for each in diagnoses if not each.case.workflow.problem), key=lambda each: not each.stuck
+        (diagnosis for diagnosis in diagnoses if not diagnosis.case.workflow.problem),
+        key=lambda diagnosis: not diagnosis.stuck,
     ), problems
 
 

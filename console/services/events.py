@@ -30,7 +30,9 @@ def read_events(row: Workflow, uids: set[str], selectors: list[str], most: int) 
     if here.is_demo or row.cluster_id not in here.cluster_ids:
         return {"row": row, "why": "demo" if here.is_demo else "elsewhere"}
     try:
-        listings = [here.target_of(row.cluster).cluster.events(row.namespace, each, _MOST_READ) for each in selectors]
+        listings = [
+            here.target_of(row.cluster).cluster.events(row.namespace, selector, _MOST_READ) for selector in selectors
+        ]
     except ClusterError as error:
         return {"row": row, "why": "forbidden" if isinstance(error, ForbiddenError) else "unreachable", "detail": error}
     events = events_about(uids, (raw for listing in listings for raw in listing.items))

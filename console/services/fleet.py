@@ -1,4 +1,4 @@
-"""The latest survey of each served cluster, shared by all who look at the Fleet page or its API."""
+"""The latest reading of each served cluster, shared by all who look at the Fleet page or its API."""
 
 import threading
 
@@ -7,28 +7,28 @@ from django.http import Http404
 from console import site
 from reconciler.actors import Actor
 from reconciler.cluster.errors import ClusterError
-from reconciler.doctor.fleet import Overview, overview_of
-from reconciler.doctor.reading import Survey, take_survey
+from reconciler.doctor.fleet import FleetReport, fleet_report_of
+from reconciler.doctor.reading import DoctorReading, read_for_doctor
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
 FRESH_SECONDS = 5.0
-_REST = 5  # a survey is kept this many times as long as it took, so that an open tab cannot burden a large cluster
+_REST = 5  # a reading is kept this many times as long as it took, so that an open tab cannot burden a large cluster
 
 
 class _Latest:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._target: Target | None = None
-        self._answer: Survey | str = ""
+        self._answer: DoctorReading | str = ""
         self._stale_at = 0.0
 
-    def of(self, target: Target) -> Survey:
+    def of(self, target: Target) -> DoctorReading:
         with self._lock:
             if target is not self._target or clock.monotonic() >= self._stale_at:
                 began = clock.monotonic()
                 try:
-                    self._answer = take_survey(target.cluster, target.namespaces, target.settings)
+                    self._answer = read_for_doctor(target.cluster, target.namespaces, target.settings)
                     keep = max(FRESH_SECONDS, _REST * (clock.monotonic() - began))
                 except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
                     self._answer, keep = str(error), FRESH_SECONDS
@@ -49,6 +49,6 @@ def chosen_target(actor: Actor, name: str) -> Target:
     raise Http404
 
 
-def overview_for(actor: Actor, name: str) -> Overview:
+def fleet_report_for(actor: Actor, name: str) -> FleetReport:
     target = chosen_target(actor, name)
-    return overview_of(_latest.setdefault(target.cluster_id, _Latest()).of(target), actor.at(target.cluster_id))
+    return fleet_report_of(_latest.setdefault(target.cluster_id, _Latest()).of(target), actor.at(target.cluster_id))

@@ -25,27 +25,34 @@ class Freshness:
 
 
 def freshness_for(actor: Actor) -> list[Freshness]:
-    rows = [each for each in Coverage.objects.all() if each.fresh_at or each.problem]
+    rows = [entry for entry in Coverage.objects.all() if entry.fresh_at or entry.problem]
     return [_freshness(target, actor.at(target.cluster_id), rows) for target in site.current().targets_for(actor)]
 
 
 def _freshness(target: Target, actor: Actor, coverages: list[Coverage]) -> Freshness:
     best = []
-    for namespace in (each for each in target.namespaces if not each or actor.sees(each)):
+    for namespace in (namespace for namespace in target.namespaces if not namespace or actor.sees(namespace)):
         rows = [
-            each for each in coverages if each.cluster_id == target.cluster_id and each.namespace in ("", namespace)
+            coverage
+            for coverage in coverages
+            if coverage.cluster_id == target.cluster_id and coverage.namespace in ("", namespace)
         ]
-        best.append(max(rows, key=lambda each: (each.is_live, bool(each.fresh_at), each.fresh_at), default=None))
+        best.append(max(rows, key=lambda row: (row.is_live, bool(row.fresh_at), row.fresh_at), default=None))
     known = list(filter(None, best))
-    stale = [each for each in known if not each.is_live]
+    stale = [coverage for coverage in known if not coverage.is_live]
     return Freshness(
         target.cluster.identity.name,
         is_loading=len(known) < len(best),
         is_stale=bool(stale),
-        stale_since=min((each.fresh_at for each in stale if each.fresh_at), default=None),
-        problem=next((each.problem for each in stale if each.problem), ""),
+        stale_since=min((coverage.fresh_at for coverage in stale if coverage.fresh_at), default=None),
+        problem=next((coverage.problem for coverage in stale if coverage.problem), ""),
         gaps=sorted(
-            {why for each in known for kind, why in each.gaps.items() if kind in (Kind.POD, Kind.TASK_RESULT, UNSTORED)}
+            {
+                why
+                for coverage in known
+                for kind, why in coverage.gaps.items()
+                if kind in (Kind.POD, Kind.TASK_RESULT, UNSTORED)
+            }
         ),
-        clock=next((each.gaps[CLOCK] for each in known if CLOCK in each.gaps), ""),
+        clock=next((coverage.gaps[CLOCK] for coverage in known if CLOCK in coverage.gaps), ""),
     )

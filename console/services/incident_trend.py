@@ -87,7 +87,7 @@ def _facts(incidents: IncidentQuerySet, start: datetime) -> dict[str, Any]:
         Series(kind, sum(daily), [_bar(index, days[index], count, most) for index, count in enumerate(daily) if count])
         for kind, daily in counts.items()
     ]
-    series.sort(key=lambda each: (-each.total, each.kind))
+    series.sort(key=lambda line: (-line.total, line.kind))
     return {"series": series, "days": DAYS, "first": start.date(), "sources": _sources(incidents)}
 
 

@@ -69,7 +69,7 @@ def find_pod(actor: Actor, row: Workflow, pod_uid: str, container: str) -> Pod:
     if not actor.at(row.cluster_id).reads_logs(row.namespace):
         auditing.refused(actor, "read-log", NO_LOGS, auditing.Place.of(row))
         raise NotAllowedError(NO_LOGS)
-    pod = next((each for each in load_run(row).pods.values() if each.meta.uid == pod_uid), None)
+    pod = next((pod for pod in load_run(row).pods.values() if pod.meta.uid == pod_uid), None)
     if pod is None or pod.container(container) is None:
         raise Http404
     return pod

@@ -53,7 +53,7 @@ def place(row: Workflow) -> str:
     here = site.current()
     if here.cluster_ids == [row.cluster_id]:
         return row.namespace
-    served = (each.cluster.identity.name for each in here.targets if each.cluster_id == row.cluster_id)
+    served = (target.cluster.identity.name for target in here.targets if target.cluster_id == row.cluster_id)
     return f"{next(served, None) or row.cluster.name}: {row.namespace}"
 
 
@@ -115,6 +115,6 @@ def run_url(row: Workflow, view: str = "workflow", **more: str) -> str:
 @register.simple_tag
 def run_url_at(namespace: str, name: str, uid: str, view: str = "workflow", **more: str) -> str:
     place = {"namespace": namespace, "name": name, "uid": uid}
-    if not all(each and "/" not in each for each in place.values()):
+    if not all(part and "/" not in part for part in place.values()):
         return reverse("workflows")  # it has no address, which must not take down the pages that list it
     return reverse(view, kwargs=place | more)

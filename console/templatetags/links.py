@@ -28,7 +28,7 @@ _ROUNDING = timedelta(seconds=1)  # Kubernetes drops fractions, which would hide
 @register.simple_tag
 def workflow_links(row: Workflow) -> list[tuple[str, str]]:
     links, url = site.current().settings.workflow_links, run_url(row, "workflow-link")
-    return _to_argo(row) + [(each.label, f"{url}?{urlencode({'to': each.label})}") for each in links]
+    return _to_argo(row) + [(link.label, f"{url}?{urlencode({'to': link.label})}") for link in links]
 
 
 @register.simple_tag
@@ -36,7 +36,7 @@ def node_links(row: Workflow, node: Node | None, pod: Pod | None) -> list[tuple[
     found, url = _to_argo(row, nodeId=node.id) if node else [], run_url(row, "workflow-link")
     if pod:
         links = site.current().settings.pod_links
-        found += [(each.label, f"{url}?{urlencode({'to': each.label, 'node': pod.node_id})}") for each in links]
+        found += [(link.label, f"{url}?{urlencode({'to': link.label, 'node': pod.node_id})}") for link in links]
     return found
 
 
@@ -52,7 +52,7 @@ def leave(request: HttpRequest, **place: str) -> HttpResponse:
         values |= {"pod": pod.meta.name, "pod_uid": pod.meta.uid, "node_id": pod.node_id, "host": pod.host}
         links, start = here.settings.pod_links, pod.meta.creation_timestamp
         end = pod.ended_at if pod.has_ended else None
-    if (link := next((each for each in links if each.label == request.GET.get("to")), None)) is None:
+    if (link := next((link for link in links if link.label == request.GET.get("to")), None)) is None:
         raise Http404
     now = here.target_of(row.cluster).cluster.now() if row.cluster_id in here.cluster_ids else clock.now()
     values |= _times("start", start or row.created_at) | _times("end", (end or now) + _ROUNDING)

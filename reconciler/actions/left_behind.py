@@ -7,21 +7,21 @@ from pathlib import Path
 import msgspec
 
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import Keepsake
+from reconciler.plans.plan import LeftBehind
 
 _appending = threading.Lock()
 
 
-def save(home: Path, keepsake: Keepsake) -> None:
+def save(home: Path, left_behind: LeftBehind) -> None:
     """On disk before it returns, since the write that follows cannot be undone."""
-    path = home / keepsake.file
+    path = home / left_behind.file
     try:
         path.parent.mkdir(exist_ok=True)
         with _appending, path.open("ab") as file:
-            file.write(b"".join(msgspec.json.encode(record) + b"\n" for record in keepsake.records))
+            file.write(b"".join(msgspec.json.encode(record) + b"\n" for record in left_behind.records))
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
         raise RefloatError(
-            f"Nothing was changed, since {path} cannot be written ({error.strerror}); mend that first."
+            f"Nothing was changed, since {path} cannot be written ({error.strerror}); fix that first."
         ) from None

@@ -138,8 +138,8 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
         authorize(actor.afresh().at(target.cluster_id), plan)
         _record_intent(claim, fresh, plan)
-        if plan.keepsake and plan.keepsake != kept:
-            left_behind.save(target.settings.home, kept := plan.keepsake)
+        if plan.left_behind and plan.left_behind != kept:
+            left_behind.save(target.settings.home, kept := plan.left_behind)
         try:
             for write in plan.writes:
                 _send(target, claim, write, plan)
@@ -218,12 +218,14 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)
         findings = diagnose(fresh.case, fresh.now, target.grace).stuck
-        free = (each for each in findings if not unattended.holds_follow_up(target, last, each.kind))
+        free = (finding for finding in findings if not unattended.holds_follow_up(target, last, finding.kind))
         # A run that goes on is Argo's again. Only the pod that was held for it is still ours to let go.
         is_over = fresh.case.workflow.is_completed
-        remedies = (plan for each in free for plan in each.remedies if is_over or plan.name == pods.RELEASE)
+        remedies = (plan for finding in free for plan in finding.remedies if is_over or plan.name == pods.RELEASE)
         tried = {action.name for action in done}
-        if plan := next((each for each in remedies if each.safety is Safety.SAFE and each.name not in tried), None):
+        if plan := next(
+            (remedy for remedy in remedies if remedy.safety is Safety.SAFE and remedy.name not in tried), None
+        ):
             request = Request(actor, name, uid, plan.name, reason=f"Follows {last.name}")
             return requests.submit(target, request, fingerprint=None, follows=last)
     return None

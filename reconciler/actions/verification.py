@@ -75,7 +75,7 @@ def conclude_if_met(target: Target, claim: Claim) -> bool:
         claim.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:
             mirror.mark_gone(target.cluster_id, [action.workflow.uid])
-        # With nothing left of the run, an empty diagnosis closes whatever was open about its remains.
+        # With nothing left of the run, an empty diagnosis closes whatever was open about its orphans.
         case = case or Case(Workflow.gone(action.namespace, Owner(uid=action.workflow.uid)), Fleet(target.settings))
         mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
         if not definition.closes_incidents:

@@ -33,7 +33,7 @@ class Composer:
         summary, reason = f"{rule.title}." if rule else "", ""
         if (body := WorkflowBody.objects.filter(workflow=row).first()) and (workflow := body.parsed()).nodes_known:
             summary, reason = map(Scrubber(workflow), (finding.summary, incident.verdict))
-        remedy = next((each.name for each in finding.remedies if each.safety is not Safety.ADVICE), "")
+        remedy = next((remedy.name for remedy in finding.remedies if remedy.safety is not Safety.ADVICE), "")
         return Message(
             about=INCIDENT,
             key=self._key_of(incident),
@@ -51,8 +51,8 @@ class Composer:
         )
 
     def storm(self, incidents: Sequence[Incident], told_before: int) -> Message:
-        kinds = Counter(each.kind for each in incidents).most_common()
-        namespaces = sorted({each.namespace for each in incidents})
+        kinds = Counter(incident.kind for incident in incidents).most_common()
+        namespaces = sorted({incident.namespace for incident in incidents})
         before = f" They follow {told_before:,} in the last few minutes." if told_before else ""
         return Message(
             about=STORM,
@@ -99,13 +99,14 @@ class Composer:
 
     def _link(self, *path: str) -> str:
         base = self.target.settings.public_url
-        return base and "/".join([base, *(quote(each, safe="") for each in path), ""])
+        return base and "/".join([base, *(quote(part, safe="") for part in path), ""])
 
     def _command(self, incidents: Sequence[Incident], *words: str) -> str:
         is_overridden = isinstance(self.target.grace, timedelta) or self.target.policy.current.sets_grace
         # Another process, with a shorter grace period, may have opened it.
         is_early = any(
-            each.kind in catalogue() and clock.now() - each.since < catalogue()[each.kind].grace for each in incidents
+            incident.kind in catalogue() and clock.now() - incident.since < catalogue()[incident.kind].grace
+            for incident in incidents
         )
         context = ("--context", self.context) if self.context else ()
         return shlex.join(["refloat", *words, *context, *(("--grace", "0s") if is_overridden or is_early else ())])

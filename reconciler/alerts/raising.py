@@ -42,26 +42,28 @@ def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable
     if not (incidents := _within(receiver.scope, untold)):
         return
     if len(incidents) <= MOST_SINGLY:
-        for each in incidents:
-            compose(each)  # a large manifest is read before the lock is taken
+        for incident in incidents:
+            compose(incident)  # a large manifest is read before the lock is taken
     with exclusive():
         still = set(untold.values_list("pk", flat=True))
-        if not (incidents := [each for each in incidents if each.pk in still]):
+        if not (incidents := [incident for incident in incidents if incident.pk in still]):
             return
         recent = Mention.objects.filter(
             alert__cluster=target.cluster_id, receiver=receiver.name, created_at__gt=now - STORM_WINDOW
         ).exclude(alert__about=STORM, alert__ended_at__isnull=False)
         if (told := recent.count()) + len(incidents) > MOST_SINGLY:
             # Only a storm that still rages is joined, or an old backlog would swallow every later incident.
-            raging = recent.filter(alert__about=STORM).select_related("alert").first()
+            recent_summary = recent.filter(alert__about=STORM).select_related("alert").first()
             storm = (
-                raging.alert if raging else _queue(target.cluster_id, receiver.name, composer.storm(incidents, told))
+                recent_summary.alert
+                if recent_summary
+                else _queue(target.cluster_id, receiver.name, composer.storm(incidents, told))
             )
             alerts = [storm] * len(incidents)
         else:
             alerts = [
-                _queue(target.cluster_id, receiver.name, compose(each), workflow_id=each.workflow_id)
-                for each in incidents
+                _queue(target.cluster_id, receiver.name, compose(incident), workflow_id=incident.workflow_id)
+                for incident in incidents
             ]
         Mention.objects.bulk_create(
             Mention(incident=incident, receiver=receiver.name, alert=alert, created_at=now)
@@ -102,8 +104,12 @@ def _end_what_is_over(cluster_id: int) -> None:
 
 def _within(scope: Scope, incidents: IncidentQuerySet) -> Sequence[Incident]:
     found = list(incidents.select_related("workflow").order_by("pk"))
-    labels = Label.objects.by_set({each.workflow.label_set_id for each in found} if scope.selector else ())
-    return [each for each in found if scope.covers(each.kind, each.namespace, labels[each.workflow.label_set_id])]
+    labels = Label.objects.by_set({incident.workflow.label_set_id for incident in found} if scope.selector else ())
+    return [
+        incident
+        for incident in found
+        if scope.covers(incident.kind, incident.namespace, labels[incident.workflow.label_set_id])
+    ]
 
 
 def _queue(cluster_id: int, receiver: str, message: Message, **links: int | None) -> Alert:

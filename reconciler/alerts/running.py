@@ -68,7 +68,7 @@ def alerting(target: Target, context: str | None = None) -> Iterator[None]:
 
 
 def _names(target: Target) -> list[str]:
-    return [each.name for each in target.policy.current.receivers]
+    return [receiver.name for receiver in target.policy.current.receivers]
 
 
 class _Couriers:

@@ -24,14 +24,14 @@ class Scrubber:
     def __init__(self, workflow: Workflow) -> None:
         parts = [workflow.spec, workflow.status.stored_spec, workflow.status.stored_templates]
         parts += [part for node in workflow.nodes.values() for part in (node.inputs, node.outputs)]
-        values = {_folded(" ".join(each.split())) for each in _values_in(parts)}
-        self._short = {each for each in values if 0 < len(each) < _FRAGMENT}
-        self._long = "\n".join(each for each in values if len(each) >= _FRAGMENT)
+        values = {_folded(" ".join(value.split())) for value in _values_in(parts)}
+        self._short = {value for value in values if 0 < len(value) < _FRAGMENT}
+        self._long = "\n".join(value for value in values if len(value) >= _FRAGMENT)
 
     def __call__(self, sentence: str) -> str:
         text = shortened(_LOOP_ITEM.sub(r"(\1)", " ".join(sentence.split())), _LONGEST)
         hidden = {index for start, end in self._spans(_folded(text)) for index in range(start, end)}
-        runs = groupby(enumerate(text), key=lambda each: each[0] in hidden)
+        runs = groupby(enumerate(text), key=lambda pair: pair[0] in hidden)
         return defused("".join(HIDDEN if is_hidden else "".join(char for _, char in run) for is_hidden, run in runs))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -43,7 +43,7 @@ class Scrubber:
                 if text[start:end] in self._short and (is_alone or end - start >= _WORD):
                     yield start, end
         # What was cut off may have been the start of a value.
-        yield from (each.span() for each in re.finditer(rf".{{1,{_FRAGMENT - 1}}}(?=…)", text))
+        yield from (fragment.span() for fragment in re.finditer(rf".{{1,{_FRAGMENT - 1}}}(?=…)", text))
 
 
 def defused(text: str) -> str:
@@ -67,10 +67,10 @@ def _values_in(root: Any) -> Iterator[str]:
     while pending:
         value, field, is_value = pending.pop()
         if isinstance(value, list):
-            pending += [(each, field, is_value) for each in value]
+            pending += [(element, field, is_value) for element in value]
         elif isinstance(value, dict):
             holders = ("value", "default", "enum") if field == "parameters" else ("withItems", "withParam", "result")
-            pending += [(each, key, is_value or key in holders) for key, each in value.items()]
+            pending += [(element, key, is_value or key in holders) for key, element in value.items()]
         elif is_value and value is not None:
             yield (text := str(value))
             if text.lstrip().startswith(("[", "{")):

@@ -24,7 +24,7 @@ def _slack(message: Message, _: str) -> Post:
         return {"type": "plain_text", "text": shortened(escape(text, quote=False), most), "emoji": False}
 
     blocks: list[Json] = [{"type": "header", "text": plain(message.headline, 150)}]
-    blocks += [{"type": "section", "text": plain(each)} for each in (message.prose, message.command) if each]
+    blocks += [{"type": "section", "text": plain(part)} for part in (message.prose, message.command) if part]
     footer = [plain(message.footer)]
     if message.link:
         footer.insert(

@@ -55,7 +55,7 @@ def purge(rows: WorkflowQuerySet, by: str, progress: Callable[[int], None]) -> i
             erase([row for row in found if not row.is_purged], by)
             erase_from_audit([row.pk for row in found])
         progress(done := done + len(found))
-    upkeep.forget_traces()
+    upkeep.scrub_storage()
     return done
 
 

@@ -35,7 +35,7 @@ def import_from_argo(
     if not settings.argo_database_url:
         raise RefloatError("Argo's database is not set; set REFLOAT_ARGO_DATABASE_URL, or name a file to import.")
     with closing(Session(settings.argo_database_url, _QUERY_SECONDS)) as session:
-        archive = Archive(session, settings.argo_cluster_name, [each for each in namespaces if each])
+        archive = Archive(session, settings.argo_cluster_name, [namespace for namespace in namespaces if namespace])
         archive.check()
         done, total = 0, None
         with suppress(ArgoDatabaseError):  # a table too large to count in time can still be read

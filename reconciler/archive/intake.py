@@ -96,7 +96,7 @@ def _store(cluster_id: int, fresh: dict[str, storing.Record], settings: Settings
             tally.unchanged += 1
             if row.gone_at and arrival.mark is not None:
                 Workflow.objects.filter(pk=row.pk).update(import_mark=arrival.mark)
-        updated = sum(each.row.pk is not None for each in fresh.values())
+        updated = sum(entry.row.pk is not None for entry in fresh.values())
         if fresh:
             storing.save(list(fresh.values()), now)
     tally.added, tally.updated = tally.added + len(fresh) - updated, tally.updated + updated

@@ -51,7 +51,7 @@ class _Restorer:
         self._erased_incidents: list[object] = []  # by their IDs, so that their remarks are left out too
 
     def store(self, lines: list[tuple[int, Line]]) -> None:
-        for name, group in groupby(lines, key=lambda each: each[1].table):
+        for name, group in groupby(lines, key=lambda pair: pair[1].table):
             if name not in _BY_NAME:
                 raise RefloatError(f"{self._source} has records that a newer Refloat wrote; upgrade to read it.")
             with exclusive():
@@ -120,7 +120,7 @@ class _Restorer:
                 values[field.attname] = self._target(field, value) if field.is_relation else read_value(field, value)
             elif not (field.null or field.blank or field.has_default()):
                 raise ValueError(f"it has no {name}")
-        return _concealed(table.model(**values))
+        return _masked(table.model(**values))
 
     def _target(self, field: Any, reference: Any) -> int | None:
         if field.related_model is Workflow:
@@ -138,7 +138,7 @@ class _Restorer:
         self._tally.skip(f"{self._source}, line {number}", why)
 
 
-def _concealed(row: Any) -> Any:
+def _masked(row: Any) -> Any:
     if isinstance(row, Incident):
         row.finding = masking.finding(row.finding)
     elif isinstance(row, Workflow):

@@ -26,7 +26,7 @@ class Table:
 
     @cached_property
     def fields(self) -> dict[str, Any]:
-        return {each.name: each for each in self.model._meta.concrete_fields if each.name not in _DERIVED}
+        return {field.name: field for field in self.model._meta.concrete_fields if field.name not in _DERIVED}
 
 
 # Each refers only to those above it, and to earlier records of its own.

@@ -28,7 +28,7 @@ def refresh_statistics() -> None:
             )
 
 
-def forget_traces() -> None:
+def scrub_storage() -> None:
     """SQLite keeps erased text in its search index and its log until they are rewritten."""
     if connection.vendor != "sqlite":
         return

@@ -50,7 +50,7 @@ def brakes_of(policy: Policy, actor: Actor) -> Brakes:
     return Brakes(
         is_applying=Coverage.objects.filter(repairs_until__gt=now).exists(),
         pause=PauseState(pause.actor, pause.reason, pause.began_at, pause.ended_at) if pause else None,
-        breakers=[_state(each, policy, actor) for each in opened],
+        breakers=[_state(breaker, policy, actor) for breaker in opened],
         per_hour=policy.brakes.per_hour,
         used_this_hour=dict(started.values_list("cluster__name").annotate(Count("pk"))),
     )

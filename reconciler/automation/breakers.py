@@ -54,9 +54,13 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
     live = Workflow.objects.filter(cluster=target.cluster_id).live()
     # Those still within their grace period count too, or the front of a storm would be repaired before it is seen.
     for pk, warnings in live.filter(warnings__isnull=False).values_list("pk", "warnings"):
-        for each in warnings or ():
-            if each.get("is_pending") and each["kind"] == kind and datetime.fromisoformat(each["since"]) > horizon:
-                times[pk] = datetime.fromisoformat(each["since"])
+        for warning in warnings or ():
+            if (
+                warning.get("is_pending")
+                and warning["kind"] == kind
+                and datetime.fromisoformat(warning["since"]) > horizon
+            ):
+                times[pk] = datetime.fromisoformat(warning["since"])
     if len(times) > policy.breaker.stuck:
         rows = list(Workflow.objects.filter(pk__in=times).values_list("pk", "namespace", "label_set"))
         labels = Label.objects.by_set({label_set for *_, label_set in rows})

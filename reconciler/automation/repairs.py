@@ -106,7 +106,7 @@ def _queue_if_due(target: Target, incident: Incident, request: Request) -> Actio
             decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
             for subject in supervision.subjects_of(current)
         )
-        if not any(each.remedy for each in verdicts):
+        if not any(verdict.remedy for verdict in verdicts):
             raise NotOfferedError(f"The repair of {incident.workflow} is no longer due.")
         action = requests.queue(target, request, agreed)
         Breaker.objects.open().filter(cluster=target.cluster_id, kind=incident.kind).update(trial=action)

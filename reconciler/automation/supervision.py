@@ -58,10 +58,10 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
             changed.append(incident)
     if changed:
         with exclusive():
-            Workflow.objects.filter(pk__in=[each.workflow_id for each in changed]).touch()
+            Workflow.objects.filter(pk__in=[incident.workflow_id for incident in changed]).touch()
             Incident.objects.bulk_update(changed, ["standing", "verdict", "verdict_until", "due_since"], batch_size=100)
     # Those never refused come first, so that a few that cannot be repaired do not use up every pass.
-    return sorted(due, key=lambda each: (each[0].refused_at is not None, each[0].refused_at or each[0].since))
+    return sorted(due, key=lambda pair: (pair[0].refused_at is not None, pair[0].refused_at or pair[0].since))
 
 
 def announce_repairs(target: Target, is_daemon: bool) -> None:
@@ -84,7 +84,7 @@ def roots_of(target: Target) -> IncidentQuerySet:
 
 
 def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
-    rows = {each.workflow_id: each.workflow for each in incidents}
+    rows = {incident.workflow_id: incident.workflow for incident in incidents}
     labels = Label.objects.by_set({row.label_set_id for row in rows.values()})
     attempts, busy = defaultdict(list), set()
     actions = Action.objects.filter(Q(ended_at=None) | Action.UNATTENDED, workflow__in=rows).order_by("pk")
@@ -95,16 +95,16 @@ def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
             attempts[pk].append(Attempt(kind, outcome, ended_at))
     return [
         Subject(
-            msgspec.convert(each.finding, FindingRecord),
-            each.namespace,
-            labels[each.workflow.label_set_id],
-            each.is_exempt,
-            each.acknowledged_by,
-            each.muted_until,
-            each.workflow_id in busy,
-            attempts[each.workflow_id],
+            msgspec.convert(incident.finding, FindingRecord),
+            incident.namespace,
+            labels[incident.workflow.label_set_id],
+            incident.is_exempt,
+            incident.acknowledged_by,
+            incident.muted_until,
+            incident.workflow_id in busy,
+            attempts[incident.workflow_id],
         )
-        for each in incidents
+        for incident in incidents
     ]
 
 
@@ -120,18 +120,27 @@ def conditions_of(target: Target, now: datetime) -> Conditions:
                 "namespace", flat=True
             )
         ),
-        {each.kind: OpenBreaker(None if each.trial_id else each.cooling_since + limits.cool_down) for each in opened},
+        {
+            breaker.kind: OpenBreaker(None if breaker.trial_id else breaker.cooling_since + limits.cool_down)
+            for breaker in opened
+        },
         list(started.order_by("created_at").values_list("created_at", flat=True)),
     )
 
 
 def _review_breakers(target: Target, subjects: Iterable[Subject], now: datetime) -> None:
     policy, graces = target.policy.current, dict[str, timedelta]()
-    for each in subjects:
-        kind = each.finding.kind
+    for subject in subjects:
+        kind = subject.finding.kind
         # A breaker on what is never repaired would hold nothing back, and no trial could close it.
-        if kind in catalogue() and permitted_remedy(policy.ruling(kind, each.namespace, each.labels), each.finding):
-            settings = (target.grace, policy.grace_for(kind, each.namespace, each.labels), catalogue()[kind].grace)
+        if kind in catalogue() and permitted_remedy(
+            policy.ruling(kind, subject.namespace, subject.labels), subject.finding
+        ):
+            settings = (
+                target.grace,
+                policy.grace_for(kind, subject.namespace, subject.labels),
+                catalogue()[kind].grace,
+            )
             grace = next(setting for setting in settings if isinstance(setting, timedelta))
             graces[kind] = max(grace, graces.get(kind, grace))
     breakers.settle_trials(target.cluster_id)

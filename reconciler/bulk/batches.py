@@ -11,7 +11,7 @@ from reconciler.actions.previews import Preview
 from reconciler.actors import Actor, Role
 from reconciler.audit import auditing
 from reconciler.audit.reasons import clean_reason
-from reconciler.bulk.previews import MOST_WORKFLOWS, Entry, Survey, check_size, entries_for
+from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for
 from reconciler.bulk.summary import Summary, summarise
 from reconciler.cluster.reading import read_all
 from reconciler.errors import RefloatError
@@ -47,31 +47,31 @@ def preview(
     names = sorted(name for name, workflow in inventory.workflows.items() if workflow.meta.uid in here)
     diagnoses = [diagnose(inventory.case(name), now, target.grace) for name in names]
     entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
-    found = {(target.cluster_id, each.case.workflow.meta.uid) for each in diagnoses}
+    found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
-    return freeze(target, actor, Survey(action, selection, reading.began_at, diagnoses, entries), absent)
+    return freeze(target, actor, BatchPreview(action, selection, reading.began_at, diagnoses, entries), absent)
 
 
-def freeze(target: Target, actor: Actor, survey: Survey, absent: Iterable[Workflow] = ()) -> Batch:
-    """Store a survey as a batch that awaits confirmation. `absent` are runs that were chosen but not found."""
-    mirror.record(target.cluster_id, survey.diagnoses, survey.read_at)
-    uids = [each.case.workflow.meta.uid for each in survey.diagnoses]
+def freeze(target: Target, actor: Actor, planned: BatchPreview, absent: Iterable[Workflow] = ()) -> Batch:
+    """Store a planned as a batch that awaits confirmation. `absent` are runs that were chosen but not found."""
+    mirror.record(target.cluster_id, planned.diagnoses, planned.read_at)
+    uids = [diagnosis.case.workflow.meta.uid for diagnosis in planned.diagnoses]
     stored = Workflow.objects.filter(cluster=target.cluster_id).only("uid", "namespace")
     rows = {row.uid: row for start in range(0, len(uids), 500) for row in stored.filter(uid__in=uids[start:][:500])}
-    pairs = [(rows[uid], entry) for uid, entry in zip(uids, survey.entries, strict=True)]
+    pairs = [(rows[uid], entry) for uid, entry in zip(uids, planned.entries, strict=True)]
     pairs += [(row, Entry(str(row), why_not=_why_absent(target, row))) for row in absent]
-    agreed = [entry.agreed for entry in survey.entries if entry.agreed]
+    agreed = [entry.agreed for entry in planned.entries if entry.agreed]
     with exclusive():
         Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=clock.now() - _PREVIEWS_KEPT).delete()
         batch = Batch.objects.create(
             cluster_id=target.cluster_id,
-            name=survey.action[:64],
-            selection=storable(survey.selection, 5000),
+            name=planned.action[:64],
+            selection=storable(planned.selection, 5000),
             size=len(agreed),
-            has_cost=any(each.costs for each in agreed),
+            has_cost=any(preview.costs for preview in agreed),
             actor=actor.name[:253],
             door=actor.door,
-            created_at=survey.read_at,
+            created_at=planned.read_at,
         )
         BatchItem.objects.bulk_create(_item(batch, row, entry) for row, entry in pairs)
     return batch
@@ -153,7 +153,10 @@ def end_abandoned() -> None:
 
 def _places(batch: Batch) -> list[auditing.Place]:
     items = batch.items.exclude(state=BatchItem.State.LEFT_OUT) if batch.size else batch.items.all()
-    return [auditing.Place(batch.cluster_id, each) for each in sorted(set(items.values_list("namespace", flat=True)))]
+    return [
+        auditing.Place(batch.cluster_id, namespace)
+        for namespace in sorted(set(items.values_list("namespace", flat=True)))
+    ]
 
 
 def _drop_waiting(batch: Batch, why: str) -> int:

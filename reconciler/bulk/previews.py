@@ -30,7 +30,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Survey:
+class BatchPreview:
     action: str
     selection: str  # how the set was chosen, in words
     read_at: datetime
@@ -47,7 +47,7 @@ def entries_for(
     cluster: Cluster, actor: Actor, diagnoses: Iterable[Diagnosis], action: str, arguments: Arguments = ""
 ) -> list[Entry]:
     rights = _Rights(cluster)
-    return [_entry(cluster, actor, each, action, arguments, rights) for each in diagnoses]
+    return [_entry(cluster, actor, diagnosis, action, arguments, rights) for diagnosis in diagnoses]
 
 
 def _entry(

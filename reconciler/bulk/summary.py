@@ -27,14 +27,14 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 def summarise(entries: Sequence[Entry]) -> Summary:
-    chosen = [(each.full_name, each.agreed) for each in entries if each.agreed]
+    chosen = [(entry.full_name, entry.agreed) for entry in entries if entry.agreed]
     return Summary(
         plans=_grouped((name, [agreed.title]) for name, agreed in chosen),
         cautions=_grouped((name, agreed.cautions) for name, agreed in chosen),
         effects=_grouped((name, agreed.effects) for name, agreed in chosen),
         costs=_grouped((name, agreed.costs) for name, agreed in chosen),
         losses=[f"{name}: {loss}" for name, agreed in chosen for loss in agreed.losses],
-        left_out=_grouped((each.full_name, [each.why_not]) for each in entries if not each.agreed),
+        left_out=_grouped((entry.full_name, [entry.why_not]) for entry in entries if not entry.agreed),
     )
 
 
@@ -44,4 +44,4 @@ def _grouped(lines_by_workflow: Iterable[tuple[str, Sequence[str]]]) -> list[Gro
     for name, lines in lines_by_workflow:
         for line in dict.fromkeys(lines):
             names[line].append(name)
-    return sorted((Group(*each) for each in names.items()), key=lambda group: -len(group.workflows))
+    return sorted((Group(*item) for item in names.items()), key=lambda group: -len(group.workflows))

@@ -166,8 +166,8 @@ def _print(shown: Preview, problem: str) -> None:
     if problem:
         say(f"  {problem}")
     alternatives = [
-        f"{each.title}: refloat repair {shown.namespace}/{shown.workflow} --remedy {each.name}"
-        for each in shown.instead
+        f"{remedy.title}: refloat repair {shown.namespace}/{shown.workflow} --remedy {remedy.name}"
+        for remedy in shown.instead
     ]
     sections = (
         ("Caution", shown.cautions, "yellow"),

@@ -10,7 +10,7 @@ from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
-from reconciler.bulk.previews import Survey, check_size, entries_for
+from reconciler.bulk.previews import BatchPreview, check_size, entries_for
 from reconciler.bulk.summary import Group, Summary, summarise
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
@@ -35,10 +35,10 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
         raise RefloatError("The selector is empty; write one such as team=ml.")
     cluster = connect(options, settings)
     actor = Actor(cluster.user(), Door.COMMAND)
-    survey = _survey(cluster, actor, options, settings, arguments)
-    summary = summarise(survey.entries)
-    _print(summary, survey, cluster.identity.name)
-    refusals = [each.why_not for each in survey.entries if each.is_refused]
+    planned = _preview(cluster, actor, options, settings, arguments)
+    summary = summarise(planned.entries)
+    _print(summary, planned, cluster.identity.name)
+    refusals = [entry.why_not for entry in planned.entries if entry.is_refused]
     if options.dry_run:
         say("Dry run: nothing was changed.")
         return 0
@@ -55,7 +55,7 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
     target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
     batches.end_abandoned()
     settle_abandoned(target, leaves_events=True)
-    batch = batches.freeze(target, actor, survey)
+    batch = batches.freeze(target, actor, planned)
     batches.confirm(target, batch, actor, summary.size, options.reason)
     interrupt_on_sigterm()
     was_interrupted = _follow(batch, actor, dispatch.start(target, batch, actor))
@@ -63,17 +63,25 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
     return 130 if was_interrupted else int(bool(refusals) or not worked)
 
 
-def _survey(cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, arguments: Arguments) -> Survey:
+def _preview(
+    cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, arguments: Arguments
+) -> BatchPreview:
     terms = parse_selector(options.selector or "")
     with progress() as show:
         reading = read_all(cluster, [options.namespace or ""], settings, show)
     for gap in reading.gaps.values():
         warn(gap)
     inventory, now = reading.inventory, cluster.now()
-    names = [name for name, each in inventory.workflows.items() if all(t.matches(each.meta.labels) for t in terms)]
+    names = [
+        name for name, workflow in inventory.workflows.items() if all(t.matches(workflow.meta.labels) for t in terms)
+    ]
     diagnoses = [diagnose(inventory.case(name), now, options.grace) for name in sorted(names)]
     if options.kind:
-        diagnoses = [each for each in diagnoses if each.stuck and options.kind in (ANY_KIND, each.stuck[0].kind)]
+        diagnoses = [
+            diagnosis
+            for diagnosis in diagnoses
+            if diagnosis.stuck and options.kind in (ANY_KIND, diagnosis.stuck[0].kind)
+        ]
     check_size(len(diagnoses))
     parts = (
         f"namespace {options.namespace}" if options.namespace else "all namespaces",
@@ -81,16 +89,16 @@ def _survey(cluster: Cluster, actor: Actor, options: Namespace, settings: Settin
         options.kind and f"stuck kind {options.kind}",
     )
     entries = entries_for(cluster, actor, diagnoses, options.action, arguments)
-    return Survey(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
+    return BatchPreview(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
 
 
-def _print(summary: Summary, survey: Survey, cluster: str) -> None:
-    say(f"{survey.action}: {count(summary.size, 'workflow')} in cluster {cluster} ({survey.selection})", "bold")
+def _print(summary: Summary, planned: BatchPreview, cluster: str) -> None:
+    say(f"{planned.action}: {count(summary.size, 'workflow')} in cluster {cluster} ({planned.selection})", "bold")
 
     def counted(groups: list[Group]) -> list[str]:
         return [f"{len(group.workflows):,} × {group.text}" for group in groups]
 
-    costs = [f"{len(each.workflows):,} × {each.text} ({listed(each.workflows)})" for each in summary.costs]
+    costs = [f"{len(cost.workflows):,} × {cost.text} ({listed(cost.workflows)})" for cost in summary.costs]
     sections = (
         ("Workflows", [f"{name}: {group.text}" for group in summary.plans for name in group.workflows], ""),
         ("Left out", [f"{name}: {group.text}" for group in summary.left_out for name in group.workflows], "dim"),

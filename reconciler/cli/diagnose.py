@@ -35,7 +35,7 @@ def run(options: Namespace, settings: Settings) -> int:
         report, diagnoses, problems = _from_files(options, settings)
     else:
         report, diagnoses = _from_cluster(options, settings)
-    report.examined = sum(not each.case.workflow.is_gone for each in diagnoses)
+    report.examined = sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses)
     report.flags = repair_flags(options.context, options.grace is not None)
     report.add(diagnoses)
     if options.output == "json":
@@ -59,13 +59,13 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
     inventory, problems = take_stock(dumps, settings, options.complete)
     now = options.at or time_of(dumps) or clock.now()
     diagnoses = [
-        each
-        for each in diagnose_all(inventory, now, options.grace)
-        if not options.namespace or each.case.workflow.namespace in options.namespace
+        diagnosis
+        for diagnosis in diagnose_all(inventory, now, options.grace)
+        if not options.namespace or diagnosis.case.workflow.namespace in options.namespace
     ]
     if not diagnoses and not problems:
         raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
-    cases = [each.case for each in diagnoses]
+    cases = [diagnosis.case for diagnosis in diagnoses]
     way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
     notes = [*problems, *notes_on_nodes((case.workflow for case in cases), lambda _: way_out)]
     if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):

@@ -59,8 +59,8 @@ class Report:
 
     def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
         quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
-        self.verdicts, self.quiet = verdicts, [each for each in self.findings if each[0].meta.uid in quiet]
-        self.findings = [each for each in self.findings if each[0].meta.uid not in quiet]
+        self.verdicts, self.quiet = verdicts, [finding for finding in self.findings if finding[0].meta.uid in quiet]
+        self.findings = [finding for finding in self.findings if finding[0].meta.uid not in quiet]
 
     def as_json(self) -> Json:
         findings, warnings = list(map(self._with_verdict, self.findings)), list(map(_as_json, self.warnings))
@@ -135,7 +135,9 @@ class Report:
 def notes_on(inventory: Inventory, gaps: Mapping[Kind, str], cluster: "Cluster") -> list[str]:
     """What was missing from a cluster's picture. Templates and crons matter only to the findings that mention them."""
     notes = [f"Findings may be missed. {gaps[kind]}" for kind in (Kind.POD, Kind.TASK_RESULT) if kind in gaps]
-    unreadable = {(Kind.WORKFLOW, name): each.problem for name, each in inventory.workflows.items() if each.problem}
+    unreadable = {
+        (Kind.WORKFLOW, name): workflow.problem for name, workflow in inventory.workflows.items() if workflow.problem
+    }
     for (kind, name), problem in (unreadable | inventory.unreadable).items():
         notes.append(f"{kind} {'/'.join(filter(None, name))} cannot be read ({problem}).")
     from reconciler.cluster.offloading import why_nodes_are_unknown  # `diagnose FILE` has no need of it
@@ -149,7 +151,7 @@ def notes_on_nodes(workflows: Iterable[Workflow], why: Callable[[str], str]) -> 
     for workflow in workflows:
         if workflow.is_offloaded and not workflow.nodes_known:
             names[why(workflow.meta.uid)].append(workflow.full_name)
-    return [f"The offloaded nodes of {listed(each)} were not seen. {reason}" for reason, each in names.items()]
+    return [f"The offloaded nodes of {listed(affected)} were not seen. {reason}" for reason, affected in names.items()]
 
 
 def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:
@@ -167,7 +169,7 @@ def _as_json(entry: Entry) -> Json:
         "since": timestamp(finding.since),
         "cause": finding.cause,
         "summary": finding.summary,
-        "evidence": [each.text for each in finding.evidence],
+        "evidence": [fact.text for fact in finding.evidence],
         "nodes": finding.nodes,
         "remedies": msgspec.to_builtins(finding.remedies),
     }

@@ -26,8 +26,8 @@ def every_source(options: Namespace, settings: Settings) -> list[Source]:
         return [Source(_cluster(options.context, settings), asked or [""], options.context)]
     chosen = _chosen(options.context, settings)
     return [
-        Source(_named(each, settings, len(chosen) > 1), asked or list(each.namespaces) or [""], each.name)
-        for each in chosen
+        Source(_named(named, settings, len(chosen) > 1), asked or list(named.namespaces) or [""], named.name)
+        for named in chosen
     ]
 
 
@@ -50,14 +50,14 @@ def _require_one(options: Namespace, settings: Settings) -> None:
 
 
 def _chosen(wanted: str | None, settings: Settings) -> list[NamedCluster]:
-    by_name = [each for each in settings.clusters if wanted in (None, each.name)]
-    if chosen := by_name or [each for each in settings.clusters if each.context == wanted]:
+    by_name = [cluster for cluster in settings.clusters if wanted in (None, cluster.name)]
+    if chosen := by_name or [cluster for cluster in settings.clusters if cluster.context == wanted]:
         return chosen
     raise RefloatError(f"REFLOAT_CLUSTERS has no cluster or context {wanted!r}; it names {_names(settings)}.")
 
 
 def _names(settings: Settings) -> str:
-    return listed((each.name for each in settings.clusters), most=20)
+    return listed((cluster.name for cluster in settings.clusters), most=20)
 
 
 def _named(named: NamedCluster, settings: Settings, is_one_of_many: bool) -> "Cluster":

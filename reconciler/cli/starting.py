@@ -42,7 +42,9 @@ def watching(
     interrupt_on_sigterm()
     sys.setswitchinterval(_TURN_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
-    targets = [Target.register(each.cluster, settings, each.namespaces, options.grace, policy) for each in sources]
+    targets = [
+        Target.register(source.cluster, settings, source.namespaces, options.grace, policy) for source in sources
+    ]
     with ExitStack() as stack:
         stack.enter_context(serving_metrics(options, targets))
         stack.enter_context(broadcasting(settings.redis_url))

@@ -50,19 +50,21 @@ def discover(cluster: Cluster, served: Sequence[str], settings: Settings) -> Dis
 
     places = search.places(Kind.CONFIG_MAP, [prefix + STOCK_NAME for prefix in USUAL_PREFIXES])
     named |= {place for place in places if is_controller_config(place[1])}
-    named |= {(each.meta.namespace, config_name(each)) for each in deployments}
+    named |= {(deployment.meta.namespace, config_name(deployment)) for deployment in deployments}
     configs = list(_configs(search.read(Kind.CONFIG_MAP, named, ConfigMap)))
 
     # Without the right to list Leases, the name of one with an instance ID is known only now.
-    more = {(each.namespace, f"{LEASE_PREFIX}-{each.instance_id}") for each in configs if each.instance_id}
+    more = {(config.namespace, f"{LEASE_PREFIX}-{config.instance_id}") for config in configs if config.instance_id}
     leases += search.read(Kind.LEASE, more - lease_places, Plain)
 
     controllers: list[Controller] = []
-    for namespace in sorted({each.meta.namespace for each in leases + deployments} | {c.namespace for c in configs}):
+    for namespace in sorted(
+        {source.meta.namespace for source in leases + deployments} | {c.namespace for c in configs}
+    ):
         controllers += controllers_among(
-            [each for each in leases if each.meta.namespace == namespace],
-            [each for each in deployments if each.meta.namespace == namespace],
-            [each for each in configs if each.namespace == namespace],
+            [lease for lease in leases if lease.meta.namespace == namespace],
+            [deployment for deployment in deployments if deployment.meta.namespace == namespace],
+            [config for config in configs if config.namespace == namespace],
             search.began_at,
         )
     return Discovery(controllers, configs, search.is_complete)
@@ -116,7 +118,9 @@ class _Search:
 
 def _may_be_controller(place: Name, leases: Sequence[Plain]) -> bool:
     namespace, name = place
-    return LEASE_PREFIX in name or any(each.meta.namespace == namespace and is_held_by(each, name) for each in leases)
+    return LEASE_PREFIX in name or any(
+        lease.meta.namespace == namespace and is_held_by(lease, name) for lease in leases
+    )
 
 
 def _configs(config_maps: Iterable[ConfigMap]) -> Iterator[ControllerConfig]:

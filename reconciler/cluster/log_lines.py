@@ -33,7 +33,7 @@ class LineSplitter:
     def feed(self, chunk: bytes) -> list[Line]:
         *whole, rest = (self._rest + chunk).split(b"\n")
         self._rest = rest[: self._longest + _ROOM_FOR_STAMP]
-        return [self._parsed(each) for each in whole if each]
+        return [self._parsed(line) for line in whole if line]
 
     def finish(self) -> list[Line]:
         """The last line, if it has no newline."""

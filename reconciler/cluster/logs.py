@@ -75,7 +75,7 @@ class ContainerLog:
         """The API server only passes a log on, so if it answers for the pod, the fault is the node's."""
         name = self._pod().host
         with suppress(ForbiddenError, UnreadableError):
-            raw = self._cluster.get(Kind.MACHINE, "", name)
+            raw = self._cluster.get(Kind.KUBE_NODE, "", name)
             if (state := Host.of(decode(raw, Plain) if raw else None).state) != READY:
                 return f"The log is on node {name}, which {state}."
         return f"The API server answers, but cannot get the log from the kubelet of node {name}."

@@ -51,9 +51,9 @@ def _look_up(cluster: Cluster, need: Need, inventory: Inventory) -> list[bytes]:
     if kind is Kind.CONFIG_MAP:
         named = inventory.config_names(namespace)
         usual = sorted({*_USUAL_CONFIGS, *named})
-        return _by_name(cluster, need, lambda each: is_controller_config(each) or each in named, usual)
+        return _by_name(cluster, need, lambda name: is_controller_config(name) or name in named, usual)
     usual = [prefix + LEASE_PREFIX for prefix in (USUAL_PREFIXES if kind is Kind.DEPLOYMENT else [""])]
-    return _by_name(cluster, need, lambda each: LEASE_PREFIX in each, usual)
+    return _by_name(cluster, need, lambda name: LEASE_PREFIX in name, usual)
 
 
 def _by_name(cluster: Cluster, need: Need, matters: Callable[[str], bool], usual: Sequence[str]) -> list[bytes]:

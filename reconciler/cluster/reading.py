@@ -123,9 +123,9 @@ def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fl
         return fresh
     reader = _Reader(cluster, name, settings, None)
     reader.add(Kind.CRON, name[0], lambda: cluster.list(Kind.CRON, name[0]).items)
-    # Read last: a namesake created meanwhile has pods too, and they are no remains.
+    # Read last: a namesake created meanwhile has pods too, and they are no orphans.
     reader.add(Kind.WORKFLOW, name[0], lambda: [cluster.get(Kind.WORKFLOW, *name)])
-    for case in reader.inventory.remains():
+    for case in reader.inventory.orphans():
         if case.workflow.name == name[1] and uid in ("", case.workflow.meta.uid):
             return FreshCase(case, cluster.now(), reader.objects)
     return None

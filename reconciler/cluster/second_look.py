@@ -26,25 +26,37 @@ def with_second_look(
     """An undated finding that is in doubt counts as stuck only if it has outlasted Argo's time to react."""
 
     def suspects(diagnosis: Diagnosis) -> list[Finding]:
-        return [each for each in diagnosis.stuck if each.is_undated and is_in_doubt(diagnosis.case.workflow, each)]
+        return [
+            finding
+            for finding in diagnosis.stuck
+            if finding.is_undated and is_in_doubt(diagnosis.case.workflow, finding)
+        ]
 
     diagnoses = judge(reading)
-    if not (runs := [each.case.workflow for each in diagnoses if suspects(each)]):
+    if not (runs := [diagnosis.case.workflow for diagnosis in diagnoses if suspects(diagnosis)]):
         return reading, diagnoses
     progress("Looking again, since Argo may be about to move a run on")
     clock.sleep(SECONDS - (clock.now() - reading.began_at).total_seconds())
     if len(runs) <= _MOST_CHECKED and not any(_has_changed(cluster, run) for run in runs):
         return reading, diagnoses
     # A queue can move without a change to most runs in it, so one change casts doubt on all that share its cause.
-    before = {(each.case.workflow.meta.uid, finding.cause): finding for each in diagnoses for finding in suspects(each)}
+    before = {
+        (diagnosis.case.workflow.meta.uid, finding.cause): finding
+        for diagnosis in diagnoses
+        for finding in suspects(diagnosis)
+    }
     reading = read_all(cluster, reading.namespaces, reading.inventory.settings, progress)
     diagnoses = judge(reading)
-    after = {(each.case.workflow.meta.uid, finding.cause) for each in diagnoses for finding in suspects(each)}
+    after = {
+        (diagnosis.case.workflow.meta.uid, finding.cause) for diagnosis in diagnoses for finding in suspects(diagnosis)
+    }
     moved = {cause for (uid, cause), finding in before.items() if finding.is_shared and (uid, cause) not in after}
     lasting = {(uid, cause) for uid, cause in before if cause not in moved}
     return reading, [
-        _held_back(each, [f for f in suspects(each) if (each.case.workflow.meta.uid, f.cause) not in lasting])
-        for each in diagnoses
+        _held_back(
+            diagnosis, [f for f in suspects(diagnosis) if (diagnosis.case.workflow.meta.uid, f.cause) not in lasting]
+        )
+        for diagnosis in diagnoses
     ]
 
 
@@ -57,6 +69,6 @@ def _held_back(diagnosis: Diagnosis, findings: Sequence[Finding]) -> Diagnosis:
     if not findings:
         return diagnosis
     # A consequence stands only beside its cause.
-    stuck = [each for each in diagnosis.stuck if each not in findings]
-    stuck = stuck if any(not each.is_consequence for each in stuck) else []
+    stuck = [finding for finding in diagnosis.stuck if finding not in findings]
+    stuck = stuck if any(not finding.is_consequence for finding in stuck) else []
     return replace(diagnosis, stuck=tuple(stuck), pending=(*findings, *diagnosis.pending))

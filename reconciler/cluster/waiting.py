@@ -47,7 +47,7 @@ def wait_for(
             if overrides_grace or fresh.now - finding.since >= stuck_for:
                 age = format_duration(fresh.now - finding.since)
                 headline = f"{workflow.full_name} has been stuck for {age} ({finding.kind}, {finding.certainty})"
-                why = (finding.summary, *(each.text for each in finding.evidence))
+                why = (finding.summary, *(fact.text for fact in finding.evidence))
                 return Verdict(Ending.STUCK, (headline, *(f"  {line}" for line in why)))
         pause = min(_LOOK_EVERY, diagnosis.next_due - fresh.now) if diagnosis.next_due else _LOOK_EVERY
         try:

@@ -58,7 +58,7 @@ def follow(
                 return
             except ForbiddenError:
                 pause = _POLL_SECONDS / 2  # often enough not to count as stale
-            except ClusterError:  # the list that follows either mends it, or says what is wrong
+            except ClusterError:  # the list that follows either fixes it, or says what is wrong
                 failures = 0 if clock.monotonic() - began > _POLL_SECONDS else failures
                 pause = _backoff(failures)
         failures += 1

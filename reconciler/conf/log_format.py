@@ -26,18 +26,18 @@ _DATABASE_FAULTS = ("OperationalError", "InterfaceError", "InternalError")
 _known: frozenset[str] = frozenset()
 
 
-def conceal(*secrets: str) -> None:
+def mask(*secrets: str) -> None:
     """Mask these from now on, wherever they stand. One of a letter or two would only garble the log."""
     global _known
-    _known |= {each for each in secrets if len(each) > 3}
+    _known |= {secret for secret in secrets if len(secret) > 3}
 
 
-def conceal_urls(urls: Iterable[str]) -> None:
+def mask_urls(urls: Iterable[str]) -> None:
     """A library may quote one part of a receiver's URL: its password, or anything that looks like a token."""
     for url in urls:
-        parts = [each for each in re.split(r"[/:@?&=,]", url) if re.fullmatch(r"(?=.*[0-9A-Z])[^.]{8,}", each)]
+        parts = [part for part in re.split(r"[/:@?&=,]", url) if re.fullmatch(r"(?=.*[0-9A-Z])[^.]{8,}", part)]
         parts += re.findall(r"://[^/:@]*:([^/]+)@", url)
-        conceal(url, *parts, *map(unquote, parts))
+        mask(url, *parts, *map(unquote, parts))
 
 
 def masked(text: str) -> str:

@@ -42,9 +42,9 @@ def clusters(text: str) -> tuple[NamedCluster, ...]:
         name, equals, context = head.partition("=")
         if not re.fullmatch(r"[\w.-]{1,63}", name, re.ASCII) or (equals and not context):
             raise ValueError(f"{entry!r} is not a cluster; write NAME=CONTEXT, then any namespaces, then a comma")
-        if wrong := [each for each in namespaces if not is_namespace(each)]:
+        if wrong := [namespace for namespace in namespaces if not is_namespace(namespace)]:
             raise ValueError(f"{wrong[0]!r} is not a namespace's name; put a comma between clusters")
-        if name in found or any(each.context == (context or name) for each in found.values()):
+        if name in found or any(cluster.context == (context or name) for cluster in found.values()):
             raise ValueError(f"{entry!r} repeats a name or a context; list each cluster once")
         found[name] = NamedCluster(name, context or name, tuple(dict.fromkeys(namespaces)))
     return tuple(found.values())
@@ -109,8 +109,8 @@ def subjects(text: str) -> tuple[str, ...]:
 
 
 def networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
-    found = tuple(ip_network(each, strict=False) for each in words(text))
-    if any(each.prefixlen == 0 for each in found):
+    found = tuple(ip_network(word, strict=False) for word in words(text))
+    if any(network.prefixlen == 0 for network in found):
         raise ValueError("that would trust every address; name only the proxy's")
     return found
 
@@ -161,7 +161,7 @@ def links(known: tuple[str, ...], text: str) -> tuple[Link, ...]:
             if found[1] not in known or not found[0].endswith("}"):
                 choices = ", ".join(f"${{{name}}}" for name in known)
                 raise ValueError(f"{found[0]} is not a placeholder; choose from {choices}")
-        if any(each.label == entry[1].strip() for each in found_links):
+        if any(link.label == entry[1].strip() for link in found_links):
             raise ValueError(f"two links are called {entry[1].strip()!r}; give each its own label")
         found_links.append(Link(entry[1].strip(), web_address(entry[2])))
         text = text[entry.end() :]

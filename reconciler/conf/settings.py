@@ -71,7 +71,7 @@ class Settings:
     redis_url: str = _setting(
         values.redis_address,
         "",
-        "Tells [other replicas](scale.md#several-machines) of changes at once. Needs the `redis` extra",
+        "Tells [other replicas](scale.md#several-replicas) of changes at once. Needs the `redis` extra",
         repr=False,
     )
     log_format: str = _setting(
@@ -198,12 +198,12 @@ def variable(name: str) -> str:
 
 def load_settings() -> Settings:
     given = {}
-    for each in fields(Settings):
-        if text := os.environ.get(variable(each.name), "").strip():
+    for setting in fields(Settings):
+        if text := os.environ.get(variable(setting.name), "").strip():
             try:
-                given[each.name] = each.metadata["parse"](text)
+                given[setting.name] = setting.metadata["parse"](text)
             except ValueError as error:
-                raise RefloatError(f"{variable(each.name)}: {error}.") from None
+                raise RefloatError(f"{variable(setting.name)}: {error}.") from None
     for name, needed in _NEEDS:
         if name in given and not given.get(needed):
             raise RefloatError(f"{variable(name)} needs {variable(needed)}; set that too.")

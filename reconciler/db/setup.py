@@ -108,7 +108,7 @@ def open_known_database(settings: Settings) -> None:
 
 @contextmanager
 def _alone_on(address: DatabaseAddress) -> Iterator[None]:
-    """Keep other machines from migrating. It also says why a connection fails, where a pool would only time out."""
+    """Keep other replicas from migrating. It also says why a connection fails, where a pool would only time out."""
     psycopg = require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
     try:
         with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:

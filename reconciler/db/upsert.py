@@ -16,8 +16,8 @@ def upsert(rows: Sequence[models.Model], unique: Sequence[str] = ()) -> None:
     if not rows:
         return
     connection, meta = connections["default"], rows[0]._meta
-    fields: list[Any] = [each for each in meta.concrete_fields if each is not meta.auto_field]
-    quoted = {each.attname: connection.ops.quote_name(each.column) for each in fields}
+    fields: list[Any] = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    quoted = {field.attname: connection.ops.quote_name(field.column) for field in fields}
     start = f"INSERT INTO {meta.db_table} ({', '.join(quoted.values())})"
     key = ", ".join(quoted[name] for name in unique)
     changes = ", ".join(f"{column} = excluded.{column}" for name, column in quoted.items() if name not in unique)
@@ -26,7 +26,7 @@ def upsert(rows: Sequence[models.Model], unique: Sequence[str] = ()) -> None:
     for at in range(0, len(rows), _MOST_ROWS):
         some = [vars(row) for row in rows[at : at + _MOST_ROWS]]
         found = insert(connection, start, {field: _column(field, some) for field in fields}, end)
-        ids = {each[1:]: each[0] for each in found}
+        ids = {returned[1:]: returned[0] for returned in found}
         for row in some if unique else ():
             row[meta.pk.attname] = ids[tuple(row[name] for name in unique)]
 

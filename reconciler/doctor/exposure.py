@@ -79,6 +79,6 @@ def exposures_of(controller: Controller) -> list[Exposure]:
     version, found = controller.version, []
     for fault in FAULTS if version else ():
         if fault.is_in(version) and (applies := fault.setting(controller)) is not False:
-            fix = next((each for each in fault.fixes.split() if release(each) > release(version)), "")
+            fix = next((fixed for fixed in fault.fixes.split() if release(fixed) > release(version)), "")
             found.append(Exposure(fault.kind, fault.when, fix, is_certain=bool(applies)))
     return found

@@ -1,4 +1,4 @@
-"""The Fleet page as data: the doctor's checkup, with the locks and crons that an actor may see."""
+"""The Fleet page as data: the doctor's report, with the locks and crons that an actor may see."""
 
 from dataclasses import dataclass
 
@@ -6,22 +6,22 @@ from reconciler.actors import Actor
 from reconciler.argo.fleet.crons import CronState, cron_states
 from reconciler.argo.fleet.lock_reports import LockReport, lock_reports
 from reconciler.argo.objects.kinds import Kind
-from reconciler.doctor.reading import Survey
-from reconciler.doctor.report import Checkup, check_up, gaps_in
+from reconciler.doctor.reading import DoctorReading
+from reconciler.doctor.report import DoctorReport, gaps_in, report_on
 
 
 @dataclass(frozen=True)
-class Overview(Checkup):
+class FleetReport(DoctorReport):
     locks: list[LockReport]  # the troubled first
     crons: list[CronState]  # likewise
     cron_problems: list[str]  # why CronWorkflows could not be listed
 
 
-def overview_of(survey: Survey, actor: Actor) -> Overview:
-    crons = [each for each in cron_states(survey.fleet, survey.read_at) if actor.sees(each.namespace)]
-    return Overview(
-        **vars(check_up(survey, actor)),
-        locks=lock_reports(survey.fleet, actor.sees),
-        crons=sorted(crons, key=lambda each: not (each.missed or each.problem)),
-        cron_problems=gaps_in(survey, Kind.CRON, actor),
+def fleet_report_of(reading: DoctorReading, actor: Actor) -> FleetReport:
+    crons = [state for state in cron_states(reading.fleet, reading.read_at) if actor.sees(state.namespace)]
+    return FleetReport(
+        **vars(report_on(reading, actor)),
+        locks=lock_reports(reading.fleet, actor.sees),
+        crons=sorted(crons, key=lambda cron: not (cron.missed or cron.problem)),
+        cron_problems=gaps_in(reading, Kind.CRON, actor),
     )

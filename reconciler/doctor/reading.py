@@ -29,7 +29,7 @@ _AT_ONCE = 6
 
 
 @dataclass(frozen=True)
-class Survey:
+class DoctorReading:
     user: str
     read_at: datetime
     served: Sequence[str]
@@ -41,24 +41,27 @@ class Survey:
     risks: list[risks.Risk]
 
 
-def take_survey(cluster: Cluster, served: Sequence[str], settings: Settings) -> Survey:
+def read_for_doctor(cluster: Cluster, served: Sequence[str], settings: Settings) -> DoctorReading:
     """What is refused is unknown. A cluster that does not answer raises a ClusterError."""
     inventory, gaps = _read(cluster, served, settings)
     read_at, fleet = cluster.now(), inventory.fleet
     found = discover(cluster, served, settings)
     runs = sorted(fleet.runs.values(), key=lambda run: run.created_at or read_at, reverse=True)
     controllers = [
-        with_executor_version(cluster, each, runs).in_view_of(_last_intake(each, runs))
-        for each in found.controllers
-        if "" in served or each.manages in (None, "", *served) or each.namespace in served
+        with_executor_version(cluster, controller, runs).in_view_of(_last_intake(controller, runs))
+        for controller in found.controllers
+        if "" in served or controller.manages in (None, "", *served) or controller.namespace in served
     ]
     usual = settings.controller_configmap[0] if settings.controller_configmap else USUAL_NAMESPACE
-    homes = sorted({each.namespace for each in controllers}) or ["" if "" in served else usual]
+    homes = sorted({controller.namespace for controller in controllers}) or ["" if "" in served else usual]
     wanted = {ability: ability.accesses(served, homes) for ability in ABILITIES}
     refused = _refused(cluster, {access for accesses in wanted.values() for access in accesses})
-    lacking = {key: None if refused is None else [a for a in each if a in refused] for key, each in wanted.items()}
+    lacking = {
+        key: None if refused is None else [a for a in wanted_kind if a in refused]
+        for key, wanted_kind in wanted.items()
+    }
     ahead = [*risks.of_instances(fleet, controllers, found.is_complete), *_account_risks(cluster, inventory, found)]
-    return Survey(cluster.user(), read_at, served, fleet, gaps, controllers, found.is_complete, lacking, ahead)
+    return DoctorReading(cluster.user(), read_at, served, fleet, gaps, controllers, found.is_complete, lacking, ahead)
 
 
 def _last_intake(controller: Controller, newest_first: Iterable[Run]) -> datetime | None:
@@ -105,7 +108,7 @@ def _account_risks(cluster: Cluster, inventory: Inventory, found: Discovery) -> 
         if lacking:
             yield risks.of_account(account, uses[account], sorted(lacking))
     yield from _token_risks(
-        cluster, inventory, {each: uses[each] for each in accounts[:MOST_ACCOUNTS] if each.is_agent}
+        cluster, inventory, {account: uses[account] for account in accounts[:MOST_ACCOUNTS] if account.is_agent}
     )
 
 

@@ -1,4 +1,4 @@
-"""What the doctor makes of a survey, for one actor. These fields are the keys of its JSON."""
+"""What the doctor makes of a reading, for one actor. These fields are the keys of its JSON."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
@@ -10,7 +10,7 @@ from reconciler.argo.controllers.installations import Controller
 from reconciler.argo.objects.kinds import Kind
 from reconciler.argo.objects.rbac import Access
 from reconciler.doctor.exposure import Exposure, exposures_of
-from reconciler.doctor.reading import Survey
+from reconciler.doctor.reading import DoctorReading
 from reconciler.doctor.rights import Ability, Where, rbac_for
 from reconciler.doctor.risks import Risk
 
@@ -35,7 +35,7 @@ class Right:
 
 
 @dataclass(frozen=True)
-class Checkup:
+class DoctorReport:
     user: str
     read_at: datetime
     problems: list[str]  # why workflows could not be listed
@@ -47,48 +47,50 @@ class Checkup:
     risks: list[Risk]
 
 
-def check_up(survey: Survey, actor: Actor) -> Checkup:
-    controllers = [_report(each, survey, actor) for each in survey.controllers if _concerns(each, actor)]
+def report_on(reading: DoctorReading, actor: Actor) -> DoctorReport:
+    controllers = [
+        _report(controller, reading, actor) for controller in reading.controllers if _concerns(controller, actor)
+    ]
     abilities = {
         ability: None if lacking is None else _as_seen(ability, lacking, actor)
-        for ability, lacking in survey.lacking.items()
+        for ability, lacking in reading.lacking.items()
         if not (actor.is_read_only and ability.writes)
     }
-    rights = [_right(ability, lacking, survey) for ability, lacking in abilities.items()]
-    risks = sorted((each for each in survey.risks if actor.sees(each.namespace)), key=lambda each: not each.is_certain)
-    alarms = [each.needs_attention for each in controllers] + [each.needs_attention for each in rights]
-    return Checkup(
-        user=survey.user,
-        read_at=survey.read_at,
-        problems=gaps_in(survey, Kind.WORKFLOW, actor),
+    rights = [_right(ability, lacking, reading) for ability, lacking in abilities.items()]
+    risks = sorted((risk for risk in reading.risks if actor.sees(risk.namespace)), key=lambda risk: not risk.is_certain)
+    alarms = [controller.needs_attention for controller in controllers] + [right.needs_attention for right in rights]
+    return DoctorReport(
+        user=reading.user,
+        read_at=reading.read_at,
+        problems=gaps_in(reading, Kind.WORKFLOW, actor),
         needs_attention=any(alarms)
-        or any(each.is_certain for each in risks)
-        or (survey.is_search_complete and not survey.controllers),
+        or any(risk.is_certain for risk in risks)
+        or (reading.is_search_complete and not reading.controllers),
         controllers=controllers,
-        is_search_complete=survey.is_search_complete,
+        is_search_complete=reading.is_search_complete,
         rights=rights,
-        rbac="\n".join(rbac_for((access for each in abilities.values() for access in each or ()), survey.user)),
+        rbac="\n".join(rbac_for((access for ability in abilities.values() for access in ability or ()), reading.user)),
         risks=risks,
     )
 
 
-def gaps_in(survey: Survey, kind: Kind, actor: Actor) -> list[str]:
-    return [why for (each, place), why in survey.gaps.items() if each is kind and (not place or actor.sees(place))]
+def gaps_in(reading: DoctorReading, kind: Kind, actor: Actor) -> list[str]:
+    return [why for (gap, place), why in reading.gaps.items() if gap is kind and (not place or actor.sees(place))]
 
 
 def _concerns(controller: Controller, actor: Actor) -> bool:
     return actor.sees(controller.namespace) or not controller.manages or actor.sees(controller.manages)
 
 
-def _report(controller: Controller, survey: Survey, actor: Actor) -> ControllerReport:
+def _report(controller: Controller, reading: DoctorReading, actor: Actor) -> ControllerReport:
     # A Lease outlives its controller. One that is down matters only if something still counts on it.
-    runs = (run for run in survey.fleet.runs.values() if not run.is_completed and actor.sees(run.namespace))
-    alive = [each for each in survey.controllers if each.state == "alive"]
+    runs = (run for run in reading.fleet.runs.values() if not run.is_completed and actor.sees(run.namespace))
+    alive = [controller for controller in reading.controllers if controller.state == "alive"]
     is_missed = controller.state == "down" and (
         bool(controller.deployment)
         or not alive
         or any(
-            controller.may_run(*place) and not any(each.may_run(*place) for each in alive)
+            controller.may_run(*place) and not any(controller.may_run(*place) for controller in alive)
             for place in {(run.namespace, run.instance) for run in runs}
         )
     )
@@ -99,13 +101,13 @@ def _report(controller: Controller, survey: Survey, actor: Actor) -> ControllerR
 
 
 def _as_seen(ability: Ability, lacking: list[Access], actor: Actor) -> list[Access]:
-    seen = [each for each in lacking if not each.namespace or actor.sees(each.namespace)]
+    seen = [access for access in lacking if not access.namespace or actor.sees(access.namespace)]
     if ability.where is not Where.CONTROLLER:
         return seen
-    return seen + sorted({each._replace(namespace=_UNSEEN_NAMESPACE) for each in lacking if each not in seen})
+    return seen + sorted({access._replace(namespace=_UNSEEN_NAMESPACE) for access in lacking if access not in seen})
 
 
-def _right(ability: Ability, lacking: list[Access] | None, survey: Survey) -> Right:
+def _right(ability: Ability, lacking: list[Access] | None, reading: DoctorReading) -> Right:
     verbs = defaultdict(list)
     for access in lacking or ():
         verbs[access.resource, access.namespace].append(access.verb)
@@ -115,7 +117,7 @@ def _right(ability: Ability, lacking: list[Access] | None, survey: Survey) -> Ri
     ]
     is_cluster_wide = ability.where is Where.CLUSTER
     # Whoever is confined to some namespaces is not expected to have rights beyond them.
-    is_optional = ability.is_optional or (ability.where is not Where.SERVED and "" not in survey.served)
+    is_optional = ability.is_optional or (ability.where is not Where.SERVED and "" not in reading.served)
     if lacking is None:
         return Right(ability.purpose, "unknown", [], is_cluster_wide, needs_attention=False)
     return Right(

@@ -35,8 +35,12 @@ def rights_of(account: Account) -> list[Access]:
 
 def can_do_without(account: Account, controllers: Sequence[Controller]) -> bool:
     """Whether the right to patch pods does instead: old executors fall back on it, and until 3.5.3 without harm."""
-    versions = [each.version for each in controllers if each.manages in (None, "", account.namespace)]
-    return not account.is_agent and bool(versions) and all(each and release(each) < (3, 5, 3) for each in versions)
+    versions = [controller.version for controller in controllers if controller.manages in (None, "", account.namespace)]
+    return (
+        not account.is_agent
+        and bool(versions)
+        and all(version and release(version) < (3, 5, 3) for version in versions)
+    )
 
 
 def of_account(account: Account, used_by: str, lacking: Sequence[Access]) -> Risk:
@@ -85,7 +89,11 @@ def of_instances(fleet: Fleet, controllers: Sequence[Controller], is_complete: b
             continue
         which = f"with instance ID {instance}" if instance else "without an instance ID"
         known = sorted(
-            {each.instance_id or "(no label)" for each in controllers if each.manages in (None, "", namespace)}
+            {
+                controller.instance_id or "(no label)"
+                for controller in controllers
+                if controller.manages in (None, "", namespace)
+            }
         )
         advice = f"Correct the label `{keys.INSTANCE}`; the IDs in use there are: {', '.join(known)}." if known else ""
         yield Risk(

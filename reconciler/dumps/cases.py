@@ -42,8 +42,8 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
             problems.append(f"{source}: {kind} {metadata.get('name')} cannot be read ({problem}); export it again.")
     markers = markers_in(dumps)
     for marker in markers:
-        marker.apply_to(inventory, is_alone=inventory.workflows.keys() <= {each.subject for each in markers})
-    if not inventory.workflows and not problems and not any(inventory.remains()):
+        marker.apply_to(inventory, is_alone=inventory.workflows.keys() <= {marker.subject for marker in markers})
+    if not inventory.workflows and not problems and not any(inventory.orphans()):
         raise DumpError(
             f"{listed(dump.source for dump in dumps) or 'The folder'}: there is no Workflow in it; "
             "export one with `kubectl get workflows,pods,workflowtaskresults -o yaml`."
@@ -60,7 +60,7 @@ def markers_in(dumps: Sequence[Dump]) -> list[Marker]:
     """Of the files that `refloat dump` wrote."""
     markers = []
     for dump in dumps:
-        for item in (each for each in dump.objects if each["kind"] == KIND):
+        for item in (entry for entry in dump.objects if entry["kind"] == KIND):
             if item.get("format") != FORMAT:
                 raise DumpError(
                     f"{dump.source}: this dump is in a format that a newer Refloat wrote; upgrade to read it."

@@ -31,8 +31,8 @@ YAML_START = re.compile(rb"(?:- +|-\r?\n +|\[?\{\s*)?" + _KEY)
 PYTHON = re.compile(rb"\[?\{'")
 PYTHON_ONLY = re.compile(rb"': (?:None\b|datetime\.)|'\r?\n +'")  # the last is one string over two lines
 # Text that must not be skipped as prose: anywhere, and after an object that it may be the rest of.
-OBJECT_TRACE = re.compile(rb"""apiVersion["']? *:|"metadata" *:|\b(?:metadata|spec|status|items): *(?:\{|\r?\n)""")
-PROSE_TRACE = re.compile(rb"""apiVersion\\?["']? *:|"metadata\\?" *:|^[>\s]*metadata:""")
+OBJECT_HINT = re.compile(rb"""apiVersion["']? *:|"metadata" *:|\b(?:metadata|spec|status|items): *(?:\{|\r?\n)""")
+PROSE_HINT = re.compile(rb"""apiVersion\\?["']? *:|"metadata\\?" *:|^[>\s]*metadata:""")
 REST_OF_OBJECT = re.compile(rb'[,\]}]|".*" *:')
 
 _TOP_LEVEL_KEY = re.compile(_KEY)

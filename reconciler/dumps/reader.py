@@ -94,7 +94,7 @@ class _Reader:
             self._keep(value, end)
         except Fault as fault:
             # Commands can log in JSON too.
-            if isinstance(fault, WrongForm) or layout.OBJECT_TRACE.search(self.text, start, end):
+            if isinstance(fault, WrongForm) or layout.OBJECT_HINT.search(self.text, start, end):
                 raise
             if isinstance(fault, ErrorReply):
                 self._note(fault, start)
@@ -120,7 +120,7 @@ class _Reader:
                     raise
         except Fault as fault:
             # Prose such as "note: it hangs" looks like YAML too.
-            is_about_a_run = isinstance(fault, WrongForm) or layout.OBJECT_TRACE.search(self.text, start, end)
+            is_about_a_run = isinstance(fault, WrongForm) or layout.OBJECT_HINT.search(self.text, start, end)
             if self.open_object_end is not None or is_about_a_run:
                 raise
             self._note(fault, start)
@@ -135,7 +135,7 @@ class _Reader:
 
     def _check_prose(self, start: int) -> None:
         line = self.text[start : layout.end_of_line(self.text, start)]
-        if layout.PROSE_TRACE.search(line) or self._interrupts_object(start, line):
+        if layout.PROSE_HINT.search(line) or self._interrupts_object(start, line):
             if layout.NO_BREAK_SPACE in line:
                 raise Fault("this line has no-break spaces, as web pages add", "replace them with ordinary spaces")
             if line.startswith(b">"):

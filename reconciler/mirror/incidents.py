@@ -40,7 +40,7 @@ def revise(
     touched, kinds = [], []
     for finding in diagnosis.matches:
         incident = waiting.pop(finding.kind, None)
-        if incident is None and any(finding is each for each in diagnosis.stuck):
+        if incident is None and any(finding is stuck for stuck in diagnosis.stuck):
             place = {"cluster_id": row.cluster_id, "namespace": case.workflow.namespace}
             incident = Incident(**place, workflow=row, kind=finding.kind, opened_at=now)
         if incident:

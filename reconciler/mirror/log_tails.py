@@ -88,7 +88,7 @@ class TailKeeper:
             return
         tails = LogTail.objects.filter(workflow=row, pod_uid=job.pod.meta.uid)
         kept, faults = set(tails.values_list("container", flat=True)), []
-        for container in sorted(job.pod.containers, key=lambda each: not each.exit_code):
+        for container in sorted(job.pod.containers, key=lambda container: not container.exit_code):
             if container.state == "waiting" or container.name in kept:
                 continue
             try:

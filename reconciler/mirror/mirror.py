@@ -32,11 +32,11 @@ def record(
     departed_pods: Mapping[str, list[Pod]] | None = None,
 ) -> None:
     """Store workflows, with their pods' states and their incidents. `departed_pods` is by workflow UID."""
-    diagnoses = [each for each in diagnoses if _fits(each.case.workflow)]
+    diagnoses = [diagnosis for diagnosis in diagnoses if _fits(diagnosis.case.workflow)]
     for diagnosis in diagnoses:
         if diagnosis.case.workflow.is_gone:
             orphans.record(cluster_id, diagnosis, read_at)
-    diagnoses = [each for each in diagnoses if not each.case.workflow.is_gone]
+    diagnoses = [diagnosis for diagnosis in diagnoses if not diagnosis.case.workflow.is_gone]
     for start in range(0, len(diagnoses), BATCH):
         with exclusive():
             _record_batch(cluster_id, diagnoses[start : start + BATCH], read_at, departed_pods or {})
@@ -71,7 +71,7 @@ def _record_batch(
     cluster_id: int, diagnoses: Sequence[Diagnosis], read_at: datetime, departed: Mapping[str, list[Pod]]
 ) -> None:
     now = clock.now()
-    uids = [each.case.workflow.meta.uid for each in diagnoses]
+    uids = [diagnosis.case.workflow.meta.uid for diagnosis in diagnoses]
     rows = {row.uid: row for row in Workflow.objects.filter(cluster=cluster_id, uid__in=uids)}
     pods = dict(WorkflowBody.objects.filter(workflow__in=rows.values()).values_list("workflow", "pods"))
     open_incidents = incidents.open_by_workflow(rows.values())

@@ -34,14 +34,14 @@ class Record(NamedTuple):
 
 def save(records: Sequence[Record], stored_at: datetime | None) -> None:
     """Add or replace runs. Call it inside `exclusive`. With no `stored_at`, each row keeps its own."""
-    revision, rows = Revision.advance(), [each.row for each in records]
+    revision, rows = Revision.advance(), [record.row for record in records]
     earlier = {row.label_set_id for row in rows if row.pk}
-    for row, label_set in zip(rows, LabelSet.objects.ids_of([each.labels for each in records]), strict=True):
+    for row, label_set in zip(rows, LabelSet.objects.ids_of([record.labels for record in records]), strict=True):
         row.revision, row.stored_at, row.label_set_id = revision, stored_at or row.stored_at, label_set
     upsert(rows, unique=["uid", "cluster_id"])
     for row, body, _ in records:
         body.workflow_id = row.pk
-    upsert([each.body for each in records], unique=["workflow_id"])
+    upsert([record.body for record in records], unique=["workflow_id"])
     LabelSet.objects.drop_unused(earlier - {row.label_set_id for row in rows})
 
 

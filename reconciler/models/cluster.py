@@ -62,7 +62,7 @@ class Coverage(models.Model):
 
 @dataclass(frozen=True)
 class Lease:
-    """The turn to mirror a Coverage, or to repair in it. It runs by the database's clock, which all machines share."""
+    """The turn to mirror a Coverage, or to repair in it. It runs by the database's clock, which all replicas share."""
 
     coverage: int
     holder: str

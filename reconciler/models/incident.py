@@ -16,8 +16,8 @@ class IncidentQuerySet(NamespacedQuerySet["Incident"]):
 
     def findings_on(self, row: Workflow, actor: Actor) -> list[FindingRecord]:
         """What the workflow is stuck on, the root cause first."""
-        findings = (each.finding_for(actor) for each in self.visible_to(actor).filter(workflow=row).open())
-        return sorted(findings, key=lambda each: each.kind != row.stuck_kind)
+        findings = (incident.finding_for(actor) for incident in self.visible_to(actor).filter(workflow=row).open())
+        return sorted(findings, key=lambda finding: finding.kind != row.stuck_kind)
 
     def roots(self) -> "IncidentQuerySet":
         """One for each stuck workflow: its root cause."""

@@ -12,11 +12,14 @@ class LabelSetQuerySet(models.QuerySet["LabelSet"]):
     def ids_of(self, wanted: Sequence[Mapping[str, str]]) -> list[int]:
         """Stores those that are new. Call it inside `exclusive`."""
         digests = [
-            hashlib.blake2s(msgspec.json.encode(each, order="sorted"), digest_size=16).hexdigest() for each in wanted
+            hashlib.blake2s(msgspec.json.encode(label_digest, order="sorted"), digest_size=16).hexdigest()
+            for label_digest in wanted
         ]
         ids = dict(self.filter(digest__in=set(digests)).values_list("digest", "pk"))
         new = {digest: labels for digest, labels in zip(digests, wanted, strict=True) if digest not in ids}
-        ids |= {each.digest: each.pk for each in self.bulk_create(LabelSet(digest=digest) for digest in new)}
+        ids |= {
+            label_set.digest: label_set.pk for label_set in self.bulk_create(LabelSet(digest=digest) for digest in new)
+        }
         upsert(
             [
                 Label(label_set_id=ids[digest], key=key[:317], value=value[:63])
@@ -28,9 +31,7 @@ class LabelSetQuerySet(models.QuerySet["LabelSet"]):
         return [ids[digest] for digest in digests]
 
     def drop_unused(self, ids: Collection[int | None]) -> None:
-        if unused := list(
-            self.filter(pk__in=[each for each in ids if each], workflows=None).values_list("pk", flat=True)
-        ):
+        if unused := list(self.filter(pk__in=[key for key in ids if key], workflows=None).values_list("pk", flat=True)):
             self.filter(pk__in=unused).delete()
 
 
@@ -51,7 +52,7 @@ class LabelSet(models.Model):
 class LabelQuerySet(models.QuerySet["Label"]):
     def by_set(self, ids: Collection[int | None]) -> defaultdict[int | None, dict[str, str]]:
         found: defaultdict[int | None, dict[str, str]] = defaultdict(dict)
-        rows = self.filter(label_set__in=[each for each in ids if each])
+        rows = self.filter(label_set__in=[key for key in ids if key])
         for label_set, key, value in rows.values_list("label_set", "key", "value"):
             found[label_set][key] = value
         return found

@@ -69,7 +69,7 @@ class Wanted:
     def _narrowing(self, most: int = -1) -> list[Q | RawSQL]:
         """Conditions that every match meets, and that an index answers. With `most`, that many matches will do."""
         found: list[Q | RawSQL] = [_indexed(word, most) for word in self.words if len(word) >= _SHORTEST_INDEXED]
-        for term in (each for each in self.terms if not each.is_negated):
+        for term in (term for term in self.terms if not term.is_negated):
             labels = Label.objects.filter(key=term.key, **({"value__in": term.values} if term.values else {}))
             found.append(Q(label_set__in=labels.values("label_set")))
         return [*found, Q(gone_at=None)] if self.only_live else found
@@ -96,5 +96,5 @@ def _indexed(word: str, most: int) -> RawSQL:
     trigrams = (word[start : start + 3].replace('"', '""') for start in range(len(word) - 2))
     candidates = f"SELECT rowid FROM reconciler_text(%s) UNION ALL SELECT id FROM {_TABLE} WHERE uid = %s LIMIT %s"
     return RawSQL(
-        f"{_TABLE}.id IN ({candidates})", [" ".join(f'"{each}"' for each in trigrams), word, most], BooleanField()
+        f"{_TABLE}.id IN ({candidates})", [" ".join(f'"{trigram}"' for trigram in trigrams), word, most], BooleanField()
     )

@@ -166,7 +166,7 @@ class Workflow(models.Model):
 
     def warnings_for(self, actor: Actor) -> list[FindingRecord]:
         warnings = msgspec.convert(self.warnings or [], list[FindingRecord])
-        return [as_seen_by(each, actor.at(self.cluster_id)) for each in warnings]
+        return [as_seen_by(warning, actor.at(self.cluster_id)) for warning in warnings]
 
 
 class WorkflowBody(models.Model):

@@ -27,7 +27,9 @@ def collect() -> list[GaugeMetricFamily]:
     try:
         now, names = clock.now(), dict(Cluster.objects.values_list("pk", "name"))
         # An imported archive names clusters that were never looked at.
-        looked_at = {names[each] for each in Coverage.objects.values_list("cluster", flat=True) if each in names}
+        looked_at = {
+            names[cluster] for cluster in Coverage.objects.values_list("cluster", flat=True) if cluster in names
+        }
         scrape = _Scrape(now, looked_at)
         found = [*scrape.stuck(), scrape.repairs(), *scrape.brakes(), *scrape.freshness()]
         found.append(gauge("refloat_alerts_waiting", {(): Alert.objects.waiting().count()}))
@@ -81,11 +83,11 @@ class _Scrape:
     def freshness(self) -> Iterator[GaugeMetricFamily]:
         passes: dict[tuple[str, ...], float] = {}
         lags: dict[tuple[str, ...], float] = {}
-        for each in Coverage.objects.select_related("cluster"):
-            key = (each.cluster.name, each.namespace)
-            passes[key] = max(passes.get(key, 0), each.fresh_at.timestamp() if each.fresh_at else 0)
-            if each.fresh_at and each.held_until and each.held_until > self.now:
-                lags[key] = max(lags.get(key, 0), self._age(each.fresh_at))
+        for entry in Coverage.objects.select_related("cluster"):
+            key = (entry.cluster.name, entry.namespace)
+            passes[key] = max(passes.get(key, 0), entry.fresh_at.timestamp() if entry.fresh_at else 0)
+            if entry.fresh_at and entry.held_until and entry.held_until > self.now:
+                lags[key] = max(lags.get(key, 0), self._age(entry.fresh_at))
         yield gauge("refloat_last_good_pass_timestamp_seconds", passes)
         yield gauge("refloat_watch_lag_seconds", lags)
 

@@ -17,5 +17,5 @@ def readiness(targets: Sequence[Target]) -> tuple[int, str]:
 
 def is_view_stale(target: Target) -> bool:
     return not all(
-        any(each.is_live for each in Coverage.objects.of(target.cluster_id, name)) for name in target.namespaces
+        any(coverage.is_live for coverage in Coverage.objects.of(target.cluster_id, name)) for name in target.namespaces
     )

@@ -68,7 +68,9 @@ class ShutsDown(Goal, frozen=True):
             return lost
         if not (leftovers := [pod for pod in pods if pod in case.leftover_pods]):
             return ""
-        containers = listed(f"{each.name} in pod {pod.meta.name}" for pod in leftovers for each in pod.at_work)
+        containers = listed(
+            f"{container.name} in pod {pod.meta.name}" for pod in leftovers for container in pod.at_work
+        )
         command = shlex.join(["refloat", "repair", case.workflow.full_name, "--remedy", "delete-pod"])
         return f"Argo has recorded the step as ended, but {containers} still runs. `{command}` kills it."
 
@@ -210,7 +212,7 @@ class Starts(Goal, frozen=True):
 
 def stored_goal(record: Json) -> Goal:
     """Every subclass that has been imported can be read back, so a plan may keep its goal beside it."""
-    shapes = {each.__name__: each for each in Goal.__subclasses__()}
+    shapes = {subclass.__name__: subclass for subclass in Goal.__subclasses__()}
     return msgspec.convert(record, shapes[record["type"]])
 
 

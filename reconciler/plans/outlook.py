@@ -88,9 +88,13 @@ def clean_up(case: Case) -> Iterator[str]:
             yield f"Its TTL deletes the workflow {delay} it {event}. Refloat keeps a copy."
     if strategy := text(mapping(spec, "podGC").get("strategy")):
         yield f"Pod GC ({strategy}) may then delete its pods, and their logs with them."
-    due = [each for each in uncollected(case) if workflow.is_deleting or each.strategy == "OnWorkflowCompletion"]
+    due = [
+        artifact
+        for artifact in uncollected(case)
+        if workflow.is_deleting or artifact.strategy == "OnWorkflowCompletion"
+    ]
     if due:
-        yield f"Artifact GC then deletes {listed(each.location for each in due)}."
+        yield f"Artifact GC then deletes {listed(artifact.location for artifact in due)}."
     if workflow.is_deleting:
         yield "The workflow has been deleted, so it then leaves the cluster."
 

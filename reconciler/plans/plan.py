@@ -13,7 +13,7 @@ class Safety(StrEnum):
 
 
 @dataclass(frozen=True)
-class Keepsake:
+class LeftBehind:
     """Records to add to a file in the data folder before the first write."""
 
     file: str
@@ -31,7 +31,7 @@ class Plan:
     params: dict[str, Any] = field(default_factory=dict)  # the action's, with names resolved
     losses: tuple[str, ...] = ()  # the things that a cost speaks of, one by one
     cautions: tuple[str, ...] = ()  # why it may not do what its name suggests
-    keepsake: Keepsake | None = None
+    left_behind: LeftBehind | None = None
     again: tuple[str, ...] = ()  # IDs of the nodes that run again
     instead: tuple["Plan", ...] = ()  # what would help, when this plan will not
     is_routine: bool = False  # an operator may run it although it has a cost

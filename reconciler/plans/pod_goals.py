@@ -17,9 +17,9 @@ class PodsGo(Goal, frozen=True):
         return "the pod is gone, and Argo takes note"
 
     def holds_for(self, case: Case) -> bool:
-        remains = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
+        is_there = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
         is_live = not {node.id for node in case.workflow.live_nodes}.isdisjoint(self.nodes)
-        return case.knows(Kind.POD) and not remains and not is_live and PodsReturn(self.restarted).holds_for(case)
+        return case.knows(Kind.POD) and not is_there and not is_live and PodsReturn(self.restarted).holds_for(case)
 
 
 class PodsAreDeleted(Goal, frozen=True):
@@ -74,8 +74,8 @@ class PodsAreReplaced(Goal, frozen=True):
         return "Argo creates a new pod"
 
     def holds_for(self, case: Case) -> bool:
-        remains = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
-        return not remains and PodsReturn(self.nodes).holds_for(case)
+        is_there = not {pod.meta.uid for pod in case.pods}.isdisjoint(self.pods)
+        return not is_there and PodsReturn(self.nodes).holds_for(case)
 
 
 class StepsAreRecorded(Goal, frozen=True):

@@ -28,7 +28,7 @@ class Scope:
     def covers(self, kind: str, namespace: str, labels: Mapping[str, str]) -> bool:
         return (
             (not self.kinds or kind in self.kinds)
-            and (not self.namespaces or any(fnmatchcase(namespace, each) for each in self.namespaces))
+            and (not self.namespaces or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces))
             and all(term.matches(labels) for term in self.selector)
         )
 
@@ -84,7 +84,7 @@ class Policy:
 
     @property
     def sets_grace(self) -> bool:
-        return any(each is not None for each in (self.grace, *(clause.grace for clause in self.clauses)))
+        return any(grace is not None for grace in (self.grace, *(clause.grace for clause in self.clauses)))
 
     def ruling(self, kind: str, namespace: str, labels: Mapping[str, str]) -> Ruling:
         for number, clause in enumerate(self.clauses, 1):
@@ -94,8 +94,8 @@ class Policy:
 
     def grace_for(self, kind: str, namespace: str, labels: Mapping[str, str]) -> timedelta | None:
         """None leaves the rule's own."""
-        setting = (each for each in self.clauses if each.grace is not None)
-        return next((each.grace for each in setting if each.scope.covers(kind, namespace, labels)), self.grace)
+        setting = (clause for clause in self.clauses if clause.grace is not None)
+        return next((clause.grace for clause in setting if clause.scope.covers(kind, namespace, labels)), self.grace)
 
 
 def is_exempt(meta: Meta) -> bool:

@@ -62,15 +62,15 @@ def _switch(value: Any) -> bool:
 
 
 def _stance(value: Any) -> Stance:
-    return Stance(_one_of("action", [each.value for each in Stance], value))
+    return Stance(_one_of("action", [stance.value for stance in Stance], value))
 
 
 def _kinds(value: Any) -> tuple[str, ...]:
-    return tuple(_one_of("kind", catalogue(), each) for each in _names(value))
+    return tuple(_one_of("kind", catalogue(), name) for name in _names(value))
 
 
 def _namespaces(value: Any) -> tuple[str, ...]:
-    if wrong := [each for each in _names(value) if not re.fullmatch(r"[a-z0-9*?-]{1,63}", each)]:
+    if wrong := [name for name in _names(value) if not re.fullmatch(r"[a-z0-9*?-]{1,63}", name)]:
         raise ValueError(f'{shortened(wrong[0], 70)!r} is not a namespace; write a list like ["payments", "team-*"]')
     return _names(value)
 
@@ -117,9 +117,9 @@ def parse_policy(text: str | None, source: str, environment: Mapping[str, str]) 
     clauses = tuple(_each(document, "rule", source, _clause))
     receivers = tuple(_each(document, "alert", source, partial(_receiver, environment)))
     with _blaming(source):
-        if "default" not in top and any(each.action is Stance.REPAIR and not each.remedies for each in clauses):
+        if "default" not in top and any(clause.action is Stance.REPAIR and not clause.remedies for clause in clauses):
             raise ValueError('say what happens where no rule matches: put default = "report" or "repair" at the top')
-        if len({each.name for each in receivers}) < len(receivers):
+        if len({receiver.name for receiver in receivers}) < len(receivers):
             raise ValueError("two alerts have the same name; give each its own")
     limits = Budgets(**sections["brakes"]), BreakerLimits(**sections["breaker"])
     return Policy(top.get("default", Stance.REPAIR), top.get("grace"), clauses, *limits, receivers)
@@ -131,7 +131,7 @@ def _override(sections: dict[str, dict[str, Any]], environment: Mapping[str, str
     for variable, value in environment.items():
         if variable.startswith(prefixes) and value.strip():
             with _blaming(variable):
-                lowered = {each.lower(): each for each in known}
+                lowered = {variable_name.lower(): variable_name for variable_name in known}
                 if variable not in known and (guess := get_close_matches(variable.lower(), lowered, 1)):
                     raise ValueError(f"there is no such setting; did you mean {lowered[guess[0]]}?")
                 name, key = known[_one_of("setting", known, variable)]

@@ -75,7 +75,7 @@ def permitted_remedy(ruling: Ruling, finding: FindingRecord) -> str:
     """One that the policy names comes before a safe one. A guess gets neither."""
     if ruling.stance is not Stance.REPAIR or finding.certainty != "confirmed":
         return ""
-    offered = {each.name: each.safety for each in finding.remedies if each.safety is not Safety.ADVICE}
+    offered = {remedy.name: remedy.safety for remedy in finding.remedies if remedy.safety is not Safety.ADVICE}
     named = [name for name in ruling.remedies if name in offered]
     return next(iter(named or [name for name, safety in offered.items() if safety is Safety.SAFE]), "")
 
@@ -105,7 +105,7 @@ def _why_manual(ruling: Ruling, subject: Subject, remedy: str, conditions: Condi
         return f"the workflow has the annotation `{EXEMPT}`"
     if ruling.stance is Stance.REPORT:
         return f"{ruling.by} says only to report it"
-    if all(each.safety is Safety.ADVICE for each in subject.finding.remedies):
+    if all(remedy.safety is Safety.ADVICE for remedy in subject.finding.remedies):
         return "its remedies are advice only"
     if subject.finding.certainty != "confirmed":
         return "the diagnosis is not confirmed"
@@ -115,7 +115,7 @@ def _why_manual(ruling: Ruling, subject: Subject, remedy: str, conditions: Condi
 
 
 def _held_by_attempts(policy: Policy, subject: Subject, now: datetime) -> Verdict | None:
-    made = [each for each in subject.attempts if each.outcome != "skipped"]
+    made = [attempt for attempt in subject.attempts if attempt.outcome != "skipped"]
     if len(made) >= policy.brakes.attempts:
         return Verdict(Standing.HELD, f"It needs a person: Refloat has made {count(len(made), 'attempt')} on this run.")
     # A repair that worked can uncover a fault of another kind, which need not wait.
@@ -125,7 +125,7 @@ def _held_by_attempts(policy: Policy, subject: Subject, now: datetime) -> Verdic
         return Verdict(
             Standing.HELD, f"Attempt {len(made)} of {policy.brakes.attempts} {fate}, and the next waits.", until
         )
-    skips = (each.ended_at for each in subject.attempts[-1:] if each.outcome == "skipped")
+    skips = (attempt.ended_at for attempt in subject.attempts[-1:] if attempt.outcome == "skipped")
     if (skipped_at := next(skips, None)) and (
         until := skipped_at + min(_REST_AFTER_A_SKIP, policy.brakes.backoff)
     ) > now:

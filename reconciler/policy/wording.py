@@ -14,8 +14,8 @@ _STANCES = {Stance.IGNORE: "ignore it", Stance.REPORT: "only report it", Stance.
 
 def in_words(policy: Policy, namespaces: Collection[str] | None = None) -> list[str]:
     """For a reader confined to `namespaces`, a rule names only those."""
-    clauses = (each if namespaces is None else _narrowed(each, namespaces) for each in policy.clauses)
-    lines = [f"Rule {number}: {_clause(each)}." for number, each in enumerate(clauses, 1) if each]
+    clauses = (clause if namespaces is None else _narrowed(clause, namespaces) for clause in policy.clauses)
+    lines = [f"Rule {number}: {_clause(clause)}." for number, clause in enumerate(clauses, 1) if clause]
     grace = "" if policy.grace is None else f", with a grace period of {format_duration(policy.grace)}"
     lines.append(f"{'Otherwise' if lines else 'For every incident'}: {_STANCES[policy.default]}{grace}.")
     brakes, breaker = policy.brakes, policy.breaker
@@ -37,7 +37,7 @@ def in_words(policy: Policy, namespaces: Collection[str] | None = None) -> list[
 def _narrowed(clause: Clause, namespaces: Collection[str]) -> Clause | None:
     if not (patterns := clause.scope.namespaces):
         return clause
-    named = tuple(name for name in sorted(namespaces) if any(fnmatchcase(name, each) for each in patterns))
+    named = tuple(name for name in sorted(namespaces) if any(fnmatchcase(name, pattern) for pattern in patterns))
     return replace(clause, scope=replace(clause.scope, namespaces=named)) if named else None
 
 

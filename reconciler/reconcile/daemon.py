@@ -38,12 +38,13 @@ def running(target: Target, most_repairs: int | None, takes_requests: bool = Fal
     stop, holder = threading.Event(), secrets.token_hex(8)
     loop = RepairLoop(target, most_repairs, holder, takes_requests)
     watchers = [
-        threading.Thread(target=watch, args=(target, each, holder, stop), daemon=True) for each in target.namespaces
+        threading.Thread(target=watch, args=(target, namespace, holder, stop), daemon=True)
+        for namespace in target.namespaces
     ]
     # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
     others = [
-        threading.Thread(target=repeat, args=(each, stop), daemon=True)
-        for each in (loop.take_turns, loop.review, loop.repair)
+        threading.Thread(target=repeat, args=(step, stop), daemon=True)
+        for step in (loop.take_turns, loop.review, loop.repair)
     ]
     for thread in [*watchers, *others]:
         thread.start()
@@ -73,8 +74,8 @@ class RepairLoop:
     def take_turns(self) -> float:
         if self._most_repairs != 0:
             leases = {
-                each: Lease(self._target.coverage(each).pk, self._holder, is_for_repairs=True)
-                for each in self._target.namespaces
+                namespace: Lease(self._target.coverage(namespace).pk, self._holder, is_for_repairs=True)
+                for namespace in self._target.namespaces
             }
             self._turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
         return RENEW_SECONDS

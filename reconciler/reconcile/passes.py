@@ -50,11 +50,11 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
     batches.end_abandoned()
     resumed = settle_abandoned(target, bool(most_repairs), resumes=set(Door) if most_repairs else (), stays=False)
     with closing(TailKeeper(target)) as tails:
-        tails.offer(each.case for each in diagnoses)
+        tails.offer(diagnosis.case for diagnosis in diagnoses)
         done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(reading, diagnoses)
         wait([running.ended for running in resumed])
         supervise(target)
-        done.incidents = {each.workflow.uid: each for each in roots_of(target)}
+        done.incidents = {incident.workflow.uid: incident for incident in roots_of(target)}
         tails.wait(_SECONDS_FOR_LOGS)
     return done
 
@@ -63,15 +63,17 @@ def _judge(target: Target, reading: Reading) -> list[Diagnosis]:
     now = target.cluster.now()
     diagnoses = diagnose_all(reading.inventory, now, target.grace)
     return [
-        diagnose(replace(each.case, resumed_at=now), now, target.grace) if _was_just_resumed(target, each) else each
-        for each in diagnoses
+        diagnose(replace(diagnosis.case, resumed_at=now), now, target.grace)
+        if _was_just_resumed(target, diagnosis)
+        else diagnosis
+        for diagnosis in diagnoses
     ]
 
 
 def _was_just_resumed(target: Target, diagnosis: Diagnosis) -> bool:
     """It stands still, and was suspended when it was last stored."""
     workflow = diagnosis.case.workflow
-    if not any(each.is_undated for each in diagnosis.stuck) or workflow.spec.get("suspend") is True:
+    if not any(finding.is_undated for finding in diagnosis.stuck) or workflow.spec.get("suspend") is True:
         return False
     body = WorkflowBody.objects.filter(workflow__cluster=target.cluster_id, workflow__uid=workflow.meta.uid).first()
     return body is not None and body.parsed().spec.get("suspend") is True
@@ -81,24 +83,27 @@ def _repair(
     target: Target, reading: Reading, diagnoses: list[Diagnosis], most_repairs: int, progress: Callable[[str], None]
 ) -> Pass:
     progress("Repairing, and waiting to see it work")
-    stuck = {each.case.workflow.meta.uid for each in diagnoses if each.stuck}
+    stuck = {diagnosis.case.workflow.meta.uid for diagnosis in diagnoses if diagnosis.stuck}
     repairs = repair_due(target, most_repairs, stuck)
     acted_on = _await_others(target, reading, stuck)
-    after = (_again(target, each) if each.case.workflow.meta.uid in acted_on else each for each in diagnoses)
-    return Pass(reading, [each for each in after if each], repairs)
+    after = (
+        _again(target, diagnosis) if diagnosis.case.workflow.meta.uid in acted_on else diagnosis
+        for diagnosis in diagnoses
+    )
+    return Pass(reading, [diagnosis for diagnosis in after if diagnosis], repairs)
 
 
 def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Diagnosis]) -> None:
-    within = [each for each in diagnoses if namespace in ("", each.case.workflow.namespace)]
+    within = [diagnosis for diagnosis in diagnoses if namespace in ("", diagnosis.case.workflow.namespace)]
     if Coverage.objects.of(target.cluster_id, namespace).watched().filter(problem="").exists():
         # A watcher keeps the mirror. Its grace period may be longer, so the incidents are still this pass's to open.
-        mirror.record(target.cluster_id, [each for each in within if each.stuck], reading.began_at)
+        mirror.record(target.cluster_id, [diagnosis for diagnosis in within if diagnosis.stuck], reading.began_at)
         return
-    present = {each.case.workflow.meta.uid for each in within if not each.case.workflow.is_gone}
+    present = {diagnosis.case.workflow.meta.uid for diagnosis in within if not diagnosis.case.workflow.is_gone}
     mirror.mark_missing(target.cluster_id, namespace, present, reading.began_at)
     mirror.record(target.cluster_id, within, reading.began_at)
     if Kind.POD not in reading.gaps:
-        orphans.clear(target.cluster_id, namespace, but={each.case.workflow.meta.uid for each in within})
+        orphans.clear(target.cluster_id, namespace, but={diagnosis.case.workflow.meta.uid for diagnosis in within})
     coverage = Coverage.objects.filter(pk=target.coverage(namespace).pk)
     coverage.update(fresh_at=reading.began_at, problem="", gaps=reading.gaps)
 

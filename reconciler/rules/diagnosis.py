@@ -65,7 +65,7 @@ class Diagnosis:
 def diagnose_all(inventory: Inventory, now: datetime, grace: Grace = None) -> list[Diagnosis]:
     """Every workflow, and then what deleted ones have left."""
     diagnoses = diagnose_together(inventory, sorted(inventory.workflows), inventory.case, now, grace)
-    return diagnoses + [diagnose(case, now, grace) for case in inventory.remains()]
+    return diagnoses + [diagnose(case, now, grace) for case in inventory.orphans()]
 
 
 def diagnose_together(
@@ -137,7 +137,7 @@ def _placed(
     finding: Finding, case: Case, earlier: list[Finding], faults: Mapping[str, str], grace: Grace
 ) -> Finding | None:
     """The finding as it stands beside those of a lower rank, if it stands at all."""
-    cause = next((each for each in earlier if not each.is_warning), None)
+    cause = next((earlier_finding for earlier_finding in earlier if not earlier_finding.is_warning), None)
     if finding.is_last_resort if cause else finding.is_consequence:
         return None
     if finding.is_consequence and cause:

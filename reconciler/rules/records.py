@@ -63,5 +63,5 @@ def warnings_of(diagnosis: Diagnosis) -> list[FindingRecord]:
 
 
 def as_seen_by(record: FindingRecord, actor: Actor) -> FindingRecord:
-    shown = tuple(each for each in record.evidence if not each.namespace or actor.sees(each.namespace))
+    shown = tuple(fact for fact in record.evidence if not fact.namespace or actor.sees(fact.namespace))
     return msgspec.structs.replace(record, evidence=shown)

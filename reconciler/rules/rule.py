@@ -24,11 +24,11 @@ class Rule:
     grace: timedelta
     rank: int  # of two findings on one workflow, the lower rank is nearer the root cause
     check: Check
-    judges_remains: bool  # it also runs on what a deleted workflow has left behind
+    judges_orphans: bool  # it also runs on what a deleted workflow has left behind
     judges_copies: bool  # and on the stored copy of a run that has left the cluster
 
     def applies_to(self, workflow: Workflow) -> bool:
-        return self.judges_remains if workflow.is_gone else self.judges_copies or not workflow.is_archived
+        return self.judges_orphans if workflow.is_gone else self.judges_copies or not workflow.is_archived
 
     @property
     def help(self) -> str:
@@ -47,17 +47,17 @@ class Rule:
 
 
 def rule(
-    title: str, *, grace: timedelta, rank: int, judges_remains: bool = False, judges_copies: bool = False
+    title: str, *, grace: timedelta, rank: int, judges_orphans: bool = False, judges_copies: bool = False
 ) -> Callable[[Check], Rule]:
     return lambda check: Rule(
-        check.__name__.replace("_", "-"), title, grace, rank, check, judges_remains, judges_copies
+        check.__name__.replace("_", "-"), title, grace, rank, check, judges_orphans, judges_copies
     )
 
 
 @cache
 def catalogue() -> Mapping[str, Rule]:
     modules = (
-        importlib.import_module(f"{kinds.__name__}.{each.name}") for each in pkgutil.iter_modules(kinds.__path__)
+        importlib.import_module(f"{kinds.__name__}.{module.name}") for module in pkgutil.iter_modules(kinds.__path__)
     )
     rules = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
-    return {each.kind: each for each in sorted(rules, key=lambda each: (each.rank, each.kind))}
+    return {rule.kind: rule for rule in sorted(rules, key=lambda rule: (rule.rank, rule.kind))}

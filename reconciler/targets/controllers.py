@@ -30,11 +30,12 @@ class Controllers:
         homes = controller_namespaces(namespace, self._settings)
         # One elsewhere, of which it is not known what it manages, may be another team's.
         candidates = [
-            each.in_view_of(taken_at)
-            for each in self._all()
-            if each.may_run(namespace, instance) and (each.manages is not None or each.namespace in homes)
+            controller.in_view_of(taken_at)
+            for controller in self._all()
+            if controller.may_run(namespace, instance)
+            and (controller.manages is not None or controller.namespace in homes)
         ]
-        if candidates and all(each.state == "down" for each in candidates):
+        if candidates and all(candidate.state == "down" for candidate in candidates):
             return f"Argo's controller is down. {candidates[0].reason}"
         return ""
 

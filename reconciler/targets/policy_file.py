@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from reconciler.conf.log_format import conceal_urls
+from reconciler.conf.log_format import mask_urls
 from reconciler.conf.settings import Settings
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
@@ -29,7 +29,7 @@ class PolicyFile:
         self._text = self._seen = self._read()
         self._seen_at = 0.0
         self.current: Policy = parse_policy(self._text, str(self.path), os.environ if settings else {})
-        conceal_urls(each.url for each in self.current.receivers)
+        mask_urls(receiver.url for receiver in self.current.receivers)
         self._check = check  # raises PolicyError for what only a higher layer can judge
         check(self.current, str(self.path))
         self.problem = ""
@@ -49,12 +49,12 @@ class PolicyFile:
                         return False
                     self._check(policy := parse_policy(text, str(self.path), os.environ), str(self.path))
                     self.current, self._text = policy, text
-                    conceal_urls(each.url for each in self.current.receivers)
+                    mask_urls(receiver.url for receiver in self.current.receivers)
                     log.info("Read the policy again from %s", self.path)
                 self.problem = ""
             except PolicyError as error:
                 if self.problem != str(error):
-                    log.error("Nothing is repaired unattended until this is mended: %s", error)
+                    log.error("Nothing is repaired unattended until this is fixed: %s", error)
                 self.problem = str(error)
             return True
 
@@ -68,7 +68,7 @@ class PolicyFile:
             is_absent = isinstance(error, FileNotFoundError | NotADirectoryError) and not self.path.is_symlink()
             if is_absent and not self._is_required:
                 return None
-            raise PolicyError(f"The policy {self.path} cannot be read ({error.strerror}); mend that first.") from None
+            raise PolicyError(f"The policy {self.path} cannot be read ({error.strerror}); fix that first.") from None
         # Its going missing later must not turn into "repair everything".
         self._is_required = True
         if len(data) > LARGEST:

@@ -12,17 +12,19 @@ def cycles_in(graph: Graph) -> list[frozenset[str]]:
         for target in targets:
             backwards[target].append(vertex)
     seen: set[str] = set()
-    order = [each for vertex in graph for each in _post_order(graph, vertex, seen)]
+    order = [member for vertex in graph for member in _post_order(graph, vertex, seen)]
     seen.clear()
     groups = [frozenset(_post_order(backwards, vertex, seen)) for vertex in reversed(order)]
-    return sorted((group for group in groups if len(group) > 1 or any(each in graph[each] for each in group)), key=min)
+    return sorted(
+        (group for group in groups if len(group) > 1 or any(member in graph[member] for member in group)), key=min
+    )
 
 
 def _post_order(graph: Graph, start: str, seen: set[str]) -> Iterator[str]:
     path = [] if start in seen else [(start, iter(graph[start]))]
     seen.add(start)
     while path:
-        target = next((each for each in path[-1][1] if each not in seen), None)
+        target = next((successor for successor in path[-1][1] if successor not in seen), None)
         if target is None:
             yield path.pop()[0]
         else:

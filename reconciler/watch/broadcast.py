@@ -1,4 +1,4 @@
-"""Telling other machines through Redis that something has changed. They also poll, so a lost message only delays."""
+"""Telling other replicas through Redis that something has changed. They also poll, so a lost message only delays."""
 
 import asyncio
 import logging

@@ -47,7 +47,7 @@ def unpacked(part: bytes) -> Pod | bytes:
     return part if part.lstrip().startswith(b"{") else _PODS.decode(part)
 
 
-class Shelf:
+class PackedObjects:
     def __init__(self) -> None:
         self.workflows: dict[Name, bytes] = {}
         self.with_deleting_parts: set[Name] = set()

@@ -42,7 +42,7 @@ class LookUps:
         if clock.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
             return False
         self._settings_checked_at = clock.monotonic()
-        homes = {each.namespace for each in self._inventory.controllers} | {USUAL_NAMESPACE}
+        homes = {controller.namespace for controller in self._inventory.controllers} | {USUAL_NAMESPACE}
         self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
         before, self._controllers = self._controllers, set(map(repr, self._inventory.controllers))
         return before != self._controllers

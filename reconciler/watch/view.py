@@ -21,7 +21,7 @@ from reconciler.cluster.reading import WATCHED
 from reconciler.cluster.watching import Listed
 from reconciler.conf.settings import Settings
 from reconciler.utils import clock
-from reconciler.watch.cache import PackedPart, PackedRun, Shelf, packed, unpacked
+from reconciler.watch.cache import PackedObjects, PackedPart, PackedRun, packed, unpacked
 
 PATIENCE_SECONDS = 20.0  # longer than the longest pause between two tries of a list
 
@@ -45,7 +45,7 @@ class View:
         self.uids: dict[Name, str] = {}
         self.vanished: set[str] = set()  # UIDs that were seen, and that a later list lacked
         self.relisted_at: datetime | None = None
-        self._namespace, self._shelf = namespace, Shelf()
+        self._namespace, self._packed = namespace, PackedObjects()
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
         self._now = now
@@ -76,7 +76,7 @@ class View:
     @contextmanager
     def opened(self, names: Iterable[Name]) -> Iterator[list[Name]]:
         """Those that are still in the cluster are in the inventory for the length of the block."""
-        raws = {name: self._shelf.manifest(name) for name in names if name in self.uids}
+        raws = {name: self._packed.manifest(name) for name in names if name in self.uids}
         for name, raw in raws.items():
             self.inventory.put(Kind.WORKFLOW, raw)
             self._open_parts(name)
@@ -85,7 +85,7 @@ class View:
         finally:
             for name, raw in raws.items():
                 if (newer := self.inventory.workflows[name].raw) is not raw:  # its offloaded nodes have come
-                    self._shelf.workflows[name] = packed(Kind.WORKFLOW, newer).data
+                    self._packed.workflows[name] = packed(Kind.WORKFLOW, newer).data
                 self.inventory.forget(name)
 
     def case(self, name: Name) -> Case:
@@ -93,20 +93,20 @@ class View:
         case = self.inventory.case(name)
         return replace(case, **self._witnessed[name]) if name in self._witnessed else case
 
-    def remains(self) -> list[Case]:
+    def orphans(self) -> list[Case]:
         crons = self.inventory.fleet.crons.items()
         named = {(place, run.name) for (place, _), cron in crons for run in cron.status.active}
-        suspects = self._shelf.with_deleting_parts
+        suspects = self._packed.with_deleting_parts
         opened = {name: self._open_parts(name) for name in named | suspects}
         suspects &= {name for name, has_deleting_pod in opened.items() if has_deleting_pod}
-        found = list(self.inventory.remains())
+        found = list(self.inventory.orphans())
         for name in opened:
             self.inventory.forget(name)
         return found
 
     def _open_parts(self, name: Name) -> bool:
         """Whether a pod among them is being deleted."""
-        parts = list(self._shelf.parts_of(name))
+        parts = list(self._packed.parts_of(name))
         for kind, part in parts:
             self.inventory.put(kind, part)
         return any(isinstance(part, Pod) and part.meta.deletion_timestamp for _, part in parts)
@@ -122,7 +122,7 @@ class View:
         if is_listed or kind is not Kind.WORKFLOW:
             inventory.clear(kind, scope)
         if kind in PARTS:
-            self.relisted |= self._shelf.replace_parts(kind, items)
+            self.relisted |= self._packed.replace_parts(kind, items)
         elif kind is not Kind.WORKFLOW:
             for raw in items:
                 inventory.put(kind, raw)
@@ -136,9 +136,9 @@ class View:
         self.is_picture_new = True
 
     def _replace_runs(self, runs: list[PackedRun]) -> None:
-        seen, before = set(self.uids.values()), self._shelf.workflows
-        self._shelf.workflows = {each.run.key: each.data for each in runs}
-        self.uids = {each.run.key: each.run.uid for each in runs}
+        seen, before = set(self.uids.values()), self._packed.workflows
+        self._packed.workflows = {run.run.key: run.data for run in runs}
+        self.uids = {run.run.key: run.run.uid for run in runs}
         self.vanished = (self.vanished | seen).difference(self.uids.values())
         for run, data in runs:
             self.inventory.update_run(run)
@@ -147,13 +147,13 @@ class View:
 
     def _change_run(self, item: PackedRun, is_deletion: bool) -> None:
         name = item.run.key
-        self._shelf.workflows[name], self.uids[name] = item.data, item.run.uid
+        self._packed.workflows[name], self.uids[name] = item.data, item.run.uid
         self._witness(item.run, is_deletion)
         self.inventory.update_run(item.run)
         self.changed.add(name)
         if is_deletion:
             self.deleted.append(self._last_case(item.run))
-            del self._shelf.workflows[name], self.uids[name]
+            del self._packed.workflows[name], self.uids[name]
             self.inventory.remove(Kind.WORKFLOW, Meta(namespace=name[0], name=name[1]))
 
     def _witness(self, run: Run, is_deletion: bool) -> None:
@@ -175,7 +175,7 @@ class View:
         return replace(case, fleet=earlier) if earlier.runs.get(run.key) == run else case
 
     def _change_part(self, kind: Kind, item: PackedPart, is_deletion: bool) -> None:
-        self._shelf.put_part(kind, item, is_deletion)
+        self._packed.put_part(kind, item, is_deletion)
         self.changed.add(item.owner)
         if is_deletion:
             self.inventory.remove(kind, Meta(namespace=item.owner[0], name=item.name))  # in case it was unreadable

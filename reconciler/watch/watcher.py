@@ -128,8 +128,10 @@ class Watcher:
 
         while not self._done.is_set():
             try:
-                for each in follow(self._target.cluster, kind, self._namespace, self._done, partial(packed, kind), put):
-                    put(Change(packed(kind, each.raw), each.type == "DELETED") if isinstance(each, Event) else each)
+                for event in follow(
+                    self._target.cluster, kind, self._namespace, self._done, partial(packed, kind), put
+                ):
+                    put(Change(packed(kind, event.raw), event.type == "DELETED") if isinstance(event, Event) else event)
             except Exception as error:
                 log.exception("Watching %s failed, and will start again", kind.plural)
                 put(ClusterError(f"Watching {kind.plural} failed ({error}); see the log."))
@@ -204,7 +206,7 @@ class Watcher:
         for name in names:
             self._backlog.pop(name, None)
             self._next_looks.drop(name)
-        self._tails.offer(each.case for each in diagnoses)
+        self._tails.offer(diagnosis.case for diagnosis in diagnoses)
         for diagnosis in diagnoses:
             self._next_looks.note(diagnosis, now)
 
@@ -227,9 +229,11 @@ class Watcher:
         target = self._target
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:
             self._orphans_judged_at = clock.monotonic()
-            left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.remains()]
+            left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.orphans()]
             self._record(left, clock.now())
-            orphans.clear(target.cluster_id, self._namespace, but={each.case.workflow.meta.uid for each in left})
+            orphans.clear(
+                target.cluster_id, self._namespace, but={diagnosis.case.workflow.meta.uid for diagnosis in left}
+            )
 
     def _check_incidents(self) -> None:
         """A pass beside this watcher can open an incident from a reading that was already old."""

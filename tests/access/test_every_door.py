@@ -37,7 +37,7 @@ class Who(IntEnum):
 ANYONE, SIGNED_IN, ANY_ROLE, _, VIEWER, OPERATOR, ADMIN, OVERALL = Who
 _OF_A_RUN = ("", "-by-name", "-graph", "-manifest", "-dump", "-logs", "-log-stream", "-log-download", "-link")
 _OF_A_RUN += ("-events", "-node-events")
-_WITH_ANY_ROLE = "triage workflows fleet fleet-survey automation audit audit-export kinds kind live"
+_WITH_ANY_ROLE = "triage workflows fleet fleet-report automation audit audit-export kinds kind live"
 _API_WITH_ANY_ROLE = """list_workflows list_incidents get_trend list_batches get_policy get_brakes list_audit
     export_audit list_actions list_clusters get_fleet list_kinds diagnose list_tokens create_token"""
 _API_OF_VIEWERS = """get_workflow get_graph list_events get_log get_dump get_incident get_batch list_batch_items

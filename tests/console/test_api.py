@@ -64,7 +64,7 @@ def test_it_runs_a_costly_action_only_with_the_fingerprint_of_its_preview(consol
     [
         pytest.param({"name": "repair", "dryrun": True}, 400, "dryrun", id="misspelt key"),
         pytest.param({}, 400, "name", id="no name"),
-        pytest.param({"name": "mend"}, 409, "close-nodes", id="no such remedy"),
+        pytest.param({"name": "fix"}, 409, "close-nodes", id="no such remedy"),
         pytest.param({"name": "stop"}, 409, "already ended", id="nothing to stop"),
         pytest.param({"name": "repair", "reason": "x" * 1001}, 400, "1,000", id="long reason"),
     ],

@@ -81,7 +81,7 @@ def cases_in(scene):
     inventory = scene.inventory()
     live = list(inventory.cases())
     copies = [replace(case, workflow=replace(case.workflow, is_archived=True), pods=()) for case in live[:1]]
-    return [*live, *copies, *inventory.remains()]
+    return [*live, *copies, *inventory.orphans()]
 
 
 def check_all(scene):

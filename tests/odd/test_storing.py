@@ -39,7 +39,7 @@ def check(db, client):
 
     def check(scene):
         inventory, now = scene.inventory(), scene.captured_at + timedelta(hours=1)
-        odd = [diagnose(case, now, timedelta()) for case in (*inventory.cases(), *inventory.remains())]
+        odd = [diagnose(case, now, timedelta()) for case in (*inventory.cases(), *inventory.orphans())]
         with transaction.atomic():
             for _ in range(2):  # the second time, it is compared with its row
                 mirror.record(target.cluster_id, [good[0], *odd, good[1]], now)

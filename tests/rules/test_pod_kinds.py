@@ -224,7 +224,7 @@ def test_a_daemon_that_has_stopped_does_not_outlive_its_run():
 
 def test_removing_the_finalizer_is_safe_only_when_the_workflow_is_known_to_be_gone():
     scene = Scene("pod-finalizer-after-workflow-deleted.v3.6.0")
-    [case] = scene.inventory().remains()
+    [case] = scene.inventory().orphans()
     [plan] = diagnose(case, scene.captured_at + timedelta(hours=1)).stuck[0].remedies
     assert plan.safety == "safe"
     assert not plan.goal.is_met(case)
@@ -232,4 +232,4 @@ def test_removing_the_finalizer_is_safe_only_when_the_workflow_is_known_to_be_go
     held = {"finalizers": ["workflows.argoproj.io/status"], "deletionTimestamp": scene.time()}
     scene.pod(scene.name)["metadata"] |= held
     assert (scene.remedy().name, scene.remedy().safety) == ("release-pod", "confirm")
-    assert list(scene.unseen("Workflow").inventory().remains()) == []
+    assert list(scene.unseen("Workflow").inventory().orphans()) == []

@@ -36,7 +36,7 @@ def test_it_names_the_kind_and_its_safety(row):
 def diagnoses_of(row):
     scene = Scene(row["recording"])
     now, inventory = scene.captured_at + timedelta(minutes=row["minutes_later"]), scene.inventory()
-    diagnoses = [diagnose(case, now) for case in (*inventory.cases(), *inventory.remains())]
+    diagnoses = [diagnose(case, now) for case in (*inventory.cases(), *inventory.orphans())]
     assert [each.faults for each in diagnoses if each.faults] == []
     return diagnoses
 

@@ -98,7 +98,7 @@ def test_a_failure_under_continue_on_is_passed_over_at_any_depth(failed):
 
 
 def test_a_failure_that_another_task_dealt_with_is_passed_over(failed):
-    failed.template(failed.name)["dag"]["tasks"].append({"name": "mend", "depends": "lint.Failed"})
+    failed.template(failed.name)["dag"]["tasks"].append({"name": "fix", "depends": "lint.Failed"})
     add_failure(failed, "lint")
-    failed.add_node("mend", "Pod", "Succeeded")
+    failed.add_node("fix", "Pod", "Succeeded")
     assert "ferries" in sentence(failed)

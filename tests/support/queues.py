@@ -67,6 +67,6 @@ def matches(scene, kind, minutes=60, lease_age=None, listed=""):
         meta = {"name": "workflow-controller", "namespace": "team"}
         lease = {"metadata": meta, "spec": {"renewTime": scene.time(minutes - lease_age)}}
         inventory.answer(Need(Kind.LEASE, "team"), [json.dumps(lease).encode()], now)
-    diagnoses = [diagnose(case, now, timedelta()) for case in [*inventory.cases(), *inventory.remains()]]
+    diagnoses = [diagnose(case, now, timedelta()) for case in [*inventory.cases(), *inventory.orphans()]]
     assert not any(each.faults for each in diagnoses)
     return [finding for each in diagnoses for finding in each.matches if finding.kind == kind]

@@ -38,9 +38,9 @@ class Command(RefloatCommand):
             for line in audit_log.EXPORTS[options.output][0](entries):
                 write_bytes(line)
             return 0
-        for each in entries:
-            run = f" {each.namespace}/{each.workflow}" if each.workflow else ""
-            who = f"{each.actor or each.address} ({each.door})"
-            result = f"{each.outcome or 'under way'}. {each.detail}".strip()
-            say(f"{each.time:%Y-%m-%d %H:%M:%S} {who} {each.action}{run}: {result}")
+        for entry in entries:
+            run = f" {entry.namespace}/{entry.workflow}" if entry.workflow else ""
+            who = f"{entry.actor or entry.address} ({entry.door})"
+            result = f"{entry.outcome or 'under way'}. {entry.detail}".strip()
+            say(f"{entry.time:%Y-%m-%d %H:%M:%S} {who} {entry.action}{run}: {result}")
         return 0

@@ -98,7 +98,9 @@ def paint(view: View) -> Picture:
     handling = {"incident": root, "is_acted_on": is_acted_on, "may_write": not (not_theirs or view.actor.is_read_only)}
     # A finding that has just changed is within its grace period again, while its incident is still open.
     stuck_on = {finding.kind for finding in findings}
-    warnings = [each for each in row.warnings_for(view.actor) if not (each.is_pending and each.kind in stuck_on)]
+    warnings = [
+        warning for warning in row.warnings_for(view.actor) if not (warning.is_pending and warning.kind in stuck_on)
+    ]
     regions = [
         region("heading", "workflow/heading.html", context),
         controls(view.actor, row, run.workflow),

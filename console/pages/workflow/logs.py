@@ -62,7 +62,7 @@ def tab(request: HttpRequest, **place: str) -> HttpResponse:
 
     selected = run.tree.items.get(view.query.get("node", ""))
     step = min(_steps_for(selected, run), key=urgency, default=selected)
-    found = [each for each in _steps_for(None, run) if wanted in _words_of(each, run)]
+    found = [step for step in _steps_for(None, run) if wanted in _words_of(step, run)]
     listed = heapq.nsmallest(MOST_STEPS, found, key=urgency)
     if step in found and step not in listed:
         listed.insert(0, step)
@@ -107,7 +107,7 @@ def download(request: HttpRequest, pod_uid: str, container: str, **place: str) -
 def _steps_for(item: Item | None, run: Run) -> list[Item]:
     """The steps with a pod that are inside an item, or else around it, as for one container of a set."""
     related = [*item.walk(), *item.lineage()] if item else run.tree.items.values()
-    return [each for each in related if each.node and each.node.type == "Pod"]
+    return [relative for relative in related if relative.node and relative.node.type == "Pod"]
 
 
 def _words_of(step: Item, run: Run) -> str:
@@ -119,11 +119,11 @@ def _usual_container(pod: Pod) -> str:
     main, failure = pod.container("main"), pod.failure
     if failure and (failure.is_init or not main):
         return failure.name
-    preparing = [each for each in pod.containers if each.is_init and each.state == "running"]
+    preparing = [container for container in pod.containers if container.is_init and container.state == "running"]
     if (
         preparing
         and pod.phase == "Pending"
-        and all(each.state == "waiting" for each in pod.containers if not each.is_init)
+        and all(container.state == "waiting" for container in pod.containers if not container.is_init)
     ):
         return preparing[-1].name
     return "main" if main or not pod.containers else pod.containers[-1].name

@@ -49,7 +49,7 @@ def _row_after(item: Item) -> list[Item]:
 
 def _values(workflow: Workflow, section: Json | None) -> list[tuple[str, str]]:
     section = mapping(section)
-    values = [(each.get("name"), each.get("value", "")) for each in mappings(section.get("parameters"))]
+    values = [(parameter.get("name"), parameter.get("value", "")) for parameter in mappings(section.get("parameters"))]
     values += [
         (name, section[key]) for key, name in (("result", "result"), ("exitCode", "exit code")) if key in section
     ]

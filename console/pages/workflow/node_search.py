@@ -17,7 +17,8 @@ def matches_in(tree: Tree, text: str) -> dict[str, Any]:
     ]
     found.sort(key=lambda item: item.label.lower() != wanted)
     shown = [
-        (item, [each.label for each in islice(item.lineage(), 1, 3) if each.parent]) for item in found[:_MOST_MATCHES]
+        (item, [ancestor.label for ancestor in islice(item.lineage(), 1, 3) if ancestor.parent])
+        for item in found[:_MOST_MATCHES]
     ]
     return {"matches": shown, "more": len(found) - len(shown)}
 

@@ -43,7 +43,7 @@ class Action(Definition):
             "Delete",
             effects=tuple(_effects(case)),
             costs=(*_costs(case), *_artifact_costs(case)),
-            losses=tuple(sorted({each.location for each in uncollected(case)})),
+            losses=tuple(sorted({artifact.location for artifact in uncollected(case)})),
             writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, workflow.meta),),
             goal=Goes(),
         )
@@ -76,7 +76,7 @@ def _costs(case: Case) -> Iterator[str]:
     elif case.running_pods:
         yield "A pod of this run is still working, and is killed."
     claims = mappings(workflow.effective_spec.get("volumeClaimTemplates"))
-    if names := [text(mapping(each, "metadata").get("name")) for each in claims]:
+    if names := [text(mapping(claim, "metadata").get("name")) for claim in claims]:
         yield f"Any volume claim left from {quoted(names)} is deleted, with its data."
     if workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
         yield "Argo has not archived this run yet, so it may be missing from Argo's archive."

@@ -123,10 +123,10 @@ def _left_behind(case: Case) -> Iterator[str]:
         yield "Its nodes are offloaded to Argo's database, so the open ones stay open."
     if mapping(spec, "podGC"):
         yield "Pod GC does not run, so its pods stay until the workflow is deleted."
-    if claims := [text(mapping(each, "metadata").get("name")) for each in mappings(spec.get("volumeClaimTemplates"))]:
+    if claims := [text(mapping(claim, "metadata").get("name")) for claim in mappings(spec.get("volumeClaimTemplates"))]:
         yield f"Its volume claims stay until the workflow is deleted: {quoted(claims)}."
     if "podDisruptionBudget" in spec:
-        yield "Its disruption budget stays until the workflow is deleted, and may hold up the draining of a machine."
+        yield "Its disruption budget stays until the workflow is deleted, and may hold up the draining of a node."
     if case.task_results:
         yield "Its task results stay until the workflow is deleted."
     if held := _locks(workflow, "holding"):

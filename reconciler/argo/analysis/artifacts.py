@@ -65,7 +65,7 @@ def steps_with_unrecorded_artifacts(case: Case) -> list[Node]:
         if node.type == "Pod" and (node.is_live or node.phase == "Succeeded"):
             template = template_of(workflow, node)
             declared = collected_in(workflow, template or {})
-            recorded = {text(each.get("name")) for each in node.artifacts}
+            recorded = {text(artifact.get("name")) for artifact in node.artifacts}
             if template is None or (declared and (node.is_live or not recorded.issuperset(declared))):
                 found.append(node)
     return found

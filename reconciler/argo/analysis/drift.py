@@ -63,14 +63,16 @@ def drift_of(case: Case) -> Drift | None:
 
     defaults = controller.default_spec if controller else {}
     # The version is unknown, so a change counts only if it is one in both ways of joining arguments.
-    mixed, whole = (_changes(stored, defaults, template.spec, workflow.spec, whole=each) for each in (False, True))
-    changes = [each for path, each in mixed.items() if path in whole and not _is_only_a_zero(each)]
+    mixed, whole = (
+        _changes(stored, defaults, template.spec, workflow.spec, whole=is_whole) for is_whole in (False, True)
+    )
+    changes = [option for path, option in mixed.items() if path in whole and not _is_only_a_zero(option)]
     is_original = _is_original(template, workflow)
     if controller is None:  # what only the stored spec has may come from defaults that were not seen
         changes = [e for e in changes if e.after is not None or (not is_original and _INSIDE_A_TEMPLATE.match(e.path))]
     if is_original or _gained_nothing(template, workflow):  # what only it has are then fields that Argo does not know
         from_others = _changes(stored, defaults, workflow.spec, whole=False)
-        changes = [each for each in changes if each.before is not None or each.path in from_others]
+        changes = [change for change in changes if change.before is not None or change.path in from_others]
     return Drift(name, changes=tuple(changes), may_differ=bool(mixed or whole) and not is_original)
 
 
@@ -91,7 +93,7 @@ def _is_only_a_zero(change: Change) -> bool:
 
 def _changes(stored: Json, *specs: Json, whole: bool) -> dict[str, Change]:
     found = _differences(stored, joined(*specs, whole_arguments=whole), "")
-    return {each.path: each for each in found if each.path not in _NOT_COMPARED}
+    return {difference.path: difference for difference in found if difference.path not in _NOT_COMPARED}
 
 
 def _differences(before: Any, after: Any, path: str) -> Iterator[Change]:

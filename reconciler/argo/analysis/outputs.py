@@ -19,7 +19,7 @@ def missing_outputs(case: Case, node: Node) -> list[str]:
     recorded = recorded_outputs(case, node)
     missing = []
     for section in ("parameters", "artifacts"):
-        present = {text(each.get("name")) for each in mappings(recorded.get(section))}
+        present = {text(output.get("name")) for output in mappings(recorded.get(section))}
         declared = mappings(mapping(template, "outputs").get(section))
         missing += [
             text(e.get("name")) for e in declared if text(e.get("name")) not in present and not e.get("optional")

@@ -40,7 +40,7 @@ def gaps_in(workflow: Workflow, ready: list[ReadyCall]) -> list[Gap]:
 
 def _references(call: Json) -> Iterator[re.Match[str]]:
     arguments = mapping(call, "arguments")
-    required = [each for each in mappings(arguments.get("artifacts")) if not each.get("optional")]
+    required = [artifact for artifact in mappings(arguments.get("artifacts")) if not artifact.get("optional")]
     for part in (*mappings(arguments.get("parameters")), *required, call.get("when"), call.get("withParam")):
         if "??" not in (source := str(part)):  # an expression's own default
             yield from _REFERENCE.finditer(source)
@@ -53,7 +53,7 @@ def _is_missing(workflow: Workflow, producers: list[Node], reference: re.Match[s
         return None if any(node.type == "TaskGroup" for node in producers) else False
     if not section:
         return not any(node.type != "TaskGroup" and node.phase == "Succeeded" for node in producers)
-    if any(each.get("name") == name for node in producers for each in mappings(mapping(node.outputs).get(section))):
+    if any(output.get("name") == name for node in producers for output in mappings(mapping(node.outputs).get(section))):
         return False
     declared = mappings(mapping(template_of(workflow, producers[0]), "outputs").get(section))
-    return not any(each.get("name") == name and "default" in mapping(each, "valueFrom") for each in declared)
+    return not any(entry.get("name") == name and "default" in mapping(entry, "valueFrom") for entry in declared)

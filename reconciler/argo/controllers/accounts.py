@@ -26,7 +26,7 @@ def accounts_in_use(
     uses: dict[Account, str] = {}
     for (namespace, name), cron in fleet.crons.items():
         spec, instance = mapping(cron.spec, "workflowSpec"), cron.meta.labels.get(keys.INSTANCE, "")
-        defaults = [each.default_spec for each in configs if each.instance_id == instance]
+        defaults = [config.default_spec for config in configs if config.instance_id == instance]
         is_known = len(defaults) == 1 and "workflowTemplateRef" not in spec
         for account in _accounts(namespace, defaults[0] | spec if is_known else spec, [], is_known):
             uses.setdefault(account, f"CronWorkflow {name}")
@@ -48,9 +48,9 @@ def _accounts(namespace: str, spec: Json, stored: list[Json], is_final: bool) ->
             yield Account(namespace, usual, is_agent=True)
         elif not _IN_A_POD.isdisjoint(template):
             layers = (template, common, spec)
-            names = [*(_named(mapping(each, "executor")) for each in layers), *map(_named, layers), usual]
+            names = [*(_named(mapping(layer, "executor")) for layer in layers), *map(_named, layers), usual]
             name = next(filter(None, names), "")
-            is_patched = any("serviceAccount" in text(each.get("podSpecPatch")) for each in layers)
+            is_patched = any("serviceAccount" in text(layer.get("podSpecPatch")) for layer in layers)
             if name and "{{" not in name and not is_patched:
                 yield Account(namespace, name, is_agent=False)
 

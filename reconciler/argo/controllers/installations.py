@@ -57,7 +57,7 @@ def controllers_among(
     by_instance = {lease.meta.name.removeprefix(LEASE_PREFIX)[1:]: lease for lease in leases}
     claimed: set[str | None] = set()
     for deployment in filter(controller_in, deployments):
-        config = next((each for each in configs if each.name == config_name(deployment)), None)
+        config = next((config for config in configs if config.name == config_name(deployment)), None)
         held = [key for key, lease in by_instance.items() if is_held_by(lease, deployment.meta.name)]
         instance = config.instance_id if config else held[0] if len(held) == 1 else None
         claimed.add(instance)
@@ -65,7 +65,7 @@ def controllers_among(
         yield _deployed(_configured(_named(deployment, instance), config), deployment, lease, now)
     for instance, lease in by_instance.items():
         if instance not in claimed:
-            config = next((each for each in configs if each.instance_id == instance), None)
+            config = next((config for config in configs if config.instance_id == instance), None)
             claimed.add(instance)
             yield _leased(_configured(_named(lease, instance), config), lease, now)
     for config in configs:

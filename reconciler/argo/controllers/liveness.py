@@ -67,12 +67,16 @@ def pulse_of(case: Case) -> Pulse | None:
         # A Lease in a file that does not say when it was read proves nothing.
         if lease and read_at and (pulse := pulse_in(lease, read_at)) and (pulse.is_alive or _is_in_use(case, pulse)):
             pulses.append(pulse)
-    return max(pulses, key=lambda each: each.renewed_at, default=None)
+    return max(pulses, key=lambda pulse: pulse.renewed_at, default=None)
 
 
 def _is_in_use(case: Case, pulse: Pulse) -> bool:
     deployments = case.fleet.plain(Kind.DEPLOYMENT).items()
-    beside_it = [each for (namespace, _), each in deployments if namespace == pulse.namespace and controller_in(each)]
+    beside_it = [
+        deployment
+        for (namespace, _), deployment in deployments
+        if namespace == pulse.namespace and controller_in(deployment)
+    ]
     if beside_it and not any(map(elects_a_leader, beside_it)):
         return False
     intake = case.fleet.index(last_intakes).get(case.workflow.meta.labels.get(keys.INSTANCE, ""))

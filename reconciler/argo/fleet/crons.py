@@ -42,7 +42,7 @@ def cron_state(cron: Cron, now: datetime) -> CronState:
     start = status.last_scheduled_time or cron.meta.creation_timestamp or now
     ticks, unreadable = _ticks(schedules, text(spec.get("timezone")), start, now - _TIME_TO_START)
     missed = [] if is_suspended or spec.get("when") else ticks
-    errors = (f"{each.type}: {each.message}" for each in status.conditions if each.status == "True")
+    errors = (f"{condition.type}: {condition.message}" for condition in status.conditions if condition.status == "True")
     return CronState(
         namespace=cron.meta.namespace,
         name=cron.meta.name,

@@ -14,7 +14,7 @@ def config_name(deployment: Plain) -> str:
 def elects_a_leader(deployment: Plain) -> bool:
     """Otherwise any Lease is a leftover. Argo's Helm chart turns election off for a single replica."""
     variables = mappings(controller_in(deployment).get("env"))
-    return not any((each.get("name"), each.get("value")) == (NO_ELECTION, "true") for each in variables)
+    return not any((variable.get("name"), variable.get("value")) == (NO_ELECTION, "true") for variable in variables)
 
 
 def controller_in(deployment: Plain) -> Json:

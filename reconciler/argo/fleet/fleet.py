@@ -88,14 +88,14 @@ class Fleet:
     def controller_of(self, workflow: Workflow) -> ControllerConfig | None:
         """The settings that govern a workflow, or None when they were not seen or are ambiguous."""
         instance = workflow.meta.labels.get(keys.INSTANCE, "")
-        candidates = [each for each in self.controllers if each.instance_id == instance]
-        for each in candidates:
-            if (each.namespace, each.name) == self.settings.controller_configmap:
-                return each
+        candidates = [controller for controller in self.controllers if controller.instance_id == instance]
+        for candidate in candidates:
+            if (candidate.namespace, candidate.name) == self.settings.controller_configmap:
+                return candidate
         if self.settings.controller_configmap:
             return None
         for namespace in (workflow.namespace, USUAL_NAMESPACE):
-            if found := [each for each in candidates if each.namespace == namespace]:
+            if found := [candidate for candidate in candidates if candidate.namespace == namespace]:
                 agree = all(
                     (e.referencing, e.default_spec) == (found[0].referencing, found[0].default_spec) for e in found
                 )

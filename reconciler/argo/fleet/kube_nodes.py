@@ -23,7 +23,9 @@ class Host(NamedTuple):
     def of(cls, node: Plain | None) -> "Host":
         if node is None:
             return cls(GONE)
-        ready = next((each for each in mappings(node.status.get("conditions")) if each.get("type") == "Ready"), {})
+        ready = next(
+            (condition for condition in mappings(node.status.get("conditions")) if condition.get("type") == "Ready"), {}
+        )
         state = READY if ready.get("status") == "True" else NOT_READY
         with suppress(msgspec.ValidationError):
             return cls(state, bounded(msgspec.convert(ready.get("lastTransitionTime"), Time)))
@@ -36,5 +38,5 @@ class Host(NamedTuple):
 
 def host_of(fleet: Fleet, name: str) -> Host | None:
     """None when it was not seen."""
-    node = fleet.plain(Kind.MACHINE).get(("", name))
-    return Host.of(node) if name and (node or fleet.knows(Kind.MACHINE, "", name)) else None
+    node = fleet.plain(Kind.KUBE_NODE).get(("", name))
+    return Host.of(node) if name and (node or fleet.knows(Kind.KUBE_NODE, "", name)) else None

@@ -27,8 +27,8 @@ def lock_reports(fleet: Fleet, sees: Callable[[str], bool]) -> list[LockReport]:
     """Those that a visible run holds or waits for, the troubled and the busy first."""
     in_cycles = {name for cycle in deadlocks(fleet) for name in cycle}
     reports = (_report(lock, lock.name in in_cycles, sees) for lock in locks_of(fleet).values())
-    shown = [each for each in reports if each.holders or each.waiters]
-    return sorted(shown, key=lambda each: (not (each.is_leaked or each.is_deadlocked), -len(each.waiters)))
+    shown = [report for report in reports if report.holders or report.waiters]
+    return sorted(shown, key=lambda lock: (not (lock.is_leaked or lock.is_deadlocked), -len(lock.waiters)))
 
 
 def _report(lock: Lock, is_deadlocked: bool, sees: Callable[[str], bool]) -> LockReport:

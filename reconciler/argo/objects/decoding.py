@@ -93,7 +93,7 @@ def bounded(time: datetime) -> datetime:
 
 
 def _tidied(value: Any, key: str = "") -> Any:
-    """Mend what Go and hand-written YAML produce: null for an empty field, and text without its quotes."""
+    """Fix what Go and hand-written YAML produce: null for an empty field, and text without its quotes."""
     if isinstance(value, list):
         return [_tidied(item) for item in value if item is not None]
     if not isinstance(value, dict):

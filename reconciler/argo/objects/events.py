@@ -49,4 +49,4 @@ def events_about(uids: Collection[str], raws: Iterable[bytes]) -> list[Event]:
             if (event := decode(raw, Event)).subject.uid in uids:
                 found.append(event)
     # Times are in whole seconds. Within one, the order of writing decides.
-    return sorted(found, key=lambda each: (each.seen_at or _LONG_AGO, each.meta.resource_version.zfill(20)))[::-1]
+    return sorted(found, key=lambda event: (event.seen_at or _LONG_AGO, event.meta.resource_version.zfill(20)))[::-1]

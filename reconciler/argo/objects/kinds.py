@@ -16,7 +16,7 @@ class Kind(StrEnum):
     DEPLOYMENT = "Deployment"
     EVENT = "Event"
     LEASE = "Lease"
-    MACHINE = "Node"  # not to be confused with the nodes of a workflow
+    KUBE_NODE = "Node"  # not to be confused with the nodes of a workflow
     NAMESPACE = "Namespace"
 
     @property
@@ -34,4 +34,4 @@ class Kind(StrEnum):
 
     @property
     def is_namespaced(self) -> bool:
-        return self not in (Kind.CLUSTER_TEMPLATE, Kind.MACHINE, Kind.NAMESPACE)
+        return self not in (Kind.CLUSTER_TEMPLATE, Kind.KUBE_NODE, Kind.NAMESPACE)

@@ -124,7 +124,7 @@ class Pod(Part, frozen=True, omit_defaults=True):
         pod = decode(raw, _Document)
         meta, spec, status = pod.metadata, pod.spec, pod.status
         annotations = {key: meta.annotations[key] for key in _KEPT_ANNOTATIONS if key in meta.annotations}
-        conditions = {each.type: each for each in status.conditions}
+        conditions = {condition.type: condition for condition in status.conditions}
         scheduling = conditions.get("PodScheduled", _NO_CONDITION)
         disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
         return cls(
@@ -137,14 +137,16 @@ class Pod(Part, frozen=True, omit_defaults=True):
                 *_containers(spec.init_containers, status.init_container_statuses, is_init=True),
                 *_containers(spec.containers, status.container_statuses, is_init=False),
             ),
-            reports_result=any(_Variable("ARGO_INCLUDE_SCRIPT_OUTPUT", "true") in each.env for each in spec.containers),
+            reports_result=any(
+                _Variable("ARGO_INCLUDE_SCRIPT_OUTPUT", "true") in container.env for container in spec.containers
+            ),
             unschedulable=(scheduling.message or scheduling.reason) if scheduling.reason == "Unschedulable" else "",
             scheduling_at=scheduling.last_transition_time,
             own_scheduler="" if spec.scheduler_name == _USUAL_SCHEDULER else spec.scheduler_name,
             gates=tuple(gate.name for gate in spec.scheduling_gates),
             is_unready=conditions.get("Ready", _NO_CONDITION).status == "False",
             disruption=_sentence(disruption.reason, disruption.message) if disruption.status == "True" else "",
-            changed_at=latest(*(each.last_transition_time for each in status.conditions)),
+            changed_at=latest(*(condition.last_transition_time for condition in status.conditions)),
             grace_seconds=min(max(spec.termination_grace_period_seconds, 0), 2**31),
         )
 
@@ -180,16 +182,16 @@ class Pod(Part, frozen=True, omit_defaults=True):
     @property
     def failure(self) -> Container | None:
         """The container whose exit failed the pod, ranked as Argo ranks them."""
-        failed = [each for each in self.containers if each.exit_code]
+        failed = [container for container in self.containers if container.exit_code]
         return min(failed, key=_rank_of_failure, default=None)
 
     @property
     def at_work(self) -> list[Container]:
         """The containers that run, without Argo's own and those that Kubernetes itself stops."""
-        running = [each for each in self.containers if each.state == "running" and not each.is_init]
+        running = [container for container in self.containers if container.state == "running" and not container.is_init]
         # An artifact plug-in that outlives its reporter holds the pod like any other sidecar.
-        is_reporting = any(each.name in REPORTERS for each in running)
-        return [each for each in running if not (each.serves_argo and is_reporting)]
+        is_reporting = any(container.name in REPORTERS for container in running)
+        return [container for container in running if not (container.serves_argo and is_reporting)]
 
     @property
     def ending(self) -> str:

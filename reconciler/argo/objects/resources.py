@@ -63,7 +63,7 @@ class Template(Part, frozen=True):
     @property
     def last_written_at(self) -> datetime | None:
         """When a field was last set. A removal leaves no time, and kubectl prints none."""
-        times = [each.time for each in self.meta.managed_fields]
+        times = [field.time for field in self.meta.managed_fields]
         return latest(*times) if all(times) else None
 
 
@@ -85,4 +85,4 @@ class ConfigMap(Part, frozen=True):
 
     @property
     def last_written_at(self) -> datetime | None:
-        return latest(*(each.time for each in self.meta.managed_fields))
+        return latest(*(field.time for field in self.meta.managed_fields))

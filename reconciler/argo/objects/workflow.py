@@ -189,7 +189,14 @@ class Workflow:
         return latest(self.meta.creation_timestamp, self.status.started_at, *times)
 
     def condition(self, kind: str) -> Condition | None:
-        return next((each for each in self.status.conditions if each.type == kind and each.status == "True"), None)
+        return next(
+            (
+                condition
+                for condition in self.status.conditions
+                if condition.type == kind and condition.status == "True"
+            ),
+            None,
+        )
 
 
 def _mistyped_retries(nodes: Mapping[str, Node]) -> dict[str, Node]:

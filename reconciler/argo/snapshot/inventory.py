@@ -150,7 +150,7 @@ class Inventory:
             nameless = {kind for kind, name in self.unreadable if name[1] == _UNNAMED}
             self._fleet = Fleet(
                 self.settings,
-                frozenset(each for each in self._listed - spoilt if each[0] not in nameless),
+                frozenset(scope for scope in self._listed - spoilt if scope[0] not in nameless),
                 {need: at for need, (at, _) in self._answers.items() if (need.kind, need.namespace) not in spoilt},
                 {kind: dict(held) for kind, held in self._shared.items()},
                 dict(self._runs),
@@ -165,8 +165,10 @@ class Inventory:
 
     def config_names(self, namespace: str) -> set[str]:
         """The ConfigMaps that the settings, or the Deployments seen so far, give to controllers there."""
-        deployments = [each for (place, _), each in self._shared[Kind.DEPLOYMENT].items() if place == namespace]
-        names = {config_name(each) for each in deployments if controller_in(each)}
+        deployments = [
+            deployment for (place, _), deployment in self._shared[Kind.DEPLOYMENT].items() if place == namespace
+        ]
+        names = {config_name(deployment) for deployment in deployments if controller_in(deployment)}
         chosen = self.settings.controller_configmap
         return names | {chosen[1]} if chosen and chosen[0] == namespace else names
 
@@ -176,7 +178,7 @@ class Inventory:
     def cases(self) -> Iterator[Case]:
         return map(self.case, sorted(self.workflows))
 
-    def remains(self) -> Iterator[Case]:
+    def orphans(self) -> Iterator[Case]:
         """A Case for each deleted workflow that a pod being deleted, or a CronWorkflow, still names."""
         pods = (part for held in self._parts.values() for part in held.values() if isinstance(part, Pod))
         named = {(pod.meta.namespace, pod.meta.owner(Kind.WORKFLOW)) for pod in pods if pod.meta.deletion_timestamp}

@@ -66,11 +66,11 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
 
 
 def is_shown(kind: str, namespace: str, sees: Callable[[str], bool]) -> bool:
-    """A run's cluster template and its own Namespace concern all who see the run. A machine does not."""
+    """A run's cluster template and its own Namespace concern all who see the run. A Node does not."""
     return kind in (Kind.CLUSTER_TEMPLATE, Kind.NAMESPACE) or sees(namespace)
 
 
 def _with_bounded_times(record: _Dated) -> _Dated:
-    values = {each.name: getattr(record, each.name) for each in fields(record)}
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
     times: Json = {name: bounded(value) for name, value in values.items() if isinstance(value, datetime)}
     return replace(record, **times)

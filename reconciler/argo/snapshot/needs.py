@@ -33,7 +33,7 @@ def needs_of(case: Case) -> Iterator[Need]:
         if pod.phase == "Pending" and pod.host:
             yield Need(Kind.EVENT, workflow.namespace)
         if pod.host and not pod.has_ended and _may_be_on_a_lost_node(case, pod):
-            yield Need(Kind.MACHINE, "", pod.host)
+            yield Need(Kind.KUBE_NODE, "", pod.host)
     for entry in mappings(mapping(workflow.status.synchronization, "semaphore").get("waiting")):
         namespace, source, name, *_ = (text(entry.get("semaphore")) + "//").split("/")
         if source == "ConfigMap" and name:

@@ -29,7 +29,7 @@ def set_at(workflow: Workflow, field: str) -> datetime | None:
         managers = decode(workflow.raw, _Document).metadata.managed_fields
     except UnreadableError:
         return None
-    return latest(*(each.time for each in managers if f"f:{field}" in mapping(each.fields_v1, "f:spec")))
+    return latest(*(manager.time for manager in managers if f"f:{field}" in mapping(manager.fields_v1, "f:spec")))
 
 
 def deadline_of(workflow: Workflow) -> datetime | None:

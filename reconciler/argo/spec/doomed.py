@@ -25,9 +25,9 @@ def doomed_calls(workflow: Workflow, ended: Iterable[Node]) -> set[tuple[str, st
         for boundary in boundaries:
             calls, phases = calls_of(workflow, boundary), failed[boundary.id]
             cut_off = set(_later_steps(calls, phases) if calls.rows else _dependants(calls, phases))
-            doomed |= {(boundary.id, each) for each in cut_off}
+            doomed |= {(boundary.id, call) for call in cut_off}
             lost = {*phases, *cut_off}
-            followers = (each for each, task in calls.by_name.items() if not lost.isdisjoint(dependencies_of(task)))
+            followers = (call for call, task in calls.by_name.items() if not lost.isdisjoint(dependencies_of(task)))
             if lost.issuperset(followers):  # nothing deals with the failure, so the boundary fails too
                 failures.append((boundary, "Failed"))
     return doomed

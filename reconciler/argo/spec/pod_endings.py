@@ -17,7 +17,9 @@ def main_containers(workflow: Workflow, node: Node | None, pod: Pod) -> list[str
         return ["main"]
     members = mappings(mapping(template_of(workflow, node), "containerSet").get("containers"))
     declared = [text(member.get("name")) for member in members]
-    with_a_node = [each.name for each in pod.containers if f"{node.name}.{each.name}" in workflow.nodes_by_name]
+    with_a_node = [
+        container.name for container in pod.containers if f"{node.name}.{container.name}" in workflow.nodes_by_name
+    ]
     return declared or with_a_node or ["main"]
 
 
@@ -29,12 +31,12 @@ def outcome_of(workflow: Workflow, node: Node | None, pod: Pod) -> str:
 
 
 def _by_containers(pod: Pod, main: Collection[str]) -> str:
-    own = [each for each in pod.containers if each.name in main]
-    reporters = [each for each in pod.containers if each.name in REPORTERS]
-    was_never_prepared = any(each.exit_code == _SUPERVISOR_FAILED for each in own) and pod.container("supervisor")
+    own = [container for container in pod.containers if container.name in main]
+    reporters = [container for container in pod.containers if container.name in REPORTERS]
+    was_never_prepared = any(ending.exit_code == _SUPERVISOR_FAILED for ending in own) and pod.container("supervisor")
     first = [*reporters, *own] if was_never_prepared else [*own, *reporters]
-    inits = [each for each in pod.containers if each.is_init]
-    sidecars = [each for each in pod.containers if not each.is_init and each not in first]
+    inits = [container for container in pod.containers if container.is_init]
+    sidecars = [container for container in pod.containers if not container.is_init and container not in first]
     for container in (*inits, *first, *sidecars):
         if container.state == "waiting" and container.reason:
             return "Error"
@@ -45,4 +47,4 @@ def _by_containers(pod: Pod, main: Collection[str]) -> str:
         # Argo stops sidecars itself, so their death by a signal is no failure.
         if container.name in main or container.exit_code not in STOPPED_BY_SIGNAL:
             return "Failed"
-    return "Succeeded" if own and all(each.exit_code == 0 for each in first) else "Failed"
+    return "Succeeded" if own and all(ending.exit_code == 0 for ending in first) else "Failed"

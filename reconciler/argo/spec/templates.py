@@ -34,7 +34,9 @@ class Calls:
 
 class _Index:
     def __init__(self, workflow: Workflow) -> None:
-        self.local = {text(each.get("name")): each for each in mappings(workflow.effective_spec.get("templates"))}
+        self.local = {
+            text(template.get("name")): template for template in mappings(workflow.effective_spec.get("templates"))
+        }
         self.calls: dict[int, Calls] = {}  # by the identity of a template, which the workflow keeps alive
 
 

@@ -43,7 +43,7 @@ def saving_tokens(user: Json, user_name: str, file: Path) -> Iterator[None]:
 
 
 def _settings_in(config: Json, user_name: str) -> Json:
-    entry = next((each for each in mappings(config.get("users")) if each.get("name") == user_name), None)
+    entry = next((user for user in mappings(config.get("users")) if user.get("name") == user_name), None)
     return mapping(entry, "user", "auth-provider", "config")
 
 

@@ -46,7 +46,7 @@ class Echoes:
         lengths = defaultdict(set)
         for value in self._masks:
             lengths[value[:SHORTEST]].add(len(value))
-        self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
+        self._lengths = {start: sorted(size, reverse=True) for start, size in lengths.items()}
         self._done: dict[str, str] = {}
 
     def hidden_in(self, document: Any) -> Any:
@@ -94,7 +94,7 @@ def _forms(value: str) -> Iterable[str]:
 
 def _mapped(value: Any, field: str, text: Change, name: Change) -> Any:
     if isinstance(value, list):
-        return [_mapped(each, field, text, name) for each in value]
+        return [_mapped(element, field, text, name) for element in value]
     if isinstance(value, dict):
         is_free = field in ("labels", "nodeSelector")  # there the keys are the user's, whatever they are called
         return {

@@ -76,7 +76,7 @@ def _pruned(value: Any, depth: int = _DEEPEST) -> Any:
     if not depth:
         return "masked-too-deep"
     if isinstance(value, list):
-        return [_pruned(each, depth - 1) for each in value]
+        return [_pruned(element, depth - 1) for element in value]
     return {key: _pruned(item, depth - 1) for key, item in value.items()}
 
 
@@ -107,7 +107,7 @@ class _Masker:
 
     def walk(self, value: Any, field: str) -> Any:
         if isinstance(value, list):
-            return [self.walk(each, field) for each in value]
+            return [self.walk(element, field) for element in value]
         if not isinstance(value, dict):
             return self._nodes(value) if field == "compressedNodes" else self._without_credentials(value)
         if field == "annotations":
@@ -126,14 +126,14 @@ class _Masker:
 
     def _hide(self, value: Any) -> Any:
         if isinstance(value, list):
-            return [self._hide(each) for each in value]
+            return [self._hide(element) for element in value]
         if isinstance(value, dict):
             return {key: self._hide(item) for key, item in value.items()}
         text = str(value).lower() if isinstance(value, bool) else str(value)
         if value is None or not text or _HARMLESS.fullmatch(text):
             return value
         references = _REFERENCE.findall(text) if "{{" in text else []
-        return " ".join([self._mask(text), *(f"{{{{{each}}}}}" for each in references)])
+        return " ".join([self._mask(text), *(f"{{{{{reference}}}}}" for reference in references)])
 
     def _mask(self, text: str) -> str:
         digest = hmac.new(self._salt, text.encode(errors="replace"), "sha256").hexdigest()[:10]

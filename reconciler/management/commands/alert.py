@@ -31,7 +31,7 @@ def _test(options: Namespace, settings: Settings) -> int:
     policy = checked_policy(settings)
     if not (known := policy.current.receivers):
         raise RefloatError(f"There is nobody to alert; add an [[alert]] with a name and a url to {policy.path}.")
-    if not (receivers := [each for each in known if options.name in (None, each.name)]):
+    if not (receivers := [receiver for receiver in known if options.name in (None, receiver.name)]):
         raise RefloatError(f"There is no alert {options.name!r}; the policy has {listed((e.name for e in known), 20)}.")
     message = Message(
         about=TEST,

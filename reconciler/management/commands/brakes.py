@@ -29,11 +29,14 @@ class Command(RefloatCommand):
             say(f"Paused by {pause.by} since {timestamp(pause.since)}{until}: {pause.reason}", "bold yellow")
         else:
             say("Not paused." if brakes.is_applying else "Not paused, but nothing is running with --apply.")
-        for each in brakes.breakers:
-            say(f"The breaker for {each.kind} in {each.cluster} is open since {timestamp(each.since)}.", "bold red")
-            trial = f"may start from {timestamp(each.trial_from)}" if each.trial_from else "is under way"
-            say(f"  {each.reason} A trial repair {trial}.")
-            say(f"  $ refloat breaker close {each.kind}", "cyan")
+        for breaker in brakes.breakers:
+            say(
+                f"The breaker for {breaker.kind} in {breaker.cluster} is open since {timestamp(breaker.since)}.",
+                "bold red",
+            )
+            trial = f"may start from {timestamp(breaker.trial_from)}" if breaker.trial_from else "is under way"
+            say(f"  {breaker.reason} A trial repair {trial}.")
+            say(f"  $ refloat breaker close {breaker.kind}", "cyan")
         if not brakes.breakers:
             say("No circuit breaker is open.")
         for cluster, used in brakes.used_this_hour.items():

@@ -27,12 +27,18 @@ def _close(options: Namespace, settings: Settings) -> int:
     """Close an open circuit breaker, so that unattended repair of that kind goes on."""
     open_known_database(settings)
     opened = list(Breaker.objects.open().select_related("cluster"))
-    chosen = [each for each in opened if each.kind == options.kind and options.cluster in (None, each.cluster.name)]
+    chosen = [
+        breaker
+        for breaker in opened
+        if breaker.kind == options.kind and options.cluster in (None, breaker.cluster.name)
+    ]
     if not chosen:
-        others = listed((f"{each.kind} in {each.cluster}" for each in opened), most=10)
+        others = listed((f"{breaker.kind} in {breaker.cluster}" for breaker in opened), most=10)
         raise RefloatError(f"No such breaker is open; {f'those for {others} are' if others else 'none is'}.")
     if len(chosen) > 1:
-        raise RefloatError(f"It is open in {listed(each.cluster.name for each in chosen)}; name one with --cluster.")
+        raise RefloatError(
+            f"It is open in {listed(breaker.cluster.name for breaker in chosen)}; name one with --cluster."
+        )
     brakes.close_breaker(chosen[0], shared.local_actor())
     say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
     return 0

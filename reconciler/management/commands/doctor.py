@@ -12,8 +12,8 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.sources import one_source
 from reconciler.cli.terminal import print_json, progress, say, warn
 from reconciler.conf.settings import Settings
-from reconciler.doctor.reading import take_survey
-from reconciler.doctor.report import Checkup, ControllerReport, check_up
+from reconciler.doctor.reading import read_for_doctor
+from reconciler.doctor.report import ControllerReport, DoctorReport, report_on
 from reconciler.policy.wording import in_words
 
 _ATTENTION = "bold red"
@@ -33,33 +33,33 @@ class Command(RefloatCommand):
         with progress() as show:
             source = one_source(options, settings)
             show("Examining the cluster")
-            survey = take_survey(source.cluster, source.namespaces, settings)
-        checkup = check_up(survey, Actor("", Door.COMMAND, is_read_only=options.read_only))
+            reading = read_for_doctor(source.cluster, source.namespaces, settings)
+        report = report_on(reading, Actor("", Door.COMMAND, is_read_only=options.read_only))
         if options.output == "json":
-            print_json(vars(checkup) | {"policy": words})
+            print_json(vars(report) | {"policy": words})
         else:
-            say(f"Cluster {source.cluster.identity.name}, as {checkup.user}")
+            say(f"Cluster {source.cluster.identity.name}, as {report.user}")
             say()
             say(f"Policy: {policy.path if policy.exists else 'the default'}", "bold")
             for line in words:
                 _item(line)
             for section in (_print_controllers, _print_rights, _print_risks):
                 say()
-                section(checkup)
-            if not checkup.problems:
+                section(report)
+            if not report.problems:
                 say()
                 say(
-                    "What is marked ! needs attention." if checkup.needs_attention else "Nothing needs attention.",
+                    "What is marked ! needs attention." if report.needs_attention else "Nothing needs attention.",
                     "bold",
                 )
-        for problem in checkup.problems:
+        for problem in report.problems:
             warn(problem)
-        return 2 if checkup.problems else int(checkup.needs_attention)
+        return 2 if report.problems else int(report.needs_attention)
 
 
-def _print_controllers(checkup: Checkup) -> None:
+def _print_controllers(report: DoctorReport) -> None:
     say("Controllers", "bold")
-    for controller in checkup.controllers:
+    for controller in report.controllers:
         _item(
             f"{controller.namespace}/{controller.name}: {controller.state}. {controller.reason}",
             controller.needs_attention,
@@ -67,12 +67,15 @@ def _print_controllers(checkup: Checkup) -> None:
         say(f"    {_described(controller)}")
         if controller.exposures:
             say("    Exposed to:")
-        for each in controller.exposures:
-            fix = f"fixed in {each.fixed_in}" if each.fixed_in else "no fix yet"
-            say(f"      {each.kind} ({fix}): {each.when}" + ("" if each.is_certain else " Its settings were not seen."))
-    if not checkup.controllers:
-        _item("None was found.", checkup.is_search_complete)
-    if not checkup.is_search_complete:
+        for exposure in controller.exposures:
+            fix = f"fixed in {exposure.fixed_in}" if exposure.fixed_in else "no fix yet"
+            say(
+                f"      {exposure.kind} ({fix}): {exposure.when}"
+                + ("" if exposure.is_certain else " Its settings were not seen.")
+            )
+    if not report.controllers:
+        _item("None was found.", report.is_search_complete)
+    if not report.is_search_complete:
         _item("Not every namespace could be searched. REFLOAT_CONTROLLER_CONFIGMAP says where to look.")
 
 
@@ -84,29 +87,29 @@ def _described(controller: ControllerReport) -> str:
     return f"Version {version}{source}; instance ID {instance}; namespaces: {scope}"
 
 
-def _print_rights(checkup: Checkup) -> None:
+def _print_rights(report: DoctorReport) -> None:
     say("Rights", "bold")
-    for right in checkup.rights:
+    for right in report.rights:
         answer = {"granted": "yes", "lacking": "no", "unknown": "?"}[right.state]
         _item(f"{answer:<4}{right.purpose}", right.needs_attention)
         if right.lacks:
             say(f"      lacks {'; '.join(right.lacks)}")
-    if checkup.rbac:
+    if report.rbac:
         say()
         say("To grant what it lacks, give this to `kubectl auth reconcile -f -`:")
-        _print_manifest(checkup.rbac)
+        _print_manifest(report.rbac)
 
 
-def _print_risks(checkup: Checkup) -> None:
+def _print_risks(report: DoctorReport) -> None:
     say("What will get stuck later", "bold")
-    for risk in checkup.risks:
+    for risk in report.risks:
         _item(risk.summary if risk.is_certain else f"Unknown: {risk.summary}", risk.is_certain)
         say(f"    {risk.advice}")
         if risk.rbac:
             _print_manifest(risk.rbac)
             say()
-    if not checkup.risks:
-        _item("Unknown, since workflows could not be listed." if checkup.problems else "Nothing was found.")
+    if not report.risks:
+        _item("Unknown, since workflows could not be listed." if report.problems else "Nothing was found.")
 
 
 def _item(line: str, needs_attention: bool = False) -> None:

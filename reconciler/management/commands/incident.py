@@ -55,10 +55,12 @@ def _list(options: Namespace, settings: Settings) -> int:
     if options.output == "json":
         print_json({"incidents": list(map(_as_json, incidents))})
         return 0
-    for each in incidents:
-        say(f"{each.workflow} in {each.cluster}: {each.kind}, since {timestamp(each.since)}", "bold")
-        say(f"  {each.verdict}" + (f" Until {timestamp(each.verdict_until)}." if each.verdict_until else ""))
-        for remark in each.remarks.all():
+    for incident in incidents:
+        say(f"{incident.workflow} in {incident.cluster}: {incident.kind}, since {timestamp(incident.since)}", "bold")
+        say(
+            f"  {incident.verdict}" + (f" Until {timestamp(incident.verdict_until)}." if incident.verdict_until else "")
+        )
+        for remark in incident.remarks.all():
             say(f"  {timestamp(remark.created_at)} {remark}" + (f": {remark.text}" if remark.text else ""))
     if not incidents:
         say("No incident is open.")
@@ -69,8 +71,8 @@ def _as_json(incident: "Incident") -> Json:
     subject = {"cluster": incident.cluster.name, "namespace": incident.namespace, "workflow": incident.workflow.name}
     fields = ("id", "kind", "since", "standing", "verdict", "verdict_until", "acknowledged_by", "muted_until")
     remarks = [
-        {name: getattr(each, name) for name in ("actor", "what", "text", "until", "created_at")}
-        for each in incident.remarks.all()
+        {name: getattr(remark, name) for name in ("actor", "what", "text", "until", "created_at")}
+        for remark in incident.remarks.all()
     ]
     return subject | {name: getattr(incident, name) for name in fields} | {"remarks": remarks}
 
@@ -81,11 +83,13 @@ def _remark(options: Namespace, settings: Settings) -> int:
         raise RefloatError(f"{options.workflow!r} is not a workflow's name; write NAMESPACE/NAME.")
     open_known_database(settings)
     roots = Incident.objects.roots().filter(namespace=namespace, workflow__name=name).select_related("cluster")
-    found = [each for each in roots.order_by("-pk") if options.cluster in (None, each.cluster.name)]
+    found = [root for root in roots.order_by("-pk") if options.cluster in (None, root.cluster.name)]
     if not found:
         raise RefloatError(f"{options.workflow} has no open incident; `refloat incident list` shows those that do.")
-    if len({each.cluster_id for each in found}) > 1:
-        raise RefloatError(f"It is stuck in {listed(each.cluster.name for each in found)}; name one with --cluster.")
+    if len({incident.cluster_id for incident in found}) > 1:
+        raise RefloatError(
+            f"It is stuck in {listed(incident.cluster.name for incident in found)}; name one with --cluster."
+        )
     what = Remark.What(options.what)
     made = remarks.remark(found[0], shared.local_actor(), what, options.text, options.length, options.take_over)
     say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))

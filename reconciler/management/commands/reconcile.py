@@ -75,8 +75,8 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
         sources, failures = every_source(options, settings), []
         open_database(settings)
         # Side by side, so that a slow cluster delays no other's repairs.
-        passes = [in_background(partial(_pass_over, each, options, settings, policy, show)) for each in sources]
-        for name, outcome in zip((each.cluster.identity.name for each in sources), passes, strict=True):
+        passes = [in_background(partial(_pass_over, source, options, settings, policy, show)) for source in sources]
+        for name, outcome in zip((source.cluster.identity.name for source in sources), passes, strict=True):
             try:
                 outcomes[name] = outcome.result()
             except ClusterError as error:
@@ -92,10 +92,11 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
             warn(problem)
     for failure in failures:
         warn(failure)
-    if failures or any(each.refusals for each in outcomes.values()):
+    if failures or any(outcome.refusals for outcome in outcomes.values()):
         return 2
     return int(
-        any(each.report.findings or each.report.unverified for each in outcomes.values()) and not options.exit_zero
+        any(outcome.report.findings or outcome.report.unverified for outcome in outcomes.values())
+        and not options.exit_zero
     )
 
 
@@ -115,7 +116,7 @@ def _pass_over(
     flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
     report.add(done.diagnoses)
-    report.weigh({uid: (each.standing, each.verdict) for uid, each in done.incidents.items()})
+    report.weigh({uid: (incident.standing, incident.verdict) for uid, incident in done.incidents.items()})
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
     return _Outcome(report, actions, done.repairs.refusals, backlogs)
 
@@ -138,7 +139,7 @@ def _print_as_json(outcomes: dict[str, _Outcome], failures: list[str]) -> None:
     merged["cannot_tell"] = []
     for name, done in outcomes.items():
         for key, value in (done.report.as_json() | {"actions": list(map(_as_json, done.actions))}).items():
-            merged[key] += value if key in ("examined", "notes") else [each | {"cluster": name} for each in value]
+            merged[key] += value if key in ("examined", "notes") else [entry | {"cluster": name} for entry in value]
     print_json(merged)
 
 

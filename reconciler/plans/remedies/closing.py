@@ -52,7 +52,7 @@ def close_nodes(case: Case, nodes: list[Node], now: datetime) -> Plan:
     is_archived_again = not workflow.is_archived and workflow.meta.labels.get(keys.ARCHIVING) == "Archived"
     if is_archived_again:
         patch["metadata"] = {"labels": {keys.ARCHIVING: "Pending"}}
-        effects.append("Argo then archives the run again, so that its own archive is mended too.")
+        effects.append("Argo then archives the run again, so that its own archive is fixed too.")
     if workflow.is_archived:
         effects.append("Only Refloat's copy changes. The audit record keeps the original.")
         write = amend(description, workflow, patch)
@@ -88,7 +88,7 @@ def finalize(case: Case, now: datetime) -> Plan:
 
 def completion(workflow: Workflow, phase: str, at: datetime) -> Json:
     """One patch: a TTL counts from finishedAt, so the label without it would have the run deleted at once."""
-    others = [each for each in workflow.status.conditions if each.type != "Completed"]
+    others = [condition for condition in workflow.status.conditions if condition.type != "Completed"]
     conditions = [{"type": e.type, "status": e.status} | ({"message": e.message} if e.message else {}) for e in others]
     return {
         "metadata": {"labels": {keys.COMPLETED: "true", keys.PHASE: phase}},

@@ -9,7 +9,7 @@ from reconciler.argo.objects import keys
 from reconciler.argo.objects.kinds import Kind
 from reconciler.argo.objects.pods import Pod
 from reconciler.plans.goals import CollectionIsRead, CollectionStarts, FinalizerGoes
-from reconciler.plans.plan import Keepsake, Plan
+from reconciler.plans.plan import LeftBehind, Plan
 from reconciler.plans.writes import delete, drop_finalizer, merge
 from reconciler.utils.phrases import count, quoted
 
@@ -31,7 +31,7 @@ def remove_gc_finalizer(case: Case) -> Plan:
         name="remove-gc-finalizer",
         title="Remove the artifact-gc finalizer",
         costs=(*_artifacts_at_risk(case, left), *plan.costs),
-        losses=tuple(sorted(f"{each.location} ({each.node.label}: {each.name})" for each in left)),
+        losses=tuple(sorted(f"{artifact.location} ({artifact.node.label}: {artifact.name})" for artifact in left)),
     )
 
 
@@ -40,10 +40,10 @@ def release(case: Case) -> Plan:
     workflow, left = case.workflow, uncollected(case)
     held, file = workflow.meta.finalizers, f"left-behind/{workflow.namespace}.jsonl"
     records = tuple(
-        {"workflow": workflow.name, "uid": workflow.meta.uid, "step": each.node.label, "name": each.name}
-        | dict(zip(("bucket", "key"), each.bucket_and_key, strict=True))
-        | {"location": each.location}
-        for each in left
+        {"workflow": workflow.name, "uid": workflow.meta.uid, "step": artifact.node.label, "name": artifact.name}
+        | dict(zip(("bucket", "key"), artifact.bucket_and_key, strict=True))
+        | {"location": artifact.location}
+        for artifact in left
     )
     costs = [f"The clean-up that {name} stands for is skipped." for name in held]
     if left:
@@ -60,10 +60,10 @@ def release(case: Case) -> Plan:
             "The namespace's RoleBindings are deleted with it, so this needs cluster-wide rights to patch workflows.",
         ),
         costs=tuple(costs),
-        losses=tuple(sorted(each.location for each in left)),
+        losses=tuple(sorted(artifact.location for artifact in left)),
         writes=(drop_finalizer(Kind.WORKFLOW, workflow.meta, *held),),
         goal=FinalizerGoes(held[0]),
-        keepsake=Keepsake(file, records) if records else None,
+        left_behind=LeftBehind(file, records) if records else None,
         needs_admin=True,
     )
 
@@ -72,7 +72,7 @@ def rerun_collection(case: Case, left: list[Artifact]) -> Plan:
     workflow = case.workflow
     reset = {
         "podsRecouped": dict.fromkeys(workflow.status.gc.pods_recouped),
-        "strategiesProcessed": dict.fromkeys(sorted({each.strategy for each in left}), False),
+        "strategiesProcessed": dict.fromkeys(sorted({artifact.strategy for artifact in left}), False),
     }
     patch = {"status": {"artifactGCStatus": reset}}
     return Plan(
@@ -82,7 +82,7 @@ def rerun_collection(case: Case, left: list[Artifact]) -> Plan:
         costs=(
             f"It deletes {count(len(left), 'artifact')} from storage, and the earlier collection pod with its log.",
         ),
-        losses=tuple(sorted(each.location for each in left)),
+        losses=tuple(sorted(artifact.location for artifact in left)),
         writes=(
             *(delete("Delete the ended collection pod", Kind.POD, pod.meta) for pod in case.gc_pods),
             # A task that the controller still saw would be reused without its UID, and the new pod would be invalid.

@@ -9,7 +9,7 @@ from reconciler.plans.plan import Plan, advice
 
 def on_controller(case: Case, *verb: str) -> str:
     """A kubectl command for its Deployment, which the stock manifests and Helm both name after the ConfigMap."""
-    beside_it = (each for each in case.fleet.controllers if each.namespace == case.workflow.namespace)
+    beside_it = (controller for controller in case.fleet.controllers if controller.namespace == case.workflow.namespace)
     config = case.fleet.controller_of(case.workflow) or next(beside_it, None)
     named = case.fleet.settings.controller_configmap or (USUAL_NAMESPACE, STOCK_NAME)
     namespace, name = (config.namespace, config.name) if config else named

@@ -160,8 +160,10 @@ def _afterwards(case: Case, ended: list[Node]) -> Iterator[str]:
 
 def _killed(pod: Pod) -> Pod:
     containers = tuple(
-        msgspec.structs.replace(each, state="terminated", exit_code=137) if each.state == "running" else each
-        for each in pod.containers
+        msgspec.structs.replace(container, state="terminated", exit_code=137)
+        if container.state == "running"
+        else container
+        for container in pod.containers
     )
     return msgspec.structs.replace(pod, phase="Failed", containers=containers)
 
@@ -175,7 +177,7 @@ def _delete_and_keep(pod: Pod) -> Iterator[writes.Write]:
 
 
 def _settle(case: Case, pods: Sequence[Pod]) -> Iterator[writes.Write]:
-    results = [each for pod in pods if (each := case.task_results.get(pod.node_id)) and each.label != "true"]
+    results = [result for pod in pods if (result := case.task_results.get(pod.node_id)) and result.label != "true"]
     patch = {"metadata": {"labels": {keys.REPORTED: "true"}}}
     for result in results:
         pause = _SEEN_BY_THEN if result is results[-1] else 0

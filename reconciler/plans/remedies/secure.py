@@ -74,7 +74,7 @@ def _skipped_by_failing(case: Case) -> Iterator[str]:
         yield f"Hooks of {quoted(hooked)} that have not run yet never will."
     if hooks := sorted(mapping(spec, "hooks").keys() - {"exit"}):
         yield f"The workflow's hooks {quoted(hooks)} do not run from now on."
-    if claims := [text(mapping(each, "metadata").get("name")) for each in mappings(spec.get("volumeClaimTemplates"))]:
+    if claims := [text(mapping(claim, "metadata").get("name")) for claim in mappings(spec.get("volumeClaimTemplates"))]:
         yield f"The volume claims made from {quoted(claims)} stay until the workflow is deleted."
     if uses_collection(workflow):
         yield "Artifact GC cannot run while the template differs, so deleting the workflow will hang."

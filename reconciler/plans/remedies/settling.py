@@ -36,14 +36,14 @@ def mark_reported(case: Case, reports: list[OpenReport], since: datetime, now: d
         return advice("mark-reported", title, f"Make sure that the step's pod has ended, then run `{command}`")
     nodes = [report.node for report in reports if report.node]
     only_the_end_is_left = workflow.nodes_known and not workflow.live_nodes and not outlook.can_start_pods(workflow)
-    mended, mending = _next_obstacles(case, nodes, now)
+    fixed, fixing = _next_obstacles(case, nodes, now)
     moves_on = MovesOn.past(workflow, [report.key for report in reports])
     return Plan(
         "mark-reported",
         title,
-        effects=(*mending, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
+        effects=(*fixing, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
         costs=(*_lost_outputs(case, reports), *_dead_daemons(case, nodes), *outlook.waking_risks(case, since, now)),
-        writes=_writes(workflow, reports, mended),
+        writes=_writes(workflow, reports, fixed),
         goal=Completes() if only_the_end_is_left or workflow.is_terminal else moves_on,
     )
 
@@ -74,7 +74,7 @@ def reported_in_status(workflow: Workflow, report_keys: Iterable[str], also: dic
 
 
 def _next_obstacles(case: Case, steps: list[Node], now: datetime) -> tuple[dict[str, Json], list[str]]:
-    """What the controller would go on to wait for: the fields that mend it, by node, and the words for that."""
+    """What the controller would go on to wait for: the fields that fix it, by node, and the words for that."""
     workflow = case.workflow
     if workflow.is_offloaded:
         return {}, []
@@ -83,18 +83,18 @@ def _next_obstacles(case: Case, steps: list[Node], now: datetime) -> tuple[dict[
     changes = {node.id: MEMBER_DELETED | {"finishedAt": timestamp(now)} for node in members} | links(lost)
     words = [f"{quoted(node.label for node in members)} becomes Error."] if members else []
     if lost:
-        words.append(f"Argo cannot find {quoted(each.task.label for each in lost)}, so that is linked into its DAG.")
+        words.append(f"Argo cannot find {quoted(link.task.label for link in lost)}, so that is linked into its DAG.")
     return changes, words
 
 
-def _writes(workflow: Workflow, reports: list[OpenReport], mended: dict[str, Json]) -> tuple[Write, ...]:
+def _writes(workflow: Workflow, reports: list[OpenReport], fixed: dict[str, Json]) -> tuple[Write, ...]:
     # The controller rewrites the status from each task result, so the status is patched only where there is none.
     orphans = [report.key for report in reports if report.result is None]
     others = _on_results_and_pods(reports)
-    if not orphans and not mended:
+    if not orphans and not fixed:
         return others
-    patch = {"status": reported_in_status(workflow, orphans, mended)}
-    description = f"Mark {quoted(orphans)} as reported in the status" if orphans else "Mend the nodes around it"
+    patch = {"status": reported_in_status(workflow, orphans, fixed)}
+    description = f"Mark {quoted(orphans)} as reported in the status" if orphans else "Fix the nodes around it"
     # First, because each of the others makes the controller write the workflow, which would void this one's guard.
     return (merge(description, Kind.WORKFLOW, workflow.meta, patch), *others)
 

@@ -44,7 +44,7 @@ def why_no_resume(workflow: Workflow) -> str:
     if not waiting and workflow.spec.get("suspend") is not True:
         return "It is not suspended."
     for node in waiting:
-        if unset := [text(each.get("name")) for each in _supplied(node) if _default(each) is None]:
+        if unset := [text(parameter.get("name")) for parameter in _supplied(node) if _default(parameter) is None]:
             return f'Step "{node.label}" needs a value for {quoted(unset)}; give it with `argo node set`, then resume.'
     return ""
 
@@ -120,7 +120,7 @@ def _while_suspended(case: Case) -> Iterator[str]:
         yield f"These steps wait: {quoted(later)}."
     if workflow.effective_spec.get("activeDeadlineSeconds") is not None:
         yield "Its deadline keeps counting."
-    if any(each.get("synchronization") for each in (workflow.effective_spec, *all_templates(workflow))):
+    if any(spec.get("synchronization") for spec in (workflow.effective_spec, *all_templates(workflow))):
         yield "It keeps its locks and its place in their queues, so other runs may wait for it."
 
 
@@ -147,7 +147,7 @@ def _parameters(node: Node) -> list[Json]:
 
 
 def _supplied(node: Node) -> list[Json]:
-    return [each for each in _parameters(node) if mapping(each, "valueFrom").get("supplied") is not None]
+    return [parameter for parameter in _parameters(node) if mapping(parameter, "valueFrom").get("supplied") is not None]
 
 
 def _default(parameter: Json) -> object:
@@ -157,7 +157,9 @@ def _default(parameter: Json) -> object:
 def _approved(node: Node, now: datetime) -> Json:
     fields: Json = {"phase": "Succeeded", "finishedAt": timestamp(now)}
     if supplied := _supplied(node):
-        parameters = [_with_default(each) if each in supplied else each for each in _parameters(node)]
+        parameters = [
+            _with_default(parameter) if parameter in supplied else parameter for parameter in _parameters(node)
+        ]
         fields["outputs"] = mapping(node.outputs) | {"parameters": parameters}
     return fields
 
@@ -172,9 +174,9 @@ def _approval(case: Case, node: Node) -> str:
     place = f" (at {path})" if path not in ("", node.label) else ""
     is_masked = case.fleet.settings.mask_values
     values = [
-        f"for {text(each.get('name'))}"
+        f"for {text(parameter.get('name'))}"
         if is_masked
-        else f'{text(each.get("name"))} = "{shortened(str(_default(each)))}"'
-        for each in _supplied(node)
+        else f'{text(parameter.get("name"))} = "{shortened(str(_default(parameter)))}"'
+        for parameter in _supplied(node)
     ]
     return f'Approves "{node.label}"{place}' + (f", with the default {', '.join(values)}" if values else "")

@@ -124,7 +124,9 @@ def _says_nothing(case: Case, step: Node) -> bool:
     """Its pod is gone, or was evicted and lost the states of its containers."""
     if (pod := case.step_pods.get(step.id)) is None:
         return case.knows(Kind.POD)
-    return pod.has_ended and not any(each.state == "terminated" and not each.is_init for each in pod.containers)
+    return pod.has_ended and not any(
+        container.state == "terminated" and not container.is_init for container in pod.containers
+    )
 
 
 def close_members(case: Case, steps: list[Node], since: datetime, now: datetime) -> Plan:

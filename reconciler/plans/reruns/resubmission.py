@@ -74,7 +74,7 @@ def unstopped(spec: Json) -> Json:
 
 def lost_owners(workflow: Workflow) -> Iterator[str]:
     if (owners := workflow.meta.owner_references) and not _keeps_owners(workflow):
-        yield f"The new run does not belong to {listed(f'{each.kind} {each.name}' for each in owners)}."
+        yield f"The new run does not belong to {listed(f'{owner.kind} {owner.name}' for owner in owners)}."
 
 
 def cautions(case: Case) -> Iterator[str]:

@@ -98,4 +98,4 @@ def _lost_claims(workflow: Workflow) -> list[str]:
     always_deleted = mapping(spec, "volumeClaimGC").get("strategy") == "OnWorkflowCompletion"
     if not (workflow.is_archived or always_deleted or workflow.status.phase == "Succeeded"):
         return []
-    return [text(mapping(each, "metadata").get("name")) for each in mappings(spec.get("volumeClaimTemplates"))]
+    return [text(mapping(claim, "metadata").get("name")) for claim in mappings(spec.get("volumeClaimTemplates"))]

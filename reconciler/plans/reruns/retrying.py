@@ -77,7 +77,7 @@ def retry(case: Case, step: str, now: datetime) -> Plan:
             raise NoRetryError("Even compressed it is over 1 MiB, which the cluster cannot hold; resubmit it.")
         write = create("Create the workflow again, with the steps that are kept", Kind.WORKFLOW, body)
         return replace(plan, writes=(write,), goal=Starts(workflow.name, workflow.meta.uid))
-    description = f"Forget {count(len(undone.dropped), 'node')}, and mark the run as not finished"
+    description = f"Remove {count(len(undone.dropped), 'node')}, and mark the run as not finished"
     restart = merge(description, Kind.WORKFLOW, workflow.meta, difference(before, after))
     # The pods must go first, or Argo would take them for the new ones. So the server is asked before anything is lost.
     rehearsal = replace(restart, description="Check that the last write would be accepted", is_rehearsal=True)
@@ -133,14 +133,14 @@ def _clearing(case: Case, undone: Rewind) -> Iterator[Write]:
 
 def _rewound(workflow: Workflow, document: Json, undone: Rewind, now: datetime) -> Json:
     status = mapping(document, "status")
-    conditions = [each for each in mappings(status.get("conditions")) if each.get("type") != "Completed"]
+    conditions = [condition for condition in mappings(status.get("conditions")) if condition.get("type") != "Completed"]
     changes: Json = dict.fromkeys(("phase", "message", "finishedAt", "persistentVolumeClaims"))
     changes |= dict.fromkeys(("nodes", "compressedNodes", "offloadNodeStatusVersion"))
     # Argo would wait for ever for an entry that is false, and would not collect the new artifacts.
     changes |= dict.fromkeys(("taskResultsCompletionStatus", "taskResultsCompleted"))
     if workflow.status.gc.strategies_processed or workflow.status.gc.pods_recouped:
         changes["artifactGCStatus"] = None
-        conditions = [each for each in conditions if each.get("type") != "ArtifactGCError"]
+        conditions = [condition for condition in conditions if condition.get("type") != "ArtifactGCError"]
     changes |= {"startedAt": timestamp(now), "conditions": [*conditions, {"type": "Completed", "status": "False"}]}
     if workflow.status.stored_spec:
         changes["storedWorkflowTemplateSpec"] = {"shutdown": None}
@@ -166,8 +166,8 @@ def _kept_nodes(workflow: Workflow, status: Json, undone: Rewind, now: datetime)
     nodes = {}
     for key, node in kept.items():
         changes: Json = {
-            "children": [each for each in node.children if each in kept] or None,
-            "outboundNodes": [each for each in node.outbound_nodes if each in kept] or None,
+            "children": [child for child in node.children if child in kept] or None,
+            "outboundNodes": [node for node in node.outbound_nodes if node in kept] or None,
         }
         if not node.task_result_synced:
             changes["taskResultSynced"] = True

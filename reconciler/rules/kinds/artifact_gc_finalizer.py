@@ -70,7 +70,7 @@ def artifact_gc_finalizer(case: Case, now: datetime) -> Finding | None:
         evidence=evidence(
             *(f"Collection pod {pod.meta.name} has ended: {pod.ending}." for pod in case.gc_pods),
             f"Argo reports: {shortened(error.message)}" if error else None,
-            f"{count(len(left), 'artifact')} not collected: {listed(each.location for each in left)}."
+            f"{count(len(left), 'artifact')} not collected: {listed(artifact.location for artifact in left)}."
             if left
             else None,
             "No artifact on record is waiting to be collected." if not left and workflow.nodes_known else None,
@@ -83,7 +83,9 @@ def artifact_gc_finalizer(case: Case, now: datetime) -> Finding | None:
 
 def _waits_for_a_person(workflow: Workflow) -> bool:
     pauses = (template_of(workflow, node) for node in workflow.live_nodes if node.type == "Suspend")
-    return workflow.spec.get("suspend") is True or any(not mapping(each, "suspend").get("duration") for each in pauses)
+    return workflow.spec.get("suspend") is True or any(
+        not mapping(pause, "suspend").get("duration") for pause in pauses
+    )
 
 
 def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], timedelta | None]:

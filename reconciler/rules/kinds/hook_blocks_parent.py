@@ -52,12 +52,12 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause="An exit hook cannot start",
-        summary=f"Step {quoted(each.label for each in steps)} has ended, but its exit hook never started.",
+        summary=f"Step {quoted(step.label for step in steps)} has ended, but its exit hook never started.",
         evidence=evidence(
             f'"{steps[0].label}" is {steps[0].phase}, its row of steps is still Running, and its hook has no node.',
             expression and f"The hook runs if `{shortened(expression)}`.",
         ),
-        nodes=tuple(each.id for each in steps),
+        nodes=tuple(step.id for step in steps),
         remedies=(
             read_log(case, "what is wrong with the hook", "Fix that, end this run, and submit the workflow again."),
             unblocking.end_run(case),

@@ -54,11 +54,11 @@ def inner_parallelism_deadlock(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause="Daemons take every slot",
-        summary=f"Daemon {quoted(each.label for each in daemons)} takes every slot, so no other step can start.",
+        summary=f"Daemon {quoted(daemon.label for daemon in daemons)} takes every slot, so no other step can start.",
         evidence=evidence(
             f"The parallelism of {where} is {limit}, and a daemon ends only after the steps that use it."
         ),
-        nodes=tuple(each.id for each in daemons),
+        nodes=tuple(daemon.id for daemon in daemons),
         remedies=(*([unblocking.raise_parallelism(case, enough, since, now)] if can_raise else []), at_source),
         doubts=tuple(facts.unseen(case, Kind.POD)),
         is_last_resort=True,

@@ -59,7 +59,7 @@ def lock_leaked(case: Case, now: datetime) -> Finding | None:
 
 
 def _of_deleted_run(case: Case, now: datetime) -> Finding | None:
-    for wait in (each for each in waits_of(case) if each.on is On.FREE_LOCK and now - each.since >= _HAND_OVER):
+    for wait in (wait for wait in waits_of(case) if wait.on is On.FREE_LOCK and now - wait.since >= _HAND_OVER):
         lock = locks_of(case.fleet)[wait.reason]
         deleted = [name for name in lock.waits[0].named_holders if name not in case.fleet.runs]
         if not (lock.is_leaked and deleted) or queues.controller_is_down(case):
@@ -118,7 +118,7 @@ def _leak(fleet: Fleet, lock: Lock) -> _Leak | None:
         for wait in lock.waits
         if wait.since and wait.free == 0 and set(wait.named_holders) == named
     )
-    return _Leak(holders, ended_at, min([_RESYNC, *(each for each in told_after if each >= _HAND_OVER)]))
+    return _Leak(holders, ended_at, min([_RESYNC, *(moment for moment in told_after if moment >= _HAND_OVER)]))
 
 
 def _release(case: Case, lock: Lock) -> Plan:

@@ -101,8 +101,8 @@ def _named(instance: str) -> str:
 def _only_other_controller(case: Case, instance: str, created: datetime) -> ControllerConfig | None:
     fleet = case.fleet
     places = controller_namespaces(case.workflow.namespace, fleet.settings)
-    near = [each for each in fleet.controllers if each.namespace in places]
-    if len(near) != 1 or any(each.instance_id == instance for each in fleet.controllers):
+    near = [controller for controller in fleet.controllers if controller.namespace in places]
+    if len(near) != 1 or any(controller.instance_id == instance for controller in fleet.controllers):
         return None
     last_start = fleet.index(_last_starts).get(instance)
     return None if last_start and last_start >= created else near[0]

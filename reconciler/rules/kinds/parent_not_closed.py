@@ -53,7 +53,7 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     # Closing a loop over a group that is still open would hide that group from Argo.
     can_close = loops and not any(group.type != "TaskGroup" and _is_within(case, group.name, loops) for group in groups)
     lost = lost_tasks(workflow, {group.id for group in groups if group.type == "DAG"})
-    unfound = quoted(each.task.label for each in lost) if lost else ""
+    unfound = quoted(link.task.label for link in lost) if lost else ""
     if lost:
         repairs = [unblocking.link_tasks(case, lost, since, now)]
     elif can_close:
@@ -70,7 +70,7 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
         cause=f"A {groups[0].type} node was left open" if groups else "The run was left open",
         summary=summary,
         evidence=evidence(
-            *(f'{each.type} "{each.label}" should be {agenda.due[each.id]}.' for each in groups[:_MOST_GROUPS]),
+            *(f'{group.type} "{group.label}" should be {agenda.due[group.id]}.' for group in groups[:_MOST_GROUPS]),
             unfound and f"Argo cannot find {unfound}, which it has hung on a retried hook.",
             run_phase and f"The run should be {run_phase}.",
             workflow.shutdown and f"{workflow.shutdown} was requested, and has not ended the run.",

@@ -18,7 +18,7 @@ _ARGOS_CLEAN_UP = timedelta(minutes=3)
 _AFTER_SHUTDOWN = timedelta(minutes=2)
 
 
-@rule("A pod outlives its workflow", grace=timedelta(minutes=10), rank=80, judges_remains=True)
+@rule("A pod outlives its workflow", grace=timedelta(minutes=10), rank=80, judges_orphans=True)
 def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
     """A step or the whole run is over, but one of its pods still runs, or cannot be deleted.
 
@@ -82,7 +82,7 @@ def _has_a_result_to_keep(case: Case, wait: Wait) -> bool:
     if not (node and pod and node.is_live and pod.at_work) or node.daemoned:
         return False
     own = (*main_containers(case.workflow, node, pod), *REPORTERS)
-    return all(each.state == "terminated" for each in pod.containers if each.name in own)
+    return all(container.state == "terminated" for container in pod.containers if container.name in own)
 
 
 def _held(case: Case) -> Iterator[Wait]:

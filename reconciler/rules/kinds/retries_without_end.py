@@ -70,7 +70,7 @@ def _loops(case: Case) -> Iterator[tuple[Node, list[Node]]]:
         if is_limited or has_deadline:
             continue
         alike: list[Node] = []
-        for attempt in (each for each in retries.attempts if each.phase in BAD):
+        for attempt in (attempt for attempt in retries.attempts if attempt.phase in BAD):
             alike = alike if alike and _gist(alike[-1]) == _gist(attempt) else []
             alike.append(attempt)
         if len(alike) >= _ALIKE:

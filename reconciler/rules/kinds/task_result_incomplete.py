@@ -70,7 +70,7 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause=_cause(blocking[0]),
-        summary=f"Step {quoted(each.step for each in blocking)} {how}, and Argo still waits for that report.",
+        summary=f"Step {quoted(doom.step for doom in blocking)} {how}, and Argo still waits for that report.",
         evidence=evidence(
             *facts.about_reports(case, dead),
             f"{workflow.shutdown} was requested, and waits for the same report." if workflow.shutdown else None,
@@ -125,13 +125,15 @@ def _cause(report: OpenReport) -> str:
 
 def _warning(case: Case, dead: list[OpenReport]) -> Finding | None:
     """Only for a flag on the node: an entry in the older map usually clears by itself."""
-    doomed = [each for each in dead if each.node and not each.node.task_result_synced and each.writer is Writer.DEAD]
+    doomed = [
+        report for report in dead if report.node and not report.node.task_result_synced and report.writer is Writer.DEAD
+    ]
     if not doomed:
         return None
     return Finding(
         since=facts.since(case, *(report.ended_at for report in doomed)),
         cause=_cause(doomed[0]),
-        summary=f"Step {quoted(each.step for each in doomed)} never reported. The run may hang once the rest is done.",
+        summary=f"Step {quoted(doom.step for doom in doomed)} never reported. The run may hang once the rest is done.",
         evidence=evidence(*facts.about_reports(case, doomed)),
         is_warning=True,
     )

@@ -98,7 +98,9 @@ def _is_passed_over(report: OpenReport) -> bool:
 
 
 def _has_running_step(case: Case, held: list[OpenReport]) -> bool:
-    unseen_and_open = (each.result and each.result.label == "false" and not each.pod for each in held)
+    unseen_and_open = (
+        held_report.result and held_report.result.label == "false" and not held_report.pod for held_report in held
+    )
     # Argo stops a sidecar only after the check that it now fails, so such a step has gone as far as it can.
     done = {wait.pod.meta.name for wait in waits_of(case) if wait.on is On.SIDECAR and wait.pod}
     return any(pod.meta.name not in done for pod in case.running_pods) or (
@@ -143,9 +145,11 @@ def _doubts(case: Case, drift: Drift, held: list[OpenReport], is_secure: bool) -
     elif not drift.is_seen:
         yield "No change to the template is certain. The controller's log says whether it refuses this run."
     nodes = case.workflow.live_nodes
-    if any(each.pod is None for each in held) or any(n.type == "Pod" and n.id not in case.step_pods for n in nodes):
+    if any(held_report.pod is None for held_report in held) or any(
+        n.type == "Pod" and n.id not in case.step_pods for n in nodes
+    ):
         yield from facts.unseen(case, Kind.POD)
-    if any(each.result is None for each in held):
+    if any(held_report.result is None for held_report in held):
         yield from facts.unseen(case, Kind.TASK_RESULT)
     yield from facts.offloaded(case)
 
@@ -166,7 +170,7 @@ def _about_changes(drift: Drift) -> Iterator[str | Evidence]:
 
 def _about_steps(reports: list[OpenReport]) -> Iterator[str]:
     if reports:
-        yield f"Argo still waits for {listed(json.dumps(each.step) for each in reports)}, which has ended."
+        yield f"Argo still waits for {listed(json.dumps(report.step) for report in reports)}, which has ended."
 
 
 def _describe(change: Change) -> str:

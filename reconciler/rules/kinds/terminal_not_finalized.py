@@ -60,7 +60,7 @@ def terminal_not_finalized(case: Case, now: datetime) -> Finding | None:
         return Finding(
             since=since,
             cause="A step never reported",
-            summary=f"{state} Argo waits for {quoted(each.step for each in reports)}, which cannot report any more.",
+            summary=f"{state} Argo waits for {quoted(late.step for late in reports)}, which cannot report any more.",
             evidence=evidence(*facts.about_reports(case, reports)),
             nodes=tuple(report.node.id for report in reports if report.node),
             remedies=(settling.mark_reported(case, reports, since, now),),

@@ -50,7 +50,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
         f"{summary if is_still else 'The run has waited for longer than is plausible.'} Refloat cannot tell why.",
         read_log(case, "what it fails on", last_way_out(case)),
         also=[
-            f"{quoted(each.name for each in ready)} could start, but has not." if ready else "",
+            f"{quoted(start.name for start in ready)} could start, but has not." if ready else "",
             workflow.status.message and f"Argo says: {shortened(workflow.status.message)}",
             *(_ruled_out(case) if is_still else ()),
             "Ruled out: a controller that is down."
@@ -60,7 +60,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
     )
     return replace(
         finding,
-        nodes=tuple(dict.fromkeys([*finding.nodes, *(each.group.id for each in ready)])),
+        nodes=tuple(dict.fromkeys([*finding.nodes, *(start.group.id for start in ready)])),
         doubts=tuple(dict.fromkeys([*finding.doubts, *facts.unseen(case, Kind.POD, Kind.TASK_RESULT)])),
         is_last_resort=True,
     )

@@ -120,7 +120,7 @@ def _of_idle_groups(case: Case) -> Iterator[Wait]:
     open_groups = [node for node in workflow.live_nodes if node.type in ("Steps", "DAG")]
     idle = [node for node in open_groups if node.id not in case.busy_groups and _is_wanted(workflow, node)]
     # Under a limit it may only be waiting for its turn.
-    if not idle or any("parallelism" in each for each in (workflow.effective_spec, *all_templates(workflow))):
+    if not idle or any("parallelism" in spec for spec in (workflow.effective_spec, *all_templates(workflow))):
         return
     parents = {node.boundary_id for node in workflow.live_nodes if node.type in ("Pod", "Steps", "DAG")}
     parents |= {workflow.nodes[key].boundary_id for key in workflow.unreported if key in workflow.nodes}

@@ -51,7 +51,7 @@ def _fault(case: Case, agent: Pod) -> tuple[str, str] | None:
     name = f"Agent pod {agent.meta.name}"
     if agent.has_ended:
         return "The agent has ended", f"{name} has ended: {agent.ending}."
-    if any(each.reason == "CrashLoopBackOff" for each in agent.containers):
+    if any(container.reason == "CrashLoopBackOff" for container in agent.containers):
         return "The agent keeps crashing", f"{name} is in CrashLoopBackOff."
     if obstacle := obstacle_of(case, agent):
         return "The agent cannot start", f"{name} waits with {obstacle}."

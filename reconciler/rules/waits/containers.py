@@ -25,7 +25,7 @@ def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
     if pod.phase != "Running":
         seen = f"Pod {pod.meta.name} has the phase {pod.phase or '(none)'}."
         return Wait(On.CONTROLLER, Why("in an unknown state"), since, RESYNC, seen)
-    if pod.containers and all(each.state == "terminated" for each in pod.containers):
+    if pod.containers and all(container.state == "terminated" for container in pod.containers):
         seen = f"Every container of pod {pod.meta.name} has ended, but the kubelet still calls it Running."
         return Wait(On.DEAD_CONTAINER, Why("ending"), since, timedelta(minutes=5), seen, "A pod was never closed")
     if (ended_at := _work_ended_at(case, node, pod)) and writer:
@@ -34,7 +34,10 @@ def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
         if sidecars := pod.at_work:
             return _of_sidecars(pod, sidecars, facts.since(case, ended_at, writer.finished_at))
     if node and node.phase == "Pending" and template.get("daemon") is True:
-        dead = next((each for each in pod.containers if not each.is_init and each.state == "terminated"), None)
+        dead = next(
+            (container for container in pod.containers if not container.is_init and container.state == "terminated"),
+            None,
+        )
         return _of_dead(case, pod, dead) if dead else _of_readiness(pod, template, since)
     if writer and writer.name in REPORTERS and writer.exit_code:
         return Wait(On.CONTAINER, Why(f"{RUNNING}, but bound to end as Error, since {writer.name} has died"), since)
@@ -50,12 +53,12 @@ def of_outputs(case: Case, node: Node | None, pod: Pod, since: datetime) -> Wait
 
 def of_death(case: Case, node: Node | None, pod: Pod) -> Wait | None:
     """A container has failed, and whatever else is left waits for it."""
-    failed = [each for each in pod.containers if each.exit_code and each.finished_at]
+    failed = [container for container in pod.containers if container.exit_code and container.finished_at]
     if not failed:
         return None
     if pod.phase == "Pending":
-        is_idle = not any(each.state == "running" for each in pod.containers)
-        dead = next((each for each in failed if each.is_init and is_idle), None)
+        is_idle = not any(container.state == "running" for container in pod.containers)
+        dead = next((container for container in failed if container.is_init and is_idle), None)
     else:
         dead = failed[0] if _only_dependants_run(_template(case, node), pod, failed) else None
     return _of_dead(case, pod, dead) if dead else None
@@ -74,22 +77,26 @@ def _template(case: Case, node: Node | None) -> Json:
 
 def _work_ended_at(case: Case, node: Node | None, pod: Pod) -> datetime | None:
     """When the last of the step's own containers ended, if all have. Only its node says which those are."""
-    if node is None or not any(each.state == "terminated" and not each.is_init for each in pod.containers):
+    if node is None or not any(
+        container.state == "terminated" and not container.is_init for container in pod.containers
+    ):
         return None
     names = main_containers(case.workflow, node, pod)
-    ends = [each.finished_at for each in pod.containers if each.name in names and each.finished_at]
+    ends = [container.finished_at for container in pod.containers if container.name in names and container.finished_at]
     return latest(*ends) if len(ends) == len(names) else None
 
 
 def _of_sidecars(pod: Pod, sidecars: list[Container], ended_at: datetime) -> Wait:
-    names = listed(each.name for each in sidecars)
+    names = listed(sidecar.name for sidecar in sidecars)
     since, seen = ended_at + timedelta(seconds=pod.grace_seconds), f"In pod {pod.meta.name} only {names} still runs."
     return Wait(On.SIDECAR, Why(f"waiting for sidecar {names} to stop"), since, _TO_NOTICE, seen, sidecars[0].name)
 
 
 def _of_readiness(pod: Pod, template: Json, since: datetime) -> Wait:
     unready = [
-        each.name for each in pod.containers if not each.is_init and (each.is_unready or each.state != "running")
+        container.name
+        for container in pod.containers
+        if not container.is_init and (container.is_unready or container.state != "running")
     ]
     if not unready:
         seen = f"Every container of pod {pod.meta.name} is ready, but its daemon step is still Pending."
@@ -121,10 +128,12 @@ def _allowed_by_probes(template: Json) -> timedelta:
 
 def _only_dependants_run(template: Json, pod: Pod, failed: list[Container]) -> bool:
     declared = mappings(mapping(template, "containerSet").get("containers"))
-    members = {text(each.get("name")): each.get("dependencies") for each in declared}
+    members = {text(entry.get("name")): entry.get("dependencies") for entry in declared}
     needs = {name: set(map(text, named)) for name, named in members.items() if isinstance(named, list)}
-    doomed = {each.name for each in failed}
+    doomed = {container.name for container in failed}
     while more := {name for name, named in needs.items() if name not in doomed and named & doomed}:
         doomed |= more
-    running = {each.name for each in pod.containers if each.name in members and each.state != "terminated"}
+    running = {
+        container.name for container in pod.containers if container.name in members and container.state != "terminated"
+    }
     return bool(running) and running <= doomed

@@ -54,7 +54,7 @@ def obstacle_of(case: Case, pod: Pod) -> Obstacle | None:
 def _warnings(fleet: Fleet) -> Mapping[str, Event]:
     """By the pod's UID. The event that names a volume says more than the one about the timeout that follows."""
     found = {}
-    for event in sorted(fleet.events.values(), key=lambda each: each.message.startswith(("MountVol", "AttachVol"))):
+    for event in sorted(fleet.events.values(), key=lambda event: event.message.startswith(("MountVol", "AttachVol"))):
         read_at = fleet.answered.get(Need(Kind.EVENT, event.meta.namespace))
         is_over = read_at and event.seen_at and read_at - event.seen_at > _REPEATED_WITHIN
         is_fault = event.type != "Normal" and event.reason not in _HARMLESS_WARNINGS

@@ -82,7 +82,7 @@ def _unrecorded(case: Case, node: Node, pod: Pod) -> Wait:
 
 def _end_of(case: Case, pod: Pod) -> datetime:
     """An evicted pod may have a time only on its init container, which says nothing of when it ended."""
-    has_own_end = any(each and each.finished_at for each in (pod.writer, pod.failure))
+    has_own_end = any(container and container.finished_at for container in (pod.writer, pod.failure))
     return facts.since(case, pod.ended_at, None if has_own_end else pod.changed_at or case.last_step_at)
 
 
@@ -117,7 +117,7 @@ def _of_removal(case: Case, pod: Pod) -> Wait | None:
 def _leftover(case: Case, pod: Pod) -> Wait:
     workflow = case.workflow
     ended_at = latest(
-        workflow.status.finished_at or workflow.last_step_at, *(each.started_at for each in pod.containers)
+        workflow.status.finished_at or workflow.last_step_at, *(container.started_at for container in pod.containers)
     )
     since = facts.since(case, ended_at) + timedelta(seconds=pod.grace_seconds)
     bound = _AFTER_SHUTDOWN if workflow.shutdown else _ARGOS_CLEAN_UP
@@ -126,7 +126,7 @@ def _leftover(case: Case, pod: Pod) -> Wait:
         not workflow.shutdown and any(not node.is_group for node in workflow.live_nodes) and not workflow.is_over
     )
     if running := pod.at_work:
-        seen = f"In pod {pod.meta.name}, {listed(each.name for each in running)} still runs."
+        seen = f"In pod {pod.meta.name}, {listed(container.name for container in running)} still runs."
         return Wait(
             On.LEFTOVER, Why("still running after its step has ended"), since, bound, seen, is_excused=is_excused
         )

@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 def of_locks(case: Case) -> Iterator[Wait]:
     for lock, lock_wait in awaited_locks(case):
-        node = next((each for each in case.workflow.live_nodes if each.awaited_lock == lock.name), None)
+        node = next((node for node in case.workflow.live_nodes if node.awaited_lock == lock.name), None)
         wait = Wait(On.QUEUE, _sentence(case, lock, lock_wait), facts.since(case, lock_wait.since), node=node)
         wait = replace(wait, reason=lock.name)
         yield _behind_holders(case, lock, wait) if lock.holders else _behind_nobody(case, lock, wait)
@@ -144,7 +144,7 @@ def _behind_nobody(case: Case, lock: Lock, wait: Wait) -> Wait:
 def last_releases(fleet: Fleet) -> Mapping[str, datetime | None]:
     """By lock, when the last of its former holders finished."""
     return {
-        name: latest(*(fleet.runs[each].finished_at for each in lock.former_holders if each in fleet.runs))
+        name: latest(*(fleet.runs[holder].finished_at for holder in lock.former_holders if holder in fleet.runs))
         for name, lock in locks_of(fleet).items()
     }
 

@@ -37,14 +37,14 @@ def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait | None:
         return of_obstacle(case, name, obstacle, since)
     if pod.phase != "Pending":
         return None
-    if not pod.host and all(each.state == "waiting" and not each.reason for each in pod.containers):
+    if not pod.host and all(container.state == "waiting" and not container.reason for container in pod.containers):
         return _of_scheduling(case, pod, since)
-    running = [each for each in pod.containers if each.is_init and each.state == "running"]
-    following = [each for each in pod.containers if each.state == "waiting"]
+    running = [container for container in pod.containers if container.is_init and container.state == "running"]
+    following = [container for container in pod.containers if container.state == "waiting"]
     # An earlier one that runs too is a sidecar, which is not meant to end.
-    if running and all(each.reason != "ContainerCreating" for each in following):
+    if running and all(container.reason != "ContainerCreating" for container in following):
         return _of_init(case, node, pod, running[-1], since)
-    unstarted = listed(each.name for each in following) or "any container"
+    unstarted = listed(container.name for container in following) or "any container"
     seen = f"{name} is on node {pod.host or '(none)'}, and the kubelet has not started {unstarted}."
     return Wait(On.KUBELET, _waiting(node.message if node else ""), since, _TO_PULL, seen, doubt=_unseen_events(case))
 
@@ -67,7 +67,7 @@ def of_refusal_to_schedule(case: Case, step: str, message: str, since: datetime)
 
 
 def last_change(case: Case, pod: Pod) -> datetime:
-    times = (time for each in pod.containers for time in (each.started_at, each.finished_at))
+    times = (time for container in pod.containers for time in (container.started_at, container.finished_at))
     return facts.since(case, pod.meta.creation_timestamp, pod.scheduling_at, *times)
 
 

@@ -51,6 +51,8 @@ def _filled_in(case: Case, node: Node, written: str) -> str:
 
     def value(tag: re.Match[str]) -> str:
         parameters = mappings(sources[tag[1]].get("parameters"))
-        return next((str(each.get("value"))[:100] for each in parameters if each.get("name") == tag[2]), tag[0])
+        return next(
+            (str(parameter.get("value"))[:100] for parameter in parameters if parameter.get("name") == tag[2]), tag[0]
+        )
 
     return _PARAMETER.sub(value, written[:200])

@@ -20,7 +20,7 @@ def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
     message = shortened(workflow.status.message)
     failed = sorted(filter(_has_failed_itself, workflow.nodes.values()), key=_ending_order)
     excuses = _Excuses(workflow)
-    node = next((each for each in failed if not excuses.cover(each)), None)
+    node = next((failed_node for failed_node in failed if not excuses.cover(failed_node)), None)
     if node is None or (workflow.shutdown and message and _was_shut_down(node)):
         return Why(message or "It failed, and Argo gave no reason")
     step = retry_of(workflow, node) or node
@@ -62,10 +62,10 @@ class _Excuses:
 
     def cover(self, node: Node) -> bool:
         climbed, is_excused = [], False
-        for each in self._upwards(node):
-            climbed.append(each.id)
-            is_excused = self.known[each.id] if each.id in self.known else self._is_excused(each)
-            if is_excused or each.id in self.known:
+        for edge in self._upwards(node):
+            climbed.append(edge.id)
+            is_excused = self.known[edge.id] if edge.id in self.known else self._is_excused(edge)
+            if is_excused or edge.id in self.known:
                 break
         self.known |= dict.fromkeys(climbed, is_excused)
         return is_excused

@@ -41,7 +41,7 @@ def _pods(case: Case, waits: list[Wait]) -> Why:
     pending = sum(states.pop(state) for state in starting)
     if not states:
         return Why(f"{count(pending, 'pod')} {max(starting, key=len)}")
-    (first, number), *rest = sorted(states.items(), key=lambda each: each[0] != RUNNING)[:_MOST_STATES]
+    (first, number), *rest = sorted(states.items(), key=lambda pair: pair[0] != RUNNING)[:_MOST_STATES]
     if first == RUNNING and all(wait.node and ".onExit" in wait.node.name for wait in waits):
         first += " for an exit handler"
     elif first == RUNNING and case.workflow.shutdown:
