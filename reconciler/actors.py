@@ -2,7 +2,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 
-EVERY_CLUSTER, EVERY_NAMESPACE = 0, ""
+EVERY_CLUSTER = 0
+EVERY_NAMESPACE = ""
 
 
 class Door(StrEnum):

@@ -58,13 +58,15 @@ def change(
 ) -> User:
     """A new password ends their sessions."""
     require_admin(actor, "change-user")
-    user, changes = find(name), {}
+    user = find(name)
+    changes = {}
     if (password or groups is not None) and not user.is_local:
         raise RefloatError(f"{name} signs in by single sign-on; change their password and groups there.")
     if is_active is not None:
         if not is_active:
             _refuse_own(actor, name)
-        user.is_active, changes["is_active"] = is_active, "enabled" if is_active else "disabled"
+        user.is_active = is_active
+        changes["is_active"] = "enabled" if is_active else "disabled"
     if groups is not None:
         user.groups = _checked_groups(groups)
         changes["groups"] = f"in groups: {', '.join(user.groups) or 'none'}"
@@ -148,7 +150,8 @@ def vouched_for(name: str, groups: Iterable[str], subject: str = "") -> User:
     if not user.is_active:
         raise NotAllowedError(f"The account {name} is disabled; ask an administrator.")
     if (user.groups, user.subject) != (groups, subject or user.subject):
-        user.groups, user.subject = groups, subject or user.subject
+        user.groups = groups
+        user.subject = subject or user.subject
         user.save(update_fields=["groups", "subject"])
     return user
 

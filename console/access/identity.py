@@ -33,7 +33,8 @@ def name_from_proxy(request: HttpRequest) -> str:
 
 def address_of(request: HttpRequest) -> str:
     """Each trusted proxy names the one before it. What the others say may be made up."""
-    address, earlier = request.META.get("REMOTE_ADDR", ""), request.headers.get("X-Forwarded-For", "").split(",")
+    address = request.META.get("REMOTE_ADDR", "")
+    earlier = request.headers.get("X-Forwarded-For", "").split(",")
     with suppress(ValueError):
         while earlier and _is_proxy(address):
             address = str(ip_address(earlier.pop().strip()))

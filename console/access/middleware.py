@@ -31,7 +31,8 @@ def no_role_needed(view: V) -> V:
 
 def actor_of(request: HttpRequest) -> Actor:
     if "actor" not in vars(request):
-        user, address = request.user, identity.address_of(request)
+        user = request.user
+        address = identity.address_of(request)
         known = roles.actor_for(user, Door.PAGE, address) if isinstance(user, User) else None
         vars(request)["actor"] = known or identity.anonymous_actor(request)
     actor: Actor = vars(request)["actor"]

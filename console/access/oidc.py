@@ -37,7 +37,8 @@ def client_for(given: Settings) -> Any:
 
 
 def begin(request: HttpRequest) -> HttpResponse:
-    given, path = settings.REFLOAT, reverse("oidc-callback")
+    given = settings.REFLOAT
+    path = reverse("oidc-callback")
     back = (
         f"{given.public_url}/{path.removeprefix(get_script_prefix())}"
         if given.public_url
@@ -49,7 +50,8 @@ def begin(request: HttpRequest) -> HttpResponse:
 
 
 def finish(request: HttpRequest) -> User:
-    given, client = settings.REFLOAT, client_for(settings.REFLOAT)
+    given = settings.REFLOAT
+    client = client_for(settings.REFLOAT)
     with _explained():
         audience = {"aud": {"essential": True, "values": [given.oidc_client_id]}}
         token = client.authorize_access_token(request, claims_options=audience)

@@ -22,11 +22,13 @@ class ThrottledError(NotAllowedError):
 
 
 def checked(name: str, password: str, address: str) -> User:
-    name, password = storable(name, 150), storable(password, LONGEST_PASSWORD + 1)
+    name = storable(name, 150)
+    password = storable(password, LONGEST_PASSWORD + 1)
     # Counted before it is checked, or guesses sent side by side would all get through.
     with exclusive():
         Guess.objects.filter(made_at__lt=clock.now() - WINDOW).delete()
-        for_name, from_address = Guess.objects.filter(username=name), Guess.objects.filter(address=address)
+        for_name = Guess.objects.filter(username=name)
+        from_address = Guess.objects.filter(address=address)
         if (for_name & from_address).count() >= MOST_FOR_A_NAME_FROM_AN_ADDRESS or (
             max(for_name.count(), from_address.count()) >= MOST_FOR_A_NAME_OR_FROM_AN_ADDRESS
         ):

@@ -44,7 +44,8 @@ def rights_of(user: User, targets: Sequence[Target]) -> tuple[set[Grant], bool, 
     """Their grants, whether they are admin in all that is served, and what could not be asked."""
     subject = _subject_of(user)
     answers = [_asked(target, subject) for target in targets]
-    grants, problems = set[Grant](), []
+    grants = set[Grant]()
+    problems = []
     for target, answer in zip(targets, answers, strict=True):
         if clock.monotonic() - answer.read_at > VALID_SECONDS and not answer.problem:
             answer.asking.join(clock.real_seconds(answer.asked_at + _PATIENCE_SECONDS - clock.monotonic()))
@@ -86,7 +87,8 @@ def _asked(target: Target, subject: Subject) -> _Answer:
 def _ask(target: Target, subject: Subject, answer: _Answer) -> None:
     try:
         answer.grants = frozenset(_grants(target, subject))
-        answer.read_at, answer.problem = clock.monotonic(), ""
+        answer.read_at = clock.monotonic()
+        answer.problem = ""
     except Exception as error:
         if answer.problem != str(error):
             log.warning(
@@ -120,6 +122,7 @@ def _grants(target: Target, subject: Subject) -> Iterator[Grant]:
 
 def _stored_namespaces() -> Iterator[str]:
     """By leaps through the index, where DISTINCT would read every run."""
-    names, last = Workflow.objects.order_by("namespace").values_list("namespace", flat=True), ""
+    names = Workflow.objects.order_by("namespace").values_list("namespace", flat=True)
+    last = ""
     while last := names.filter(namespace__gt=last).first() or "":
         yield last

@@ -15,9 +15,11 @@ _EVERYTHING = Grant(Role.ADMIN)
 
 
 def actor_for(user: User, door: Door, address: str = "", token: Token | None = None) -> Actor:
-    here, notice = site.current(), ""
+    here = site.current()
+    notice = ""
     if set(user.subjects) & set(settings.REFLOAT.admins):
-        grants, is_overall_admin = {_EVERYTHING}, True
+        grants = {_EVERYTHING}
+        is_overall_admin = True
     elif settings.REFLOAT.roles_from == "kubernetes":
         grants, is_overall_admin, notice = reviews.rights_of(user, here.targets)
     else:
@@ -27,7 +29,8 @@ def actor_for(user: User, door: Door, address: str = "", token: Token | None = N
         is_overall_admin = _EVERYTHING in grants
     if token:
         scope = list(_grants(token.role, token.cluster_name, token.namespaces or [""]))
-        grants, is_overall_admin = _within(grants, scope), is_overall_admin and _EVERYTHING in scope
+        grants = _within(grants, scope)
+        is_overall_admin = is_overall_admin and _EVERYTHING in scope
     served = frozenset(_within(grants, _served(here)))
     again = partial(_again, user, door, address, token)
     return Actor(user.username, door, served, is_overall_admin, here.is_read_only, address, notice, look_up=again)

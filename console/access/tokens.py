@@ -32,7 +32,8 @@ def issue(
         raise RefloatError(f"A token lasts for up to {format_duration(LONGEST_LIFE)}; give a length such as 30d.")
     if len(namespaces) > MOST_NAMESPACES:
         raise RefloatError(f"A token can name up to {MOST_NAMESPACES} namespaces; name none for all of them.")
-    secret, now = Token.PREFIX + secrets.token_urlsafe(32), clock.now()
+    secret = Token.PREFIX + secrets.token_urlsafe(32)
+    now = clock.now()
     scope = {"role": role, "cluster_name": cluster, "namespaces": sorted(set(namespaces))}
     with exclusive():
         if _valid().filter(user=user).count() >= MOST_VALID:

@@ -24,7 +24,8 @@ _WANTED = "refloat-wanted"  # a cookie, so that it lasts through the provider, o
 @require_http_methods(["GET", "POST"])
 def sign_in(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
-        name, password = request.POST.get("username", "").strip(), request.POST.get("password", "")
+        name = request.POST.get("username", "").strip()
+        password = request.POST.get("password", "")
         return _enter(
             request, "a password", lambda: passwords.checked(name, password, identity.address_of(request)), name
         )

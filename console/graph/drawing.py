@@ -65,7 +65,8 @@ def _digest(text: str) -> str:
 
 
 def _line(line: Line) -> tuple[str, str]:
-    key, points = "e" + _digest(f"{line.source.id} {line.target.id}"), line.points
+    key = "e" + _digest(f"{line.source.id} {line.target.id}")
+    points = line.points
     path = f"M{points[0][0]} {points[0][1]}H{points[1][0]}"
     for (x0, y0), (x1, y1), (x2, _) in zip(points[1::2], points[2::2], points[3::2], strict=False):
         middle = (x0 + x1) // 2
@@ -76,8 +77,11 @@ def _line(line: Line) -> tuple[str, str]:
 
 
 def _box(box: Box) -> tuple[str, str]:
-    item, (x, y), (width, height) = box.item, box.corner, box.size
-    key, phase = "n" + _digest(item.id), phase_class(item.phase)
+    item = box.item
+    (x, y) = box.corner
+    (width, height) = box.size
+    key = "n" + _digest(item.id)
+    phase = phase_class(item.phase)
     classes = f"box {phase}" + " open" * box.is_open + " blamed" * box.is_blamed + " on-path" * box.is_on_path
     fold = f' data-fold="{"open" if box.is_open else "shut"}"' if item.members else ""
     state = "not started" if item.phase == PLANNED else item.phase
@@ -90,7 +94,8 @@ def _box(box: Box) -> tuple[str, str]:
             f'<text x="29" y="16">{escape(item.label)}</text></g>'
         )
     if item.shape is Shape.JOINT and box.size != CELL:
-        classes, body = classes + " joint", ""
+        classes = classes + " joint"
+        body = ""
     else:
         body = _contents(box, "blamed" if box.is_blamed else phase)
     return key, (
@@ -100,7 +105,8 @@ def _box(box: Box) -> tuple[str, str]:
 
 
 def _contents(box: Box, icon: str) -> str:
-    item, (width, height) = box.item, box.size
+    item = box.item
+    (width, height) = box.size
     is_cell = height == CELL[1]
     top = 5 if is_cell else 8
     suffix = f" × {len(item.members):,}" if item.shape is Shape.FAN and item.members else ""
@@ -117,7 +123,8 @@ def _contents(box: Box, icon: str) -> str:
 
 
 def _about(box: Box) -> str:
-    item, node = box.item, box.item.node
+    item = box.item
+    node = box.item.node
     if node is None:
         return "not started"
     if node.type == "Suspend" and node.is_live:
@@ -139,7 +146,9 @@ def _has_counts(box: Box) -> bool:
 
 
 def _counts(box: Box) -> tuple[str, str]:
-    key, parts, x = "c" + _digest(box.item.id), [], 29
+    key = "c" + _digest(box.item.id)
+    parts = []
+    x = 29
     for phase, number in _by_class(box.item):
         label = f"{number:,}"
         if x + 14 + 6 * len(label) > box.size[0]:

@@ -54,7 +54,8 @@ def _fans(frame: Item) -> list[Item]:
 
 
 def _parts(frame: Item) -> list[Item]:
-    ordered, length = in_running_order(frame), LARGEST_FRAME // 3
+    ordered = in_running_order(frame)
+    length = LARGEST_FRAME // 3
     slices = (ordered[start : start + length] for start in range(0, len(ordered), length))
     return [Item(f"part:{part[0].id}", f"{part[0].label} …", Shape.FRAME, members=part) for part in slices]
 
@@ -73,7 +74,8 @@ def _gather(frame: Item, groups: list[Item]) -> None:
         for member in group.members:
             member.parent = group
     moved = {member: group for group in groups for member in group.members}
-    edges, frame.edges = frame.edges, set()
+    edges = frame.edges
+    frame.edges = set()
     for source, target in edges:
         start, end = moved.get(source, source), moved.get(target, target)
         if start is end:

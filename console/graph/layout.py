@@ -12,7 +12,9 @@ Size = tuple[int, int]
 Point = tuple[int, int]
 Edge = tuple[int, int]
 
-LAYER_GAP, ROW_GAP, GRID_GAP = 36, 14, 6
+LAYER_GAP = 36
+ROW_GAP = 14
+GRID_GAP = 6
 _MOST_ROUTED_EDGES = 1500  # beyond this, edges take the direct way: routing them costs more than it clears up
 
 
@@ -27,12 +29,19 @@ def grid(sizes: tuple[Size, ...]) -> Layout:
     area = sum((width + GRID_GAP) * (height + GRID_GAP) for width, height in sizes)
     widest = max(width for width, _ in sizes)
     limit = widest if len(sizes) <= 6 else max(widest, math.sqrt(area * 1.8))
-    corners, x, y, row_height, right = [], 0, 0, 0, 0
+    corners = []
+    x = 0
+    y = 0
+    row_height = 0
+    right = 0
     for width, height in sizes:
         if x + width > limit:
-            x, y, row_height = 0, y + row_height + GRID_GAP, 0
+            x = 0
+            y = y + row_height + GRID_GAP
+            row_height = 0
         corners.append((x, y))
-        right, row_height = max(right, x + width), max(row_height, height)
+        right = max(right, x + width)
+        row_height = max(row_height, height)
         x += width + GRID_GAP
     return Layout((right, y + row_height), tuple(corners))
 
@@ -41,7 +50,8 @@ def grid(sizes: tuple[Size, ...]) -> Layout:
 def layered(sizes: tuple[Size, ...], edges: tuple[Edge, ...]) -> Layout:
     """Edges run from a lower index to a higher one, so there is no cycle."""
     layers, links = _layers(len(sizes), edges)
-    before, after = defaultdict(list), defaultdict(list)
+    before = defaultdict(list)
+    after = defaultdict(list)
     for source, target in links:
         before[target].append(source)
         after[source].append(target)
@@ -99,16 +109,19 @@ def _layers(count: int, edges: tuple[Edge, ...]) -> tuple[list[list[int]], list[
 
 def _stack(heights: list[int], wishes: list[float | None]) -> list[float]:
     """Middles in this order, without overlap, and as near to the wished ones as can be."""
-    offsets, total = [], 0.0
+    offsets = []
+    total = 0.0
     for height in heights:
         offsets.append(total + height / 2)
         total += height + ROW_GAP
     blocks: list[tuple[float, int]] = []  # runs of boxes that touch: the sum of their wished shifts, and their number
     for offset, wish in zip(offsets, wishes, strict=True):
-        shift, number = (-total / 2 if wish is None else wish - offset), 1
+        shift = -total / 2 if wish is None else wish - offset
+        number = 1
         while blocks and blocks[-1][0] / blocks[-1][1] > shift / number:
             earlier = blocks.pop()
-            shift, number = shift + earlier[0], number + earlier[1]
+            shift = shift + earlier[0]
+            number = number + earlier[1]
         blocks.append((shift, number))
     shifts = [shift / number for shift, number in blocks for _ in range(number)]
     return [offset + shift for offset, shift in zip(offsets, shifts, strict=True)]

@@ -16,7 +16,8 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         # All that a succeeded template will ever run has a node.
         if item.node and item.node.type in ("DAG", "Steps") and item.phase != "Succeeded":
             planner.fill(item, item.node.name, template_of(workflow, item.node) or {})
-    spec, root = workflow.effective_spec, items.get(workflow.name)
+    spec = workflow.effective_spec
+    root = items.get(workflow.name)
     if not items and workflow.nodes_known and (entry := _entrypoint(spec)):
         root = planner.plan(top, workflow.name, workflow.name, Shape.STEP)
         planner.fill(root, workflow.name, entry)
@@ -38,7 +39,8 @@ def _entrypoint(spec: Json) -> Json | None:
 
 class _Planner:
     def __init__(self, workflow: Workflow, items: dict[str, Item]) -> None:
-        self._name, self._taken = workflow.name, set(items)
+        self._name = workflow.name
+        self._taken = set(items)
 
     def plan(self, holder: Item, node_name: str, label: str, shape: Shape) -> Item:
         item_id = node_name if node_name == self._name else f"{self._name}-{name_hash(node_name)}"

@@ -9,7 +9,9 @@ from console.graph.items import Item, Shape
 from console.graph.scene import CELL, Box, Folds, compose
 from console.graph.tree import Tree
 
-_MARGIN, _ROOM, _READABLE = 12, 850, 0.7
+_MARGIN = 12
+_ROOM = 850
+_READABLE = 0.7
 _MOST_SOUGHT = 5
 # The page behind the dialog has the same graph, and finds its boxes by these.
 _HANDLES = re.compile(r' (?:id|data-node)="[^"]*"')
@@ -43,14 +45,17 @@ def _is_step(item: Item) -> bool:
 
 
 def _mark(box: Box, again: frozenset[str]) -> str:
-    item, (x, y), (width, height) = box.item, box.corner, box.size
+    item = box.item
+    (x, y) = box.corner
+    (width, height) = box.size
     number = sum(member.id in again and _is_step(member) for member in item.walk())
     if not number:
         return ""
     is_one_step = item.shape is Shape.RETRY and all(map(_is_step, item.members))
     label = f"{number:,} again" if item.members and not is_one_step else "again"
     length = 12 + 6 * len(label)
-    left, top = width - length - 5, 5 if box.size == CELL else -7
+    left = width - length - 5
+    top = 5 if box.size == CELL else -7
     return (
         f'<g class="again" transform="translate({x} {y})"><rect class="ring" rx="6" width="{width}" height="{height}"/>'
         f'<rect x="{left}" y="{top}" rx="7" width="{length}" height="14"/>'

@@ -13,10 +13,13 @@ from console.graph.tree import Tree
 STEP: Size = (176, 44)
 CELL: Size = (176, 24)
 JOINT: Size = (12, 12)
-HEADER, PADDING = 44, 10
+HEADER = 44
+PADDING = 10
 MOST_CELLS = 5000  # of an opened fan; the rest are counted, and can be found by name
 _MOST_PINNED = 5
-_SMALL_FRAME, _SMALL_FAN, _LARGE_FAN = 24, 4, 12
+_SMALL_FRAME = 24
+_SMALL_FAN = 4
+_LARGE_FAN = 12
 _OPENS_UNASKED = 400  # nodes, after which further frames start folded
 
 
@@ -74,7 +77,8 @@ def compose(tree: Tree, blamed: Collection[str] = (), folds: Folds = Folds()) ->
 
 class _Composer:
     def __init__(self, tree: Tree, blamed: Collection[str], folds: Folds) -> None:
-        self._tree, self._folds = tree, folds
+        self._tree = tree
+        self._folds = folds
         culprits = [tree.items[blamed_item] for blamed_item in blamed if blamed_item in tree.items]
         self._blamed = set(culprits)
         self._focus = next(iter(culprits or tree.failures), None)
@@ -94,7 +98,9 @@ class _Composer:
         self._allowance = _OPENS_UNASKED
 
     def scene(self) -> Scene:
-        top, boxes, lines = self._tree.top, list[Box](), list[Line]()
+        top = self._tree.top
+        boxes = list[Box]()
+        lines = list[Line]()
         if not top.members:
             return Scene((0, 0), [], [], "")
         whole = self._frame(top, origin=(0, 0))
@@ -168,7 +174,8 @@ class _Composer:
 
 
 def _enclose(item: Item, members: list[_Measured], placed: layout.Layout, origin: Point, is_open: bool) -> _Measured:
-    (left, top), (width, height) = origin, placed.size
+    (left, top) = origin
+    (width, height) = placed.size
     corners = [(x + left, y + top) for x, y in placed.corners]
     size = (max(width, STEP[0]) + 2 * left, height + top + left)
     return _Measured(item, size, is_open, list(zip(corners, members, strict=True)))

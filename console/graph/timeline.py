@@ -13,7 +13,8 @@ from reconciler.argo.objects.pods import Pod
 from reconciler.argo.objects.types import latest
 
 MOST_BARS = 200
-_LONG_AGO, _NOT_YET = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_NOT_YET = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,22 @@ def _span(item: Item, pods: Mapping[str, Pod]) -> tuple[datetime, datetime | Non
     node = item.node
     if not node or not node.started_at or item.shape is not Shape.STEP or node.type == "Skipped":
         return None
-    began, is_container = node.started_at, node.type == "Container"
+    began = node.started_at
+    is_container = node.type == "Container"
     pod = pods.get(node.boundary_id if is_container else node.id)
     # In 4.x a step that never reported has no end of its own, and a daemon has one while it still runs.
     ended = pod.ended_at if pod and pod.has_ended and not node.finished_at else None
     ended = ended or (None if node.is_live else node.finished_at or began)
     main = pod.container(node.label if is_container else "main") if pod else None
     if main and (main.started_at or main.state == "waiting"):
-        ran, is_split = main.started_at, True
+        ran = main.started_at
+        is_split = True
     elif node.type == "Suspend" or node.phase == "Pending":
-        ran, is_split = None, True
+        ran = None
+        is_split = True
     else:
-        ran, is_split = began, node.type not in ("Pod", "Container")
+        ran = began
+        is_split = node.type not in ("Pod", "Container")
     ran = latest(began, ran) if ran else None
     return began, ran, latest(began, ran, ended) if ended else None, is_split
 

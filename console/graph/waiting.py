@@ -110,9 +110,11 @@ def _unroll(web: _Web) -> None:
         done.add(key)
         for index, target in enumerate(web.after[key]):
             if target in path:
-                copy, box = f"again {target} {key}", web.boxes[target]
+                copy = f"again {target} {key}"
+                box = web.boxes[target]
                 caption = "CYCLE: back to the start" if box.is_troubled else "the same again"
-                web.boxes[copy], web.after[key][index] = replace(box, shape="ghost", caption=caption), copy
+                web.boxes[copy] = replace(box, shape="ghost", caption=caption)
+                web.after[key][index] = copy
             elif target not in done:
                 visit(target, path | {target})
 

@@ -35,8 +35,10 @@ log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 5
 _RIGHTS_SECONDS = 20  # at most, while the audit log shows no change that could bear on them
 _VOUCHED_SECONDS = 60  # a proxy is asked only as a socket opens, so such a socket is ended, and opens again
-SIGNED_OUT, LOST_A_ROLE = 4401, 4403
-_BAD_MESSAGE, _FAULT = 4400, 4500
+SIGNED_OUT = 4401
+LOST_A_ROLE = 4403
+_BAD_MESSAGE = 4400
+_FAULT = 4500
 
 
 class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -53,9 +55,11 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if not (actor and actor.grants):
             await self.close()
             return
-        self._actor, self._checked = actor, (-1, 0.0)
+        self._actor = actor
+        self._checked = (-1, 0.0)
         self._held = Held(page="")  # until its first message, before which nothing is sent
-        self._answered, self._bell = asyncio.Event(), asyncio.Event()
+        self._answered = asyncio.Event()
+        self._bell = asyncio.Event()
         await self.accept()
         self._task = asyncio.create_task(self._keep_current())
 
@@ -84,7 +88,8 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._bell.wait(), max(0, beat_at - loop.time()))
                     self._bell.clear()
-                    held, began = self._held, loop.time()
+                    held = self._held
+                    began = loop.time()
                     update = await self._update(held)
                     if isinstance(update, int) or began > ends_at:
                         await self.close(update if isinstance(update, int) else None)
@@ -107,7 +112,8 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if not all(any(grant.within(old) == old for grant in actor.grants) for old in changed):
                 return LOST_A_ROLE
             trusted = _RIGHTS_SECONDS * random.uniform(0.5, 1)  # or tabs that opened together would ask together
-            self._actor, self._checked = actor, (occurrence, clock.monotonic() + trusted)
+            self._actor = actor
+            self._checked = (occurrence, clock.monotonic() + trusted)
         alike = (self._actor.rights, held.page, tuple(held.regions.items()), held.graph, revision)
         return await feed.once_for_all(alike, partial(update_for, self._actor, held, revision))
 
@@ -119,7 +125,8 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 def _is_from_our_page(request: ASGIRequest) -> bool:
     """A browser sends its cookies with a socket that any other site opens."""
     with suppress(DisallowedHost, ValueError):
-        host, origin = request.get_host(), request.headers.get("Origin")
+        host = request.get_host()
+        origin = request.headers.get("Origin")
         if settings.SECURE_SSL_REDIRECT and origin and not origin.startswith("https:"):
             return False
         return origin is None or origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == host

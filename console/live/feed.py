@@ -18,8 +18,10 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_POLL_SECONDS, _POLL_SECONDS_WITH_REDIS = 0.25, 2.0  # for the changes that nobody tells of
-_SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.05, 1.0
+_POLL_SECONDS = 0.25
+_POLL_SECONDS_WITH_REDIS = 2.0  # for the changes that nobody tells of
+_SHORTEST_REST_SECONDS = 0.05
+_LONGEST_REST_SECONDS = 1.0
 _PAINTERS = 2  # more would only contend for the interpreter; with one, a huge graph would hold up every tab
 
 
@@ -45,11 +47,13 @@ class Feed:
         """Do it on a thread, unless another tab has begun the same since the last change."""
 
         def timed() -> T:
-            began, result = time.thread_time(), work()
+            began = time.thread_time()
+            result = work()
             self._seconds_spent += time.thread_time() - began
             return result
 
-        under_way, key = self._under_way, (asyncio.get_running_loop(), key)
+        under_way = self._under_way
+        key = (asyncio.get_running_loop(), key)
         if key not in under_way:
             on_a_thread = database_sync_to_async(timed, thread_sensitive=False, executor=self._painters)
             under_way[key] = asyncio.ensure_future(on_a_thread())
@@ -57,7 +61,9 @@ class Feed:
         return cast(T, await asyncio.shield(under_way[key]))
 
     async def _run(self) -> None:
-        loop, told, seen = asyncio.get_running_loop(), asyncio.Event(), None
+        loop = asyncio.get_running_loop()
+        told = asyncio.Event()
+        seen = None
         poll = _POLL_SECONDS_WITH_REDIS if settings.REFLOAT.redis_url else _POLL_SECONDS
 
         def tell() -> None:
@@ -88,7 +94,9 @@ class Feed:
 
     async def _wake_all(self) -> None:
         """Then rest: in a rush of changes, drawing must leave half of the processor to the work that makes them."""
-        self._seconds_spent, self._under_way, rested = 0.0, {}, 0.0
+        self._seconds_spent = 0.0
+        self._under_way = {}
+        rested = 0.0
         for bell in self._bells:
             bell.set()
         while rested < min(_LONGEST_REST_SECONDS, max(_SHORTEST_REST_SECONDS, 2 * self._seconds_spent)):

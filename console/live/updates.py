@@ -18,7 +18,8 @@ from reconciler.utils import clock
 
 LARGEST_PATCH = 200_000  # characters; daphne drops a socket on a message over 1 MiB, so more goes by HTTP
 
-_FRAME_SECONDS, _REPAINT_SECONDS = 2, 30  # for what changes with time alone
+_FRAME_SECONDS = 2
+_REPAINT_SECONDS = 30  # for what changes with time alone
 
 _frames = Memo[dict[str, Region]](256)
 _pictures = Memo[Picture](150_000, weigh=lambda picture: 500 + len(picture.graph.fragments if picture.graph else ()))
@@ -65,7 +66,9 @@ def update_for(actor: Actor, held: Held, revision: int) -> Update:
         if fragments is None or sum(map(len, fragments)) > LARGEST_PATCH:
             update.redraw = True
         else:
-            update.svg, update.was, update.graph = "".join(fragments), held.graph, picture.graph.digest
+            update.svg = "".join(fragments)
+            update.was = held.graph
+            update.graph = picture.graph.digest
     return update
 
 
@@ -76,7 +79,8 @@ def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Pictu
         painter = PAINTERS[match.url_name or ""]
     except (ValueError, Resolver404, KeyError):
         return Picture.of()
-    shown, uid = tuple(held.regions), match.kwargs.get("uid")
+    shown = tuple(held.regions)
+    uid = match.kwargs.get("uid")
     # A run's page follows that run's own changes at once, and the rest, such as its template's trend, now and then.
     stamp = (Workflow.objects.revision_of(uid), _now_and_then(uid)) if uid else revision
     try:

@@ -24,12 +24,14 @@ _LIVES = {"30d": "30 days", "1d": "1 day", "7d": "7 days", "90d": "90 days", "36
 @never_cache
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    actor, status = actor_of(request), 200
+    actor = actor_of(request)
+    status = 200
     context: dict[str, Any] = {"roles": ROLES, "lives": _LIVES, "held": roles.described(actor)}
     try:
         context |= _carry_out(request, actor) if request.method == "POST" else {}
     except RefloatError as error:
-        context, status = context | {"problem": str(error), "typed": request.POST}, status_for(error)
+        context = context | {"problem": str(error), "typed": request.POST}
+        status = status_for(error)
     context["tokens"] = tokens.visible_to(actor)[:_MOST_TOKENS]
     context["cluster_names"] = [target.cluster.identity.name for target in site.current().targets_for(actor)]
     return render(request, "access/account.html", context, status=status)

@@ -45,7 +45,8 @@ def case_before(request: HttpRequest, pk: int) -> HttpResponse:
 
 @paints("audit")
 def paint(view: View) -> Picture:
-    form, cursor = AuditSearch(view.query), view.query.get("cursor", "")
+    form = AuditSearch(view.query)
+    cursor = view.query.get("cursor", "")
     try:
         entries, next_cursor = audit_log.page(view.actor, form.filters(), cursor, PAGE_SIZE)
         context = {

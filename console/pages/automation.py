@@ -47,7 +47,8 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @paints("automation")
 def paint(view: View) -> Picture:
-    actor, policy = view.actor, site.current().policy
+    actor = view.actor
+    policy = site.current().policy
     closed = Breaker.objects.visible_to(actor).exclude(closed_at=None).select_related("cluster").order_by("-pk")
     history = {
         "pauses": Pause.objects.exclude(ended_at=None).order_by("-pk")[:_MOST_HISTORY],
@@ -98,7 +99,8 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
     # Only from whoever the dialog named, so that two who press at once do not both think it theirs.
     takes_over = bool(holder) and request.POST.get("holder") == holder
     if holder not in ("", actor.name):
-        title, about = "Take it over", f"{holder} is on it now."
+        title = "Take it over"
+        about = f"{holder} is on it now."
     is_note = what is Remark.What.NOTE
     form: dict[str, Any] = {
         "title": title,
@@ -116,11 +118,9 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
 def _dialog(
     request: HttpRequest, form: dict[str, Any], submit: Callable[[str, timedelta | None], object]
 ) -> HttpResponse:
-    is_fragment, text, length = (
-        "HX-Request" in request.headers,
-        request.POST.get("text", ""),
-        request.POST.get("length"),
-    )
+    is_fragment = "HX-Request" in request.headers
+    text = request.POST.get("text", "")
+    length = request.POST.get("length")
     context: dict[str, Any] = {
         "back": reverse("automation"),
         "text": text,
@@ -132,7 +132,8 @@ def _dialog(
         try:
             submit(text, parse_duration(length) if length else None)
         except (RefloatError, ValueError) as error:
-            context["problem"], status = str(error), status_for(error)
+            context["problem"] = str(error)
+            status = status_for(error)
         else:
             return (
                 trigger_client_event(HttpResponse(status=204), "action-started")

@@ -33,7 +33,8 @@ _ROW = "item_"
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     """The list's filters come in the query string."""
-    actor, form = actor_of(request), request.POST
+    actor = actor_of(request)
+    form = request.POST
     action = form.get("do", "")
     try:
         if action not in (REPAIR, *definitions()):
@@ -50,7 +51,8 @@ def preview(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     view = View.of(request, pk=str(pk))
-    batch, reason = _find(view.actor, pk, "view"), request.POST.get("reason", "")
+    batch = _find(view.actor, pk, "view")
+    reason = request.POST.get("reason", "")
     context: dict[str, Any] = {"batch": batch, "reason": reason, "longest_reason": MAX_REASON_LENGTH}
     if request.method == "POST":
         typed = request.POST.get("count", "").strip().replace(",", "")
@@ -63,7 +65,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
             context["problem"] = str(error)
     if batch.state == Batch.State.PREVIEWED:
         return render(request, "bulk/preview.html", context | {"summary": batches.summary_of(batch)})
-    items, outcome = _items(batch), request.GET.get("outcome", "")
+    items = _items(batch)
+    outcome = request.GET.get("outcome", "")
     try:
         chosen = items.ending(outcome) if outcome in OUTCOMES else items
         found = page_of(chosen, "id", request.GET.get("cursor", ""), PAGE_SIZE)

@@ -17,7 +17,8 @@ from reconciler.models import Breaker, Incident, Pause
 def context(request: HttpRequest) -> dict[str, Any]:
     if not getattr(request, "user", None) or not request.user.is_authenticated:
         return {}
-    here, actor = site.current(), actor_of(request)
+    here = site.current()
+    actor = actor_of(request)
     return {
         "site": here,
         "actor": actor,

@@ -46,14 +46,16 @@ def page(request: HttpRequest) -> HttpResponse:
     try:
         diagnoses, problems = _diagnose(form)
     except DumpError as error:
-        diagnoses, problems = [], [str(error)]
+        diagnoses = []
+        problems = [str(error)]
     context: dict[str, Any] = {"form": form, "problems": [shortened(problem, 600) for problem in problems[:10]]}
     if not diagnoses:
         return _answer(request, context)
     wanted = request.POST.get("workflow")
     chosen = next((diagnosis for diagnosis in diagnoses if diagnosis.case.workflow.full_name == wanted), diagnoses[0])
-    case, findings = chosen.case, [FindingRecord.of(finding) for finding in chosen.stuck]
-    run, part = Run(case.workflow, case.step_pods), request.GET.get("part")
+    findings = [FindingRecord.of(finding) for finding in chosen.stuck]
+    run = Run(chosen.case.workflow, chosen.case.step_pods)
+    part = request.GET.get("part")
     if part == "matches":
         return render(request, "workflow/matches.html", matches_in(run.tree, request.GET.get("find", "")))
     if part == "node":
@@ -62,7 +64,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if part == "scene":
         return render(request, "workflow/scene.html", context)
     context |= describe_node(run, context["graph"].focus) | {
-        "workflow": case.workflow,
+        "workflow": chosen.case.workflow,
         "findings": findings,
         "warnings": warnings_of(chosen),
         "unknowns": chosen.unknowns,

@@ -16,7 +16,8 @@ from reconciler.models import Cluster
 
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    actor, problem = actor_of(request), ""
+    actor = actor_of(request)
+    problem = ""
     accounts.require_admin(actor, "manage-users")
     if request.method == "POST":
         try:
@@ -40,7 +41,9 @@ def _carry_out(actor: Actor, form: QueryDict) -> None:
     def typed(name: str) -> str:
         return form.get(name, "").strip()
 
-    name, password, groups = typed("name"), form.get("password", ""), subjects(typed("groups"))
+    name = typed("name")
+    password = form.get("password", "")
+    groups = subjects(typed("groups"))
     if "subject" in form:
         accounts.grant(actor, typed("subject"), typed("role"), typed("cluster"), typed("namespace"))
     elif typed("revoke").isdecimal():

@@ -38,7 +38,8 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @paints("triage")
 def paint(view: View) -> Picture:
-    actor, clusters = view.actor, site.current().cluster_ids
+    actor = view.actor
+    clusters = site.current().cluster_ids
     incidents = Incident.objects.visible_to(actor).filter(cluster__in=clusters).roots()
     causes, stuck = _causes(incidents.loud(), actor)
     quiet = incidents.filter(standing__in=QUIET).select_related("workflow").order_by("since")

@@ -11,7 +11,8 @@ from console.server.assets import Application
 
 def gateway(application: Application) -> Application:
     async def serve(scope: Any, receive: Any, send: Any) -> None:
-        scope, prefix = _as_the_browser_sent_it(scope), settings.REFLOAT.sub_path
+        scope = _as_the_browser_sent_it(scope)
+        prefix = settings.REFLOAT.sub_path
         set_script_prefix(prefix)
         limit = limits.LARGEST_DUMP if scope["path"].removeprefix(prefix) in limits.TAKE_DUMPS else limits.LARGEST_BODY
         if scope["type"] != "http" or int(dict(scope["headers"]).get(b"content-length", 0)) <= limit:
@@ -24,7 +25,8 @@ def gateway(application: Application) -> Application:
 
 
 def _as_the_browser_sent_it(scope: dict[str, Any]) -> dict[str, Any]:
-    prefix, path = settings.REFLOAT.sub_path, scope["path"]
+    prefix = settings.REFLOAT.sub_path
+    path = scope["path"]
     # daphne takes `root_path` from a header, and links made with it would be kept for other readers.
     restored = {"root_path": prefix, "path": path if f"{path}/".startswith(f"{prefix}/") else prefix + path}
     is_plain = dict(scope["headers"]).get(b"x-forwarded-proto") == b"http"

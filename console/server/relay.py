@@ -10,7 +10,8 @@ async def relayed(
     parts: Iterable[bytes], interrupt: Callable[[], None], heartbeat: bytes, seconds: float
 ) -> AsyncIterator[bytes]:
     """With `heartbeat` after each `seconds` of silence. `interrupt` must make `parts` end, and it must be finite."""
-    loop, waiting = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+    loop = asyncio.get_running_loop()
+    waiting = asyncio.Queue[bytes | None]()
 
     def put(part: bytes | None) -> None:
         with suppress(RuntimeError):  # the loop has closed

@@ -20,7 +20,8 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
 class _BoundedRequest(WebRequest):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options, parsePOSTFormSubmission=False)
-        self._size, self._is_refused = 0, False
+        self._size = 0
+        self._is_refused = False
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(length)
@@ -40,7 +41,9 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def _refuse_beyond_the_limit(self, size: int) -> None:
         if size > limits.LARGEST_DUMP and not self._is_refused:
-            self._is_refused, body, transport = True, limits.too_large(limits.LARGEST_DUMP), self.channel.transport
+            self._is_refused = True
+            body = limits.too_large(limits.LARGEST_DUMP)
+            transport = self.channel.transport
             head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
             transport.write(head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
             asyncio.get_event_loop().call_later(_LINGER_SECONDS, transport.abortConnection)

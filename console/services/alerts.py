@@ -12,7 +12,8 @@ from reconciler.models import Alert
 def context(actor: Actor) -> dict[str, Any]:
     here = current()
     alerts = Alert.objects.visible_to(actor).filter(cluster__in=here.cluster_ids)
-    named, backlogs = [receiver.name for receiver in here.policy.current.receivers], alerts.backlogs()
+    named = [receiver.name for receiver in here.policy.current.receivers]
+    backlogs = alerts.backlogs()
     last_sent = dict(alerts.values_list("receiver").annotate(Max("sent_at")))
     rows = []
     for name in dict.fromkeys([*named, *backlogs]):

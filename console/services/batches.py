@@ -32,7 +32,8 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
 
 
 def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments, selection: str) -> Batch:
-    here, chosen = site.current(), rows.visible_to(actor)
+    here = site.current()
+    chosen = rows.visible_to(actor)
     if not actor.may_act_somewhere:
         auditing.refused(actor, action, why := READ_ONLY if actor.is_read_only else "This needs the role operator.")
         raise NotAllowedError(why)

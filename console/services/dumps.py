@@ -15,7 +15,8 @@ from reconciler.utils import clock
 def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
     """The stuck ones first, and what could not be read."""
     dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
-    target, now = site.current().targets[0], time_of(dumps) or clock.now()
+    target = site.current().targets[0]
+    now = time_of(dumps) or clock.now()
     inventory, problems = take_stock(dumps, target.settings, is_complete)
     diagnoses = diagnose_all(inventory, now, target.grace)
     return sorted(

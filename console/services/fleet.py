@@ -31,8 +31,10 @@ class _Latest:
                     self._answer = read_for_doctor(target.cluster, target.namespaces, target.settings)
                     keep = max(FRESH_SECONDS, _REST * (clock.monotonic() - began))
                 except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
-                    self._answer, keep = str(error), FRESH_SECONDS
-                self._target, self._stale_at = target, clock.monotonic() + keep
+                    self._answer = str(error)
+                    keep = FRESH_SECONDS
+                self._target = target
+                self._stale_at = clock.monotonic() + keep
             if isinstance(self._answer, str):
                 raise ClusterError(self._answer)
             return self._answer

@@ -18,7 +18,8 @@ from reconciler.utils import clock
 DAYS = 14
 MOST_SOURCES = 5
 _DAY = timedelta(days=1)
-_TALLEST, _SHORTEST = 22, 3
+_TALLEST = 22
+_SHORTEST = 3
 _drawn: Memo[tuple[dict[str, Any], Region]] = Memo(32)
 
 

@@ -10,7 +10,8 @@ from reconciler.policy.wording import in_words
 
 def policy_for(actor: Actor) -> dict[str, Any]:
     """The file names other teams' namespaces, and a mistake's message can quote it."""
-    policy, namespaces = site.current().policy, {grant.namespace for grant in actor.grants}
+    policy = site.current().policy
+    namespaces = {grant.namespace for grant in actor.grants}
     is_whole = actor.is_overall_admin or actor.sees(EVERY_NAMESPACE)
     if not is_whole and EVERY_NAMESPACE in namespaces:
         namespaces = set(Workflow.objects.visible_to(actor).live().values_list("namespace", flat=True).distinct())

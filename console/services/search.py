@@ -80,7 +80,8 @@ class WorkflowSearch(forms.Form):
             raise forms.ValidationError(str(error)) from None
 
     def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        since = self.cleaned_data.get("since")
+        until = self.cleaned_data.get("until")
         if since and until and since > until:
             self.add_error("until", "This is before the start of the range.")
 
@@ -90,7 +91,8 @@ class WorkflowSearch(forms.Form):
     def page(self, actor: Actor, limit: int) -> Page[Workflow] | None:
         """None when the form has errors."""
         if self.is_valid():
-            sort, rows = self.cleaned_data["sort"] or DEFAULT_SORT, self._filtered(actor)
+            sort = self.cleaned_data["sort"] or DEFAULT_SORT
+            rows = self._filtered(actor)
             column = sort.removeprefix("-")
             # Only the order of creation has an index for each filter.
             is_indexed = column == "created" or not any(self.cleaned_data[name] for name in _LOOKUPS)

@@ -27,13 +27,15 @@ _ROUNDING = timedelta(seconds=1)  # Kubernetes drops fractions, which would hide
 
 @register.simple_tag
 def workflow_links(row: Workflow) -> list[tuple[str, str]]:
-    links, url = site.current().settings.workflow_links, run_url(row, "workflow-link")
+    links = site.current().settings.workflow_links
+    url = run_url(row, "workflow-link")
     return _to_argo(row) + [(link.label, f"{url}?{urlencode({'to': link.label})}") for link in links]
 
 
 @register.simple_tag
 def node_links(row: Workflow, node: Node | None, pod: Pod | None) -> list[tuple[str, str]]:
-    found, url = _to_argo(row, nodeId=node.id) if node else [], run_url(row, "workflow-link")
+    found = _to_argo(row, nodeId=node.id) if node else []
+    url = run_url(row, "workflow-link")
     if pod:
         links = site.current().settings.pod_links
         found += [(link.label, f"{url}?{urlencode({'to': link.label, 'node': pod.node_id})}") for link in links]
@@ -43,14 +45,18 @@ def node_links(row: Workflow, node: Node | None, pod: Pod | None) -> list[tuple[
 @require_GET
 def leave(request: HttpRequest, **place: str) -> HttpResponse:
     """A template is filled in at the click, since the end of what still runs is now."""
-    row, here = find_run(View.of(request, **place)), site.current()
+    row = find_run(View.of(request, **place))
+    here = site.current()
     values = {"cluster": row.cluster.name, "namespace": row.namespace, "name": row.name, "uid": row.uid}
-    links, start, end = here.settings.workflow_links, row.started_at, row.finished_at
+    links = here.settings.workflow_links
+    start = row.started_at
+    end = row.finished_at
     if "node" in request.GET:
         if (pod := load_run(row).pods.get(request.GET["node"])) is None:
             raise Http404
         values |= {"pod": pod.meta.name, "pod_uid": pod.meta.uid, "node_id": pod.node_id, "host": pod.host}
-        links, start = here.settings.pod_links, pod.meta.creation_timestamp
+        links = here.settings.pod_links
+        start = pod.meta.creation_timestamp
         end = pod.ended_at if pod.has_ended else None
     if (link := next((link for link in links if link.label == request.GET.get("to")), None)) is None:
         raise Http404

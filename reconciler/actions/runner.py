@@ -133,11 +133,11 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
             actor = unattended.check_unattended(target, actor, choice)
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
-        fresh, plan = choice.fresh, choice.offer.plan
+        plan = choice.offer.plan
         if not (set(plan.costs) <= set(agreed.costs) and set(plan.losses) <= set(agreed.losses)):
             return Outcome.SKIPPED, "It would now cost more than the preview said; preview it again."
         authorize(actor.afresh().at(target.cluster_id), plan)
-        _record_intent(claim, fresh, plan)
+        _record_intent(claim, choice.fresh, plan)
         if plan.left_behind and plan.left_behind != kept:
             left_behind.save(target.settings.home, kept := plan.left_behind)
         try:
@@ -185,7 +185,8 @@ def _record_intent(claim: Claim, fresh: FreshCase, plan: Plan) -> None:
 
 
 def _send(target: Target, claim: Claim, write: Write, plan: Plan) -> None:
-    earlier, entry = claim.action.writes, msgspec.to_builtins(masked_write(WriteRecord.of(write)))
+    earlier = claim.action.writes
+    entry = msgspec.to_builtins(masked_write(WriteRecord.of(write)))
 
     def note(result: str) -> None:
         claim.update(writes=[*earlier, entry | {"result": result}])
@@ -214,7 +215,8 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
     last = done[-1]
     if not definition_of(last.name).has_follow_ups:
         return None
-    name, uid = (last.namespace, last.workflow.name), last.workflow.uid
+    name = (last.namespace, last.workflow.name)
+    uid = last.workflow.uid
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)
         findings = diagnose(fresh.case, fresh.now, target.grace).stuck

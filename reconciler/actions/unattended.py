@@ -29,7 +29,8 @@ def check_unattended(target: Target, actor: Actor, choice: Choice) -> Actor:
     """Raise unless the policy allows this repair. Return the actor, allowed the remedies that the policy names."""
     if actor.door is not Door.UNATTENDED:
         return actor
-    workflow, finding = choice.fresh.case.workflow, choice.offer.finding
+    workflow = choice.fresh.case.workflow
+    finding = choice.offer.finding
     if finding is None or workflow.is_archived:
         raise NotOfferedError(f"{workflow.full_name} is no longer stuck in the cluster.")
     meta = Workflow.objects.last_meta(target.cluster_id, workflow)

@@ -25,13 +25,15 @@ from reconciler.targets.target import Target
 from reconciler.utils import clock
 from reconciler.utils.durations import format_duration
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 3.0
 
 
 def verify(target: Target, claim: Claim, note: str = "") -> None:
     """Watch for the goal until the time is up, and end the Action. `note` says why its writes stopped early."""
     claim.update(state=Action.State.VERIFYING)
-    deadline, pause = clock.monotonic() + target.settings.verify_timeout.total_seconds(), _FIRST_PAUSE
+    deadline = clock.monotonic() + target.settings.verify_timeout.total_seconds()
+    pause = _FIRST_PAUSE
     while True:
         try:
             if conclude_if_met(target, claim):

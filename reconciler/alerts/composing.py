@@ -27,10 +27,12 @@ class Composer:
     context: str | None  # of the kubeconfig, which a command must name too
 
     def incident(self, incident: Incident) -> Message:
-        row, finding = incident.workflow, msgspec.convert(incident.finding, FindingRecord)
+        row = incident.workflow
+        finding = msgspec.convert(incident.finding, FindingRecord)
         rule = catalogue().get(incident.kind)
         # With no way to know the parameters' values, nothing is quoted.
-        summary, reason = f"{rule.title}." if rule else "", ""
+        summary = f"{rule.title}." if rule else ""
+        reason = ""
         if (body := WorkflowBody.objects.filter(workflow=row).first()) and (workflow := body.parsed()).nodes_known:
             summary, reason = map(Scrubber(workflow), (finding.summary, incident.verdict))
         remedy = next((remedy.name for remedy in finding.remedies if remedy.safety is not Safety.ADVICE), "")

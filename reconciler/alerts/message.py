@@ -4,8 +4,12 @@ from datetime import datetime
 
 import msgspec
 
-OPENED, ENDED = "opened", "ended"
-INCIDENT, STORM, BREAKER, TEST = "incident", "storm", "breaker", "test"
+OPENED = "opened"
+ENDED = "ended"
+INCIDENT = "incident"
+STORM = "storm"
+BREAKER = "breaker"
+TEST = "test"
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True):

@@ -14,7 +14,8 @@ from reconciler.policy.policy import Receiver
 from reconciler.utils import clock
 
 CLAIM = timedelta(minutes=1)
-FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=5), timedelta(minutes=5)
+FIRST_WAIT = timedelta(seconds=5)
+LONGEST_WAIT = timedelta(minutes=5)
 KEPT = timedelta(days=7)
 
 
@@ -27,11 +28,14 @@ def due(cluster_id: int) -> AlertQuerySet:
 
 def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) -> str:
     """Try each due alert once, the oldest first; one that is refused holds up no other. Returns the last error."""
-    last, error = 0, ""
+    last = 0
+    error = ""
     while may_go_on() and (alert := _claim(cluster_id, receiver.name, after=last)):
-        last, answer = alert.pk, send(receiver, msgspec.convert(alert.message, Message))
+        last = alert.pk
+        answer = send(receiver, msgspec.convert(alert.message, Message))
         with exclusive():
-            row, now = Alert.objects.filter(pk=alert.pk).waiting(), clock.now()
+            row = Alert.objects.filter(pk=alert.pk).waiting()
+            now = clock.now()
             if answer.is_taken:
                 row.update(sent_at=now, error="")
             else:
@@ -43,7 +47,8 @@ def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) 
 
 def prune(cluster_id: int, receivers: Collection[str]) -> None:
     """An opening goes only with its ending, since it is what keeps an incident from being told twice."""
-    alerts, cutoff = Alert.objects.filter(cluster=cluster_id), clock.now() - KEPT
+    alerts = Alert.objects.filter(cluster=cluster_id)
+    cutoff = clock.now() - KEPT
     is_abandoned = Q(sent_at=None, next_try_at__lt=cutoff) & ~Q(receiver__in=receivers)
     endings = alerts.filter(Q(sent_at__lt=cutoff) | is_abandoned, event=ENDED)
     old = alerts.filter(Exists(endings.filter(key=OuterRef("key"), receiver=OuterRef("receiver"))))

@@ -76,7 +76,8 @@ def endpoint_of(url: str) -> Endpoint | None:
     if not is_sound:
         raise ValueError("its URL is no web address; check the host and port, and percent-encode spaces and accents")
     address = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    user = unquote(parts.username or "")
+    password = unquote(parts.password or "")
     if service in _KEYED:
         if not user or parts.query:
             raise ValueError(f"write its URL as {service}+https://KEY@HOST")

@@ -31,7 +31,8 @@ def raise_alerts(target: Target, context: str | None = None) -> None:
 
 
 def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable[[Incident], Message]) -> None:
-    target, now = composer.target, clock.now()
+    target = composer.target
+    now = clock.now()
     untold = roots_of(target).filter(
         ~Exists(Mention.objects.filter(incident=OuterRef("pk"), receiver=receiver.name)),
         # A person's word counts at once, before the standing has caught up with it.
@@ -72,7 +73,8 @@ def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable
 
 
 def _tell_of_breakers(composer: Composer, receiver: Receiver) -> None:
-    target, scope = composer.target, receiver.scope
+    target = composer.target
+    scope = receiver.scope
     limits = target.policy.current.breaker
     untold = Breaker.objects.open().filter(cluster=target.cluster_id).exclude(alerts__receiver=receiver.name)
     for breaker in untold if limits.enabled else ():

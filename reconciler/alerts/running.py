@@ -73,7 +73,9 @@ def _names(target: Target) -> list[str]:
 
 class _Couriers:
     def __init__(self, target: Target, may_go_on: Callable[[], bool], is_logged: bool) -> None:
-        self._target, self._may_go_on, self._is_logged = target, may_go_on, is_logged
+        self._target = target
+        self._may_go_on = may_go_on
+        self._is_logged = is_logged
         self._threads: dict[str, threading.Thread] = {}
 
     def dispatch(self) -> None:

@@ -39,7 +39,8 @@ def _records(table: Table) -> Iterator[dict[str, Any]]:
     extra = {RUN: ["body__manifest", "body__pods"]}.get(table.name, [])
     # There are too many runs for a reader to remember their IDs.
     extra += ["workflow__cluster", "workflow__uid"] if "workflow" in columns else []
-    rows, last = table.model.objects.order_by("pk").values("pk", *columns, *extra), 0
+    rows = table.model.objects.order_by("pk").values("pk", *columns, *extra)
+    last = 0
     while batch := list(rows.filter(pk__gt=last)[:_BATCH]):
         for row in batch:
             record = {"table": table.name, "id": (last := row["pk"]), "fields": {name: row[name] for name in columns}}

@@ -41,7 +41,8 @@ def is_export(stream: io.BufferedReader) -> bool:
 def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line | str]]:
     """Each line's number, and its record or why it has none. A file that is cut short raises at its end."""
     cut = f"{source} is cut short or damaged. What it holds so far is stored; export it again, and import that."
-    promised, seen = None, 0
+    promised = None
+    seen = 0
     try:
         texts = _texts(stream, source)
         _check_header(next(texts)[1], source)
@@ -67,7 +68,8 @@ def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line
 
 def _texts(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, str]]:
     plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(4).startswith(_GZIP) else stream
-    reader, number = io.TextIOWrapper(plain, json.detect_encoding(plain.peek(2)), "surrogateescape"), 0
+    reader = io.TextIOWrapper(plain, json.detect_encoding(plain.peek(2)), "surrogateescape")
+    number = 0
     while text := reader.readline(LONGEST_LINE):
         number += 1
         if len(text) == LONGEST_LINE:

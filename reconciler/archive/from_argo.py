@@ -37,7 +37,8 @@ def import_from_argo(
     with closing(Session(settings.argo_database_url, _QUERY_SECONDS)) as session:
         archive = Archive(session, settings.argo_cluster_name, [namespace for namespace in namespaces if namespace])
         archive.check()
-        done, total = 0, None
+        done = 0
+        total = None
         with suppress(ArgoDatabaseError):  # a table too large to count in time can still be read
             total = archive.count()
         progress(done, total)
@@ -76,7 +77,8 @@ def _take_in(cluster_id: int, batches: Iterator[list[Row]], settings: Settings, 
 
 
 def _wanted(cluster_id: int, keys: Sequence[Key], settings: Settings, tally: Tally) -> list[Key]:
-    now, retention = clock.now(), settings.retention
+    now = clock.now()
+    retention = settings.retention
     recent = {key.uid: key for key in keys if not retention.is_past(key.phase, key.ended_by, now)}
     uids = not_yet_taken(cluster_id, {uid: key.mark for uid, key in recent.items()})
     tally.too_old += len(keys) - len(recent)
@@ -92,7 +94,8 @@ def _batches(archive: Archive, keys: Sequence[Key]) -> Iterator[list[Row]]:
         fetches = (fetcher.submit(archive.fetch, keys[at : at + BATCH], _BATCH_BYTES // BATCH) for at in starts)
         coming = next(fetches, None)
         while coming:
-            rows, coming = coming.result(), next(fetches, None)
+            rows = coming.result()
+            coming = next(fetches, None)
             large += [row for row in rows if _is_still_to_fetch(row)]
             yield [row for row in rows if not _is_still_to_fetch(row)]
     large.sort(key=lambda row: row.size)

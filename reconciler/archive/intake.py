@@ -72,9 +72,11 @@ def take_in(cluster_id: int, arrivals: Sequence[Arrival], settings: Settings, ta
 
 def prepare(cluster_id: int, arrivals: Iterable[Arrival], settings: Settings, tally: Tally) -> Callable[[], None]:
     """The part that needs no database. It returns the rest, and keeps no run in its parsed form."""
-    now, fresh = clock.now(), dict[str, storing.Record]()
+    now = clock.now()
+    fresh = dict[str, storing.Record]()
     for arrival in arrivals:
-        workflow, uid = arrival.workflow, arrival.workflow.meta.uid
+        workflow = arrival.workflow
+        uid = arrival.workflow.meta.uid
         if why := why_unfit(workflow):
             tally.skip(f"{workflow.full_name} ({uid})", why)
         elif settings.retention.is_past(workflow.status.phase, workflow.status.finished_at, now):
@@ -99,7 +101,8 @@ def _store(cluster_id: int, fresh: dict[str, storing.Record], settings: Settings
         updated = sum(entry.row.pk is not None for entry in fresh.values())
         if fresh:
             storing.save(list(fresh.values()), now)
-    tally.added, tally.updated = tally.added + len(fresh) - updated, tally.updated + updated
+    tally.added = tally.added + len(fresh) - updated
+    tally.updated = tally.updated + updated
 
 
 def _improves_on(row: Workflow, theirs: argo.Workflow) -> bool:
@@ -116,10 +119,13 @@ def _improves_on(row: Workflow, theirs: argo.Workflow) -> bool:
 
 
 def _record(row: Workflow, arrival: Arrival, settings: Settings, now: datetime) -> storing.Record:
-    workflow, earlier, pods = arrival.workflow, storing.NO_PODS, arrival.pods
+    workflow = arrival.workflow
+    earlier = storing.NO_PODS
+    pods = arrival.pods
     if row.pk:
         body = WorkflowBody.objects.get(workflow=row)
-        earlier, pods = decompress(body.pods), [*body.parsed_pods(), *pods]
+        earlier = decompress(body.pods)
+        pods = [*body.parsed_pods(), *pods]
     diagnosis = diagnose_archived(archived_case(workflow, pods, settings), now)
     origin = {
         "is_imported": True,

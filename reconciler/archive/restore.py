@@ -27,7 +27,9 @@ _BAD_RECORD = (ValueError, TypeError, KeyError, OverflowError, ZstdError, Valida
 
 
 def restore(lines: Iterable[tuple[int, Line | str]], source: str, tally: Tally) -> None:
-    restorer, waiting, size = _Restorer(source, tally), list[tuple[int, Line]](), 0
+    restorer = _Restorer(source, tally)
+    waiting = list[tuple[int, Line]]()
+    size = 0
     try:
         for number, line in lines:
             if isinstance(line, str):
@@ -36,7 +38,9 @@ def restore(lines: Iterable[tuple[int, Line | str]], source: str, tally: Tally) 
             waiting.append((number, line))
             size += len(line.manifest) + len(str(line.fields.get("case_before") or ""))
             if len(waiting) >= BATCH or size > _BATCH_BYTES:
-                full, waiting, size = waiting, [], 0
+                full = waiting
+                waiting = []
+                size = 0
                 restorer.store(full)
     except RefloatError:
         restorer.store(waiting)
@@ -46,7 +50,8 @@ def restore(lines: Iterable[tuple[int, Line | str]], source: str, tally: Tally) 
 
 class _Restorer:
     def __init__(self, source: str, tally: Tally) -> None:
-        self._source, self._tally = source, tally
+        self._source = source
+        self._tally = tally
         self._ids: defaultdict[Any, dict[int, int]] = defaultdict(dict)  # by model: theirs -> ours
         self._erased_incidents: list[object] = []  # by their IDs, so that their remarks are left out too
 
@@ -61,7 +66,8 @@ class _Restorer:
         records: dict[tuple[int, str], storing.Record] = {}
         for number, line in lines:
             try:
-                row, manifest = self._instance(table, line), bytes(line.manifest)
+                row = self._instance(table, line)
+                manifest = bytes(line.manifest)
                 msgspec.json.decode(line.pods, type=list[Pod])
                 record = storing.Record.of(row, manifest, bytes(line.pods), decode_meta(manifest).labels)
                 records[row.cluster_id, row.uid] = record
@@ -71,7 +77,9 @@ class _Restorer:
         for ours in Workflow.objects.filter(uid__in=[uid for _, uid in records]):
             if theirs := records.get(key := (ours.cluster_id, ours.uid)):
                 if _is_better(theirs.row, ours):
-                    theirs.row.pk, theirs.row.label_set_id, updated = ours.pk, ours.label_set_id, updated + 1
+                    theirs.row.pk = ours.pk
+                    theirs.row.label_set_id = ours.label_set_id
+                    updated = updated + 1
                 else:
                     del records[key]
                     self._tally.unchanged += 1
@@ -92,7 +100,8 @@ class _Restorer:
     def _store_one(self, table: Table, line: Line) -> None:
         if line.fields.get("incident") in self._erased_incidents:
             return
-        row, rows = self._instance(table, line), table.model.objects
+        row = self._instance(table, line)
+        rows = table.model.objects
         identity = {(column := table.fields[name].attname): getattr(row, column) for name in table.identity}
         if known := rows.filter(**identity).values_list("pk", flat=True).first():
             self._ids[table.model][line.id] = known

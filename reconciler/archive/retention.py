@@ -29,7 +29,8 @@ from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
 
-_FIRST_SECONDS, _EVERY_SECONDS = 5, 3600
+_FIRST_SECONDS = 5
+_EVERY_SECONDS = 3600
 
 
 @dataclass
@@ -46,7 +47,8 @@ def due(retention: Retention) -> Pruned:
 
 
 def prune(retention: Retention, progress: Callable[[Pruned], None] = lambda _: None) -> Pruned:
-    now, done = clock.now(), Pruned()
+    now = clock.now()
+    done = Pruned()
     for ids in erasure.in_batches(actions := _old_actions(retention, now)):
         with exclusive():
             Revision.advance()

@@ -9,8 +9,10 @@ from django.apps import apps
 from django.conf import settings
 from django.db import models
 
-KIND, FORMAT = "RefloatArchive", 1
-RUN, END = "run", "end"
+KIND = "RefloatArchive"
+FORMAT = 1
+RUN = "run"
+END = "end"
 _DERIVED = ("id", "revision", "label_set")
 
 

@@ -36,7 +36,9 @@ class Row(NamedTuple):
 
 class Archive:
     def __init__(self, session: Session, cluster_name: str, namespaces: Sequence[str]) -> None:
-        self._session, self._driver, self._cluster_name = session, session.driver, cluster_name
+        self._session = session
+        self._driver = session.driver
+        self._cluster_name = cluster_name
         self._scope = "clustername = %s" + (f" AND namespace IN ({_places(namespaces)})" if namespaces else "")
         self._scope_values = [cluster_name, *namespaces]
 

@@ -36,7 +36,8 @@ class Postgres:
     nul_stand_in = b"ARGO_POSTGRES_NULL_REPLACEMENT"
 
     def __init__(self, address: DatabaseAddress, seconds: int) -> None:
-        self._address, self._seconds = address, seconds
+        self._address = address
+        self._seconds = seconds
         self._library = require("psycopg", "postgresql", _PURPOSE)
 
     def connect(self) -> Any:
@@ -72,12 +73,14 @@ class MySql:
     nul_stand_in = b""
 
     def __init__(self, address: DatabaseAddress, seconds: int) -> None:
-        self._address, self._seconds = address, seconds
+        self._address = address
+        self._seconds = seconds
         self._library = require("pymysql", "mysql", _PURPOSE)
         self._tls = _mysql_tls(dict(address.options))
 
     def connect(self) -> Any:
-        address, seconds = self._address, self._seconds
+        address = self._address
+        seconds = self._seconds
         place = {"host": address.host, "port": address.port, "database": address.database}
         account = {"user": address.user, "password": address.password.encode()}
         limits = {"connect_timeout": min(seconds, 10), "read_timeout": seconds, "write_timeout": seconds}

@@ -17,11 +17,14 @@ class NodeTable:
     """For any number of threads."""
 
     def __init__(self, address: DatabaseAddress, table: str, cluster_name: str) -> None:
-        self._session, self._table, self._cluster_name = Session(address, _QUERY_SECONDS), table, cluster_name
+        self._session = Session(address, _QUERY_SECONDS)
+        self._table = table
+        self._cluster_name = cluster_name
         self._lock = threading.Lock()
         self._cache: OrderedDict[str, tuple[str, bytes]] = OrderedDict()  # by UID, the version that was last read
         self._cached_bytes = 0
-        self._failure, self._resting_until = "", 0.0
+        self._failure = ""
+        self._resting_until = 0.0
         self._is_name_right = False
 
     def read(self, uid: str, version: str) -> bytes:
@@ -37,14 +40,16 @@ class NodeTable:
             except RowError:
                 raise
             except ArgoDatabaseError as error:
-                self._failure, self._resting_until = str(error), clock.monotonic() + _REST_SECONDS
+                self._failure = str(error)
+                self._resting_until = clock.monotonic() + _REST_SECONDS
                 raise
             self._remember(uid, version, nodes)
             return nodes
 
     def _fetch_insisting(self, uid: str, version: str) -> bytes:
         """A connection that has lain idle may have been closed by the other end, which shows at once."""
-        began, was_connected = clock.monotonic(), self._session.is_connected
+        began = clock.monotonic()
+        was_connected = self._session.is_connected
         try:
             return self._fetch(uid, version)
         except ArgoDatabaseError:

@@ -42,7 +42,8 @@ class Session:
 
     def documents(self, table: str, column: str, where: str, largest: int) -> str:
         """A query for each row's UID, the size of its JSON column, and that column unless it is over `largest`."""
-        document, once = self.driver.bytes_of.format(column), self.driver.evaluate_once
+        document = self.driver.bytes_of.format(column)
+        once = self.driver.evaluate_once
         return (
             f"SELECT uid, length(document), CASE WHEN length(document) <= {largest} THEN document END "
             f"FROM (SELECT uid, {document} AS document FROM {table} WHERE {where} {once}) AS chosen"
@@ -72,7 +73,8 @@ class Session:
             )
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if connection:
             with suppress(Exception):  # it may be broken already
                 connection.close()

@@ -17,7 +17,8 @@ from reconciler.db.paging import CursorError
 from reconciler.models import Action, Occurrence
 
 OUTCOMES = {**dict(Action.Outcome.choices), **dict(Occurrence.Outcome.choices)}
-_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
@@ -91,7 +92,8 @@ EXPORTS = {"jsonl": (as_json_lines, "application/x-ndjson"), "csv": (as_csv, "te
 
 def _csv_row(values: Iterable[object]) -> bytes:
     """Every cell is quoted, and one that a spreadsheet would take for a formula gets an apostrophe."""
-    line, texts = io.StringIO(), ("" if value is None else str(value) for value in values)
+    line = io.StringIO()
+    texts = ("" if value is None else str(value) for value in values)
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow("'" + text if _FORMULA.match(text) else text for text in texts)
     return line.getvalue().encode()
 
@@ -114,12 +116,15 @@ def _chosen(rows: QuerySet[Any], letter: str, of_run: str, filters: Filters, cur
 
 
 def _of_action(row: Action) -> Entry:
-    who, run = (row.actor, row.door, row.address), (row.namespace, row.workflow.name, row.workflow.uid)
+    who = (row.actor, row.door, row.address)
+    run = (row.namespace, row.workflow.name, row.workflow.uid)
     said = (row.reason, row.detail, row.preview["title"])
     return Entry(f"a{row.pk}", row.created_at, *who, row.name, row.outcome, row.cluster.name, *run, *said, row.pk)
 
 
 def _of_occurrence(row: Occurrence) -> Entry:
-    who, run = (row.actor, row.door, row.address), (row.namespace, row.workflow_name, row.workflow_uid)
-    said, cluster = (row.reason, row.detail, row.name.replace("-", " ").capitalize()), str(row.cluster or "")
+    who = (row.actor, row.door, row.address)
+    run = (row.namespace, row.workflow_name, row.workflow_uid)
+    said = (row.reason, row.detail, row.name.replace("-", " ").capitalize())
+    cluster = str(row.cluster or "")
     return Entry(f"o{row.pk}", row.created_at, *who, row.name, row.outcome, cluster, *run, *said, None)

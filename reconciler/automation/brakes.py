@@ -44,7 +44,8 @@ class Brakes:
 
 
 def brakes_of(policy: Policy, actor: Actor) -> Brakes:
-    now, pause = clock.now(), Pause.objects.current()
+    now = clock.now()
+    pause = Pause.objects.current()
     started = Action.objects.visible_to(actor).attempts().filter(created_at__gt=now - HOUR)
     opened = Breaker.objects.visible_to(actor).open().select_related("cluster").order_by("pk")
     return Brakes(

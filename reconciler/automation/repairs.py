@@ -43,7 +43,8 @@ def repair_due(
     is_stale: Callable[[], bool] = lambda: False,
 ) -> Repairs:
     """Repair up to `most` workflows, the oldest first. One that was refused less than `rest` ago waits."""
-    repairs, tried = Repairs(), set[int]()
+    repairs = Repairs()
+    tried = set[int]()
     while repairs.attempted < most and target.policy.refresh():
         due = [
             (incident, remedy)
@@ -65,7 +66,8 @@ def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> l
     limits = target.policy.current.breaker
     latest = {action.kind: action.outcome for action in so_far.actions if not action.follows_id}
     on_trial = set(Breaker.objects.open().filter(cluster=target.cluster_id).values_list("kind", flat=True))
-    wave, taken = [], Counter[str]()
+    wave = []
+    taken = Counter[str]()
     for incident, remedy in due:
         kind = incident.kind
         taken[kind] += 1
@@ -78,7 +80,8 @@ def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> l
 
 
 def _repair(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> None:
-    row, refusal = incident.workflow, ""
+    row = incident.workflow
+    refusal = ""
     try:
         actor = Actor(target.cluster.user(), Door.UNATTENDED)
         request = Request(actor, (row.namespace, row.name), row.uid, remedy, reason=f"Stuck: {incident.kind}")
@@ -101,7 +104,8 @@ def _queue_if_due(target: Target, incident: Incident, request: Request) -> Actio
     """The brakes are checked in the transaction that stores the Action, so no two processes can share one allowance."""
     agreed = requests.check(target, request, fingerprint=None)
     with exclusive():
-        now, current = clock.now(), list(supervision.roots_of(target).filter(pk=incident.pk))
+        now = clock.now()
+        current = list(supervision.roots_of(target).filter(pk=incident.pk))
         verdicts = (
             decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
             for subject in supervision.subjects_of(current)

@@ -44,10 +44,12 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
     conditions = conditions_of(target, now)
     if is_stale:
         conditions = replace(conditions, obstacle=conditions.obstacle or STALE)
-    due, changed = [], []
+    due = []
+    changed = []
     for incident, subject in zip(incidents, subjects, strict=True):
         verdict = decide(target.policy.current, subject, conditions, now)
-        instance, row = subject.labels.get(keys.INSTANCE, ""), incident.workflow
+        instance = subject.labels.get(keys.INSTANCE, "")
+        row = incident.workflow
         if verdict.remedy and (
             why := target.controllers.why_down(row.namespace, instance, row.started_at and row.created_at)
         ):
@@ -68,7 +70,8 @@ def announce_repairs(target: Target, is_daemon: bool) -> None:
     """Let other processes know that repairs will come, so that they page nobody for them."""
     now = clock.now()
     for coverage in map(target.coverage, target.namespaces):
-        row, lasts = Coverage.objects.filter(pk=coverage.pk), _A_DAEMONS_PROMISE
+        row = Coverage.objects.filter(pk=coverage.pk)
+        lasts = _A_DAEMONS_PROMISE
         if not is_daemon:  # cron's interval is known only from its last pass
             lasts = min(max(OVERDUE, 2.5 * (now - (coverage.applied_at or now))), breakers.LONGEST_LOOK_BACK)
             row.update(applied_at=now)
@@ -86,7 +89,8 @@ def roots_of(target: Target) -> IncidentQuerySet:
 def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
     rows = {incident.workflow_id: incident.workflow for incident in incidents}
     labels = Label.objects.by_set({row.label_set_id for row in rows.values()})
-    attempts, busy = defaultdict(list), set()
+    attempts = defaultdict(list)
+    busy = set()
     actions = Action.objects.filter(Q(ended_at=None) | Action.UNATTENDED, workflow__in=rows).order_by("pk")
     for pk, kind, outcome, ended_at in actions.values_list("workflow", "kind", "outcome", "ended_at"):
         if ended_at is None:
@@ -109,7 +113,8 @@ def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
 
 
 def conditions_of(target: Target, now: datetime) -> Conditions:
-    limits, pause = target.policy.current.breaker, Pause.objects.current()
+    limits = target.policy.current.breaker
+    pause = Pause.objects.current()
     opened = Breaker.objects.open().filter(cluster=target.cluster_id) if limits.enabled else ()
     started = Action.objects.attempts().filter(cluster=target.cluster_id, created_at__gt=now - HOUR)
     obstacle = f"{pause.actor} has paused unattended repair." if pause else ""
@@ -129,7 +134,8 @@ def conditions_of(target: Target, now: datetime) -> Conditions:
 
 
 def _review_breakers(target: Target, subjects: Iterable[Subject], now: datetime) -> None:
-    policy, graces = target.policy.current, dict[str, timedelta]()
+    policy = target.policy.current
+    graces = dict[str, timedelta]()
     for subject in subjects:
         kind = subject.finding.kind
         # A breaker on what is never repaired would hold nothing back, and no trial could close it.

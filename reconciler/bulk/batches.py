@@ -43,9 +43,9 @@ def preview(
     if len(namespaces) > _MOST_LISTED_APART and "" in target.namespaces:
         namespaces = [""]
     reading = read_all(target.cluster, namespaces, target.settings)
-    inventory, now = reading.inventory, target.cluster.now()
-    names = sorted(name for name, workflow in inventory.workflows.items() if workflow.meta.uid in here)
-    diagnoses = [diagnose(inventory.case(name), now, target.grace) for name in names]
+    now = target.cluster.now()
+    names = sorted(name for name, workflow in reading.inventory.workflows.items() if workflow.meta.uid in here)
+    diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in names]
     entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]

@@ -71,7 +71,8 @@ def _preview(
         reading = read_all(cluster, [options.namespace or ""], settings, show)
     for gap in reading.gaps.values():
         warn(gap)
-    inventory, now = reading.inventory, cluster.now()
+    inventory = reading.inventory
+    now = cluster.now()
     names = [
         name for name, workflow in inventory.workflows.items() if all(t.matches(workflow.meta.labels) for t in terms)
     ]

@@ -38,7 +38,8 @@ def serving_metrics(options: Namespace, targets: Sequence["Target"]) -> Iterator
             raise RefloatError("--metrics-host does nothing without --metrics-port; give that too.")
         yield
         return
-    host, port = options.metrics_host or "127.0.0.1", options.metrics_port
+    host = options.metrics_host or "127.0.0.1"
+    port = options.metrics_port
     try:
         server = _Server(host, port, targets)
     except (OSError, UnicodeError) as error:

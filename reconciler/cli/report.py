@@ -59,11 +59,13 @@ class Report:
 
     def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
         quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
-        self.verdicts, self.quiet = verdicts, [finding for finding in self.findings if finding[0].meta.uid in quiet]
+        self.verdicts = verdicts
+        self.quiet = [finding for finding in self.findings if finding[0].meta.uid in quiet]
         self.findings = [finding for finding in self.findings if finding[0].meta.uid not in quiet]
 
     def as_json(self) -> Json:
-        findings, warnings = list(map(self._with_verdict, self.findings)), list(map(_as_json, self.warnings))
+        findings = list(map(self._with_verdict, self.findings))
+        warnings = list(map(_as_json, self.warnings))
         report = {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
         report["cannot_tell"] = [
             {"namespace": workflow.namespace, "workflow": workflow.name, "uid": workflow.meta.uid, "missing": missing}

@@ -71,7 +71,8 @@ def require_known_cluster(cluster: Cluster, options: Namespace, settings: Settin
     """`kubectl config use-context` in another terminal must not send cron's repairs to another cluster."""
     if not options.apply or options.context or settings.cluster_name or settings.clusters:
         return
-    identity, known = cluster.identity, dict(models.Cluster.objects.values_list("key", "name"))
+    identity = cluster.identity
+    known = dict(models.Cluster.objects.values_list("key", "name"))
     if known and identity.key not in known:
         raise RefloatError(
             f"This data folder knows cluster {listed(sorted(known.values()))}, and has never seen {identity.name} "

@@ -88,7 +88,8 @@ def with_executor_version(cluster: Cluster, controller: Controller, newest_first
 
 class _Search:
     def __init__(self, cluster: Cluster, fallback: set[str]) -> None:
-        self._cluster, self._fallback = cluster, fallback
+        self._cluster = cluster
+        self._fallback = fallback
         self.is_complete = True
         self.began_at = cluster.now()  # a slow search must not make a Lease look old
 
@@ -96,7 +97,8 @@ class _Search:
         """Listed everywhere, or else in the likely namespaces, or else guessed."""
         with suppress(ForbiddenError):
             return set(self._cluster.places(kind, ""))
-        self.is_complete, found = False, set()
+        self.is_complete = False
+        found = set()
         for namespace in self._fallback:
             try:
                 found.update(self._cluster.places(kind, namespace))

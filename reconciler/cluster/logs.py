@@ -24,7 +24,10 @@ class NotStartedError(ClusterError):
 
 class ContainerLog:
     def __init__(self, cluster: Cluster, namespace: str, pod: Pod, container: str) -> None:
-        self._cluster, self._namespace, self._meta, self._container = cluster, namespace, pod.meta, container
+        self._cluster = cluster
+        self._namespace = namespace
+        self._meta = pod.meta
+        self._container = container
         self._stream: Stream | None = None
         self._is_interrupted = False
         self.is_complete = False  # the container has ended, and `follow` has given its last line
@@ -37,7 +40,9 @@ class ContainerLog:
 
     def follow(self, after: Cursor, last_lines: int) -> Generator[Batch]:
         """Lines as they come, after an empty batch once it is open. Unless `is_complete`, follow again afterwards."""
-        has_ended, bookmark, splitter = self._has_ended(), Bookmark(after), LineSplitter()
+        has_ended = self._has_ended()
+        bookmark = Bookmark(after)
+        splitter = LineSplitter()
         with self._opened(not has_ended, 0 if after.stamp else last_lines, after.since) as stream:
             yield [], after
             with suppress(BrokenWatchError):

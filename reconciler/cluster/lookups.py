@@ -39,9 +39,8 @@ def in_order(needs: Iterable[Need]) -> list[Need]:
 
 def _look_up(cluster: Cluster, need: Need, inventory: Inventory) -> list[bytes]:
     kind, namespace, name = need
-    settings = inventory.settings
-    if kind is Kind.CONFIG_MAP and not name and settings.controller_configmap:
-        name = settings.controller_configmap[1]
+    if kind is Kind.CONFIG_MAP and not name and inventory.settings.controller_configmap:
+        name = inventory.settings.controller_configmap[1]
     if name:
         return list(filter(None, [cluster.get(kind, namespace, name)]))
     if kind is Kind.EVENT:

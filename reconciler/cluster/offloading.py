@@ -25,7 +25,8 @@ class ClusterWithNodes:
     """When the nodes cannot be had, the workflow comes as the cluster has it, and so they count as unknown."""
 
     def __init__(self, cluster: Cluster, address: DatabaseAddress, settings: Settings) -> None:
-        self.identity, self._cluster = cluster.identity, cluster
+        self.identity = cluster.identity
+        self._cluster = cluster
         self._table = NodeTable(address, settings.argo_offload_table, settings.argo_cluster_name)
         self.problems: dict[str, str] = {}  # by UID, why the nodes were not read
 

@@ -97,8 +97,10 @@ def read_case(
     if (raw := cluster.get(Kind.WORKFLOW, *name)) is None:
         return None
     reader = _Reader(cluster, name, settings, raw)
-    inventory, workflow = reader.inventory, reader.inventory.workflows[name]
-    namespace, is_held = workflow.namespace, keys.GC_FINALIZER in workflow.meta.finalizers
+    inventory = reader.inventory
+    workflow = reader.inventory.workflows[name]
+    namespace = workflow.namespace
+    is_held = keys.GC_FINALIZER in workflow.meta.finalizers
     reader.add(Kind.GC_TASK, namespace, lambda: cluster.list(Kind.GC_TASK, namespace).items if is_held else [])
     if with_fleet:
         if reference := template_reference(workflow):
@@ -144,8 +146,10 @@ def _judge_holders(cluster: Cluster, inventory: Inventory, name: Name) -> None:
 
 class _Reader:
     def __init__(self, cluster: Cluster, name: Name, settings: Settings, workflow: bytes | None) -> None:
-        self._cluster, self._name = cluster, name
-        self.inventory, self.objects = Inventory(settings), list[tuple[Kind, bytes]]()
+        self._cluster = cluster
+        self._name = name
+        self.inventory = Inventory(settings)
+        self.objects = list[tuple[Kind, bytes]]()
         if workflow:
             self.inventory.put(Kind.WORKFLOW, workflow)
             self.objects.append((Kind.WORKFLOW, workflow))

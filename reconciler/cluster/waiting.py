@@ -38,7 +38,9 @@ class Verdict:
 def wait_for(
     cluster: Cluster, first: FreshCase, settings: Settings, stuck_for: timedelta, overrides_grace: bool
 ) -> Verdict:
-    workflow, fresh, seen_at = first.case.workflow, first, clock.monotonic()
+    workflow = first.case.workflow
+    fresh = first
+    seen_at = clock.monotonic()
     while True:
         if verdict := _ended(fresh.case.workflow):
             return verdict
@@ -61,12 +63,14 @@ def wait_for(
             continue
         if latest is None or latest.case.workflow.meta.uid != workflow.meta.uid:
             return _deleted(workflow)
-        fresh, seen_at = latest, clock.monotonic()
+        fresh = latest
+        seen_at = clock.monotonic()
 
 
 def _watch(cluster: Cluster, workflow: Workflow, length: timedelta) -> Verdict | None:
     """Events, not polling, so that a run which its TTL deletes at once is still seen to succeed."""
-    began, seconds = clock.monotonic(), max(1, round(length.total_seconds()))
+    began = clock.monotonic()
+    seconds = max(1, round(length.total_seconds()))
     with suppress(BrokenWatchError, ExpiredError):
         # From version 0 the server starts with the object as it has it now, so no history is needed.
         for event in cluster.watch(Kind.WORKFLOW, workflow.namespace, "0", name=workflow.name, seconds=seconds):

@@ -39,7 +39,8 @@ def follow(
 
     `on_quiet` is called when the server shows that there is nothing more to tell.
     """
-    labels, failures = SELECTORS.get(kind, ""), 0
+    labels = SELECTORS.get(kind, "")
+    failures = 0
     while not stop.is_set():
         began = clock.monotonic()
         try:
@@ -75,7 +76,8 @@ def _changes(
             for event in cluster.watch(kind, namespace, version, SELECTORS.get(kind, "")):
                 if stop.is_set():
                     return
-                version, has_just_broken = event.version or version, False
+                version = event.version or version
+                has_just_broken = False
                 if event.type in ("ADDED", "MODIFIED", "DELETED"):
                     yield event
             has_just_broken = False

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-POSTGRESQL, MYSQL = "postgresql", "mysql"
+POSTGRESQL = "postgresql"
+MYSQL = "mysql"
 _ENGINES = {"postgresql": POSTGRESQL, "postgres": POSTGRESQL, "mysql": MYSQL, "mariadb": MYSQL}
 _PORTS = {POSTGRESQL: 5432, MYSQL: 3306}
 
@@ -44,7 +45,8 @@ def parse_address(text: str, engines: tuple[str, ...] = (POSTGRESQL, MYSQL)) -> 
         port = url.port
     except ValueError:
         raise mistake from None
-    engine, database = _ENGINES.get(url.scheme, ""), unquote(url.path.removeprefix("/"))
+    engine = _ENGINES.get(url.scheme, "")
+    database = unquote(url.path.removeprefix("/"))
     # A stray / ? or # in a password moves the rest of it into parts that messages do show.
     if engine not in engines or not url.hostname or not database or "@" in url.path + url.query + url.fragment:
         raise mistake

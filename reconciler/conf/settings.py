@@ -50,7 +50,8 @@ def _setting(parse: Callable[[str], Any], default: str | None, meaning: str, **o
     return field(metadata=about, **(options if "default_factory" in options else options | {"default": value}))
 
 
-_workflow_links, _pod_links = partial(values.links, values.OF_A_WORKFLOW), partial(values.links, values.OF_A_POD)
+_workflow_links = partial(values.links, values.OF_A_WORKFLOW)
+_pod_links = partial(values.links, values.OF_A_POD)
 _LISTS = (values.words, values.subjects, values.networks, values.clusters, _workflow_links, _pod_links)
 
 

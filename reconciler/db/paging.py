@@ -41,7 +41,8 @@ def page_of(rows: QuerySet[M], order: str, cursor: str, limit: int) -> Page[M]:
 
 def onward(rows: QuerySet[M], order: str, cursor: str) -> QuerySet[M]:
     """Those after the cursor, in order."""
-    columns, sign = columns_in(order), "-" if order.startswith("-") else ""
+    columns = columns_in(order)
+    sign = "-" if order.startswith("-") else ""
     if cursor:
         position = _decode(cursor, order, [rows.model._meta.get_field(column) for column in columns])
         rows = rows.filter((LessThan if sign else GreaterThan)(_Row(*columns), _Row(*position)))

@@ -15,7 +15,8 @@ def upsert(rows: Sequence[models.Model], unique: Sequence[str] = ()) -> None:
     """The rows are of one model. With `unique`, each replaces any that has those values, and is given its ID."""
     if not rows:
         return
-    connection, meta = connections["default"], rows[0]._meta
+    connection = connections["default"]
+    meta = rows[0]._meta
     fields: list[Any] = [field for field in meta.concrete_fields if field is not meta.auto_field]
     quoted = {field.attname: connection.ops.quote_name(field.column) for field in fields}
     start = f"INSERT INTO {meta.db_table} ({', '.join(quoted.values())})"

@@ -65,7 +65,8 @@ class DemoCluster:
     def watch(
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
     ) -> Iterator[Event]:
-        selection, seen = Selection(kind, namespace, labels, name), int(version or 0)
+        selection = Selection(kind, namespace, labels, name)
+        seen = int(version or 0)
         ends = clock.monotonic() + (seconds or _WATCH_SECONDS)
         while True:
             with self._present() as store:

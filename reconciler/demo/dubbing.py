@@ -21,7 +21,9 @@ _HASH = re.compile(r"(?<=-)\d{4,10}\b")
 
 class Dubbing:
     def __init__(self, tape: Tape, name: str, time_of: Callable[[float], datetime]) -> None:
-        self._recorded_name, self._name, self._time_of = tape.header.workflow, name, time_of
+        self._recorded_name = tape.header.workflow
+        self._name = name
+        self._time_of = time_of
         self._salt = uuid.uuid4()
         self._hashes = {name_hash(node): name_hash(self._renamed(node)) for node in _node_names(tape)}
 

@@ -16,9 +16,11 @@ _OUTLIVES_A_RUN = (Kind.TEMPLATE, Kind.CONFIG_MAP)
 class Playback:
     def __init__(self, tape: Tape, name: str, store: Store, opening_ends: datetime, stretch: float) -> None:
         """Each recorded second of the opening lasts `stretch` seconds."""
-        self.tape, self.opening_ends = tape, opening_ends
+        self.tape = tape
+        self.opening_ends = opening_ends
         self.played = OPENING
-        self._store, self._stretch = store, stretch
+        self._store = store
+        self._stretch = stretch
         self._actions_zero = opening_ends
         self._dubbing = Dubbing(tape, name, self._time_of)
         self._recorded: dict[tuple[Kind, str], Json] = {}

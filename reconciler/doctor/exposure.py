@@ -24,7 +24,8 @@ class _Fault:
     setting: Callable[[Controller], bool | None] = lambda _: True
 
     def is_in(self, version: str) -> bool:
-        own, fixes = release(version), list(map(release, self.fixes.split()))
+        own = release(version)
+        fixes = list(map(release, self.fixes.split()))
         decisive = next((fix for fix in fixes if fix[:2] == own[:2]), max(fixes, default=None))
         return own >= release(self.since) and (decisive is None or own < decisive)
 
@@ -76,7 +77,8 @@ FAULTS = (
 
 def exposures_of(controller: Controller) -> list[Exposure]:
     """Nothing when its version is not known."""
-    version, found = controller.version, []
+    version = controller.version
+    found = []
     for fault in FAULTS if version else ():
         if fault.is_in(version) and (applies := fault.setting(controller)) is not False:
             fix = next((fixed for fixed in fault.fixes.split() if release(fixed) > release(version)), "")

@@ -44,7 +44,8 @@ class DoctorReading:
 def read_for_doctor(cluster: Cluster, served: Sequence[str], settings: Settings) -> DoctorReading:
     """What is refused is unknown. A cluster that does not answer raises a ClusterError."""
     inventory, gaps = _read(cluster, served, settings)
-    read_at, fleet = cluster.now(), inventory.fleet
+    read_at = cluster.now()
+    fleet = inventory.fleet
     found = discover(cluster, served, settings)
     runs = sorted(fleet.runs.values(), key=lambda run: run.created_at or read_at, reverse=True)
     controllers = [
@@ -70,7 +71,8 @@ def _last_intake(controller: Controller, newest_first: Iterable[Run]) -> datetim
 
 
 def _read(cluster: Cluster, served: Sequence[str], settings: Settings) -> tuple[Inventory, dict[tuple[Kind, str], str]]:
-    inventory, gaps = Inventory(settings), {}
+    inventory = Inventory(settings)
+    gaps = {}
     for namespace in served:
         check_namespace(cluster, namespace)
         # Crons come first, so that a run which one of them names is already there to be listed.

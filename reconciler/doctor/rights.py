@@ -29,7 +29,8 @@ class Ability:
 
     def accesses(self, served: Sequence[str], of_controllers: Sequence[str]) -> list[Access]:
         places = {Where.SERVED: served, Where.CONTROLLER: of_controllers, Where.CLUSTER: [""]}[self.where]
-        resources, verbs = self.resources.split(), self.verbs.split()
+        resources = self.resources.split()
+        verbs = self.verbs.split()
         return [Access(verb, resource, place) for place in places for resource in resources for verb in verbs]
 
 

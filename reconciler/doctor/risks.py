@@ -72,7 +72,8 @@ def of_unchecked_accounts(accounts: Iterable[Account], why: str) -> Iterator[Ris
 
 def of_agent_token(account: Account, used_by: str, failed_mounts: Iterable[str]) -> Risk:
     """Secrets are never read, so only a mount that failed proves that the token is missing."""
-    secret, place = f"{account.name}.service-account-token", account.namespace
+    secret = f"{account.name}.service-account-token"
+    place = account.namespace
     if any(f'"{secret}" not found' in message for message in failed_mounts):
         advice = f"Create it, with the type `kubernetes.io/service-account-token`, for service account {account.name}."
         return Risk("agent-not-working", place, f"Secret {place}/{secret} is missing, and {used_by} needs it.", advice)

@@ -22,11 +22,13 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
 
     With `complete`, what the files leave out of a namespace does not exist. Otherwise it is unknown.
     """
-    inventory, problems = Inventory(settings), []
+    inventory = Inventory(settings)
+    problems = []
     # Of an object that was dumped twice, the newer copy comes last and wins.
     entries = sorted(((dump, item) for dump in dumps for item in dump.objects), key=lambda pair: _version(pair[1]))
     for dump, item in entries:
-        kind, group = _KINDS.get(item["kind"].lower()), text(item.get("apiVersion")).rpartition("/")[0]
+        kind = _KINDS.get(item["kind"].lower())
+        group = text(item.get("apiVersion")).rpartition("/")[0]
         if kind is None or group not in ("", kind.group):
             continue
         metadata = item["metadata"]

@@ -40,7 +40,8 @@ def to_utf8(data: bytes, source: str, max_bytes: int | None) -> bytes:
 
 
 def _decompress(data: bytes, source: str, limit: int) -> bytes:
-    packed, unpacked = io.BytesIO(data), io.BytesIO()
+    packed = io.BytesIO(data)
+    unpacked = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=packed) as stream:
             while chunk := stream.read(limits.MIB):

@@ -44,7 +44,8 @@ def _items(listing: Json) -> list[Any]:
 
 
 def _kind_from_shape(value: Json) -> str:
-    spec, status = _keys(value.get("spec")), _keys(value.get("status"))
+    spec = _keys(value.get("spec"))
+    status = _keys(value.get("status"))
     if "workflowSpec" in spec:
         return "CronWorkflow"
     if "containers" in spec:

@@ -27,7 +27,9 @@ def remark(
     place = auditing.Place.of(incident.workflow)
     with auditing.attempt(actor, what, place):
         require(actor.at(incident.cluster_id), Role.OPERATOR, incident.namespace)
-    text, name, now = clean_reason(text), actor.name[:253], clock.now()
+    text = clean_reason(text)
+    name = actor.name[:253]
+    now = clock.now()
     if what is What.NOTE and not text:
         raise RefloatError("The note is empty; write something in it.")
     if what is What.MUTE and not (length and length <= LONGEST_MUTE):

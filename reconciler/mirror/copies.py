@@ -40,7 +40,8 @@ def judge(bodies: list[WorkflowBody], now: datetime) -> None:
 
 def amend(row: Workflow, manifest: bytes, settings: Settings) -> None:
     """Replace the copy with a repaired one, which no import then undoes. Call it inside `exclusive`."""
-    now, body = clock.now(), WorkflowBody.objects.get(workflow=row)
+    now = clock.now()
+    body = WorkflowBody.objects.get(workflow=row)
     case = archived_case(argo.Workflow.parse(manifest), body.parsed_pods(), settings)
     row.refresh_from_db()
     row.assign(storing.columns_of(diagnose_archived(case, now), now) | {"amended_at": now})

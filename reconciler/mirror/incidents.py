@@ -37,7 +37,8 @@ def revise(
     if open_incidents and (case.workflow.problem or (case.unknown and is_same_object and not diagnosis.matches)):
         return [], row.stuck_kind
     waiting = {incident.kind: incident for incident in open_incidents}
-    touched, kinds = [], []
+    touched = []
+    kinds = []
     for finding in diagnosis.matches:
         incident = waiting.pop(finding.kind, None)
         if incident is None and any(finding is stuck for stuck in diagnosis.stuck):
@@ -56,7 +57,8 @@ def revise(
 
 def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
     """Argo's database is set but did not give them, and the run has not just ended, which would speak for itself."""
-    workflow, settings = diagnosis.case.workflow, diagnosis.case.fleet.settings
+    workflow = diagnosis.case.workflow
+    settings = diagnosis.case.fleet.settings
     has_just_ended = workflow.is_completed and not row.finished_at
     return bool(settings.argo_database_url) and not workflow.nodes_known and not has_just_ended
 
@@ -65,6 +67,7 @@ def _update(incident: Incident, finding: Finding, exempt: bool) -> bool:
     record = masking.finding(as_json(FindingRecord.of(finding)))
     if incident.pk and (incident.finding, incident.is_exempt) == (record, exempt):
         return False
-    incident.finding, incident.since = record, finding.since
+    incident.finding = record
+    incident.since = finding.since
     incident.is_exempt = exempt
     return True

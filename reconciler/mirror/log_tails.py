@@ -87,7 +87,8 @@ class TailKeeper:
         if row is None:
             return
         tails = LogTail.objects.filter(workflow=row, pod_uid=job.pod.meta.uid)
-        kept, faults = set(tails.values_list("container", flat=True)), []
+        kept = set(tails.values_list("container", flat=True))
+        faults = []
         for container in sorted(job.pod.containers, key=lambda container: not container.exit_code):
             if container.state == "waiting" or container.name in kept:
                 continue
@@ -105,7 +106,8 @@ class TailKeeper:
     def _last_lines(self, job: _Job, container: str) -> list[Line]:
         source = ContainerLog(self._target.cluster, job.namespace, job.pod, container)
         lines = list(source.read(LONGEST_LINE, self._target.settings.keep_log_lines))
-        start, room = len(lines), MOST_BYTES
+        start = len(lines)
+        room = MOST_BYTES
         while start and (room := room - len(lines[start - 1].text.encode()) - 1) >= 0:
             start -= 1
         return lines[start:]

@@ -76,7 +76,8 @@ def _record_batch(
     pods = dict(WorkflowBody.objects.filter(workflow__in=rows.values()).values_list("workflow", "pods"))
     open_incidents = incidents.open_by_workflow(rows.values())
     overtaken = incidents.changed_since(rows.values(), read_at)
-    changed, revised = list[storing.Record](), list[Incident]()
+    changed = list[storing.Record]()
+    revised = list[Incident]()
     for diagnosis in diagnoses:
         workflow = diagnosis.case.workflow
         row = rows.get(workflow.meta.uid) or Workflow(cluster_id=cluster_id, uid=workflow.meta.uid)
@@ -107,6 +108,7 @@ def _is_behind(workflow: argo.Workflow, row: Workflow, read_at: datetime, now: d
     if row.gone_at:
         # An import takes in runs that are still in the cluster too.
         return not row.is_imported and (not row.left_unseen or row.gone_at > read_at)
-    ours, theirs = workflow.meta.resource_version, row.resource_version
+    ours = workflow.meta.resource_version
+    theirs = row.resource_version
     is_older = ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
     return is_older and now - row.stored_at < _READERS_LAG_AT_MOST

@@ -12,7 +12,8 @@ from reconciler.utils import clock
 
 
 def record(cluster_id: int, diagnosis: Diagnosis, read_at: datetime) -> None:
-    workflow, now = diagnosis.case.workflow, clock.now()
+    workflow = diagnosis.case.workflow
+    now = clock.now()
     with exclusive():
         row = Workflow.objects.filter(cluster=cluster_id, uid=workflow.meta.uid).first()
         if row is None and not diagnosis.stuck:
@@ -41,7 +42,8 @@ def clear(cluster_id: int, namespace: str, but: Collection[str]) -> None:
 
 def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:
     """The run was deleted before Refloat ever saw it, so only its name is known."""
-    workflow, now = diagnosis.case.workflow, clock.now()
+    workflow = diagnosis.case.workflow
+    now = clock.now()
     identity = {"cluster_id": cluster_id, "uid": workflow.meta.uid, "namespace": workflow.namespace}
     times = {"created_at": diagnosis.stuck[0].since, "stored_at": now, "gone_at": now}
     row = Workflow.objects.create(

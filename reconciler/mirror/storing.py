@@ -34,10 +34,13 @@ class Record(NamedTuple):
 
 def save(records: Sequence[Record], stored_at: datetime | None) -> None:
     """Add or replace runs. Call it inside `exclusive`. With no `stored_at`, each row keeps its own."""
-    revision, rows = Revision.advance(), [record.row for record in records]
+    revision = Revision.advance()
+    rows = [record.row for record in records]
     earlier = {row.label_set_id for row in rows if row.pk}
     for row, label_set in zip(rows, LabelSet.objects.ids_of([record.labels for record in records]), strict=True):
-        row.revision, row.stored_at, row.label_set_id = revision, stored_at or row.stored_at, label_set
+        row.revision = revision
+        row.stored_at = stored_at or row.stored_at
+        row.label_set_id = label_set
     upsert(rows, unique=["uid", "cluster_id"])
     for row, body, _ in records:
         body.workflow_id = row.pk
@@ -47,7 +50,8 @@ def save(records: Sequence[Record], stored_at: datetime | None) -> None:
 
 def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> dict[str, Any]:
     workflow = diagnosis.case.workflow
-    meta, status = workflow.meta, workflow.status
+    meta = workflow.meta
+    status = workflow.status
     start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
     return verdict_of(diagnosis, pods) | {

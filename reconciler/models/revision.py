@@ -23,7 +23,8 @@ class Revision(models.Model):
     @classmethod
     def with_last_occurrence(cls) -> tuple[int, int]:
         """Every change of someone's rights is an Occurrence. In plain SQL, since each open tab asks at each change."""
-        ours, theirs = cls._meta.db_table, Occurrence._meta.db_table
+        ours = cls._meta.db_table
+        theirs = Occurrence._meta.db_table
         with connection.cursor() as cursor:
             cursor.execute(f"SELECT (SELECT max(number) FROM {ours}), (SELECT max(id) FROM {theirs})")
             number, occurrence = cursor.fetchone()

@@ -40,7 +40,9 @@ class Wanted:
         self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
     ) -> Page[Workflow]:
         """`walked` holds all of `rows`, and an index has it in this order."""
-        matching, narrowing, enough = self.among(rows), self._narrowing(), _CANDIDATE_PAGES * limit
+        matching = self.among(rows)
+        narrowing = self._narrowing()
+        enough = _CANDIDATE_PAGES * limit
         if not narrowing and walked is rows:
             return page_of(matching.select_related("cluster"), order, cursor, limit)
 

@@ -25,7 +25,8 @@ _LONGEST_ACTION = timedelta(days=7)  # lets the index on `created_at` serve
 
 def collect() -> list[GaugeMetricFamily]:
     try:
-        now, names = clock.now(), dict(Cluster.objects.values_list("pk", "name"))
+        now = clock.now()
+        names = dict(Cluster.objects.values_list("pk", "name"))
         # An imported archive names clusters that were never looked at.
         looked_at = {
             names[cluster] for cluster in Coverage.objects.values_list("cluster", flat=True) if cluster in names
@@ -47,7 +48,8 @@ class _Scrape:
     clusters: set[str]
 
     def stuck(self) -> Iterator[GaugeMetricFamily]:
-        loud, quiet = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+        loud = Counter[tuple[str, ...]]()
+        quiet = Counter[tuple[str, ...]]()
         oldest: dict[tuple[str, ...], float] = {(name,): 0 for name in self.clusters}
         # As a list from the small index of stuck runs, or SQLite would read the whole archive for the join.
         stuck = Workflow.objects.exclude(stuck_kind="").values("pk")

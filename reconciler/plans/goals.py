@@ -161,7 +161,8 @@ class Resumes(Goal, frozen=True):
         return "the run goes on"
 
     def holds_for(self, case: Case) -> bool:
-        workflow, approved = case.workflow, frozenset(self.approved)
+        workflow = case.workflow
+        approved = frozenset(self.approved)
         if _is_finished(workflow):
             return True
         if workflow.spec.get("suspend") is True or any(node.id in approved for node in workflow.live_nodes):
@@ -225,8 +226,7 @@ def on_lost_nodes(case: Case, pods: Iterable[Pod]) -> str:
 
 def _still_at_work(case: Case) -> list[Pod]:
     """Without the exit handlers that Stop lets run."""
-    workflow = case.workflow
-    spared = {node.id for node in workflow.live_nodes if workflow.shutdown == "Stop" and node.is_clean_up}
+    spared = {node.id for node in case.workflow.live_nodes if case.workflow.shutdown == "Stop" and node.is_clean_up}
     return [pod for key, pod in case.step_pods.items() if key not in spared and not pod.has_ended and pod.at_work]
 
 

@@ -43,7 +43,8 @@ def what_starts(workflow: Workflow, ended: list[Node]) -> Iterator[str]:
         return
     if not workflow.shutdown:
         yield from _retries(workflow, ended)
-        to_come, doomed = _calls_to_come(workflow), doomed_calls(workflow, ended)
+        to_come = _calls_to_come(workflow)
+        doomed = doomed_calls(workflow, ended)
         later = dict.fromkeys(name for boundary, name in to_come if (boundary, name) not in doomed)
         if later:
             yield f"Steps that have not run yet can then start: {quoted(later)}."
@@ -61,7 +62,8 @@ def what_is_cut_short(case: Case) -> Iterator[str]:
 
 def waking_risks(case: Case, since: datetime, now: datetime) -> Iterator[str]:
     """Why starting this run's remaining pods may no longer be wanted."""
-    workflow, window = case.workflow, case.fleet.settings.wake_window
+    workflow = case.workflow
+    window = case.fleet.settings.wake_window
     if not can_start_pods(workflow):
         return
     if workflow.is_deleting:
@@ -77,8 +79,7 @@ def waking_risks(case: Case, since: datetime, now: datetime) -> Iterator[str]:
 
 def clean_up(case: Case) -> Iterator[str]:
     """What TTL and garbage collection delete after the run has finished."""
-    workflow = case.workflow
-    spec = workflow.effective_spec
+    spec = case.workflow.effective_spec
     for field, event in _TTLS.items():
         seconds = mapping(spec, "ttlStrategy").get(field)
         if isinstance(seconds, int):
@@ -91,11 +92,11 @@ def clean_up(case: Case) -> Iterator[str]:
     due = [
         artifact
         for artifact in uncollected(case)
-        if workflow.is_deleting or artifact.strategy == "OnWorkflowCompletion"
+        if case.workflow.is_deleting or artifact.strategy == "OnWorkflowCompletion"
     ]
     if due:
         yield f"Artifact GC then deletes {listed(artifact.location for artifact in due)}."
-    if workflow.is_deleting:
+    if case.workflow.is_deleting:
         yield "The workflow has been deleted, so it then leaves the cluster."
 
 

@@ -138,7 +138,8 @@ def _held_by_brakes(policy: Policy, kind: str, conditions: Conditions, now: date
         return Verdict(Standing.HELD, f"Held back: {conditions.obstacle}")
     if (breaker := conditions.breakers.get(kind)) and (breaker.trial_at is None or breaker.trial_at > now):
         return Verdict(Standing.HELD, "Held back: the circuit breaker for this kind is open.", breaker.trial_at)
-    started, budget = conditions.started_this_hour, policy.brakes.per_hour
+    started = conditions.started_this_hour
+    budget = policy.brakes.per_hour
     if len(started) >= budget:
         until = started[-budget] + HOUR if budget else None
         return Verdict(Standing.HELD, f"Held back: the budget of {count(budget, 'repair')} an hour is used up.", until)
@@ -147,7 +148,10 @@ def _held_by_brakes(policy: Policy, kind: str, conditions: Conditions, now: date
 
 def storm_among(policy: Policy, times: Sequence[datetime], running: int) -> int:
     """How many became stuck within one window, if that is enough to open the breaker; otherwise 0."""
-    ordered, limits, first, most = sorted(times), policy.breaker, 0, 0
+    ordered = sorted(times)
+    limits = policy.breaker
+    first = 0
+    most = 0
     for index, time in enumerate(ordered):
         while time - ordered[first] > limits.window:
             first += 1

@@ -18,7 +18,8 @@ def in_words(policy: Policy, namespaces: Collection[str] | None = None) -> list[
     lines = [f"Rule {number}: {_clause(clause)}." for number, clause in enumerate(clauses, 1) if clause]
     grace = "" if policy.grace is None else f", with a grace period of {format_duration(policy.grace)}"
     lines.append(f"{'Otherwise' if lines else 'For every incident'}: {_STANCES[policy.default]}{grace}.")
-    brakes, breaker = policy.brakes, policy.breaker
+    brakes = policy.brakes
+    breaker = policy.breaker
     lines.append(
         f"At most {count(brakes.per_pass, 'repair')} a pass and {brakes.per_hour:,} an hour, and "
         f"{count(brakes.attempts, 'attempt')} on one run, with a back-off from {format_duration(brakes.backoff)}."

@@ -35,7 +35,8 @@ _BETWEEN_FULL_PASSES = timedelta(minutes=1)
 @contextmanager
 def running(target: Target, most_repairs: int | None, takes_requests: bool = False) -> Iterator[None]:
     """Mirror the cluster in the background, and repair up to `most_repairs` workflows a pass. None is the policy's."""
-    stop, holder = threading.Event(), secrets.token_hex(8)
+    stop = threading.Event()
+    holder = secrets.token_hex(8)
     loop = RepairLoop(target, most_repairs, holder, takes_requests)
     watchers = [
         threading.Thread(target=watch, args=(target, namespace, holder, stop), daemon=True)
@@ -64,7 +65,9 @@ class RepairLoop:
     def __init__(self, target: Target, most_repairs: int | None, holder: str, takes_requests: bool = False) -> None:
         # It resumes only those actions that it could have been asked for.
         self._resumes = set(Door) if most_repairs != 0 else {Door.PAGE, Door.API} if takes_requests else set()
-        self._target, self._most_repairs, self._holder = target, most_repairs, holder
+        self._target = target
+        self._most_repairs = most_repairs
+        self._holder = holder
         self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
         self._began_at = clock.monotonic()
         self._reviewed: tuple[float, object] = (float("-inf"), None)
@@ -85,8 +88,10 @@ class RepairLoop:
             lease.release()
 
     def review(self) -> None:
-        target, now = self._target, clock.monotonic()
-        is_settled, is_stale = target.policy.refresh(), is_view_stale(target)
+        target = self._target
+        now = clock.monotonic()
+        is_settled = target.policy.refresh()
+        is_stale = is_view_stale(target)
         if (policy := (target.policy.current, target.policy.problem)) != self._policy:
             self._policy = policy
             with exclusive():
@@ -106,15 +111,15 @@ class RepairLoop:
         return Coverage.objects.filter(Q(holder=self._holder) | Q(repairer=self._holder)).exists()
 
     def repair(self) -> float | None:
-        target, turns = self._target, self._turns
+        turns = self._turns
         if self._is_on_duty():
             batches.end_abandoned()
-            settle_abandoned(target, leaves_events=self._most_repairs != 0, resumes=self._resumes)
-        most = target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
+            settle_abandoned(self._target, leaves_events=self._most_repairs != 0, resumes=self._resumes)
+        most = self._target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
         if not (most and turns and self._is_any_due):
             return None
         with fenced(lambda: all(lease.renew() for lease in turns.values())):
-            ours = replace(target, namespaces=list(turns))
+            ours = replace(self._target, namespaces=list(turns))
             repairs = repair_due(ours, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(ours))
         for action in repairs.actions:
             log.info("%s on %s: %s. %s", action.name, action.workflow, action.get_outcome_display(), action.detail)

@@ -82,7 +82,9 @@ def diagnose_together(
 
 def diagnose(case: Case, now: datetime, grace: Grace = None) -> Diagnosis:
     findings, faults = _findings(case, now, grace)
-    stuck, pending, due = [], [], []
+    stuck = []
+    pending = []
+    due = []
     settled_at = _settled_at(case) if findings else None
     for finding in findings:
         if finding.is_warning:
@@ -180,7 +182,8 @@ def _with_doubts(finding: Finding) -> Finding:
 def _grace_of(finding: Finding, workflow: Workflow, grace: Grace) -> timedelta:
     if isinstance(grace, timedelta):
         return grace
-    usual, chosen = catalogue()[finding.kind].grace, grace(workflow, finding.kind) if grace else None
+    usual = catalogue()[finding.kind].grace
+    chosen = grace(workflow, finding.kind) if grace else None
     if chosen is None:
         return finding.grace or usual
     # A case that needs longer than most of its kind still gets that.

@@ -22,10 +22,9 @@ def since(case: Case, *times: datetime | None) -> datetime:
 
 
 def unseen(case: Case, *kinds: Kind) -> Iterator[str]:
-    workflow = case.workflow
     for kind in kinds:
         if not case.knows(kind):
-            command = kubectl(case, "get", kind.plural, "-l", f"{keys.WORKFLOW}={workflow.name}", "-o", "yaml")
+            command = kubectl(case, "get", kind.plural, "-l", f"{keys.WORKFLOW}={case.workflow.name}", "-o", "yaml")
             yield f"Its {_NOUNS[kind]} were not seen. {command} would settle this."
 
 

@@ -21,7 +21,8 @@ class Quota(NamedTuple):
 def exceeded_quota(message: str) -> Quota | None:
     if not (match := _REFUSAL.search(message[:4000])):
         return None
-    requested, limits = _amounts(match[2]), _amounts(match[3])
+    requested = _amounts(match[2])
+    limits = _amounts(match[3])
     return Quota(match[1], any(amount > limits.get(name, amount) for name, amount in requested.items()))
 
 

@@ -20,7 +20,9 @@ class Controllers:
     """Read only when a repair is due, and then at most every few seconds."""
 
     def __init__(self, cluster: Cluster, served: Sequence[str], settings: Settings) -> None:
-        self._cluster, self._served, self._settings = cluster, served, settings
+        self._cluster = cluster
+        self._served = served
+        self._settings = settings
         self._lock = threading.Lock()
         self._found: list[Controller] = []
         self._read_at = float("-inf")

@@ -43,12 +43,14 @@ class PolicyFile:
         with self._lock:
             try:
                 if (text := self._read()) != self._seen:
-                    self._seen, self._seen_at = text, clock.monotonic()
+                    self._seen = text
+                    self._seen_at = clock.monotonic()
                 if text != self._text:
                     if clock.monotonic() - self._seen_at < SETTLE_SECONDS:
                         return False
                     self._check(policy := parse_policy(text, str(self.path), os.environ), str(self.path))
-                    self.current, self._text = policy, text
+                    self.current = policy
+                    self._text = text
                     mask_urls(receiver.url for receiver in self.current.receivers)
                     log.info("Read the policy again from %s", self.path)
                 self.problem = ""

@@ -32,10 +32,10 @@ class Target:
         grace: timedelta | None = None,
         policy: PolicyFile | None = None,
     ) -> "Target":
-        identity = cluster.identity
-        described = {"name": identity.name[:253], "server": identity.server}
-        row, _ = models.Cluster.objects.update_or_create(key=identity.key, defaults=described)
-        policy, controllers = policy or PolicyFile(None), Controllers(cluster, namespaces, settings)
+        described = {"name": cluster.identity.name[:253], "server": cluster.identity.server}
+        row, _ = models.Cluster.objects.update_or_create(key=cluster.identity.key, defaults=described)
+        policy = policy or PolicyFile(None)
+        controllers = Controllers(cluster, namespaces, settings)
 
         def by_policy(workflow: Workflow, kind: str) -> timedelta | None:
             labels = models.Workflow.objects.last_meta(row.pk, workflow).labels

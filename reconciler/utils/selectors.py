@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from reconciler.errors import RefloatError
 from reconciler.utils.phrases import shortened
 
-MAX_LENGTH, MAX_TERMS = 4000, 20
+MAX_LENGTH = 4000
+MAX_TERMS = 20
 
 _VALUE = r"(?:[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?)"
 _KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_VALUE}"

@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 # Each is called, on this module's thread, when a process has told of a change.
 listeners: list[Callable[[], None]] = []
 _GROUP = "changes"
-_LEAST_GAP_SECONDS, _RETRY_SECONDS = 0.05, 2
+_LEAST_GAP_SECONDS = 0.05
+_RETRY_SECONDS = 2
 
 
 @contextmanager
@@ -25,7 +26,8 @@ def broadcasting(url: str) -> Iterator[None]:
         return
     library = require("channels_redis.pubsub", "redis", "REFLOAT_REDIS_URL")
     hosts = [{"address": url, "socket_connect_timeout": 5, "socket_keepalive": True}]
-    loop, changed = asyncio.new_event_loop(), asyncio.Event()
+    loop = asyncio.new_event_loop()
+    changed = asyncio.Event()
 
     def tell() -> None:
         loop.call_soon_threadsafe(changed.set)

@@ -15,7 +15,8 @@ from reconciler.argo.objects.workflow import Workflow
 from reconciler.argo.snapshot.inventory import meta_of, parsed, workflow_of
 from reconciler.models.base import compress, decompress
 
-_PODS, _PARTS = msgspec.msgpack.Decoder(Pod), msgspec.msgpack.Decoder(dict[str, bytes])
+_PODS = msgspec.msgpack.Decoder(Pod)
+_PARTS = msgspec.msgpack.Decoder(dict[str, bytes])
 
 
 class PackedRun(NamedTuple):
@@ -66,7 +67,8 @@ class PackedObjects:
             by_owner[part.owner][part.name] = part.data
             if part.is_deleting:
                 self.with_deleting_parts.add(part.owner)
-        before, after = self._parts[kind], {owner: _bundled(held) for owner, held in by_owner.items()}
+        before = self._parts[kind]
+        after = {owner: _bundled(held) for owner, held in by_owner.items()}
         self._parts[kind] = after
         return {owner for owner in before.keys() | after.keys() if before.get(owner) != after.get(owner)}
 

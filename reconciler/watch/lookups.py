@@ -24,7 +24,8 @@ _COMPLAIN_SECONDS = 300.0
 
 class LookUps:
     def __init__(self, cluster: Cluster, inventory: Inventory) -> None:
-        self._cluster, self._inventory = cluster, inventory
+        self._cluster = cluster
+        self._inventory = inventory
         self._looked_up_at: dict[Need, float] = {}
         self._complained_at = float("-inf")
         self._settings_checked_at = clock.monotonic()
@@ -32,9 +33,9 @@ class LookUps:
 
     def refresh(self, names: Sequence[Name]) -> None:
         """Fetch what these workflows need, unless it was fetched a moment ago."""
-        cluster, inventory = self._cluster, self._inventory
-        if isinstance(cluster, ClusterWithNodes):
-            self._ask_again_for_nodes(cluster, names)
+        inventory = self._inventory
+        if isinstance(self._cluster, ClusterWithNodes):
+            self._ask_again_for_nodes(self._cluster, names)
         self._fetch({need for name in names for need in needs_of(inventory.case(name))})
 
     def have_settings_changed(self) -> bool:
@@ -44,19 +45,21 @@ class LookUps:
         self._settings_checked_at = clock.monotonic()
         homes = {controller.namespace for controller in self._inventory.controllers} | {USUAL_NAMESPACE}
         self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
-        before, self._controllers = self._controllers, set(map(repr, self._inventory.controllers))
+        before = self._controllers
+        self._controllers = set(map(repr, self._inventory.controllers))
         return before != self._controllers
 
     def _fetch(self, needs: set[Need]) -> None:
-        cluster, inventory, now = self._cluster, self._inventory, clock.monotonic()
+        inventory = self._inventory
+        now = clock.monotonic()
         for need in [need for need, at in self._looked_up_at.items() if now - at > 10 * LOOK_UP_SECONDS]:
             del self._looked_up_at[need]
-            inventory.answer(need, None, cluster.now())
+            inventory.answer(need, None, self._cluster.now())
         for need in in_order(needs):
             if now - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
                 self._looked_up_at[need] = now
                 with suppress(ClusterError):  # the last answer stands
-                    satisfy(cluster, inventory, [need])
+                    satisfy(self._cluster, inventory, [need])
 
     def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
         deadline = clock.monotonic() + _NODES_SECONDS

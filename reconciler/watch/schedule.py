@@ -43,10 +43,11 @@ class NextLooks:
         self._looks.pop(name, None)
 
     def note(self, diagnosis: Diagnosis, now: datetime) -> None:
-        case, workflow = diagnosis.case, diagnosis.case.workflow
-        name, has_database = (workflow.namespace, workflow.name), bool(case.fleet.settings.argo_database_url)
+        workflow = diagnosis.case.workflow
+        name = (workflow.namespace, workflow.name)
+        has_database = bool(diagnosis.case.fleet.settings.argo_database_url)
         awaits_nodes = workflow.is_offloaded and not workflow.nodes_known and has_database
-        if diagnosis.matches or awaits_nodes or not is_settled(case):
+        if diagnosis.matches or awaits_nodes or not is_settled(diagnosis.case):
             at = min(diagnosis.next_due or now + _LOOK_AGAIN, now + _LOOK_AGAIN)
             was_well = not (diagnosis.matches or diagnosis.warnings or awaits_nodes)
             self._looks[name] = _Look(at, was_well, (workflow.template_name, workflow.cron))

@@ -45,7 +45,8 @@ class View:
         self.uids: dict[Name, str] = {}
         self.vanished: set[str] = set()  # UIDs that were seen, and that a later list lacked
         self.relisted_at: datetime | None = None
-        self._namespace, self._packed = namespace, PackedObjects()
+        self._namespace = namespace
+        self._packed = PackedObjects()
         self._awaited = set(WATCHED)
         self._patient_until = 0.0
         self._now = now
@@ -112,31 +113,33 @@ class View:
         return any(isinstance(part, Pod) and part.meta.deletion_timestamp for _, part in parts)
 
     def _replace(self, kind: Kind, update: Listed | ClusterError) -> None:
-        inventory, scope = self.inventory, self._namespace if kind.is_namespaced else ""
-        was_faulty, is_listed = self.faults.pop(kind, None) is not None, isinstance(update, Listed)
+        scope = self._namespace if kind.is_namespaced else ""
+        was_faulty = self.faults.pop(kind, None) is not None
+        is_listed = isinstance(update, Listed)
         if was_faulty == is_listed:  # it has just failed, or just returned
             self._patient_until = clock.monotonic() + PATIENCE_SECONDS
         if isinstance(update, ClusterError):
             self.faults[kind] = update
         items = list(filter(None, update.items)) if isinstance(update, Listed) else []
         if is_listed or kind is not Kind.WORKFLOW:
-            inventory.clear(kind, scope)
+            self.inventory.clear(kind, scope)
         if kind in PARTS:
             self.relisted |= self._packed.replace_parts(kind, items)
         elif kind is not Kind.WORKFLOW:
             for raw in items:
-                inventory.put(kind, raw)
+                self.inventory.put(kind, raw)
         elif isinstance(update, Listed):
             self._replace_runs(items)
             self.relisted_at = update.began_at
         if isinstance(update, Listed):
             update.items.clear()  # its watch's thread still refers to it
-        inventory.set_listed(kind, scope, is_listed)
+        self.inventory.set_listed(kind, scope, is_listed)
         self._awaited.discard(kind)
         self.is_picture_new = True
 
     def _replace_runs(self, runs: list[PackedRun]) -> None:
-        seen, before = set(self.uids.values()), self._packed.workflows
+        seen = set(self.uids.values())
+        before = self._packed.workflows
         self._packed.workflows = {run.run.key: run.data for run in runs}
         self.uids = {run.run.key: run.run.uid for run in runs}
         self.vanished = (self.vanished | seen).difference(self.uids.values())
@@ -147,7 +150,8 @@ class View:
 
     def _change_run(self, item: PackedRun, is_deletion: bool) -> None:
         name = item.run.key
-        self._packed.workflows[name], self.uids[name] = item.data, item.run.uid
+        self._packed.workflows[name] = item.data
+        self.uids[name] = item.run.uid
         self._witness(item.run, is_deletion)
         self.inventory.update_run(item.run)
         self.changed.add(name)

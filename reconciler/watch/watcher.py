@@ -73,10 +73,14 @@ def watch(target: Target, namespace: str, holder: str, stop: threading.Event) ->
 
 class Watcher:
     def __init__(self, target: Target, namespace: str, lease: Lease) -> None:
-        self._target, self._namespace, self._lease = target, namespace, lease
+        self._target = target
+        self._namespace = namespace
+        self._lease = lease
         self._view = View(namespace, target.settings, target.cluster.now)
-        self._look_ups, self._next_looks = LookUps(target.cluster, self._view.inventory), NextLooks(target.grace)
-        self._tails, self._done = TailKeeper(target), threading.Event()
+        self._look_ups = LookUps(target.cluster, self._view.inventory)
+        self._next_looks = NextLooks(target.grace)
+        self._tails = TailKeeper(target)
+        self._done = threading.Event()
         self._updates: queue.Queue[_Update] = queue.Queue(MOST_QUEUED)
         self._heard_at: dict[Kind, datetime] = {}
         self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
@@ -152,7 +156,8 @@ class Watcher:
                 self._view.apply(kind, update)
 
     def _store_departures(self) -> None:
-        cluster_id, view = self._target.cluster_id, self._view
+        cluster_id = self._target.cluster_id
+        view = self._view
         if view.deleted:
             self._record([Diagnosis(case) for case in view.deleted], clock.now())
             self._unstored -= {_name_of(case) for case in view.deleted}
@@ -162,10 +167,14 @@ class Watcher:
             # `mark_missing` spares what was stored after the list began, which this watcher may have done itself.
             mirror.mark_gone(cluster_id, view.vanished, unseen=True)
             mirror.mark_missing(cluster_id, self._namespace, view.uids.values(), view.relisted_at)
-            view.vanished, view.relisted_at, self._is_catching_up = set(), None, True
+            view.vanished = set()
+            view.relisted_at = None
+            self._is_catching_up = True
 
     def _store_workflows(self) -> None:
-        view, looks, now = self._view, self._next_looks, self._target.cluster.now()
+        view = self._view
+        looks = self._next_looks
+        now = self._target.cluster.now()
         if view.is_picture_new:
             return_freed_memory()
         if self._look_ups.have_settings_changed() or view.is_picture_new:
@@ -175,7 +184,10 @@ class Watcher:
         if view.changed_sources:
             self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
-        view.changed, view.relisted, view.changed_sources, view.is_picture_new = set(), set(), set(), False
+        view.changed = set()
+        view.relisted = set()
+        view.changed_sources = set()
+        view.is_picture_new = False
         names += self._next_due(now, most_healthy=max(_HEALTHY_AT_ONCE, len(names)))
         self._backlog |= dict.fromkeys(names)  # each stays there until it has been stored
         for start in range(0, len(names), mirror.BATCH):
@@ -188,20 +200,22 @@ class Watcher:
         looks = self._next_looks
         if clock.monotonic() - self._due_found_at >= 1:
             troubled, healthy = looks.due(now)
-            self._due, self._due_healthy = self._due or troubled, self._due_healthy or healthy
+            self._due = self._due or troubled
+            self._due_healthy = self._due_healthy or healthy
             self._due_found_at = clock.monotonic()
-        urgent, taken = self._due[: mirror.BATCH], self._due_healthy[: min(most_healthy, mirror.BATCH)]
+        urgent = self._due[: mirror.BATCH]
+        taken = self._due_healthy[: min(most_healthy, mirror.BATCH)]
         del self._due[: len(urgent)], self._due_healthy[: len(taken)]
         with self._view.opened(taken) as present:
             calm = {name for name in present if looks.put_off(name, self._view.inventory.case(name), now)}
         return urgent + [name for name in taken if name not in calm]
 
     def _judge(self, names: Collection[Name], now: datetime) -> None:
-        target, view, read_at = self._target, self._view, clock.now()
+        read_at = clock.now()
         self._progressed_at = clock.monotonic()
-        with view.opened(names) as present:
+        with self._view.opened(names) as present:
             self._look_ups.refresh(present)
-            diagnoses = diagnose_together(view.inventory, present, view.case, now, target.grace)
+            diagnoses = diagnose_together(self._view.inventory, present, self._view.case, now, self._target.grace)
         self._record(diagnoses, read_at)
         for name in names:
             self._backlog.pop(name, None)
@@ -226,13 +240,12 @@ class Watcher:
                 self._unstored.add(name)
 
     def _store_orphans(self) -> None:
-        target = self._target
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:
             self._orphans_judged_at = clock.monotonic()
-            left = [diagnose(case, target.cluster.now(), target.grace) for case in self._view.orphans()]
+            left = [diagnose(case, self._target.cluster.now(), self._target.grace) for case in self._view.orphans()]
             self._record(left, clock.now())
             orphans.clear(
-                target.cluster_id, self._namespace, but={diagnosis.case.workflow.meta.uid for diagnosis in left}
+                self._target.cluster_id, self._namespace, but={diagnosis.case.workflow.meta.uid for diagnosis in left}
             )
 
     def _check_incidents(self) -> None:
@@ -266,7 +279,8 @@ class Watcher:
                 row.update(problem="", fresh_at=heard_at, gaps=faults)
             if is_news:
                 Revision.advance()
-        self._reported, self._reported_at = (faults, is_current), clock.monotonic()
+        self._reported = (faults, is_current)
+        self._reported_at = clock.monotonic()
 
     def _about_the_clock(self) -> dict[str, str]:
         ahead = timedelta(minutes=round((clock.now() - self._target.cluster.now()) / _CLOCKS_AGREE))

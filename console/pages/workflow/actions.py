@@ -26,11 +26,15 @@ from reconciler.plans.plan import Safety
 @require_http_methods(["GET", "POST"])
 @vary_on_headers("HX-Request")
 def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
-    view, here, form = View.of(request, **run), site.current(), request.POST
+    view = View.of(request, **run)
+    here = site.current()
+    form = request.POST
     row = visible_run(view.actor, action if request.method == "POST" else "view", **run)
-    is_fragment, status = "HX-Request" in request.headers, 200
+    is_fragment = "HX-Request" in request.headers
+    status = 200
     context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
-    definition, linked = definition_of(action), request.GET.get("argument", "")
+    definition = definition_of(action)
+    linked = request.GET.get("argument", "")
     typed = {name: form.get(f"param-{name}", "").strip() for name in definition.fields}
     arguments = linked or {name: value for name, value in typed.items() if value}
     context["fields"] = (
@@ -52,5 +56,6 @@ def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
     except requests.ChangedError as error:
         context |= {"preview": error.preview, "problem": str(error)}
     except RefloatError as error:
-        context["problem"], status = str(error), status_for(error)
+        context["problem"] = str(error)
+        status = status_for(error)
     return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context, status=status)

@@ -39,7 +39,9 @@ _MOST_HISTORY = 100
 @require_GET
 def page(request: HttpRequest, **place: str) -> HttpResponse:
     view = View.of(request, **place)
-    row, picture, tab = find_run(view), paint(view), _tab(view)
+    row = find_run(view)
+    picture = paint(view)
+    tab = _tab(view)
     context: dict[str, Any] = {"row": row, "live": picture.regions, "tabs": TABS, "tab": tab}
     if picture.graph:
         context["graph"] = remember(picture.graph)
@@ -85,12 +87,15 @@ def dump(request: HttpRequest, **place: str) -> HttpResponse:
 @paints("workflow")
 def paint(view: View) -> Picture:
     row = find_run(view)
-    run, findings, tab = load_run(row), Incident.objects.findings_on(row, view.actor), _tab(view)
+    run = load_run(row)
+    findings = Incident.objects.findings_on(row, view.actor)
+    tab = _tab(view)
     actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
     root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
     out_of_reach = site.current().why_no_action(row)
     context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
-    latest, not_theirs = _latest(list(actions[:4])), why_not_theirs(view.actor, row)
+    latest = _latest(list(actions[:4]))
+    not_theirs = why_not_theirs(view.actor, row)
     is_acted_on = any(not action.outcome for action in latest)
     # Between a write and Argo's answer, the finding can offer remedies for a state that is about to pass.
     is_in_repair = any(action.kind and not action.outcome for action in latest)

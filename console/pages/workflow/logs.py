@@ -52,7 +52,8 @@ _UNBUFFERED = {"Content-Encoding": "identity", "X-Accel-Buffering": "no", "Cache
 def tab(request: HttpRequest, **place: str) -> HttpResponse:
     view = View.of(request, **place)
     row = find_run(view)
-    run, wanted = load_run(row), view.query.get("find", "").strip().lower()
+    run = load_run(row)
+    wanted = view.query.get("find", "").strip().lower()
     blamed = {node for finding in Incident.objects.findings_on(row, view.actor) for node in finding.nodes}
     failures = {item.id: index for index, item in enumerate(run.tree.failures)}
 
@@ -116,7 +117,8 @@ def _words_of(step: Item, run: Run) -> str:
 
 
 def _usual_container(pod: Pod) -> str:
-    main, failure = pod.container("main"), pod.failure
+    main = pod.container("main")
+    failure = pod.failure
     if failure and (failure.is_init or not main):
         return failure.name
     preparing = [container for container in pod.containers if container.is_init and container.state == "running"]
@@ -135,7 +137,8 @@ def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[byte
     with closing(messages):
         for message in messages:
             if clock.monotonic() - checked_at > _RECHECK_SECONDS:
-                checked_at, actor = clock.monotonic(), actor_afresh(request)
+                checked_at = clock.monotonic()
+                actor = actor_afresh(request)
                 connection.close()
                 if not (actor and actor.at(row.cluster_id).reads_logs(row.namespace)):
                     return
@@ -143,7 +146,8 @@ def _while_allowed(request: HttpRequest, row: Workflow, messages: Generator[byte
 
 
 def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Line] | None) -> Generator[bytes]:
-    sent, deadline = 0, clock.monotonic() + _RESPONSE_SECONDS
+    sent = 0
+    deadline = clock.monotonic() + _RESPONSE_SECONDS
     try:
         with closing(source.follow(after, MOST_LOG_LINES)) as batches:
             for lines, cursor in batches:

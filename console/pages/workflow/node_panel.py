@@ -8,7 +8,8 @@ from reconciler.argo.analysis.artifacts import location_of
 from reconciler.argo.objects.types import Json, mapping, mappings
 from reconciler.argo.objects.workflow import Workflow
 
-_MOST_VALUES, _LONGEST_VALUE = 30, 1000
+_MOST_VALUES = 30
+_LONGEST_VALUE = 1000
 
 
 def describe_node(run: Run, item_id: str) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from reconciler.models import Workflow
 from reconciler.utils.durations import format_duration
 
 RUNS = 20
-_TALLEST, _SHORTEST, _PITCH = 24, 2, 9
+_TALLEST = 24
+_SHORTEST = 2
+_PITCH = 9
 
 
 @dataclass(frozen=True)

@@ -37,14 +37,13 @@ class Action(Definition):
 
     def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
         case = diagnosis.case
-        workflow = case.workflow
         return Plan(
             self.name,
             "Delete",
             effects=tuple(_effects(case)),
             costs=(*_costs(case), *_artifact_costs(case)),
             losses=tuple(sorted({artifact.location for artifact in uncollected(case)})),
-            writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, workflow.meta),),
+            writes=(writes.delete("Delete the workflow", Kind.WORKFLOW, case.workflow.meta),),
             goal=Goes(),
         )
 
@@ -53,14 +52,13 @@ class Action(Definition):
 
 
 def _effects(case: Case) -> Iterator[str]:
-    workflow = case.workflow
-    if held := workflow.meta.finalizers:
+    if held := case.workflow.meta.finalizers:
         yield f"It is marked for deletion, and stays until it is released by {quoted(held)}. No finalizer is removed."
-        if not workflow.is_completed:
+        if not case.workflow.is_completed:
             yield "Until then Argo may go on running it. To end it at once, terminate it first."
     else:
         yield "It leaves the cluster at once."
-        if not workflow.is_completed:
+        if not case.workflow.is_completed:
             yield from outlook.what_is_cut_short(case)
     yield "Refloat keeps a copy of the workflow."
 

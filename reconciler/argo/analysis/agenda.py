@@ -29,7 +29,8 @@ class ReadyCall:
 
 class Agenda:
     def __init__(self, workflow: Workflow, now: datetime) -> None:
-        self._workflow, self.now = workflow, now
+        self._workflow = workflow
+        self.now = now
         self.due: dict[str, str] = {}  # the phase that each open group should have, by node ID, innermost first
         self.ready: list[ReadyCall] = []
         deciders = {
@@ -72,7 +73,8 @@ class Agenda:
         return phase if retries.is_used_up or not retries.covers(phase) or retries.is_out_of_time(self.now) else ""
 
     def _task_group(self, group: Node) -> str:
-        boundary, items = self._workflow.boundary_of(group), members_of(self._workflow, group)
+        boundary = self._workflow.boundary_of(group)
+        items = members_of(self._workflow, group)
         call = calls_of(self._workflow, boundary).by_name.get(call_name(group)) if boundary else None
         phases = [self._phase(item) for item in items]
         if not (boundary and call and items and all(phases) and self._has_every_item(boundary, call, len(items))):

@@ -28,7 +28,8 @@ class Artifact:
 
 def strategy_of(workflow: Workflow, artifact: Json) -> str:
     """When the artifact is collected; empty for never."""
-    own, general = mapping(artifact, "artifactGC"), mapping(workflow.effective_spec, "artifactGC")
+    own = mapping(artifact, "artifactGC")
+    general = mapping(workflow.effective_spec, "artifactGC")
     strategy = text(own.get("strategy") or general.get("strategy"))
     return strategy if strategy in STRATEGIES else ""
 
@@ -45,14 +46,13 @@ def uses_collection(workflow: Workflow) -> bool:
 
 def uncollected(case: Case) -> list[Artifact]:
     """Artifacts on record that should be deleted, and have not been."""
-    workflow = case.workflow
     deleted = {pair for task in case.gc_tasks for pair in task.deleted_artifacts()}
     return [
-        Artifact(node, text(artifact.get("name")), strategy, location_of(workflow, artifact))
-        for node in workflow.nodes.values()
+        Artifact(node, text(artifact.get("name")), strategy, location_of(case.workflow, artifact))
+        for node in case.workflow.nodes.values()
         if node.type == "Pod" and (node.outputs or node.id in case.task_results)
         for artifact in mappings(recorded_outputs(case, node).get("artifacts"))
-        if (strategy := strategy_of(workflow, artifact))
+        if (strategy := strategy_of(case.workflow, artifact))
         and artifact.get("deleted") is not True
         and (node.id, text(artifact.get("name"))) not in deleted
     ]
@@ -60,11 +60,11 @@ def uncollected(case: Case) -> list[Artifact]:
 
 def steps_with_unrecorded_artifacts(case: Case) -> list[Node]:
     """Steps that may have uploaded a collected artifact of which there is no record."""
-    workflow, found = case.workflow, []
-    for node in workflow.nodes.values():
+    found = []
+    for node in case.workflow.nodes.values():
         if node.type == "Pod" and (node.is_live or node.phase == "Succeeded"):
-            template = template_of(workflow, node)
-            declared = collected_in(workflow, template or {})
+            template = template_of(case.workflow, node)
+            declared = collected_in(case.workflow, template or {})
             recorded = {text(artifact.get("name")) for artifact in node.artifacts}
             if template is None or (declared and (node.is_live or not recorded.issuperset(declared))):
                 found.append(node)

@@ -47,18 +47,19 @@ class Drift:
 
 def drift_of(case: Case) -> Drift | None:
     """None when the controller is known not to compare this run with its template."""
-    workflow, fleet = case.workflow, case.fleet
-    reference, stored = template_reference(workflow), workflow.status.stored_spec
+    workflow = case.workflow
+    reference = template_reference(workflow)
+    stored = workflow.status.stored_spec
     # Any value of `suspend` makes the controller skip the comparison.
     if not reference or not stored or workflow.spec.get("suspend") is not None:
         return None
-    controller = fleet.controller_of(workflow)
+    controller = case.fleet.controller_of(workflow)
     if controller and not controller.is_secure:
         return None
     kind, (namespace, name) = reference
-    template = fleet.templates.get((namespace, name))
+    template = case.fleet.templates.get((namespace, name))
     if template is None:
-        known = fleet.knows(kind, namespace)
+        known = case.fleet.knows(kind, namespace)
         return Drift(name, is_deleted=known, is_template_known=known)
 
     defaults = controller.default_spec if controller else {}
@@ -77,12 +78,14 @@ def drift_of(case: Case) -> Drift | None:
 
 
 def _is_original(template: Template, workflow: Workflow) -> bool:
-    created, submitted = template.meta.creation_timestamp, workflow.meta.creation_timestamp
+    created = template.meta.creation_timestamp
+    submitted = workflow.meta.creation_timestamp
     return bool(template.meta.generation == 1 and created and submitted and created <= submitted)
 
 
 def _gained_nothing(template: Template, workflow: Workflow) -> bool:
-    written, submitted = template.last_written_at, workflow.meta.creation_timestamp
+    written = template.last_written_at
+    submitted = workflow.meta.creation_timestamp
     return bool(written and submitted and written < submitted)
 
 
@@ -113,10 +116,12 @@ def _differences(before: Any, after: Any, path: str) -> Iterator[Change]:
 
 def _list_differences(before: list[Any], after: list[Any], path: str) -> Iterator[Change]:
     field = path.rpartition(".")[2]
-    old, new = keyed(before, field), keyed(after, field)
+    old = keyed(before, field)
+    new = keyed(after, field)
     if not (old and new):
         old, new = ({str(index): item for index, item in enumerate(items)} for items in (before, after))
-    old_order, new_order = [key for key in old if key in new], [key for key in new if key in old]
+    old_order = [key for key in old if key in new]
+    new_order = [key for key in new if key in old]
     if old_order != new_order and not isinstance(after, Interleaved):
         yield Change(path, old_order, new_order)
     for key in old | new:

@@ -27,10 +27,12 @@ def lost_tasks(workflow: Workflow, dag_ids: Collection[str]) -> list[LostTask]:
     reachable = {key for node in nodes.values() if node.type != "Retry" for key in node.children}
     lost = []
     for key, hook in retry_above.items():
-        task, step = nodes.get(key), retry_above.get(hook.id)
+        task = nodes.get(key)
+        step = retry_above.get(hook.id)
         if not (task and step) or key in reachable or task.boundary_id not in dag_ids:
             continue
-        dag, name = nodes[task.boundary_id], call_name(task)
+        dag = nodes[task.boundary_id]
+        name = call_name(task)
         is_last = task.name == f"{dag.name}.{name}" and name not in calls_of(workflow, dag).depended_on
         if is_last and (attempts := members_of(workflow, step)):
             lost.append(LostTask(task, attempts[-1]))

@@ -30,7 +30,8 @@ def gaps_in(workflow: Workflow, ready: list[ReadyCall]) -> list[Gap]:
     gaps = []
     for reader in ready:
         for match in _references(reader.call):
-            key, producers = (reader.boundary.id, match[0]), made[reader.boundary.id, match[1]]
+            key = (reader.boundary.id, match[0])
+            producers = made[reader.boundary.id, match[1]]
             if producers and key not in verdicts:
                 verdicts[key] = _is_missing(workflow, producers, match)
             if (is_missing := verdicts.get(key, False)) is not False:
@@ -48,7 +49,8 @@ def _references(call: Json) -> Iterator[re.Match[str]]:
 
 def _is_missing(workflow: Workflow, producers: list[Node], reference: re.Match[str]) -> bool | None:
     """None when it depends on the controller's version."""
-    section, name = reference[2], reference[3]
+    section = reference[2]
+    name = reference[3]
     if ".outputs." not in reference[0]:
         return None if any(node.type == "TaskGroup" for node in producers) else False
     if not section:

@@ -25,7 +25,8 @@ def accounts_in_use(
     """Each with one thing that uses it. An account that settings unseen could replace is left out."""
     uses: dict[Account, str] = {}
     for (namespace, name), cron in fleet.crons.items():
-        spec, instance = mapping(cron.spec, "workflowSpec"), cron.meta.labels.get(keys.INSTANCE, "")
+        spec = mapping(cron.spec, "workflowSpec")
+        instance = cron.meta.labels.get(keys.INSTANCE, "")
         defaults = [config.default_spec for config in configs if config.instance_id == instance]
         is_known = len(defaults) == 1 and "workflowTemplateRef" not in spec
         for account in _accounts(namespace, defaults[0] | spec if is_known else spec, [], is_known):
@@ -42,7 +43,8 @@ def accounts_in_use(
 
 def _accounts(namespace: str, spec: Json, stored: list[Json], is_final: bool) -> Iterator[Account]:
     usual = _named(spec) or ("default" if is_final else "")
-    templates, common = mappings(spec.get("templates")) + stored, mapping(spec, "templateDefaults")
+    templates = mappings(spec.get("templates")) + stored
+    common = mapping(spec, "templateDefaults")
     for template in templates or [{"container": {}}]:
         if usual and not _IN_THE_AGENT.isdisjoint(template):
             yield Account(namespace, usual, is_agent=True)

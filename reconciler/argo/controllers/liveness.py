@@ -58,12 +58,12 @@ def last_intakes(fleet: Fleet) -> dict[str, datetime | None]:
 
 def pulse_of(case: Case) -> Pulse | None:
     """Of the workflow's controller. None is unknown, not down: there is no Lease when leader election is off."""
-    workflow, fleet = case.workflow, case.fleet
-    instance = workflow.meta.labels.get(keys.INSTANCE, "")
+    instance = case.workflow.meta.labels.get(keys.INSTANCE, "")
     name = f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
     pulses = []
-    for namespace in sorted(controller_namespaces(workflow.namespace, fleet.settings)):
-        lease, read_at = fleet.plain(Kind.LEASE).get((namespace, name)), fleet.answered.get(Need(Kind.LEASE, namespace))
+    for namespace in sorted(controller_namespaces(case.workflow.namespace, case.fleet.settings)):
+        lease = case.fleet.plain(Kind.LEASE).get((namespace, name))
+        read_at = case.fleet.answered.get(Need(Kind.LEASE, namespace))
         # A Lease in a file that does not say when it was read proves nothing.
         if lease and read_at and (pulse := pulse_in(lease, read_at)) and (pulse.is_alive or _is_in_use(case, pulse)):
             pulses.append(pulse)

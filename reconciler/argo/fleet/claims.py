@@ -43,9 +43,8 @@ def holds_of(workflow: Workflow) -> tuple[Hold, ...]:
 def lock_waits_of(workflow: Workflow) -> tuple[LockWait, ...]:
     """By the phase and the nodes, since a `waiting` record stays after the lock has been granted."""
     waiting: dict[str, tuple[datetime | None, bool, str]] = {}
-    status = workflow.status
-    if status.phase in ("", "Pending") and (match := _WAITING.match(status.message)):
-        waiting[match[1]] = (workflow.meta.creation_timestamp, False, status.message)
+    if workflow.status.phase in ("", "Pending") and (match := _WAITING.match(workflow.status.message)):
+        waiting[match[1]] = (workflow.meta.creation_timestamp, False, workflow.status.message)
     for node in workflow.live_nodes:
         if node.synchronization_status and (lock := node.awaited_lock):
             first = waiting[lock][0] if lock in waiting else None
@@ -88,6 +87,7 @@ def _records(workflow: Workflow, state: str) -> Iterator[tuple[str, str]]:
 def _limit_and_free(lock: str, message: str) -> tuple[int | None, int | None]:
     if not (match := _SLOTS.search(message)):
         return None, None
-    number, limit = int(match[1]), int(match[2])
+    number = int(match[1])
+    limit = int(match[2])
     # The message of a database lock counts the slots that are taken, and any other those that are free.
     return limit, limit - number if is_in_database(lock) else number

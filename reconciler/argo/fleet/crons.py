@@ -33,7 +33,8 @@ def cron_states(fleet: Fleet, now: datetime) -> list[CronState]:
 
 
 def cron_state(cron: Cron, now: datetime) -> CronState:
-    spec, status = cron.spec, cron.status
+    spec = cron.spec
+    status = cron.status
     several = spec.get("schedules")
     written = several if isinstance(several, list) and several else [spec.get("schedule")]
     schedules = tuple(filter(None, map(text, written)))

@@ -32,7 +32,8 @@ def _words(container: Json) -> list[str]:
 
 
 def flags_of(container: Json) -> dict[str, str]:
-    flags, words = {}, _words(container)
+    flags = {}
+    words = _words(container)
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if word.startswith("--"):
             name, equals, value = word[2:].partition("=")

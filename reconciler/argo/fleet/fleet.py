@@ -106,7 +106,8 @@ class Fleet:
         """Whether its CronWorkflow has started another run since. None when that cannot be told."""
         if not workflow.cron:
             return False
-        name, created = (workflow.namespace, workflow.cron), workflow.meta.creation_timestamp
+        name = (workflow.namespace, workflow.cron)
+        created = workflow.meta.creation_timestamp
         cron = self.crons.get(name)
         newest = latest(self.newest_cron_runs.get(name), cron.status.last_scheduled_time if cron else None)
         if created and newest and newest > created:

@@ -12,7 +12,9 @@ from reconciler.argo.objects.kinds import Kind
 from reconciler.argo.objects.resources import Plain
 from reconciler.argo.objects.types import Time, mappings
 
-READY, NOT_READY, GONE = "is Ready", "is not Ready", "no longer exists"
+READY = "is Ready"
+NOT_READY = "is not Ready"
+GONE = "no longer exists"
 
 
 class Host(NamedTuple):

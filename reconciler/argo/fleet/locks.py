@@ -93,7 +93,8 @@ def _lock(fleet: Fleet, name: str, holders: list[tuple[Run, int]], queue: list[t
     written = str(config_map.data.get(key)).strip() if config_map else ""
     waits = tuple(wait for _, wait in queue)
     told = max((wait.limit for wait in waits if wait.limit is not None), default=None)
-    former, unseen = [], []
+    former = []
+    unseen = []
     for holder in dict.fromkeys(holder for wait in waits for holder in wait.named_holders):
         if run := fleet.runs.get(holder):
             if run.has_ended:

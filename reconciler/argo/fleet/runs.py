@@ -38,21 +38,22 @@ class Run:
 
     @classmethod
     def of(cls, workflow: Workflow) -> "Run":
-        meta, status = workflow.meta, workflow.status
-        has_ended, is_paused = workflow.is_completed and workflow.is_terminal, workflow.spec.get("suspend") is True
+        meta = workflow.meta
+        has_ended = workflow.is_completed and workflow.is_terminal
+        is_paused = workflow.spec.get("suspend") is True
         waits = () if workflow.is_terminal else lock_waits_of(workflow)
         priority = workflow.spec.get("priority")
         return cls(
             namespace=meta.namespace,
             name=meta.name,
             uid=meta.uid,
-            phase=status.phase,
+            phase=workflow.status.phase,
             instance=meta.labels.get(keys.INSTANCE, ""),
             cron=workflow.cron,
             is_completed=workflow.is_completed,
             created_at=meta.creation_timestamp,
-            finished_at=status.finished_at,
-            started_at=status.started_at,
+            finished_at=workflow.status.finished_at,
+            started_at=workflow.status.started_at,
             priority=priority if type(priority) is int else 0,
             is_paused=is_paused,
             is_postponed=is_postponed(workflow),

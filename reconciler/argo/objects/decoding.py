@@ -13,7 +13,8 @@ T = TypeVar("T")
 
 _GO_ZERO_TIME = "0001-01-01T00:00:00Z"
 # Far enough from the ends of the calendar that a change of zone, or adding a century, cannot overflow.
-_FIRST_YEAR, _LAST_YEAR = 1970, 9000
+_FIRST_YEAR = 1970
+_LAST_YEAR = 9000
 
 
 class UnreadableError(ValueError):

@@ -9,7 +9,9 @@ _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]', re.DOTALL)
 
 def flattened(raw: bytes) -> bytes:
     """The same, with TOO_DEEP in place of whatever lies deeper than any real object reaches."""
-    kept, depth, kept_from = [], 0, 0
+    kept = []
+    depth = 0
+    kept_from = 0
     for token in _TOKEN.finditer(raw):
         mark = raw[token.start()]
         if mark in b"[{":

@@ -122,7 +122,9 @@ class Pod(Part, frozen=True, omit_defaults=True):
     @classmethod
     def parse(cls, raw: bytes) -> "Pod":
         pod = decode(raw, _Document)
-        meta, spec, status = pod.metadata, pod.spec, pod.status
+        meta = pod.metadata
+        spec = pod.spec
+        status = pod.status
         annotations = {key: meta.annotations[key] for key in _KEPT_ANNOTATIONS if key in meta.annotations}
         conditions = {condition.type: condition for condition in status.conditions}
         scheduling = conditions.get("PodScheduled", _NO_CONDITION)
@@ -152,7 +154,8 @@ class Pod(Part, frozen=True, omit_defaults=True):
 
     @property
     def node_id(self) -> str:
-        annotations, workflow = self.meta.annotations, self.meta.labels.get(keys.WORKFLOW, "")
+        annotations = self.meta.annotations
+        workflow = self.meta.labels.get(keys.WORKFLOW, "")
         if keys.NODE_ID in annotations or not (name := annotations.get(keys.NODE_NAME)):
             return annotations.get(keys.NODE_ID, "")
         return name if name == workflow else f"{workflow}-{name_hash(name)}"

@@ -88,14 +88,16 @@ class Inventory:
         if earlier and earlier.stalled_since and earlier.uid == run.uid and not run.has_ended:
             run = replace(run, stalled_since=earlier.stalled_since)
         if earlier != run:
-            self._runs[run.key], self._fleet = run, None
+            self._runs[run.key] = run
+            self._fleet = None
 
     def set_stalled(self, name: Name, since: datetime | None) -> bool:
         """Returns whether that is news."""
         run = self._runs.get(name)
         if run is None or run.stalled_since == since:
             return False
-        self._runs[name], self._fleet = replace(run, stalled_since=since), None
+        self._runs[name] = replace(run, stalled_since=since)
+        self._fleet = None
         return True
 
     def note_release(self, lock: str, at: datetime) -> None:
@@ -193,12 +195,12 @@ class Inventory:
         return bool(owner.name and owner.uid) and is_absent and self.fleet.knows(Kind.WORKFLOW, namespace)
 
     def _case_of(self, workflow: Workflow) -> Case:
-        fleet, held = self.fleet, self._parts.get((workflow.namespace, workflow.name), {})
+        held = self._parts.get((workflow.namespace, workflow.name), {})
         parts = [part for part in held.values() if part and _belongs(part.meta, workflow)]
-        unlisted = {kind for kind in PARTS if not fleet.knows(kind, workflow.namespace)}
+        unlisted = {kind for kind in PARTS if not self.fleet.knows(kind, workflow.namespace)}
         return Case(
             workflow,
-            fleet,
+            self.fleet,
             pods=tuple(part for part in parts if isinstance(part, Pod)),
             task_results={part.meta.name: part for part in parts if isinstance(part, TaskResult)},
             gc_tasks=tuple(part for part in parts if isinstance(part, GcTask)),
@@ -213,7 +215,8 @@ class Inventory:
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
             return self._put_part(kind, item.meta, item)
-        self._shared[kind][name], self._fleet = item, None
+        self._shared[kind][name] = item
+        self._fleet = None
         if kind is Kind.DEPLOYMENT and controller_in(item):
             name = (name[0], config_name(item))  # its ConfigMap may have come first
         config_map = self._shared[Kind.CONFIG_MAP].get(name) if kind in (Kind.CONFIG_MAP, Kind.DEPLOYMENT) else None

@@ -33,19 +33,19 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
 
     @classmethod
     def of(cls, case: Case, now: Time) -> "Marker":
-        fleet, workflow = case.fleet, case.workflow
         return cls(
             FORMAT,
-            {"namespace": workflow.namespace, "name": workflow.name},
+            {"namespace": case.workflow.namespace, "name": case.workflow.name},
             now,
-            listed=sorted(fleet.listed),
-            looked_up=sorted((kind, place, name) for kind, place, name in fleet.answered),
-            runs=[run for run in fleet.runs.values() if run.uid != workflow.meta.uid],
+            listed=sorted(case.fleet.listed),
+            looked_up=sorted((kind, place, name) for kind, place, name in case.fleet.answered),
+            runs=[run for run in case.fleet.runs.values() if run.uid != case.workflow.meta.uid],
         )
 
     def narrowed(self, sees: Callable[[str], bool]) -> "Marker":
         """What is left out becomes unknown, and not absent."""
-        runs, listed = [run for run in self.runs if sees(run.namespace)], set(self.listed)
+        runs = [run for run in self.runs if sees(run.namespace)]
+        listed = set(self.listed)
         if (Kind.WORKFLOW, "") in listed and len(runs) < len(self.runs):
             listed = listed - {(Kind.WORKFLOW, "")} | {(Kind.WORKFLOW, self.subject[0])}
         looked_up = [need for need in self.looked_up if is_shown(need[0], need[1], sees)]

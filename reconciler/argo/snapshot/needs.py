@@ -60,9 +60,8 @@ def _may_be_on_a_lost_node(case: Case, pod: Pod) -> bool:
 
 def _may_be_unattended(case: Case) -> bool:
     """It waits for its controller to act, and so its controller's settings and health matter."""
-    workflow = case.workflow
-    has_news = any(pod.has_ended for node in workflow.live_nodes if (pod := case.step_pods.get(node.id)))
-    return has_news or bool(workflow.shutdown) or not case.is_at_work or depends_on_other_runs(case)
+    has_news = any(pod.has_ended for node in case.workflow.live_nodes if (pod := case.step_pods.get(node.id)))
+    return has_news or bool(case.workflow.shutdown) or not case.is_at_work or depends_on_other_runs(case)
 
 
 def is_settled(case: Case) -> bool:

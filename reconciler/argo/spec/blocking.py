@@ -20,7 +20,8 @@ def holds_up_a_step(case: Case, node: Node) -> bool:
         boundary = workflow.boundary_of(node)
         if boundary is None:
             return False
-        calls, is_idle = calls_of(workflow, boundary), boundary.id not in case.busy_groups
+        calls = calls_of(workflow, boundary)
+        is_idle = boundary.id not in case.busy_groups
         if call_name(node) in calls.depended_on or (is_idle and call_name(node) in calls.followed_by_a_row):
             return True
         if not is_idle:

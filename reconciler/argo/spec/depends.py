@@ -33,13 +33,17 @@ def is_to_run(task: Json, tasks: Mapping[str, Json], phases: Mapping[str, str]) 
 
 def _value(stack: list[str | bool]) -> bool:
     """Takes an expression off the stack, up to and with its closing bracket."""
-    earlier, current, is_negated = False, True, False
+    earlier = False
+    current = True
+    is_negated = False
     while stack and (token := stack.pop()) != ")":
         if token == "!":
             is_negated = not is_negated
         elif token == "||":
-            earlier, current = earlier or current, True
+            earlier = earlier or current
+            current = True
         elif token != "&&":
             operand = _value(stack) if token == "(" else token
-            current, is_negated = current and operand != is_negated, False
+            current = current and operand != is_negated
+            is_negated = False
     return earlier or current

@@ -23,7 +23,8 @@ def doomed_calls(workflow: Workflow, ended: Iterable[Node]) -> set[tuple[str, st
         boundaries = _record(workflow, failures, failed)
         failures = []
         for boundary in boundaries:
-            calls, phases = calls_of(workflow, boundary), failed[boundary.id]
+            calls = calls_of(workflow, boundary)
+            phases = failed[boundary.id]
             cut_off = set(_later_steps(calls, phases) if calls.rows else _dependants(calls, phases))
             doomed |= {(boundary.id, call) for call in cut_off}
             lost = {*phases, *cut_off}
@@ -38,7 +39,8 @@ def _record(workflow: Workflow, failures: list[tuple[Node, str]], failed: dict[s
     boundaries: dict[str, Node] = {}
     calls: dict[str, Calls] = {}
     for node, phase in failures:
-        boundary, name = workflow.boundary_of(node), call_name(node)
+        boundary = workflow.boundary_of(node)
+        name = call_name(node)
         if not (boundary and boundary.is_live and name) or name in failed[boundary.id]:
             continue
         if boundary.id not in calls:
@@ -67,7 +69,8 @@ def _later_steps(calls: Calls, failed: Mapping[str, str]) -> Iterator[str]:
 
 
 def _dependants(calls: Calls, failed: Mapping[str, str]) -> Iterator[str]:
-    tasks, phases = calls.by_name, dict(failed)
+    tasks = calls.by_name
+    phases = dict(failed)
     try:
         order = list(TopologicalSorter({name: dependencies_of(task) for name, task in tasks.items()}).static_order())
     except CycleError:

@@ -51,7 +51,8 @@ def _merged(base: Any, override: Any, path: tuple[str, ...], whole_arguments: bo
             key: _merged(base.get(key), item, (*path, key), whole_arguments) for key, item in override.items()
         }
     field = path[-1] if path else ""
-    below, above = keyed(base, field), keyed(override, field)
+    below = keyed(base, field)
+    above = keyed(override, field)
     if not (below and above):
         return base if base is not None and is_empty(override) else override
     items = _merged(below, above, path, whole_arguments)

@@ -28,7 +28,8 @@ def ticks_after(schedule: str, zone: str, start: datetime) -> Iterator[datetime]
     """In UTC. Raises ValueError for a schedule or a zone that cannot be read."""
     schedule = schedule.strip()
     if zoned := _ZONED.fullmatch(schedule):
-        zone, schedule = zoned[1], zoned[2]
+        zone = zoned[1]
+        schedule = zoned[2]
     if schedule.startswith("@every "):
         period = max(parse_duration(schedule.removeprefix("@every ")), timedelta(seconds=1))
         return (start + period * number for number in count(1))
@@ -37,7 +38,8 @@ def ticks_after(schedule: str, zone: str, start: datetime) -> Iterator[datetime]
         raise ValueError("it needs five fields")
     minute, hour, day, month, weekday = fields.split()
     # Argo takes a stepped day such as */2 as a restriction, so that either it or the weekday is enough.
-    day, weekday = _spelled_out(day, "1-31"), _spelled_out(weekday, "0-6")
+    day = _spelled_out(day, "1-31")
+    weekday = _spelled_out(weekday, "0-6")
     place = _zone(zone)
     # By the wall clock alone, and within a repeated hour from its beginning.
     local = start.astimezone(place)

@@ -70,7 +70,8 @@ def template_of(workflow: Workflow, node: Node) -> Json | None:
 
 def calls_of(workflow: Workflow, group: Node) -> Calls:
     """Of a Steps or DAG node."""
-    template, known = template_of(workflow, group), _index_of(workflow).calls
+    template = template_of(workflow, group)
+    known = _index_of(workflow).calls
     if template is None:
         return Calls({})
     return known.get(id(template)) or known.setdefault(id(template), Calls(template))

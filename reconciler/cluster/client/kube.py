@@ -112,7 +112,8 @@ class KubeCluster:
     def watch(
         self, kind: Kind, namespace: str, version: str, labels: str = "", name: str = "", seconds: int = 0
     ) -> Iterator[Event]:
-        seconds, what = seconds or round(WATCH_SECONDS * random.uniform(1, 1.2)), _what("watch", kind, namespace)
+        seconds = seconds or round(WATCH_SECONDS * random.uniform(1, 1.2))
+        what = _what("watch", kind, namespace)
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         query |= {"labelSelector": labels, "fieldSelector": name and f"metadata.name={name}"}
         response = self._transport.request("GET", _path(kind, namespace), what, query, stream_for=seconds + 3)
@@ -126,7 +127,8 @@ class KubeCluster:
                 yield Event(event.type, raw, self._decoded(raw, _Object).metadata.resource_version)
 
     def events(self, namespace: str, fields: str, most: int) -> Listing:
-        path, what = _path(Kind.NAMESPACE, "", namespace) + "/events", f"list events in namespace {namespace}"
+        path = _path(Kind.NAMESPACE, "", namespace) + "/events"
+        what = f"list events in namespace {namespace}"
         return self._pages(path, what, {"fieldSelector": fields}, {}, bytes, most)
 
     def add_event(self, namespace: str, event: Json) -> None:
@@ -134,7 +136,8 @@ class KubeCluster:
         self._transport.request("POST", _path(Kind.EVENT, namespace), what, body=event, headers=_JSON)
 
     def log(self, query: LogQuery) -> Stream:
-        path, what = _path(Kind.POD, query.namespace, query.pod), f"get pods/log in namespace {query.namespace}"
+        path = _path(Kind.POD, query.namespace, query.pod)
+        what = f"get pods/log in namespace {query.namespace}"
         options: Json = {"container": query.container, "timestamps": "true", "follow": query.follow and "true"}
         options |= {"tailLines": query.last_lines, "sinceTime": query.since and timestamp(query.since)}
         response = self._transport.request("GET", f"{path}/log", what, options, stream_for=_LOG_SILENCE_SECONDS)
@@ -161,7 +164,8 @@ class KubeCluster:
         return ""
 
     def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
-        creates, deletes = write.method is Method.CREATE, write.method is Method.DELETE
+        creates = write.method is Method.CREATE
+        deletes = write.method is Method.DELETE
         options = {} if deletes else {"fieldManager": "refloat", "dryRun": write.is_rehearsal and "All"}
         self._transport.request(
             "POST" if creates else write.verb.upper(),
@@ -176,7 +180,8 @@ class KubeCluster:
     def _list(
         self, kind: Kind, namespace: str, query: Json, headers: dict[str, str], parse: Parse = bytes, most: int = 0
     ) -> Listing:
-        path, what = _path(kind, namespace), _what("list", kind, namespace)
+        path = _path(kind, namespace)
+        what = _what("list", kind, namespace)
         try:
             return self._pages(path, what, query, headers, parse, most)
         except NotFoundError:
@@ -190,7 +195,8 @@ class KubeCluster:
         items: list[Any] = []
         page = fetch("")
         while True:
-            raws, after = page.items or (), page.metadata.next_page
+            raws = page.items or ()
+            after = page.metadata.next_page
             is_last = not after or 0 < most <= len(items) + len(raws)
             # The server works on the next page while this one is parsed.
             following = None if is_last else in_background(partial(fetch, after))
@@ -201,7 +207,8 @@ class KubeCluster:
 
     def _review(self, group: str, kind: str, body: Json) -> Json:
         """Ask the server a question. A review is a POST, but nothing is stored."""
-        path, body = f"/apis/{group}/v1/{kind.lower()}s", body | {"apiVersion": f"{group}/v1", "kind": kind}
+        path = f"/apis/{group}/v1/{kind.lower()}s"
+        body = body | {"apiVersion": f"{group}/v1", "kind": kind}
         response = self._transport.request("POST", path, f"create a {kind}", body=body, headers=_JSON)
         return mapping(self._decoded(response.data, Json), "status")
 

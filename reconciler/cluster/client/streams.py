@@ -11,7 +11,8 @@ from reconciler.cluster.errors import BrokenWatchError
 
 class ResponseStream:
     def __init__(self, transport: Transport, response: urllib3.BaseHTTPResponse) -> None:
-        self._transport, self._response = transport, response
+        self._transport = transport
+        self._response = response
 
     def __iter__(self) -> Iterator[bytes]:
         try:

@@ -27,7 +27,8 @@ _LONGEST_PAUSE = 10
 
 class Transport:
     def __init__(self, context: str | None) -> None:
-        self._context, self._lock = context, threading.RLock()
+        self._context = context
+        self._lock = threading.RLock()
         self._credentials: Credentials | None = None
         self._skew = timedelta()
 
@@ -90,12 +91,11 @@ class Transport:
     def unreachable(self, error: Exception) -> errors.ClusterError:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
         if isinstance(error, urllib3.exceptions.SSLError | ApiException):  # the client wraps nothing else
-            reason, step = "its TLS certificate was not accepted", "check the kubeconfig's certificate authority"
+            reason = "its TLS certificate was not accepted"
+            step = "check the kubeconfig's certificate authority"
         elif isinstance(error, urllib3.exceptions.ProxyError):
-            reason, step = (
-                "its proxy did not let the request through",
-                "check the kubeconfig's proxy-url, and HTTPS_PROXY",
-            )
+            reason = "its proxy did not let the request through"
+            step = "check the kubeconfig's proxy-url, and HTTPS_PROXY"
         else:
             timed_out = isinstance(cause, TimeoutError | urllib3.exceptions.ReadTimeoutError)
             reason = "no answer in time" if timed_out else getattr(cause, "strerror", None) or "the connection broke"
@@ -103,7 +103,8 @@ class Transport:
         return errors.UnreachableError(f"Cannot reach the cluster at {self.credentials.server} ({reason}); {step}.")
 
     def failure(self, code: int, status: dict[str, Any], what: str) -> errors.ClusterError:
-        server, message = self.credentials.server, shortened(text(status.get("message")), 300).rstrip(".")
+        server = self.credentials.server
+        message = shortened(text(status.get("message")), 300).rstrip(".")
         if code == 401:
             return errors.ClusterError(f"The cluster at {server} does not accept your credentials; sign in again.")
         denied = re.search(r"cannot (\w+) resource", text(status.get("message"))) if code == 403 else None

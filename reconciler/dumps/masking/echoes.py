@@ -65,7 +65,8 @@ class Echoes:
         return self._done[text]
 
     def _replaced(self, text: str) -> str:
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for start, end in self._places(text):
             if end > done:  # one that overlaps the last has its own mask too
                 pieces += [text[done:start], self._masks[text[start:end]]]

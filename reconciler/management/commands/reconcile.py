@@ -72,7 +72,8 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
     policy = checked_policy(settings)
     outcomes: dict[str, _Outcome] = {}
     with progress() as show:
-        sources, failures = every_source(options, settings), []
+        sources = every_source(options, settings)
+        failures = []
         open_database(settings)
         # Side by side, so that a slow cluster delays no other's repairs.
         passes = [in_background(partial(_pass_over, source, options, settings, policy, show)) for source in sources]
@@ -103,7 +104,8 @@ def _one_pass(options: Namespace, settings: Settings) -> int:
 def _pass_over(
     source: Source, options: Namespace, settings: Settings, policy: PolicyFile, show: Callable[[str], None]
 ) -> _Outcome:
-    cluster, most = source.cluster, most_repairs(options)
+    cluster = source.cluster
+    most = most_repairs(options)
     require_known_cluster(cluster, options, settings)
     reading = read_all(cluster, source.namespaces, settings, show)
     target = Target.register(cluster, settings, source.namespaces, options.grace, policy)

@@ -11,7 +11,7 @@ from reconciler.plans.writes import merge
 
 
 def set_instance_id(case: Case, controller: ControllerConfig) -> Plan:
-    workflow, instance = case.workflow, controller.instance_id
+    instance = controller.instance_id
     change = f'Set the label {keys.INSTANCE} to "{instance}"' if instance else f"Remove the label {keys.INSTANCE}"
     patch = {"metadata": {"labels": {keys.INSTANCE: instance or None}}}
     return Plan(
@@ -22,8 +22,8 @@ def set_instance_id(case: Case, controller: ControllerConfig) -> Plan:
             "Its work starts now, and may be out of date or already done by another run.",
             "If it was meant for another controller, it runs with the wrong one's settings.",
         ),
-        writes=(merge(change, Kind.WORKFLOW, workflow.meta, patch),),
-        goal=Progresses.beyond(workflow),
+        writes=(merge(change, Kind.WORKFLOW, case.workflow.meta, patch),),
+        goal=Progresses.beyond(case.workflow),
         needs_admin=True,
     )
 

@@ -37,8 +37,10 @@ def remove_gc_finalizer(case: Case) -> Plan:
 
 def release(case: Case) -> Plan:
     """Let a workflow go from a namespace that is being deleted. Its costs read the same for each workflow."""
-    workflow, left = case.workflow, uncollected(case)
-    held, file = workflow.meta.finalizers, f"left-behind/{workflow.namespace}.jsonl"
+    workflow = case.workflow
+    left = uncollected(case)
+    held = workflow.meta.finalizers
+    file = f"left-behind/{workflow.namespace}.jsonl"
     records = tuple(
         {"workflow": workflow.name, "uid": workflow.meta.uid, "step": artifact.node.label, "name": artifact.name}
         | dict(zip(("bucket", "key"), artifact.bucket_and_key, strict=True))
@@ -69,9 +71,8 @@ def release(case: Case) -> Plan:
 
 
 def rerun_collection(case: Case, left: list[Artifact]) -> Plan:
-    workflow = case.workflow
     reset = {
-        "podsRecouped": dict.fromkeys(workflow.status.gc.pods_recouped),
+        "podsRecouped": dict.fromkeys(case.workflow.status.gc.pods_recouped),
         "strategiesProcessed": dict.fromkeys(sorted({artifact.strategy for artifact in left}), False),
     }
     patch = {"status": {"artifactGCStatus": reset}}
@@ -90,7 +91,7 @@ def rerun_collection(case: Case, left: list[Artifact]) -> Plan:
                 delete("Delete its task", Kind.GC_TASK, task.meta, _SEEN_BY_THEN if task is case.gc_tasks[-1] else 0)
                 for task in case.gc_tasks
             ),
-            merge("Mark the collection as not started", Kind.WORKFLOW, workflow.meta, patch),
+            merge("Mark the collection as not started", Kind.WORKFLOW, case.workflow.meta, patch),
         ),
         goal=CollectionStarts(tuple(pod.meta.uid for pod in case.gc_pods)),
     )
@@ -128,12 +129,11 @@ def _removal(case: Case, finalizer: str) -> Plan:
 
 
 def _harm_of_leaving(case: Case) -> Iterator[str]:
-    workflow = case.workflow
-    if not workflow.is_completed:
+    if not case.workflow.is_completed:
         yield "The run has not finished: its pods are killed, and its exit handler never runs."
     elif case.running_pods:
         yield "A pod of this run is still working, and is killed."
-    if workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
+    if case.workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
         yield "Argo has not archived this run yet, so it will be missing from Argo's archive."
 
 

@@ -26,12 +26,11 @@ class Progresses(Goal, frozen=True):
 
 
 def nudge(case: Case) -> Plan:
-    workflow = case.workflow
-    patch = {"metadata": {"annotations": {_NUDGED: workflow.meta.resource_version}}}
+    patch = {"metadata": {"annotations": {_NUDGED: case.workflow.meta.resource_version}}}
     return Plan(
         "nudge",
         "Make Argo look at it again",
         effects=("The controller does what it would at its next resync. If it is down, nothing happens.",),
-        writes=(merge("Change an annotation", Kind.WORKFLOW, workflow.meta, patch),),
-        goal=Progresses.beyond(workflow),
+        writes=(merge("Change an annotation", Kind.WORKFLOW, case.workflow.meta, patch),),
+        goal=Progresses.beyond(case.workflow),
     )

@@ -26,7 +26,8 @@ from reconciler.plans.pod_goals import (
 from reconciler.plans.remedies import nudging
 from reconciler.utils.phrases import count, listed, quoted
 
-DELETE_LEFTOVERS, RELEASE = "delete-pod", "release-pod"
+DELETE_LEFTOVERS = "delete-pod"
+RELEASE = "release-pod"
 _SEEN_BY_THEN = 2.0  # seconds; were the deletion seen before the label, Argo would run the step again
 _LISTED = 5
 _LAST_GRACE_SECONDS = 10  # for containers that have had their signal, and their own grace period, already
@@ -34,7 +35,8 @@ _LAST_GRACE_SECONDS = 10  # for containers that have had their signal, and their
 
 def force_delete(case: Case, pods: Sequence[Pod], cost: str, since: datetime, now: datetime) -> Plan:
     """End the steps of these pods as failed. `cost` is what that loses in the caller's situation."""
-    name, title = "force-delete-pod", f"Give up the step, and force-delete {_the(pods)}"
+    name = "force-delete-pod"
+    title = f"Give up the step, and force-delete {_the(pods)}"
     if not case.knows(Kind.TASK_RESULT):
         return advice(name, title, cost, *_by_hand(case, pods))
     workflow = case.workflow
@@ -129,10 +131,9 @@ def kill_sidecars(case: Case, pods: Sequence[Pod], since: datetime, now: datetim
 
 
 def release(case: Case, pods: Sequence[Pod]) -> Plan:
-    workflow = case.workflow
-    needless = (keys.KEEP_RESULT, *([keys.STATUS_FINALIZER] if workflow.is_gone or workflow.is_over else []))
+    needless = (keys.KEEP_RESULT, *([keys.STATUS_FINALIZER] if case.workflow.is_gone or case.workflow.is_over else []))
     held = [(pod, [name for name in pod.meta.finalizers if name in needless]) for pod in pods]
-    is_unread = not workflow.is_gone and any(keys.STATUS_FINALIZER in names for _, names in held)
+    is_unread = not case.workflow.is_gone and any(keys.STATUS_FINALIZER in names for _, names in held)
     return Plan(
         RELEASE,
         f"Remove the finalizer from {_the(pods)}",

@@ -64,7 +64,8 @@ def stop_and_settle(case: Case, reports: list[OpenReport]) -> Plan:
 
 def reported_in_status(workflow: Workflow, report_keys: Iterable[str], also: dict[str, Json] | None = None) -> Json:
     """A status patch that closes these entries, in the map or on the nodes. `also` holds more fields, by node."""
-    entries, nodes = {}, dict(also or {})
+    entries = {}
+    nodes = dict(also or {})
     for key in report_keys:
         if workflow.status.reported.get(key) is False:
             entries[key] = True
@@ -75,11 +76,10 @@ def reported_in_status(workflow: Workflow, report_keys: Iterable[str], also: dic
 
 def _next_obstacles(case: Case, steps: list[Node], now: datetime) -> tuple[dict[str, Json], list[str]]:
     """What the controller would go on to wait for: the fields that fix it, by node, and the words for that."""
-    workflow = case.workflow
-    if workflow.is_offloaded:
+    if case.workflow.is_offloaded:
         return {}, []
     members = abandoned_members(case, steps)
-    lost = lost_tasks(workflow, {node.id for node in workflow.live_nodes if node.type == "DAG"})
+    lost = lost_tasks(case.workflow, {node.id for node in case.workflow.live_nodes if node.type == "DAG"})
     changes = {node.id: MEMBER_DELETED | {"finishedAt": timestamp(now)} for node in members} | links(lost)
     words = [f"{quoted(node.label for node in members)} becomes Error."] if members else []
     if lost:
@@ -100,7 +100,8 @@ def _writes(workflow: Workflow, reports: list[OpenReport], fixed: dict[str, Json
 
 
 def _on_results_and_pods(reports: list[OpenReport]) -> tuple[Write, ...]:
-    done, writes = {keys.REPORTED: "true"}, []
+    done = {keys.REPORTED: "true"}
+    writes = []
     for report in reports:
         if report.pod and report.is_held_by_pod:
             patch = {"metadata": {"annotations": done}}

@@ -39,8 +39,7 @@ def stop_as_remedy(case: Case) -> Plan:
 
 def way_out(case: Case) -> list[Plan]:
     """Terminating, as the remedy of last choice, unless the run has been told to end already."""
-    workflow = case.workflow
-    return [] if workflow.shutdown or workflow.is_terminal else [terminate_as_remedy(case)]
+    return [] if case.workflow.shutdown or case.workflow.is_terminal else [terminate_as_remedy(case)]
 
 
 def _stopping(case: Case) -> Iterator[str]:
@@ -53,10 +52,10 @@ def _stopping(case: Case) -> Iterator[str]:
 
 
 def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:
-    workflow, drift = case.workflow, drift_of(case)
+    drift = drift_of(case)
     waives_secure = bool(drift and drift.is_seen)
     if waives_secure:
-        certain = case.fleet.controller_of(workflow) is not None
+        certain = case.fleet.controller_of(case.workflow) is not None
         costs += (
             ("This waives" if certain else "If the controller is set to Secure, this waives")
             + " the Secure check: Argo makes one pass on the stored template, and the run can end as Succeeded.",
@@ -67,7 +66,7 @@ def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[
         strategy,
         effects=(*outlook.what_is_cut_short(case), *_stopping(case), *effects, *outlook.clean_up(case)),
         costs=("The run ends early: running steps are told to stop, and the rest never start.", *filter(None, costs)),
-        writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, workflow.meta, patch),),
+        writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=ShutsDown(),
         needs_admin=waives_secure,
     )

@@ -50,25 +50,27 @@ def why_no_resume(workflow: Workflow) -> str:
 
 
 def suspend(case: Case) -> Plan:
-    workflow, drift = case.workflow, drift_of(case)
-    is_secure = drift is not None and case.fleet.controller_of(workflow) is not None
+    drift = drift_of(case)
+    is_secure = drift is not None and case.fleet.controller_of(case.workflow) is not None
     waiver = _waiver(case, drift, "Argo does not refuse the changed template while the run is suspended.")
     skipped = ("Its controller is set to Secure, and skips that check while the run is suspended.",)
-    patch = _unsigned(workflow) | {"spec": {"suspend": True}}
+    patch = _unsigned(case.workflow) | {"spec": {"suspend": True}}
     return Plan(
         "suspend",
         "Suspend",
         effects=(*_while_suspended(case), *(skipped if is_secure and not waiver else ())),
         costs=waiver,
-        writes=(merge("Set spec.suspend to true", Kind.WORKFLOW, workflow.meta, patch),),
+        writes=(merge("Set spec.suspend to true", Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=Pauses(),
         needs_admin=is_secure or bool(waiver),
     )
 
 
 def resume(case: Case, now: datetime) -> Plan:
-    workflow, waiting = case.workflow, _waiting_steps(case.workflow)
-    patch, changes = _unsigned(workflow), []
+    workflow = case.workflow
+    waiting = _waiting_steps(case.workflow)
+    patch = _unsigned(workflow)
+    changes = []
     waiver: tuple[str, ...] = ()
     if workflow.spec.get("suspend") is True:
         patch["spec"] = {"suspend": None}
@@ -94,15 +96,15 @@ def resume(case: Case, now: datetime) -> Plan:
 
 def lift_suspension(case: Case) -> Plan:
     """For a run that has been told to end. Unlike Resume, it approves no waiting step."""
-    workflow, waiver = case.workflow, _waiver_on_resuming(case)
+    waiver = _waiver_on_resuming(case)
     handlers = ("Any exit handlers and hooks start now, although someone suspended the run.",)
-    patch = _unsigned(workflow) | {"spec": {"suspend": None}}
+    patch = _unsigned(case.workflow) | {"spec": {"suspend": None}}
     return Plan(
         "lift-suspension",
         "Lift the suspension",
         effects=("Argo then ends the run, as it was told to.", *outlook.clean_up(case)),
-        costs=(*(() if workflow.shutdown == "Terminate" else handlers), *waiver),
-        writes=(merge("Remove spec.suspend", Kind.WORKFLOW, workflow.meta, patch),),
+        costs=(*(() if case.workflow.shutdown == "Terminate" else handlers), *waiver),
+        writes=(merge("Remove spec.suspend", Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=ShutsDown(),
         needs_admin=bool(waiver),
     )

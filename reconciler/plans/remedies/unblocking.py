@@ -41,44 +41,41 @@ class IsTakenUp(Goal, frozen=True):
 
 
 def reopen(case: Case, since: datetime, now: datetime) -> Plan:
-    workflow = case.workflow
     patch = {"metadata": {"labels": {keys.COMPLETED: "false"}}}
     return Plan(
         "reopen",
         "Hand it back to Argo",
-        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
         costs=(
             "The run goes on with real work, although someone may have set the label to end it.",
             *outlook.waking_risks(case, since, now),
         ),
-        writes=(merge("Set the completed label to false", Kind.WORKFLOW, workflow.meta, patch),),
+        writes=(merge("Set the completed label to false", Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=IsTakenUp.after(case, []),
     )
 
 
 def raise_parallelism(case: Case, limit: int, since: datetime, now: datetime) -> Plan:
-    workflow = case.workflow
     patch = {"spec": {"parallelism": limit}}
     return Plan(
         "raise-parallelism",
         f"Raise its parallelism to {limit}",
-        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
         costs=("More pods run at once than the workflow's author allowed.", *outlook.waking_risks(case, since, now)),
-        writes=(merge(f"Set spec.parallelism to {limit}", Kind.WORKFLOW, workflow.meta, patch),),
-        goal=Progresses.beyond(workflow),
+        writes=(merge(f"Set spec.parallelism to {limit}", Kind.WORKFLOW, case.workflow.meta, patch),),
+        goal=Progresses.beyond(case.workflow),
     )
 
 
 def close_groups(case: Case, phases: dict[str, str], since: datetime, now: datetime) -> Plan:
-    workflow = case.workflow
     becomes = (
-        f"{quoted(workflow.nodes[key].label for key in phases if phases[key] == phase)} becomes {phase}."
+        f"{quoted(case.workflow.nodes[key].label for key in phases if phases[key] == phase)} becomes {phase}."
         for phase in sorted(set(phases.values()))
     )
     return Plan(
         "close-group",
         "Close the group",
-        effects=(*becomes, *outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=(*becomes, *outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
         costs=(
             "The phase is worked out from the items that have a node. One that Argo never started stays undone.",
             *outlook.waking_risks(case, since, now),
@@ -131,13 +128,13 @@ def _says_nothing(case: Case, step: Node) -> bool:
 
 def close_members(case: Case, steps: list[Node], since: datetime, now: datetime) -> Plan:
     """For container sets whose pods are gone. It writes what later versions of Argo do."""
-    workflow, members = case.workflow, abandoned_members(case, steps)
+    members = abandoned_members(case, steps)
     return Plan(
         "close-members",
         "Record its containers as ended",
         effects=(
             f"{quoted(node.label for node in members)} becomes Error.",
-            *outlook.what_starts(workflow, []),
+            *outlook.what_starts(case.workflow, []),
             *outlook.clean_up(case),
         ),
         costs=tuple(outlook.waking_risks(case, since, now)),
@@ -159,12 +156,11 @@ def fail_groups(case: Case, groups: list[Node], since: datetime, now: datetime) 
 
 
 def fail_waiting_steps(case: Case, waiting: list[Node], now: datetime) -> Plan:
-    workflow = case.workflow
-    fields = {"phase": "Failed", "message": f"Stopped with strategy '{workflow.shutdown}'"}
+    fields = {"phase": "Failed", "message": f"Stopped with strategy '{case.workflow.shutdown}'"}
     return Plan(
         "fail-waiting-steps",
         "Fail the steps that wait for a lock",
-        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
         costs=(f"{quoted(node.label for node in waiting)} is recorded as Failed, and never runs.",),
         writes=(_ending(case, {node.id: fields for node in waiting}, now),),
         goal=ShutsDown(),

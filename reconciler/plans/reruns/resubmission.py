@@ -24,7 +24,9 @@ _ARGO = "workflows.argoproj.io/"
 _CREATOR = (f"{_ARGO}creator", f"{_ARGO}creator-email", f"{_ARGO}creator-preferred-username")
 _NOT_COPIED = (*_CREATOR, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
 # As Kubernetes completes a generateName.
-_LETTERS, _SUFFIX, _LONGEST_PREFIX = "bcdfghjklmnpqrstvwxz2456789", 5, 58
+_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+_SUFFIX = 5
+_LONGEST_PREFIX = 58
 
 
 def why_no_resubmit(workflow: Workflow) -> str:

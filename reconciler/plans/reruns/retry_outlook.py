@@ -52,14 +52,13 @@ def losses(case: Case, undone: Rewind) -> Iterator[str]:
 
 
 def cautions(case: Case, undone: Rewind) -> Iterator[str]:
-    workflow = case.workflow
-    if collected := _collected(workflow, undone):
+    if collected := _collected(case.workflow, undone):
         names = listed(f'{name} of "{node.label}"' for node, name in collected)
         yield (
             f"Artifact GC has deleted, or was due to delete, {names}. A step that reads such an output will fail; "
             f'to make it again, retry from "{collected[0][0].label}".'
         )
-    if claims := _lost_claims(workflow):
+    if claims := _lost_claims(case.workflow):
         yield f"The volume {quoted(claims)} has been deleted, so the steps that run again find it empty."
     if failed := [node for node in undone.left_failed if not node.is_group] or undone.left_failed:
         yield f"{quoted(node.label for node in failed)} stays failed, so the run may fail again; retry from it instead."

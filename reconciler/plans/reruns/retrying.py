@@ -33,10 +33,9 @@ class NoRetryError(Exception):
 
 def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
     """What can be told without the pods."""
-    status = workflow.status
     if workflow.problem:
         return "It cannot be read; look at it with kubectl."
-    if workflow.is_archived and status.is_masked:
+    if workflow.is_archived and workflow.status.is_masked:
         return ONLY_MASKED
     if not workflow.is_terminal:
         return "It was not seen to end; resubmit it." if workflow.is_archived else "It has not ended; wait, or stop it."
@@ -46,7 +45,7 @@ def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
         return "Argo has not marked it as completed; wait, or repair it."
     if workflow.is_offloaded or not workflow.nodes_known:
         return "Its nodes are offloaded to Argo's database; use `argo retry` through Argo Server, or resubmit it."
-    if status.phase == "Succeeded" and not from_a_step:
+    if workflow.status.phase == "Succeeded" and not from_a_step:
         return "It succeeded; choose a step to run again from, or resubmit it."
     return ""
 

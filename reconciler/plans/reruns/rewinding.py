@@ -29,7 +29,8 @@ def rewind(workflow: Workflow, chosen: Node | None = None) -> Rewind:
 
 class _Rewinder:
     def __init__(self, workflow: Workflow) -> None:
-        self._workflow, self._nodes = workflow, workflow.nodes
+        self._workflow = workflow
+        self._nodes = workflow.nodes
         self._children = {key: [c for c in node.children if c in self._nodes] for key, node in self._nodes.items()}
         self._parents: defaultdict[str, list[str]] = defaultdict(list)
         for key in sorted(self._nodes):
@@ -37,11 +38,15 @@ class _Rewinder:
                 self._parents[child].append(key)
         # A member's name extends that of what holds it.
         self._outermost_first = sorted(self._nodes.values(), key=lambda node: len(node.name))
-        self._dropped, self._reopened = set[str](), set[str]()
-        self._climbed, self._opened_around, self._followed = set[str](), set[str](), set[str]()
+        self._dropped = set[str]()
+        self._reopened = set[str]()
+        self._climbed = set[str]()
+        self._opened_around = set[str]()
+        self._followed = set[str]()
 
     def run(self, chosen: Node | None) -> Rewind:
-        workflow, nodes = self._workflow, self._nodes
+        workflow = self._workflow
+        nodes = self._nodes
         picked = {self._whole_step(chosen).id} if chosen else set()
         handler = {key for key, node in nodes.items() if node.name.startswith(f"{workflow.name}.onExit")}
         failures = self._failures(picked)
@@ -69,7 +74,8 @@ class _Rewinder:
         ]
         in_hook = self._inside(self._is_hook)
         # A hook runs after a failure too, so its success does not mean that the run went on.
-        went_on, went_on_in_hook = set[str](), set[str]()
+        went_on = set[str]()
+        went_on_in_hook = set[str]()
         _reach((key for key in successes if key not in in_hook), self._parents, went_on)
         _reach(successes, self._parents, went_on_in_hook)
         settled = self._inside(lambda node: self._is_replaced(node) or not went_on.isdisjoint(self._successors(node)))

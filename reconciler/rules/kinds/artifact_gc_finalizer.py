@@ -89,7 +89,8 @@ def _waits_for_a_person(workflow: Workflow) -> bool:
 
 
 def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], timedelta | None]:
-    workflow, gc = case.workflow, case.workflow.status.gc
+    workflow = case.workflow
+    gc = case.workflow.status.gc
     remove = finalizers.remove_gc_finalizer(case)
     if not workflow.is_terminal:
         state = "is suspended" if workflow.is_suspended else "has stopped moving"
@@ -106,7 +107,8 @@ def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], ti
         why = "The collection pod has ended, but lacks the instance label by which its controller would see that."
         return "Collection pod unseen by its controller", why, [finalizers.label_gc_pods(case, hidden), remove], None
 
-    drift, is_secure = drift_of(case), case.fleet.controller_of(workflow) is not None
+    drift = drift_of(case)
+    is_secure = case.fleet.controller_of(workflow) is not None
     if not gc.strategies_processed.get("OnWorkflowDeletion"):
         if not (drift and drift.is_seen):
             return "Collection never started", "The controller has not started the collection.", [remove], _GUESS

@@ -42,13 +42,12 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
 
     Restarting the controller.
     """
-    workflow = case.workflow
-    if workflow.shutdown == "Terminate" or not (since := still_since(case, now)):
+    if case.workflow.shutdown == "Terminate" or not (since := still_since(case, now)):
         return None
-    steps = list(_steps_without_their_hook(workflow, agenda_of(case, now)))
+    steps = list(_steps_without_their_hook(case.workflow, agenda_of(case, now)))
     if not steps:
         return None
-    expression = text(mapping(call_of(workflow, steps[0]), "hooks", "exit").get("expression"))
+    expression = text(mapping(call_of(case.workflow, steps[0]), "hooks", "exit").get("expression"))
     return Finding(
         since=since,
         cause="An exit hook cannot start",

@@ -38,8 +38,7 @@ def inner_parallelism_deadlock(case: Case, now: datetime) -> Finding | None:
 
     Waiting, or restarting the controller.
     """
-    workflow = case.workflow
-    if not (since := still_since(case, now)) or not (full := _full_limit(workflow)):
+    if not (since := still_since(case, now)) or not (full := _full_limit(case.workflow)):
         return None
     holder, limit, daemons = full
     where = f'template "{holder.template_name or holder.label}"' if holder else "the workflow"
@@ -50,7 +49,7 @@ def inner_parallelism_deadlock(case: Case, now: datetime) -> Finding | None:
         f"Set `parallelism` of {where} to at least {enough} where it is defined, and submit the workflow again.",
     )
     # A run keeps to its stored copy of a WorkflowTemplate, whatever its own spec says later.
-    can_raise = holder is None and not workflow.status.stored_spec and not workflow.shutdown
+    can_raise = holder is None and not case.workflow.status.stored_spec and not case.workflow.shutdown
     return Finding(
         since=since,
         cause="Daemons take every slot",

@@ -65,11 +65,11 @@ def _never_granted(case: Case, now: datetime) -> Finding | None:
 
 
 def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None:
-    workflow, front = case.workflow, lock.waiters[0]
-    if front.instance != case.fleet.runs[workflow.namespace, workflow.name].instance:
+    front = lock.waiters[0]
+    if front.instance != case.fleet.runs[case.workflow.namespace, case.workflow.name].instance:
         return None  # each controller has a queue of its own
     # Only evidence can be hidden from a reader who may not see another namespace.
-    is_named = front.namespace == workflow.namespace
+    is_named = front.namespace == case.workflow.namespace
     resume = shlex.join(["refloat", "resume", front.full_name if is_named else "NAMESPACE/NAME"])
     return Finding(
         since=facts.since(case, wait.since, case.fleet.index(last_releases).get(lock.name)),
@@ -94,7 +94,8 @@ def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None
 
 def _limit_raised(case: Case, lock: Lock, wait: LockWait, now: datetime) -> Finding | None:
     """Only for the head of the queue, since no other run can be given the slot."""
-    front, config_map = lock.waiters[0], lock.config_map
+    front = lock.waiters[0]
+    config_map = lock.config_map
     is_front = front.key == (case.workflow.namespace, case.workflow.name)
     if not (is_front and front.idle_since and config_map and wait.limit and lock.limit and wait.limit < lock.limit):
         return None

@@ -47,10 +47,9 @@ def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
 
     Waiting, or retrying the same spec.
     """
-    workflow = case.workflow
     for lock, wait in queues.awaited_locks(case):
         cycle = case.fleet.index(_cycles).get(lock.name)
-        holds = case.fleet.runs[workflow.namespace, workflow.name].holds
+        holds = case.fleet.runs[case.workflow.namespace, case.workflow.name].holds
         held = next((hold.lock for hold in holds if hold.lock in cycle.locks), None) if cycle else None
         if cycle is None or held is None or case.running_pods:
             continue
@@ -90,14 +89,13 @@ def _unseen_limit(lock: Lock) -> Iterator[str]:
 
 
 def _remedies(case: Case) -> Iterator[Plan]:
-    workflow = case.workflow
-    delete = shlex.join(["refloat", "delete", workflow.full_name])
+    delete = shlex.join(["refloat", "delete", case.workflow.full_name])
     yield advice(
         "reorder-locks",
         "Take the locks in one order",
         "Change the spec so that every run takes its locks in the same order, and none inside itself.",
         f"Then end this run and submit it again. If Terminate does not end it, `{delete}` does.",
     )
-    if not workflow.shutdown:
+    if not case.workflow.shutdown:
         caution = "Before Argo 4.0.10 and 4.1.2, a step that waits for a lock may ignore Terminate."
         yield replace(shutdown.terminate_as_remedy(case), cautions=(caution,))

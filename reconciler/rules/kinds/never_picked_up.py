@@ -51,7 +51,8 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
         return None
     if workflow.nodes or workflow.is_completed or workflow.is_deleting:
         return None
-    pulse, instance = pulse_of(case), workflow.meta.labels.get(keys.INSTANCE, "")
+    pulse = pulse_of(case)
+    instance = workflow.meta.labels.get(keys.INSTANCE, "")
     finding = Finding(
         since=created,
         cause="No controller takes it",

@@ -40,11 +40,11 @@ def parent_holds_slot(case: Case, now: datetime) -> Finding | None:
     """
     if not (waits := overdue(case, now, On.PARENT)):
         return None
-    workflow, place = case.workflow, place_of(case, waits[0])
+    place = place_of(case, waits[0])
     children = children_in(case.fleet, place.holders, place.queued)
-    is_child = any(run.key == (workflow.namespace, workflow.name) for run in children)
+    is_child = any(run.key == (case.workflow.namespace, case.workflow.name) for run in children)
     remedies = [advice("raise-limit", "Raise the limit", place.raising)] if place.raising else []
-    remedies += [unblocking.end_run(case)] if is_child and workflow.shutdown != "Terminate" else []
+    remedies += [unblocking.end_run(case)] if is_child and case.workflow.shutdown != "Terminate" else []
     apart = "Give parents and children different locks, or leave more slots than parents can take."
     finding = finding_of(
         waits,

@@ -45,8 +45,10 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     """
     if not (since := still_since(case, now)):
         return None
-    workflow, agenda = case.workflow, agenda_of(case, now)
-    groups, run_phase = [workflow.nodes[key] for key in agenda.due], agenda.run_phase
+    workflow = case.workflow
+    agenda = agenda_of(case, now)
+    groups = [workflow.nodes[key] for key in agenda.due]
+    run_phase = agenda.run_phase
     if not groups and not run_phase:
         return None
     loops = {group.id: agenda.due[group.id] for group in groups if group.type == "TaskGroup"}

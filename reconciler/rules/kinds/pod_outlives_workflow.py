@@ -46,7 +46,6 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
 
     Restarting the controller, or force-deleting a pod that a finalizer holds.
     """
-    workflow = case.workflow
     if not case.pods:
         return None
     running = unexcused_first(overdue(case, now, On.LEFTOVER))
@@ -71,14 +70,15 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
         finding = replace(finding, cause="The wait container does not end", doubts=(doubt,))
     return replace(
         finding,
-        grace=_AFTER_SHUTDOWN if workflow.shutdown and not is_pending else None,
-        blocks_shutdown=not workflow.is_over and not finding.is_warning,
+        grace=_AFTER_SHUTDOWN if case.workflow.shutdown and not is_pending else None,
+        blocks_shutdown=not case.workflow.is_over and not finding.is_warning,
     )
 
 
 def _has_a_result_to_keep(case: Case, wait: Wait) -> bool:
     """Only a sidecar is left, and the step's node is still open."""
-    node, pod = wait.node, wait.pod
+    node = wait.node
+    pod = wait.pod
     if not (node and pod and node.is_live and pod.at_work) or node.daemoned:
         return False
     own = (*main_containers(case.workflow, node, pod), *REPORTERS)
@@ -89,13 +89,17 @@ def _held(case: Case) -> Iterator[Wait]:
     workflow = case.workflow
     is_over = workflow.is_gone or workflow.is_over
     for pod in case.pods:
-        due, node = pod.meta.deletion_timestamp, workflow.nodes.get(pod.node_id)
+        due = pod.meta.deletion_timestamp
+        node = workflow.nodes.get(pod.node_id)
         is_recorded = is_over or (node is not None and not node.is_live)
         since = facts.since(case, due, workflow.status.finished_at)
         if due and keys.KEEP_RESULT in pod.meta.finalizers and is_recorded:
-            finalizer, since, bound = keys.KEEP_RESULT, min(since, facts.since(case, pod.ended_at)), timedelta()
+            finalizer = keys.KEEP_RESULT
+            since = min(since, facts.since(case, pod.ended_at))
+            bound = timedelta()
         elif due and keys.STATUS_FINALIZER in pod.meta.finalizers and is_over:
-            finalizer, bound = keys.STATUS_FINALIZER, _ARGOS_CLEAN_UP
+            finalizer = keys.STATUS_FINALIZER
+            bound = _ARGOS_CLEAN_UP
         else:
             continue
         seen = f"Pod {pod.meta.name} is being deleted, and has the finalizer {finalizer}."

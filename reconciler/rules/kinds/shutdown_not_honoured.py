@@ -109,13 +109,12 @@ def _with_leftovers(case: Case, told: str, waits: list[Wait]) -> Finding:
 
 
 def _queued(case: Case, base: Finding) -> Finding:
-    workflow = case.workflow
     return replace(
         base,
         cause="It is still queued",
         summary=f"{base.summary}, but Argo does not act on that while the run waits for its turn.",
-        evidence=evidence(workflow.status.message and f"Argo says: {shortened(workflow.status.message)}"),
-        remedies=(unblocking.end_run(case) if workflow.shutdown == "Stop" else _read_log(case),),
+        evidence=evidence(case.workflow.status.message and f"Argo says: {shortened(case.workflow.status.message)}"),
+        remedies=(unblocking.end_run(case) if case.workflow.shutdown == "Stop" else _read_log(case),),
     )
 
 

@@ -39,7 +39,8 @@ def sidecar_outlives_main(case: Case, now: datetime) -> Finding | None:
     """
     if not (waits := overdue(case, now, On.SIDECAR)):
         return None
-    sidecar, held = waits[0].reason, pods_of(waits)
+    sidecar = waits[0].reason
+    held = pods_of(waits)
     return finding_of(
         waits,
         f"Sidecar {sidecar} does not stop",

@@ -61,7 +61,8 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
     nodes = [node for node in nodes if node.id in late and not _is_awaited(case, node)]
     if not nodes or _is_refused(case):
         return None
-    size, is_undated = len(workflow.raw), all(ends[node.id].is_undated for node in nodes)
+    size = len(workflow.raw)
+    is_undated = all(ends[node.id].is_undated for node in nodes)
     return Finding(
         since=min(ends[node.id].since for node in nodes),
         cause="The controller has not recorded a pod's end",

@@ -70,7 +70,7 @@ def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=since,
         cause=_cause(blocking[0]),
-        summary=f"Step {quoted(doom.step for doom in blocking)} {how}, and Argo still waits for that report.",
+        summary=f"Step {quoted(report.step for report in blocking)} {how}, and Argo still waits for that report.",
         evidence=evidence(
             *facts.about_reports(case, dead),
             f"{workflow.shutdown} was requested, and waits for the same report." if workflow.shutdown else None,
@@ -106,12 +106,11 @@ def _holds_up_a_step(case: Case, report: OpenReport, lock_holders: set[str]) -> 
 
 
 def _argos_timer(report: OpenReport) -> timedelta | None:
-    node, pod = report.node, report.pod
-    if not report.result or not node or not node.finished_at:
+    if not report.result or not report.node or not report.node.finished_at:
         return None
-    if not node.task_result_synced:
+    if not report.node.task_result_synced:
         return _AFTER_NODE_HAS_ENDED
-    return _AFTER_POD_IS_GONE if not pod or pod.meta.labels.get(keys.COMPLETED) == "true" else None
+    return _AFTER_POD_IS_GONE if not report.pod or report.pod.meta.labels.get(keys.COMPLETED) == "true" else None
 
 
 def _cause(report: OpenReport) -> str:
@@ -133,7 +132,7 @@ def _warning(case: Case, dead: list[OpenReport]) -> Finding | None:
     return Finding(
         since=facts.since(case, *(report.ended_at for report in doomed)),
         cause=_cause(doomed[0]),
-        summary=f"Step {quoted(doom.step for doom in doomed)} never reported. The run may hang once the rest is done.",
+        summary=f"Step {quoted(report.step for report in doomed)} never reported. The run may hang once the rest is done.",
         evidence=evidence(*facts.about_reports(case, doomed)),
         is_warning=True,
     )

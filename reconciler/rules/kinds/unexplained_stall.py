@@ -41,7 +41,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
     """
     if not (waits := [wait for wait in overdue(case, now, *_EVERYTHING) if not wait.is_excused]):
         return None
-    workflow, is_still = case.workflow, not case.is_at_work and not any(wait.seen for wait in waits)
+    is_still = not case.is_at_work and not any(wait.seen for wait in waits)
     ready = agenda_of(case, now).ready
     summary = "Nothing runs and nothing is waited for, but the run does not move."
     finding = finding_of(
@@ -51,7 +51,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
         read_log(case, "what it fails on", last_way_out(case)),
         also=[
             f"{quoted(start.name for start in ready)} could start, but has not." if ready else "",
-            workflow.status.message and f"Argo says: {shortened(workflow.status.message)}",
+            case.workflow.status.message and f"Argo says: {shortened(case.workflow.status.message)}",
             *(_ruled_out(case) if is_still else ()),
             "Ruled out: a controller that is down."
             if pulse_of(case)

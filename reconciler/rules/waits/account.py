@@ -80,11 +80,10 @@ def _of_run(case: Case) -> list[Wait]:
 
 def _has_lost_its_status(workflow: Workflow) -> bool:
     """As a paste that is cut short has. A new run can copy the label, but each status written raises its generation."""
-    meta, status = workflow.meta, workflow.status
-    if status.phase or workflow.nodes or status.started_at:
+    if workflow.status.phase or workflow.nodes or workflow.status.started_at:
         return False
-    is_unwritten = 0 < meta.generation <= (2 if workflow.shutdown else 1)
-    return not meta.creation_timestamp or (keys.PHASE in meta.labels and not is_unwritten)
+    is_unwritten = 0 < workflow.meta.generation <= (2 if workflow.shutdown else 1)
+    return not workflow.meta.creation_timestamp or (keys.PHASE in workflow.meta.labels and not is_unwritten)
 
 
 def _of_leaves(case: Case) -> list[Wait]:
@@ -106,10 +105,9 @@ def _of_leaves(case: Case) -> list[Wait]:
 
 def _unless_shut_down(case: Case, wait: Wait) -> Wait:
     """Argo should have ended the step, so what it waited for no longer counts."""
-    workflow, node = case.workflow, wait.node
-    if node is None or not workflow.is_shutting_down(node) or wait.on in (On.UNSEEN, On.AGENT):
+    if wait.node is None or not case.workflow.is_shutting_down(wait.node) or wait.on in (On.UNSEEN, On.AGENT):
         return wait
-    return _on_controller(case, "Waiting for Argo to shut it down", node)
+    return _on_controller(case, "Waiting for Argo to shut it down", wait.node)
 
 
 def _of_idle_groups(case: Case) -> Iterator[Wait]:

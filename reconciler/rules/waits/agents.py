@@ -21,10 +21,12 @@ _TO_START = timedelta(minutes=5)
 
 
 def of_call(case: Case, node: Node) -> Wait:
-    workflow, asked_at = case.workflow, facts.since(case, node.started_at)
+    workflow = case.workflow
+    asked_at = facts.since(case, node.started_at)
     task_set = case.fleet.plain(Kind.TASK_SET).get((workflow.namespace, workflow.name))
     is_answered = node.phase != "Pending" or (task_set is not None and node.id in mapping(task_set.status, "nodes"))
-    config, agent = case.fleet.controller_of(workflow), case.agent
+    config = case.fleet.controller_of(workflow)
+    agent = case.agent
     if agent is None and config and not config.creates_agents:
         return Wait(On.AGENT, _WHY, asked_at, node=node)
     if agent is None and not case.knows(Kind.POD):

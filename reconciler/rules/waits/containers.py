@@ -17,11 +17,14 @@ from reconciler.utils.phrases import listed
 RUNNING = "running"
 _TO_NOTICE = timedelta(minutes=2)
 _TO_GET_READY = timedelta(minutes=15)
-_TO_REPORT, _TO_UPLOAD = timedelta(minutes=20), timedelta(hours=2)
+_TO_REPORT = timedelta(minutes=20)
+_TO_UPLOAD = timedelta(hours=2)
 
 
 def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
-    since, template, writer = last_change(case, pod), _template(case, node), pod.writer
+    since = last_change(case, pod)
+    template = _template(case, node)
+    writer = pod.writer
     if pod.phase != "Running":
         seen = f"Pod {pod.meta.name} has the phase {pod.phase or '(none)'}."
         return Wait(On.CONTROLLER, Why("in an unknown state"), since, RESYNC, seen)
@@ -88,7 +91,8 @@ def _work_ended_at(case: Case, node: Node | None, pod: Pod) -> datetime | None:
 
 def _of_sidecars(pod: Pod, sidecars: list[Container], ended_at: datetime) -> Wait:
     names = listed(sidecar.name for sidecar in sidecars)
-    since, seen = ended_at + timedelta(seconds=pod.grace_seconds), f"In pod {pod.meta.name} only {names} still runs."
+    since = ended_at + timedelta(seconds=pod.grace_seconds)
+    seen = f"In pod {pod.meta.name} only {names} still runs."
     return Wait(On.SIDECAR, Why(f"waiting for sidecar {names} to stop"), since, _TO_NOTICE, seen, sidecars[0].name)
 
 
@@ -120,7 +124,8 @@ def _allowed_by_probes(template: Json) -> timedelta:
         return min(max(value, 0), 86400) if isinstance(value, int) else usual
 
     container = mapping(template, "container") or mapping(template, "script")
-    readiness, startup = mapping(container, "readinessProbe"), mapping(container, "startupProbe")
+    readiness = mapping(container, "readinessProbe")
+    startup = mapping(container, "startupProbe")
     tries = number(startup, "failureThreshold", 0) * number(startup, "periodSeconds", 10)
     delays = number(readiness, "initialDelaySeconds", 0) + number(startup, "initialDelaySeconds", 0)
     return timedelta(seconds=tries + delays)

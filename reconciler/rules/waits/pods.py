@@ -24,9 +24,8 @@ _CLOCK_SKEW = timedelta(seconds=30)
 
 
 def of_pods(case: Case) -> Iterator[Wait]:
-    workflow = case.workflow
     for key, pod in case.step_pods.items():
-        node = workflow.nodes.get(key)
+        node = case.workflow.nodes.get(key)
         if wait := _of_step(case, node, pod):
             yield replace(wait, node=node, pod=pod)
     for pod in case.gc_pods:
@@ -66,7 +65,8 @@ def _of_working_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
 
 def _is_of_an_earlier_try(node: Node, pod: Pod) -> bool:
     """The controller sees no pod with this label. A pod just ended can have it too, so its age must agree."""
-    created, started = pod.meta.creation_timestamp, node.started_at
+    created = pod.meta.creation_timestamp
+    started = node.started_at
     if pod.meta.labels.get(keys.COMPLETED) != "true" or node.phase != "Pending" or not (created and started):
         return False
     return started - created > _CLOCK_SKEW or bool(pod.has_ended and pod.ended_at and pod.ended_at < started)
@@ -88,7 +88,8 @@ def _end_of(case: Case, pod: Pod) -> datetime:
 
 def _of_removal(case: Case, pod: Pod) -> Wait | None:
     """It is being deleted, or its node has fallen silent."""
-    host, due = host_of(case.fleet, pod.host), pod.meta.deletion_timestamp
+    host = host_of(case.fleet, pod.host)
+    due = pod.meta.deletion_timestamp
     is_silent = host is not None and host.exists and host.state != READY
     if not due and not is_silent:
         return None
@@ -105,7 +106,8 @@ def _of_removal(case: Case, pod: Pod) -> Wait | None:
     if host is None:
         doubt = f"Node {pod.host} was not seen. {facts.kubectl(None, 'get', 'node', pod.host)} would settle this."
         return Wait(On.LOST_NODE, Why(state), since, _AFTER_DELETION_IS_DUE, f"{seen}.", pod.host, doubt=doubt)
-    why, seen = Why(f"{state} on node {pod.host}, which {host.state}"), f"{seen}, and node {pod.host} {host.state}."
+    why = Why(f"{state} on node {pod.host}, which {host.state}")
+    seen = f"{seen}, and node {pod.host} {host.state}."
     if is_silent and host.since and host.since < since:
         seen = f"Pod {pod.meta.name} is Terminating, and node {pod.host} {host.state}."
         return Wait(

@@ -69,7 +69,8 @@ def place_of(case: Case, wait: Wait) -> Place:
 
 def runs_ahead_of(case: Case) -> Iterator[Run]:
     """Those that hold what it queues for. In place of one that only waits for locks come the holders of those."""
-    locks, seen = locks_of(case.fleet), {(case.workflow.namespace, case.workflow.name)}
+    locks = locks_of(case.fleet)
+    seen = {(case.workflow.namespace, case.workflow.name)}
     ahead = [run for lock, _ in awaited_locks(case) for run in lock.holders]
     ahead += _slots_ahead(case)[0].active if is_postponed(case.workflow) else ()
     for run in ahead:
@@ -82,8 +83,10 @@ def runs_ahead_of(case: Case) -> Iterator[Run]:
 
 def _slots_ahead(case: Case) -> tuple[Slots, str]:
     """Those of the limit that holds the run back, and what was not seen of them."""
-    workflow, fleet = case.workflow, case.fleet
-    instance, config = workflow.meta.labels.get(keys.INSTANCE, ""), fleet.controller_of(workflow)
+    workflow = case.workflow
+    fleet = case.fleet
+    instance = workflow.meta.labels.get(keys.INSTANCE, "")
+    config = fleet.controller_of(workflow)
     here = slots_of(fleet, instance, workflow.namespace)
     if config and fleet.knows(Kind.WORKFLOW, workflow.namespace):
         is_full_here = 0 < namespace_limit(fleet, config, workflow.namespace) <= len(here.active)
@@ -150,21 +153,22 @@ def last_releases(fleet: Fleet) -> Mapping[str, datetime | None]:
 
 
 def _sentence(case: Case, lock: Lock, wait: LockWait) -> Why:
-    workflow, opening = case.workflow, f"Waiting for {lock.label}"
+    opening = f"Waiting for {lock.label}"
     if not lock.holders:
         if lock.paused_front:
             return Why(f"{opening}, behind a suspended run", since=wait.since)
         if lock.is_leaked:
             return Why(f"{opening}, whose last holder has finished or is gone")
         return Why(opening, since=wait.since)
-    holder, others = lock.holders[0], len(lock.holders) - 1
+    holder = lock.holders[0]
+    others = len(lock.holders) - 1
     rest = f" and {others:,} more" if others else ""
-    if holder.key == (workflow.namespace, workflow.name):
+    if holder.key == (case.workflow.namespace, case.workflow.name):
         return Why(f"{opening}, held by another of its own steps{rest}", since=wait.since)
     text = f"{opening}, held by {holder.full_name}{rest}"
     # A holder that came later than this run cannot have held the lock for all of the wait.
     since = latest(wait.since, holder.started_at)
-    if holder.namespace == workflow.namespace:
+    if holder.namespace == case.workflow.namespace:
         return Why(text, since=since)
     discreet = f"{opening}, held by a run in another namespace{rest}"
     return Why(text, since=since, namespace=holder.namespace, discreet=discreet)

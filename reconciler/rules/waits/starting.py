@@ -18,11 +18,14 @@ from reconciler.rules.why.sentences import Why
 from reconciler.utils.phrases import listed, shortened
 
 WAITING_TO_START = "waiting to start"
-NO_ROOM, GATED, UNANSWERED = "No node has room", "A scheduling gate holds it", "No scheduler has looked at it"
+NO_ROOM = "No node has room"
+GATED = "A scheduling gate holds it"
+UNANSWERED = "No scheduler has looked at it"
 _TO_ADD_A_NODE = timedelta(minutes=5)  # an autoscaler's time
 _TO_PASS = timedelta(minutes=2)  # for a registry's or a volume's hiccup
 _TO_PULL = timedelta(minutes=30)
-_TO_PREPARE, _TO_DOWNLOAD = timedelta(minutes=20), timedelta(hours=2)
+_TO_PREPARE = timedelta(minutes=20)
+_TO_DOWNLOAD = timedelta(hours=2)
 _BATCH_QUEUES = ("kueue.x-k8s.io/", "scheduling.volcano.sh/")
 _SCHEDULING_CAUSES = {
     "A volume claim is missing or unbound": re.compile("persistentvolumeclaim", re.IGNORECASE),
@@ -32,7 +35,8 @@ _SCHEDULING_CAUSES = {
 
 def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait | None:
     """None once it has started."""
-    since, name = last_change(case, pod), f"Pod {pod.meta.name}"
+    since = last_change(case, pod)
+    name = f"Pod {pod.meta.name}"
     if obstacle := obstacle_of(case, pod):
         return of_obstacle(case, name, obstacle, since)
     if pod.phase != "Pending":
@@ -57,12 +61,14 @@ def of_obstacle(case: Case, subject: str, obstacle: Obstacle, since: datetime) -
 
 def of_refusal_to_schedule(case: Case, step: str, message: str, since: datetime) -> Wait:
     causes = (cause for cause, pattern in _SCHEDULING_CAUSES.items() if pattern.search(message))
-    cause, bound = next(causes, "No node matches"), _TO_ADD_A_NODE
+    cause = next(causes, "No node matches")
+    bound = _TO_ADD_A_NODE
     seen = f"The scheduler says of {step}: {shortened(message, 400)}"
     if cause != NO_ROOM:
         return Wait(On.SCHEDULER, _waiting(f"Unschedulable: {message}"), since, bound, seen, cause)
     # Each step that ends makes room, so the queue is moving.
-    since, is_moving = facts.since(case, since, case.last_step_at), case.has_working_pod
+    since = facts.since(case, since, case.last_step_at)
+    is_moving = case.has_working_pod
     return Wait(On.SCHEDULER, _waiting(f"Unschedulable: {message}"), since, None if is_moving else bound, seen, cause)
 
 
@@ -98,8 +104,8 @@ def _waiting(reason: str) -> Why:
 
 
 def _unseen_events(case: Case) -> str:
-    fleet, namespace = case.fleet, case.workflow.namespace
-    if fleet.knows(Kind.EVENT, namespace) or Need(Kind.EVENT, namespace) in fleet.answered:
+    namespace = case.workflow.namespace
+    if case.fleet.knows(Kind.EVENT, namespace) or Need(Kind.EVENT, namespace) in case.fleet.answered:
         return ""
     command = facts.kubectl(case, "get", "events", "-o", "yaml")
     return f"Its pods' Events were not seen, and only they say why a pod does not start. {command} prints them."

@@ -19,7 +19,8 @@ _PARAMETER = re.compile(r"\{\{ ?(inputs|workflow)\.parameters\.([\w-]+) ?\}\}")
 
 
 def of_pause(case: Case, node: Node) -> Wait:
-    template, step = template_of(case.workflow, node), shortened(node.label, 80)
+    template = template_of(case.workflow, node)
+    step = shortened(node.label, 80)
     since = facts.since(case, node.started_at)
     written = str(mapping(template, "suspend").get("duration") or "")
     if not written:

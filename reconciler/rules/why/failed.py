@@ -61,7 +61,8 @@ class _Excuses:
         self.awaited: dict[str, frozenset[str]] = {}
 
     def cover(self, node: Node) -> bool:
-        climbed, is_excused = [], False
+        climbed = []
+        is_excused = False
         for edge in self._upwards(node):
             climbed.append(edge.id)
             is_excused = self.known[edge.id] if edge.id in self.known else self._is_excused(edge)
@@ -82,7 +83,8 @@ class _Excuses:
         return tolerated.get("error" if node.phase == "Error" else "failed") is True or self._is_awaited(node)
 
     def _was_retried(self, node: Node) -> bool:
-        retry, number = retry_of(self.workflow, node), node.name.rpartition("(")[2].rstrip(")")
+        retry = retry_of(self.workflow, node)
+        number = node.name.rpartition("(")[2].rstrip(")")
         if retry is None or not number.isdecimal():
             return False
         return f"{retry.name}({int(number[:9]) + 1})" in self.workflow.nodes_by_name

@@ -14,7 +14,8 @@ __all__ = ["Why", "why_of"]
 
 def why_of(diagnosis: Diagnosis, departed: Iterable[Pod] = ()) -> Why | None:
     """`departed` are pods that are no longer in the cluster, as they were last seen."""
-    case, workflow = diagnosis.case, diagnosis.case.workflow
+    case = diagnosis.case
+    workflow = diagnosis.case.workflow
     if diagnosis.stuck:
         return Why(diagnosis.stuck[0].summary)
     if workflow.problem:
