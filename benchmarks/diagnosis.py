@@ -11,11 +11,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.conf.settings import Settings
+from reconciler.argo import Inventory, Json, Kind, keys
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
 from reconciler.rules.why.why import why_of

@@ -14,8 +14,8 @@ from typing import NoReturn
 from reconciler.actions.offers import definitions
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import warn
+from reconciler.conf import load_settings
 from reconciler.conf.log_format import crash_report
-from reconciler.conf.settings import load_settings
 from reconciler.errors import RefloatError
 
 _USAGE = """usage: refloat COMMAND [options]

@@ -5,8 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from console.server import limits
-from reconciler.conf import log_format
-from reconciler.conf.settings import load_settings
+from reconciler.conf import load_settings, log_format
 from reconciler.db.setup import database_settings
 
 REFLOAT = _refloat = load_settings()

@@ -8,7 +8,7 @@ from reconciler.actions.choosing import Request
 from reconciler.actions.definition import Arguments
 from reconciler.actors import Actor
 from reconciler.bulk import batches, dispatch
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, Cluster, Workflow
 from reconciler.targets.policy_file import PolicyFile

@@ -13,7 +13,7 @@ from string import Template
 from typing import Any
 
 from benchmarks.console.data import NAMESPACE
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support.argo_database import ARCHIVE, ArgoDatabase
 from tests.support.shapes import node_id
 

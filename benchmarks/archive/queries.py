@@ -11,7 +11,7 @@ from benchmarks.archive.data import OLD_FAMILY, OLD_TEAM, UNIQUE_LABEL, Run
 from benchmarks.console.data import NAMESPACE
 from benchmarks.console.sides import Side
 from benchmarks.errors import BenchmarkError
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 
 API, PAGE = "/api/v1/workflows", "/workflows/"
 _METADATA = ("uid", "name", "namespace", "creationTimestamp", "labels", "annotations")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.chaos.clock import SPEED
 from benchmarks.chaos.record import PodRecord, RunRecord
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 
 CATCH_ALL = "unexplained-stall"
 _QUEUED = "behind-stuck-run"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import urllib3
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from tests.support.kinds import KINDS
 from tests.support.kubelet import annotation, label
 from tests.support.plane import ControlPlane

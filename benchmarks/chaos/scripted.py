@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from benchmarks.chaos.record import LIVE, PodRecord, RunRecord
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from tests.support.kinds import KINDS
 from tests.support.kube import Kube
 from tests.support.kubelet import Kubelet, declared_parameters

@@ -18,7 +18,7 @@ from benchmarks.chaos.record import Recorder, RunRecord
 from benchmarks.chaos.scripted import ScriptedNode
 from benchmarks.chaos.workflows import Author, library
 from benchmarks.running import progress
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from tests.support import programs
 from tests.support.commands import Refloat
 from tests.support.containers import admit_pods

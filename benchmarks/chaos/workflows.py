@@ -2,7 +2,7 @@
 
 import random
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from tests.support.containers import running
 
 LIBRARY = "library"

@@ -5,7 +5,7 @@ from collections import deque
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.console.data import NAMESPACE, Json, small_run
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support import recordings
 from tests.support.plane import ControlPlane
 

@@ -19,8 +19,9 @@ from benchmarks.fleet.data import Fleet
 from benchmarks.fleet.processes import cpu_seconds, megabytes, p95, run_once
 from benchmarks.fleet.tabs import Tabs
 from benchmarks.running import progress
+from reconciler.cluster import WATCHED
 from reconciler.cluster.client.kube import PAGE_SIZE
-from reconciler.cluster.reading import SELECTORS, WATCHED
+from reconciler.cluster.reading import SELECTORS
 from tests.support import until
 from tests.support.commands import EXECUTABLE
 from tests.support.kinds import KINDS

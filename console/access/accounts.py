@@ -15,7 +15,7 @@ from reconciler.audit import auditing
 from reconciler.errors import RefloatError
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError, require_overall_admin
-from reconciler.utils.names import is_namespace
+from reconciler.utils import is_namespace
 
 LONGEST_PASSWORD = 1024
 MOST_GROUPS = 1000

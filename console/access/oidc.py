@@ -13,10 +13,9 @@ from django.urls import get_script_prefix, reverse
 
 from console.access import accounts
 from console.access.models import User
-from reconciler.conf.extras import require
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings, require
 from reconciler.policy.authority import NotAllowedError
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 log = logging.getLogger(__name__)
 

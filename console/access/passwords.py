@@ -8,9 +8,7 @@ from console.access.accounts import LONGEST_PASSWORD
 from console.access.models import Guess, User
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import storable
+from reconciler.utils import clock, format_duration, storable
 
 WINDOW = timedelta(minutes=15)
 MOST_FOR_A_NAME_FROM_AN_ADDRESS = 5

@@ -11,7 +11,7 @@ from django.db import connection
 
 from console.access.models import User
 from reconciler.actors import EVERY_NAMESPACE, Grant, Role
-from reconciler.argo.objects.rbac import Access, Subject
+from reconciler.argo import Access, Subject
 from reconciler.errors import RefloatError
 from reconciler.models import Workflow
 from reconciler.targets.target import Target

@@ -12,8 +12,7 @@ from reconciler.actors import Actor
 from reconciler.audit import auditing
 from reconciler.errors import RefloatError
 from reconciler.models import exclusive
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration, given_duration
+from reconciler.utils import clock, format_duration, given_duration
 
 LONGEST_LIFE = timedelta(days=366)
 MOST_VALID = 100  # of one user

@@ -12,7 +12,7 @@ from console.services.audit import AuditSearch, dump_before, exported
 from reconciler.audit import audit_log
 from reconciler.db.paging import Page, page_of
 from reconciler.models import Action
-from reconciler.utils.phrases import storable
+from reconciler.utils import storable
 
 router = Router()
 _FILTERS = {"parameters": parameters_of(AuditSearch)}

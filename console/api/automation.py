@@ -13,7 +13,7 @@ from console.services.policy import policy_for
 from reconciler.automation import brakes
 from reconciler.automation.brakes import Brakes, brakes_of
 from reconciler.models import Breaker
-from reconciler.utils.durations import given_duration
+from reconciler.utils import given_duration
 
 router = Router()
 

@@ -17,7 +17,7 @@ from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.requests import ChangedError
 from reconciler.actors import Actor, Door
 from reconciler.audit import auditing
-from reconciler.cluster.errors import ClusterError, GoneError
+from reconciler.cluster import ClusterError, GoneError
 from reconciler.errors import BusyError, RefloatError
 from reconciler.policy.authority import NotAllowedError
 

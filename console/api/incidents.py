@@ -13,8 +13,7 @@ from console.services.incident_trend import DAYS, daily_incidents
 from reconciler.db.paging import Page, page_of
 from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark
-from reconciler.utils.durations import given_duration
-from reconciler.utils.phrases import storable
+from reconciler.utils import given_duration, storable
 
 router = Router()
 

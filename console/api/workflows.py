@@ -17,7 +17,7 @@ from console.services.runs import load_run
 from console.services.search import WorkflowSearch, problems_in
 from reconciler.actions import requests
 from reconciler.actions.previews import Preview
-from reconciler.cluster.errors import ClusterError
+from reconciler.cluster import ClusterError
 from reconciler.db.paging import Page
 from reconciler.errors import RefloatError
 from reconciler.models import Incident, Workflow

@@ -6,8 +6,7 @@ from html import escape
 
 from console.graph.items import PLANNED, Item, Shape
 from console.graph.scene import CELL, Box, Line, Scene
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import count
+from reconciler.utils import count, format_duration
 
 PHASES = ("Succeeded", "Running", "Pending", "Failed", "Error", "Skipped", "Omitted", PLANNED)
 _LETTER_WIDTH = 7.0

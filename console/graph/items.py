@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from reconciler.argo.objects.nodes import Node
+from reconciler.argo import Node
 
 PLANNED = "Planned"  # the phase of a step that is only in the spec
 _BY_URGENCY = ("Running", "Pending", "Error", "Failed", "Succeeded", "Skipped", "Omitted", PLANNED)

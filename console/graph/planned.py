@@ -4,10 +4,18 @@ Each gets the ID that its node will have, so that the picture holds still when i
 """
 
 from console.graph.items import Item, Shape
-from reconciler.argo.objects.nodes import name_hash
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import dependencies_of, has_exit_hook, rows_of, template_of
+from reconciler.argo import (
+    Json,
+    Workflow,
+    dependencies_of,
+    has_exit_hook,
+    mapping,
+    mappings,
+    name_hash,
+    rows_of,
+    template_of,
+    text,
+)
 
 
 def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:

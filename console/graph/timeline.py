@@ -8,9 +8,7 @@ from datetime import UTC, datetime
 from console.graph.grouping import in_running_order
 from console.graph.items import Item, Shape
 from console.graph.tree import Tree
-from reconciler.argo.objects.nodes import BAD
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import latest
+from reconciler.argo import BAD, Pod, latest
 
 MOST_BARS = 200
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)

@@ -8,8 +8,7 @@ from itertools import pairwise
 from console.graph.grouping import group_members
 from console.graph.items import Item, Shape, natural_order, overall_phase
 from console.graph.planned import add_planned
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import BAD, Node, Workflow
 
 MAX_DEPTH = 60  # a recursive template can nest without end; deeper nodes are drawn at this depth
 _SHAPES = {"DAG": Shape.FRAME, "Steps": Shape.FRAME, "TaskGroup": Shape.FAN, "Retry": Shape.RETRY}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
 from console.graph.layout import Point, layered
-from reconciler.argo.fleet.lock_reports import LockReport
-from reconciler.utils.phrases import count
+from reconciler.argo import LockReport
+from reconciler.utils import count
 
 MOST_LOCKS = 12
 MOST_RUNS = 3  # on each side of a lock

@@ -14,7 +14,7 @@ from console.access.middleware import actor_of
 from console.pages.errors import status_for
 from reconciler.actors import ROLES, Actor
 from reconciler.audit import auditing
-from reconciler.conf.parsers import words
+from reconciler.conf import words
 from reconciler.errors import RefloatError
 
 _MOST_TOKENS = 200

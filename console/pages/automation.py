@@ -23,9 +23,8 @@ from reconciler.automation import brakes
 from reconciler.automation.brakes import brakes_of
 from reconciler.errors import RefloatError
 from reconciler.incidents import remarks
-from reconciler.models import Breaker, Incident, Pause, Remark
-from reconciler.models.action import MAX_REASON_LENGTH
-from reconciler.utils.durations import parse_duration
+from reconciler.models import MAX_REASON_LENGTH, Breaker, Incident, Pause, Remark
+from reconciler.utils import parse_duration
 
 _MOST_HISTORY = 10
 _LENGTHS = {"1h": "1 hour", "4h": "4 hours", "12h": "12 hours", "1d": "1 day", "7d": "7 days"}

@@ -21,9 +21,7 @@ from reconciler.actors import Actor
 from reconciler.bulk import batches
 from reconciler.db.paging import CursorError, page_of
 from reconciler.errors import RefloatError
-from reconciler.models import Batch, BatchItem
-from reconciler.models.action import MAX_REASON_LENGTH
-from reconciler.models.batch import OUTCOMES, BatchItemQuerySet
+from reconciler.models import MAX_REASON_LENGTH, OUTCOMES, Batch, BatchItem, BatchItemQuerySet
 from reconciler.policy.authority import NotAllowedError
 
 PAGE_SIZE = 50

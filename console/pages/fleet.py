@@ -8,8 +8,8 @@ from django.views.decorators.http import require_GET
 from console.access.middleware import actor_of
 from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
 from console.services.fleet import chosen_target, fleet_report_for
-from reconciler.argo.fleet.crons import MOST_MISSED
-from reconciler.cluster.errors import ClusterError
+from reconciler.argo import MOST_MISSED
+from reconciler.cluster import ClusterError
 from reconciler.rules.rule import catalogue
 
 MOST_ROWS = 200

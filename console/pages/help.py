@@ -7,7 +7,7 @@ from django.views.decorators.http import require_GET
 from markdown_it import MarkdownIt
 
 from reconciler.rules.rule import catalogue
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 
 @require_GET

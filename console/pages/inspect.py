@@ -21,7 +21,7 @@ from reconciler.dumps import DumpError
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 _MOST_CHOICES = 500
 

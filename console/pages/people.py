@@ -9,7 +9,7 @@ from console.access import accounts
 from console.access.middleware import actor_of
 from console.access.models import Binding, User
 from reconciler.actors import ROLES, Actor
-from reconciler.conf.parsers import subjects
+from reconciler.conf import subjects
 from reconciler.errors import RefloatError
 from reconciler.models import Cluster
 

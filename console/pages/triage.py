@@ -12,8 +12,7 @@ from console import site
 from console.live.regions import Picture, View, paints, region
 from console.services.incident_trend import incident_trend
 from reconciler.actors import Actor
-from reconciler.models import Action, Incident, Workflow
-from reconciler.models.incident import IncidentQuerySet
+from reconciler.models import Action, Incident, IncidentQuerySet, Workflow
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules.records import FindingRecord
 from reconciler.rules.why.sentences import CANNOT_TELL

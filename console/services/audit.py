@@ -12,10 +12,9 @@ from console.access.finding import visible_record
 from console.services.search import MomentField, problems_in, text_field
 from reconciler.actors import Actor, Role
 from reconciler.audit import audit_log, auditing
-from reconciler.cluster.dumping import as_file
+from reconciler.cluster import as_file
 from reconciler.errors import RefloatError
-from reconciler.models import Action
-from reconciler.models.base import decompress
+from reconciler.models import Action, decompress
 
 MOST_EXPORTED = 100_000
 

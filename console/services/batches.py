@@ -8,10 +8,9 @@ from reconciler.audit import auditing
 from reconciler.bulk import batches
 from reconciler.bulk.previews import check_size
 from reconciler.errors import RefloatError
-from reconciler.models import Batch, Workflow
-from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.models import Batch, Workflow, WorkflowQuerySet
 from reconciler.policy.authority import READ_ONLY, NotAllowedError
-from reconciler.utils.phrases import listed, storable
+from reconciler.utils import listed, storable
 
 Selection = tuple[WorkflowQuerySet, str]  # the runs, and how they were chosen
 

@@ -3,7 +3,7 @@
 from console import site
 from console.server.limits import LARGEST_DUMP
 from reconciler.actors import Actor
-from reconciler.cluster.dumping import dump_of
+from reconciler.cluster import dump_of
 from reconciler.dumps import read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 from reconciler.errors import RefloatError

@@ -4,8 +4,8 @@ from typing import Any
 
 from console import site
 from console.services.runs import load_run
-from reconciler.argo.objects.events import events_about
-from reconciler.cluster.errors import ClusterError, ForbiddenError
+from reconciler.argo import events_about
+from reconciler.cluster import ClusterError, ForbiddenError
 from reconciler.models import Workflow
 
 MOST_SHOWN = 200

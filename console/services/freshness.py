@@ -5,9 +5,8 @@ from datetime import datetime
 
 from console import site
 from reconciler.actors import Actor
-from reconciler.argo.objects.kinds import Kind
-from reconciler.models import Coverage
-from reconciler.models.cluster import CLOCK, UNSTORED
+from reconciler.argo import Kind
+from reconciler.models import CLOCK, UNSTORED, Coverage
 from reconciler.targets.target import Target
 
 

@@ -9,15 +9,13 @@ from django.utils.http import content_disposition_header
 from console import site
 from console.services.runs import load_run
 from reconciler.actors import Actor
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Pod
 from reconciler.audit import auditing
-from reconciler.cluster.errors import ClusterError, NotFoundError
-from reconciler.cluster.log_lines import Line
-from reconciler.cluster.logs import ContainerLog, NotStartedError
+from reconciler.cluster import ClusterError, ContainerLog, Line, NotFoundError, NotStartedError
 from reconciler.mirror.log_tails import kept_lines
 from reconciler.models import Workflow
 from reconciler.policy.authority import NotAllowedError
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 DOWNLOAD_BYTES = 20_000_000
 

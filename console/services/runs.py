@@ -12,8 +12,8 @@ from console.graph.scene import Folds, compose
 from console.graph.tree import Tree, build_tree
 from console.live.memo import Memo
 from console.live.regions import View
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Pod
+from reconciler.argo import workflow as argo
 from reconciler.models import Workflow, WorkflowBody
 from reconciler.rules.records import FindingRecord
 

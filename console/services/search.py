@@ -9,13 +9,9 @@ from django.db.models import QuerySet
 
 from reconciler.actors import Actor
 from reconciler.db.paging import CursorError, Page
-from reconciler.models import Workflow
-from reconciler.models.search import Wanted
-from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.models import Wanted, Workflow, WorkflowQuerySet
 from reconciler.rules.rule import catalogue
-from reconciler.utils import clock
-from reconciler.utils.durations import parse_duration
-from reconciler.utils.selectors import SelectorError, Term, parse_selector
+from reconciler.utils import SelectorError, Term, clock, parse_duration, parse_selector
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
 ANY_KIND = "any"

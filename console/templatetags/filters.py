@@ -16,9 +16,9 @@ from console.graph.drawing import phase_class
 from console.server.assets import asset_url, with_imports
 from reconciler.audit.audit_log import OUTCOMES
 from reconciler.models import Workflow
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 from reconciler.rules.rule import catalogue
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 register = template.Library()
 register.simple_tag(asset_url, name="asset")

@@ -14,10 +14,9 @@ from console.services.runs import find_run, load_run
 from console.templatetags.filters import run_url
 from reconciler.actions.definition import Definition
 from reconciler.actions.offers import definitions
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Node, Pod
 from reconciler.models import Workflow
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 from reconciler.utils import clock
 
 register = template.Library()

@@ -7,17 +7,13 @@ from reconciler.actions.definition import Arguments, NotOfferedError, Offer
 from reconciler.actions.offers import offer
 from reconciler.actions.previews import Preview
 from reconciler.actors import Actor
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ForbiddenError, GoneError
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import FreshCase, read_afresh
-from reconciler.conf.settings import Settings
+from reconciler.argo import Kind, Name, keys
+from reconciler.cluster import Cluster, ForbiddenError, FreshCase, GoneError, read_afresh
+from reconciler.conf import Settings
 from reconciler.mirror import copies
 from reconciler.models import Workflow, WorkflowBody
+from reconciler.plans import digest
 from reconciler.plans.reruns import retrying
-from reconciler.plans.writes import digest
 from reconciler.rules.archived import diagnose_archived
 from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
 

@@ -9,11 +9,9 @@ from typing import Any, ClassVar
 import msgspec
 
 from reconciler.actors import Role
-from reconciler.argo.case import Case
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Workflow
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Write
+from reconciler.plans import Plan, Write
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Finding
 

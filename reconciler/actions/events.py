@@ -4,13 +4,10 @@ import logging
 import secrets
 
 from reconciler.actors import Door
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
-from reconciler.cluster.errors import ClusterError, ForbiddenError
-from reconciler.cluster.interface import Cluster
+from reconciler.argo import Json, Kind
+from reconciler.cluster import Cluster, ClusterError, ForbiddenError
 from reconciler.models import Action
-from reconciler.plans.goals import Starts, stored_goal
-from reconciler.plans.writes import Method, timestamp
+from reconciler.plans import Method, Starts, stored_goal, timestamp
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import LeftBehind
+from reconciler.plans import LeftBehind
 
 _appending = threading.Lock()
 

@@ -9,7 +9,7 @@ from functools import cache
 from reconciler.actions import catalogue
 from reconciler.actions.definition import Arguments, Definition, NotOfferedError, Offer
 from reconciler.actions.remedy import Remedy
-from reconciler.plans.offloaded import within_reach
+from reconciler.plans import within_reach
 from reconciler.rules.diagnosis import Diagnosis
 
 

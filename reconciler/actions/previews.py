@@ -9,11 +9,10 @@ import msgspec
 
 from reconciler.actions.definition import Arguments
 from reconciler.actors import Actor
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.cluster.interface import Cluster
+from reconciler.argo import Workflow
+from reconciler.cluster import Cluster
 from reconciler.mirror import masking
-from reconciler.plans.plan import Plan, Safety
-from reconciler.plans.writes import Method, Write
+from reconciler.plans import Method, Plan, Safety, Write
 from reconciler.policy.authority import NotAllowedError, authorize
 from reconciler.rules.records import RemedyRecord
 

@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from reconciler.actions.definition import BaseParams, Definition, NotOfferedError, NotStuckError, Offer
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Workflow
 from reconciler.plans.remedies import pods
 from reconciler.rules.diagnosis import Diagnosis
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 REPAIR = "repair"  # stands for the recommended remedy, whatever its name
 _OUTCOMES = {pods.DELETE_LEFTOVERS: "The pod's containers have stopped.", pods.RELEASE: "The pod is released."}

@@ -17,24 +17,24 @@ from reconciler.actions.definition import Done, NotOfferedError, Progress, Send,
 from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, WriteRecord, masked_write
 from reconciler.actors import Actor
-from reconciler.cluster.errors import (
+from reconciler.cluster import (
     ClusterError,
     ConflictError,
+    FreshCase,
     GoneError,
     NotFoundError,
     TransientError,
     UnreachableError,
+    read_afresh,
+    read_run,
 )
-from reconciler.cluster.reading import FreshCase, read_afresh, read_run
 from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.errors import RefloatError
 from reconciler.mirror import copies, masking
-from reconciler.models import Action
-from reconciler.models.base import compress
-from reconciler.plans.plan import Plan, Safety
+from reconciler.models import Action, compress
+from reconciler.plans import Method, Plan, Safety, Write
 from reconciler.plans.remedies import pods
-from reconciler.plans.writes import Method, Write
 from reconciler.policy.authority import authorize
 from reconciler.rules.diagnosis import diagnose
 from reconciler.targets.target import Target

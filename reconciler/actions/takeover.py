@@ -9,7 +9,7 @@ from reconciler.actions.claims import Claim
 from reconciler.actions.offers import definition_of
 from reconciler.actions.verification import conclude_if_met, goal_of
 from reconciler.actors import Actor, Door
-from reconciler.cluster.errors import ClusterError
+from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action
 from reconciler.targets.target import Target

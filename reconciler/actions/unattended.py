@@ -7,9 +7,9 @@ from django.db.models import Q
 from reconciler.actions.choosing import Choice
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actors import Actor, Door
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from reconciler.models import Action, Breaker, Incident, Pause, Workflow
-from reconciler.plans.plan import Safety
+from reconciler.plans import Safety
 from reconciler.policy.policy import Stance, is_exempt
 from reconciler.targets.target import Target
 from reconciler.utils import clock

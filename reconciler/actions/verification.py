@@ -8,22 +8,15 @@ from django.db.models import Q
 
 from reconciler.actions.claims import Claim
 from reconciler.actions.offers import definition_of
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.decoding import Owner
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import read_case, read_run
+from reconciler.argo import Case, Fleet, Kind, Owner, Workflow
+from reconciler.cluster import ClusterError, read_case, read_run
 from reconciler.mirror import copies, mirror
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
-from reconciler.plans.goals import Goal, Starts, stored_goal
-from reconciler.plans.writes import Method
+from reconciler.plans import Goal, Method, Starts, stored_goal
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
+from reconciler.utils import clock, format_duration
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 3.0

@@ -13,12 +13,11 @@ import msgspec
 from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
 from reconciler.models import Alert, Breaker, Incident, WorkflowBody
-from reconciler.plans.plan import Safety
+from reconciler.plans import Safety
 from reconciler.rules.records import FindingRecord
 from reconciler.rules.rule import catalogue
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.phrases import count, listed
+from reconciler.utils import clock, count, listed
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from reconciler.alerts.message import ENDED, OPENED, Message
 from reconciler.alerts.receivers import send
-from reconciler.models import Alert, Revision, exclusive
-from reconciler.models.alert import AlertQuerySet
+from reconciler.models import Alert, AlertQuerySet, Revision, exclusive
 from reconciler.policy.policy import Receiver
 from reconciler.utils import clock
 

@@ -10,8 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 from reconciler.alerts.composing import Composer, ending_of
 from reconciler.alerts.message import STORM, Message
 from reconciler.automation.supervision import roots_of
-from reconciler.models import Alert, Breaker, Incident, Label, Mention, Revision, exclusive
-from reconciler.models.incident import IncidentQuerySet
+from reconciler.models import Alert, Breaker, Incident, IncidentQuerySet, Label, Mention, Revision, exclusive
 from reconciler.policy.policy import Receiver, Scope
 from reconciler.policy.verdicts import Standing
 from reconciler.targets.target import Target

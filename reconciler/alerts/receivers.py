@@ -7,7 +7,7 @@ from collections.abc import Callable
 from reconciler.alerts import answers
 from reconciler.alerts.answers import Answer
 from reconciler.alerts.message import Message
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.policy.policy import Policy, Receiver
 from reconciler.policy.reading import PolicyError
 from reconciler.targets.policy_file import PolicyFile

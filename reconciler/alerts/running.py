@@ -13,8 +13,7 @@ from reconciler.db.loops import repeat
 from reconciler.models import Alert, Revision
 from reconciler.policy.policy import Receiver
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.phrases import count
+from reconciler.utils import clock, count
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.utils.phrases import shortened
+from reconciler.argo import Workflow
+from reconciler.utils import shortened
 
 HIDDEN = "•••"
 _LONGEST = 700

@@ -9,8 +9,8 @@ from html import escape
 from typing import NamedTuple
 
 from reconciler.alerts.message import ENDED, Message
-from reconciler.argo.objects.types import Json
-from reconciler.utils.phrases import shortened
+from reconciler.argo import Json
+from reconciler.utils import shortened
 
 
 class Post(NamedTuple):

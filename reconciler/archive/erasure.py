@@ -6,8 +6,8 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from reconciler.archive import upkeep
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.decoding import Owner
+from reconciler.argo import Owner
+from reconciler.argo import workflow as argo
 from reconciler.db.paging import page_of
 from reconciler.mirror.storing import NO_PODS
 from reconciler.models import (
@@ -20,10 +20,10 @@ from reconciler.models import (
     Revision,
     Workflow,
     WorkflowBody,
+    WorkflowQuerySet,
+    compress,
     exclusive,
 )
-from reconciler.models.base import compress
-from reconciler.models.workflow import WorkflowQuerySet
 from reconciler.utils import clock
 
 BATCH = 200

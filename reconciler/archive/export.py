@@ -9,7 +9,7 @@ import msgspec
 from django.db import connection
 
 from reconciler.archive.tables import END, FORMAT, KIND, RUN, TABLES, Table
-from reconciler.models.base import decompress
+from reconciler.models import decompress
 from reconciler.utils import clock
 
 _BATCH = 100

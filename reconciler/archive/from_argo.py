@@ -9,11 +9,10 @@ import msgspec
 from django.db import connection
 
 from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, prepare
-from reconciler.argo.objects.decoding import UnreadableError
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import UnreadableError, Workflow
 from reconciler.argo_database.archive import Archive, Key, Row
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 from reconciler.utils import clock
 

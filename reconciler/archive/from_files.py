@@ -10,7 +10,7 @@ from pathlib import Path
 from reconciler.archive import intake
 from reconciler.archive.export_lines import Line, is_export, lines_of
 from reconciler.archive.restore import restore
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.dumps import Dump, read_paths
 from reconciler.dumps.cases import markers_in, take_stock
 from reconciler.errors import RefloatError

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.pods import Pod
-from reconciler.conf.settings import Settings
+from reconciler.argo import Pod
+from reconciler.argo import workflow as argo
+from reconciler.conf import Settings
 from reconciler.mirror import storing
-from reconciler.models import Workflow, WorkflowBody, exclusive
-from reconciler.models.base import decompress
+from reconciler.models import Workflow, WorkflowBody, decompress, exclusive
 from reconciler.rules.archived import archived_case, diagnose_archived
-from reconciler.utils import clock
-from reconciler.utils.phrases import shortened
+from reconciler.utils import clock, shortened
 
 BATCH = 500
 LARGEST_RUN = 64 * 1024 * 1024

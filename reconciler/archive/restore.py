@@ -14,12 +14,10 @@ from reconciler.archive import erasure
 from reconciler.archive.export_lines import Line
 from reconciler.archive.intake import BATCH, Tally
 from reconciler.archive.tables import RUN, TABLES, Table, read_value
-from reconciler.argo.objects.decoding import decode_meta
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Pod, decode_meta
 from reconciler.errors import RefloatError
 from reconciler.mirror import masking, storing
-from reconciler.models import Action, Incident, LogTail, Revision, Workflow, exclusive
-from reconciler.models.base import compress, decompress
+from reconciler.models import Action, Incident, LogTail, Revision, Workflow, compress, decompress, exclusive
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BY_NAME = {table.name: table for table in TABLES}

@@ -11,8 +11,9 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from reconciler.archive import erasure, upkeep
-from reconciler.conf.settings import Retention
+from reconciler.conf import Retention
 from reconciler.models import (
+    BY_RETENTION,
     Action,
     Alert,
     Batch,
@@ -22,9 +23,9 @@ from reconciler.models import (
     Occurrence,
     Revision,
     Workflow,
+    WorkflowQuerySet,
     exclusive,
 )
-from reconciler.models.workflow import BY_RETENTION, WorkflowQuerySet
 from reconciler.utils import clock
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.resources import GcTask, TaskResult
-from reconciler.argo.objects.types import latest
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import GcTask, Kind, Node, Pod, TaskResult, Workflow, latest
 
 PARTS = (Kind.POD, Kind.TASK_RESULT, Kind.GC_TASK)
 

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import Any
 
-from reconciler.conf.database_urls import DatabaseAddress
-from reconciler.conf.extras import require
+from reconciler.conf import DatabaseAddress, require
 from reconciler.errors import RefloatError
 
 _PURPOSE = "Reading Argo's database"

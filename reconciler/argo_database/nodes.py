@@ -3,9 +3,9 @@
 import threading
 from collections import OrderedDict
 
-from reconciler.argo.objects.packing import MAX_UNPACKED_BYTES
+from reconciler.argo import MAX_UNPACKED_BYTES
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
-from reconciler.conf.database_urls import DatabaseAddress
+from reconciler.conf import DatabaseAddress
 from reconciler.utils import clock
 
 _QUERY_SECONDS = 5

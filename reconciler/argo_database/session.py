@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from reconciler.argo_database.drivers import Fault, MySql, Postgres, Rows
-from reconciler.conf.database_urls import POSTGRESQL, DatabaseAddress
+from reconciler.conf import POSTGRESQL, DatabaseAddress
 from reconciler.errors import RefloatError
-from reconciler.utils.phrases import quoted, shortened
+from reconciler.utils import quoted, shortened
 
 _SETTING = "REFLOAT_ARGO_DATABASE_URL"
 _SENTENCES = {

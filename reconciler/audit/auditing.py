@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from reconciler.actors import Actor, Door
 from reconciler.models import Occurrence, Revision, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
-from reconciler.utils import clock
-from reconciler.utils.phrases import storable
+from reconciler.utils import clock, storable
 
 _REPEAT_WINDOW = timedelta(minutes=1)
 MOST_REFUSALS_A_MINUTE = 60  # of one person or address, so that a loop cannot fill the disk

@@ -1,8 +1,8 @@
 """The reason that a person gives for the audit log."""
 
 from reconciler.errors import RefloatError
-from reconciler.models.action import MAX_REASON_LENGTH
-from reconciler.utils.phrases import storable
+from reconciler.models import MAX_REASON_LENGTH
+from reconciler.utils import storable
 
 
 def clean_reason(reason: str) -> str:

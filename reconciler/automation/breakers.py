@@ -3,13 +3,12 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
-from reconciler.argo.objects.nodes import TERMINAL
+from reconciler.argo import TERMINAL
 from reconciler.models import Action, Breaker, Incident, Label, Revision, Workflow
 from reconciler.policy.policy import Stance
 from reconciler.policy.verdicts import storm_among
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
+from reconciler.utils import clock, format_duration
 
 log = logging.getLogger(__name__)
 

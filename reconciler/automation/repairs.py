@@ -14,7 +14,7 @@ from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
 from reconciler.automation import supervision
-from reconciler.cluster.errors import GoneError
+from reconciler.cluster import GoneError
 from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.errors import BusyError, RefloatError

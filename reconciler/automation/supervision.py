@@ -8,10 +8,20 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db.models import Q
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from reconciler.automation import breakers
-from reconciler.models import Action, Breaker, Coverage, Incident, Label, Pause, Revision, Workflow, exclusive
-from reconciler.models.incident import IncidentQuerySet
+from reconciler.models import (
+    Action,
+    Breaker,
+    Coverage,
+    Incident,
+    IncidentQuerySet,
+    Label,
+    Pause,
+    Revision,
+    Workflow,
+    exclusive,
+)
 from reconciler.policy.verdicts import (
     HOUR,
     Attempt,

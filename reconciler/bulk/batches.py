@@ -13,18 +13,14 @@ from reconciler.audit import auditing
 from reconciler.audit.reasons import clean_reason
 from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for
 from reconciler.bulk.summary import Summary, summarise
-from reconciler.cluster.reading import read_all
+from reconciler.cluster import read_all
 from reconciler.errors import RefloatError
 from reconciler.mirror import mirror
-from reconciler.models import Batch, BatchItem, Revision, Workflow, exclusive
-from reconciler.models.batch import PREVIEW_LASTS
-from reconciler.models.workflow import WorkflowQuerySet
+from reconciler.models import PREVIEW_LASTS, Batch, BatchItem, Revision, Workflow, WorkflowQuerySet, exclusive
 from reconciler.policy.authority import NotAllowedError, require
 from reconciler.rules.diagnosis import diagnose
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import storable
+from reconciler.utils import clock, format_duration, storable
 
 _PREVIEWS_KEPT = timedelta(days=1)
 _MOST_LISTED_APART = 5  # namespaces; beyond that, one list of them all is quicker

@@ -18,8 +18,7 @@ from reconciler.actors import Actor
 from reconciler.bulk import batches
 from reconciler.db.background import in_background
 from reconciler.errors import BusyError
-from reconciler.models import Action, Batch, BatchItem, Revision, exclusive
-from reconciler.models.batch import BatchQuerySet
+from reconciler.models import Action, Batch, BatchItem, BatchQuerySet, Revision, exclusive
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 

@@ -9,9 +9,9 @@ from reconciler.actions.definition import Arguments, NotOfferedError
 from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.actors import Actor
-from reconciler.cluster.interface import Cluster
+from reconciler.cluster import Cluster
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import Plan
+from reconciler.plans import Plan
 from reconciler.rules.diagnosis import Diagnosis
 
 MOST_WORKFLOWS = 5000

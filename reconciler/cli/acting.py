@@ -19,14 +19,12 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import ANY_KIND, act_on_many
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, progress, say, say_sections
-from reconciler.cluster.errors import GoneError
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import read_case
-from reconciler.conf.settings import Settings
+from reconciler.cluster import Cluster, GoneError, read_case
+from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
 from reconciler.errors import RefloatError
 from reconciler.models import Action
-from reconciler.plans.plan import Safety
+from reconciler.plans import Safety
 from reconciler.plans.reruns import resubmission, retrying
 from reconciler.rules.diagnosis import Diagnosis, Grace, still_stuck
 from reconciler.rules.finding import Finding

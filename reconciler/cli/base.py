@@ -8,7 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from reconciler.cli.parser import Parser, Run
 from reconciler.cli.terminal import output_to, warn
-from reconciler.conf.settings import Settings, load_settings
+from reconciler.conf import Settings, load_settings
 from reconciler.db.setup import storage_faults_explained
 from reconciler.errors import RefloatError
 

@@ -14,17 +14,14 @@ from reconciler.bulk.previews import BatchPreview, check_size, entries_for
 from reconciler.bulk.summary import Group, Summary, summarise
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import read_all
-from reconciler.conf.settings import Settings
+from reconciler.cluster import Cluster, read_all
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
-from reconciler.models import Action, Batch, BatchItem
-from reconciler.models.batch import OUTCOMES
+from reconciler.models import OUTCOMES, Action, Batch, BatchItem
 from reconciler.rules.diagnosis import diagnose
 from reconciler.targets.target import Target
-from reconciler.utils.phrases import count, listed
-from reconciler.utils.selectors import parse_selector
+from reconciler.utils import count, listed, parse_selector
 
 ANY_KIND = "any"
 

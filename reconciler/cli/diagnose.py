@@ -6,13 +6,12 @@ Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Kind, Workflow
 from reconciler.cli import options as shared
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.cli.sources import one_source
 from reconciler.cli.terminal import print_json, progress, say, warn
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 from reconciler.rules.diagnosis import Diagnosis, diagnose_all
 from reconciler.rules.finding import Finding

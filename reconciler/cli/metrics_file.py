@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reconciler.cli.terminal import warn
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.monitoring.gauges import as_text, gauge

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from reconciler.actors import Actor, Door
 from reconciler.errors import RefloatError
-from reconciler.utils.durations import parse_duration
-from reconciler.utils.names import is_namespace, is_object_name
+from reconciler.utils import is_namespace, is_object_name, parse_duration
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 
 Run = Callable[[Namespace, Settings], int | None]

@@ -10,18 +10,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo import Inventory, Json, Kind, Workflow
 from reconciler.cli.terminal import is_terminal, print_table, say
-from reconciler.plans.plan import Safety
-from reconciler.plans.writes import timestamp
+from reconciler.plans import Safety, timestamp
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import count, listed
+from reconciler.utils import count, format_duration, listed
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster

@@ -4,10 +4,9 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from reconciler.conf.parsers import NamedCluster
-from reconciler.conf.settings import Settings
+from reconciler.conf import NamedCluster, Settings
 from reconciler.errors import RefloatError
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster

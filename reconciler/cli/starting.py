@@ -10,19 +10,17 @@ from reconciler import models
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alerting
 from reconciler.archive.retention import housekeeping
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind
 from reconciler.cli.metrics_listener import serving_metrics
 from reconciler.cli.sources import Source
 from reconciler.cli.terminal import interrupt_on_sigterm, warn
-from reconciler.cluster.errors import TransientError
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import check_namespace
-from reconciler.conf.settings import Settings
+from reconciler.cluster import Cluster, TransientError, check_namespace
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.reconcile.daemon import running
 from reconciler.targets.target import Target
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 from reconciler.watch.broadcast import broadcasting
 
 _TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries

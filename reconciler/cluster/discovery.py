@@ -5,27 +5,33 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from reconciler.argo.controllers.installations import Controller, controllers_among, is_controller_lease, is_held_by
-from reconciler.argo.controllers.releases import version_of_image
-from reconciler.argo.fleet.controller_config import (
+from reconciler.argo import (
     LEASE_PREFIX,
     STOCK_NAME,
     USUAL_NAMESPACE,
     USUAL_PREFIXES,
+    ConfigMap,
+    Controller,
     ControllerConfig,
+    Kind,
+    Name,
+    Plain,
+    Run,
+    UnreadableError,
+    config_name,
+    controllers_among,
+    decode,
     is_controller_config,
+    is_controller_lease,
+    is_held_by,
+    keys,
+    mappings,
+    text,
+    version_of_image,
 )
-from reconciler.argo.fleet.deployments import config_name
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import UnreadableError, decode
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.resources import ConfigMap, Plain
-from reconciler.argo.objects.types import mappings, text
 from reconciler.cluster.errors import ForbiddenError
 from reconciler.cluster.interface import Cluster
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 
 T = TypeVar("T")
 

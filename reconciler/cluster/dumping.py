@@ -3,13 +3,10 @@
 import msgspec
 
 from reconciler.actors import Actor
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.objects.decoding import as_json
-from reconciler.argo.objects.types import Json
-from reconciler.argo.snapshot.marker import Marker, is_shown
+from reconciler.argo import Json, Marker, Name, as_json, is_shown
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_afresh
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.dumps.masking.values import masked
 
 

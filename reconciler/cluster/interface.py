@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.rbac import Access, Subject
-from reconciler.argo.objects.types import Json
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Write
+from reconciler.argo import Access, Json, Kind, Subject
+from reconciler.plans import Plan, Write
 
 Parse = Callable[[bytes], Any]
 

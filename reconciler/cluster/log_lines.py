@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from reconciler.cluster.errors import TransientError
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 LONGEST_LINE = 8000  # bytes
 _STAMP = r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)"

@@ -4,11 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 
-from reconciler.argo.fleet.kube_nodes import READY, Host
-from reconciler.argo.objects.decoding import UnreadableError, decode
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Container, Pod
-from reconciler.argo.objects.resources import Plain
+from reconciler.argo import READY, Container, Host, Kind, Plain, Pod, UnreadableError, decode
 from reconciler.cluster.errors import BrokenWatchError, ClusterError, ForbiddenError, NotFoundError, UnreachableError
 from reconciler.cluster.interface import Cluster, LogQuery, Stream
 from reconciler.cluster.log_lines import Bookmark, Cursor, Line, LineSplitter

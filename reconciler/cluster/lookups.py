@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from reconciler.argo.fleet.controller_config import LEASE_PREFIX, STOCK_NAME, USUAL_PREFIXES, is_controller_config
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo import LEASE_PREFIX, STOCK_NAME, USUAL_PREFIXES, Inventory, Kind, Need, is_controller_config
 from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
 from reconciler.cluster.interface import Cluster
 

@@ -6,19 +6,12 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.objects.decoding import UnreadableError, decode
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.offloading import offloaded, with_nodes
-from reconciler.argo.objects.rbac import Access, Subject
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Access, Json, Kind, Node, Subject, UnreadableError, decode, offloaded, with_nodes
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError
 from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Parse, Stream
-from reconciler.conf.database_urls import DatabaseAddress
-from reconciler.conf.settings import Settings
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Write
+from reconciler.conf import DatabaseAddress, Settings
+from reconciler.plans import Plan, Write
 
 
 class ClusterWithNodes:

@@ -9,21 +9,27 @@ from itertools import islice
 
 import msgspec
 
-from reconciler.argo.case import PARTS, Case
-from reconciler.argo.fleet.fleet import Name, template_reference
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import as_json
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
-from reconciler.argo.snapshot.inventory import Inventory, parsed
-from reconciler.argo.snapshot.marker import Marker
-from reconciler.argo.snapshot.needs import depends_on_other_runs, needs_of
+from reconciler.argo import (
+    PARTS,
+    Case,
+    Inventory,
+    Json,
+    Kind,
+    Marker,
+    Name,
+    as_json,
+    depends_on_other_runs,
+    keys,
+    needs_of,
+    parsed,
+    template_reference,
+)
 from reconciler.cluster.errors import ClusterError, ForbiddenError, GoneError, TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.lookups import satisfy
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.waits.queues import runs_ahead_of
+from reconciler.rules.waits import runs_ahead_of
 from reconciler.utils import clock
 
 # Pods come before task results: a pod that has ended has written its last, so the two are never seen out of step.

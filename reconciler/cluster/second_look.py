@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.snapshot.inventory import meta_of
+from reconciler.argo import Kind, Workflow, meta_of
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import Reading, read_all
 from reconciler.rules.diagnosis import Diagnosis

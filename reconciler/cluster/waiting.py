@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Kind, Workflow
 from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredError, TransientError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import FreshCase, read_case
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import diagnose
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
+from reconciler.utils import clock, format_duration
 
 OUTAGE_SECONDS = 120
 _LOOK_EVERY = timedelta(seconds=15)  # a stuck run sends no event

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind
 from reconciler.cluster.errors import BrokenWatchError, ClusterError, ForbiddenError, NotFoundError
 from reconciler.cluster.interface import Cluster, Event, Parse
 from reconciler.cluster.reading import SELECTORS

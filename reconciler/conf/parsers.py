@@ -9,8 +9,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from reconciler.utils.durations import parse_duration
-from reconciler.utils.names import is_namespace
+from reconciler.utils import is_namespace, parse_duration
 
 MOST_LOG_LINES = 5000
 FOR_EVER = timedelta.max

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from reconciler.conf import parsers as values
 from reconciler.conf.database_urls import POSTGRESQL, DatabaseAddress, parse_address
 from reconciler.errors import RefloatError
-from reconciler.utils.durations import parse_duration
+from reconciler.utils import parse_duration
 
 
 @dataclass(frozen=True)

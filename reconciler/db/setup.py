@@ -16,9 +16,7 @@ from django.core.files import locks
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
-from reconciler.conf.database_urls import DatabaseAddress
-from reconciler.conf.extras import require
-from reconciler.conf.settings import Settings
+from reconciler.conf import DatabaseAddress, Settings, require
 from reconciler.errors import RefloatError
 
 SECRET_KEY_FILE = "secret-key"

@@ -6,20 +6,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.rbac import Access, Subject
-from reconciler.argo.objects.types import Json
-from reconciler.cluster.errors import ForbiddenError, NotFoundError
-from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Stream
+from reconciler.argo import Access, Json, Kind, Subject
+from reconciler.cluster import Event, ForbiddenError, Identity, Listing, LogQuery, NotFoundError, Parse, Stream
 from reconciler.demo.controller import controller_objects
 from reconciler.demo.playback import Playback
 from reconciler.demo.player import Player
 from reconciler.demo.store import Selection, Store
 from reconciler.demo.tape import shipped_tapes
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Write
-from reconciler.utils import clock
-from reconciler.utils.phrases import listed
+from reconciler.plans import Plan, Write
+from reconciler.utils import clock, listed
 
 _WATCH_SECONDS = 3  # short, since a follower sees that it should stop only when a watch speaks or ends
 _POLL_SECONDS = 0.2

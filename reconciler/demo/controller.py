@@ -4,11 +4,9 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.fleet.controller_config import LEASE_PREFIX, USUAL_NAMESPACE
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
+from reconciler.argo import LEASE_PREFIX, USUAL_NAMESPACE, Json, Kind
 from reconciler.demo.store import Key
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 
 _IMAGE = "quay.io/argoproj/workflow-controller"
 _CONTAINERS: dict[str, Json] = {

@@ -7,12 +7,9 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import name_hash
-from reconciler.argo.objects.packing import pack
-from reconciler.argo.objects.types import Json, mapping
+from reconciler.argo import Json, Kind, mapping, name_hash, pack
 from reconciler.demo.tape import ZERO, Tape
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 
 TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
 UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

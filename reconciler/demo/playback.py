@@ -3,8 +3,7 @@
 from collections import deque
 from datetime import datetime, timedelta
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json, Kind
 from reconciler.demo.dubbing import Dubbing
 from reconciler.demo.store import Key, Store
 from reconciler.demo.tape import OPENING, Frame, Tape, patched

@@ -6,10 +6,8 @@ from itertools import takewhile
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
-from reconciler.cluster.errors import ExpiredError
-from reconciler.cluster.interface import Event
+from reconciler.argo import Json, Kind
+from reconciler.cluster import Event, ExpiredError
 
 REMEMBERED_CHANGES = 1000
 

@@ -6,8 +6,7 @@ from importlib.resources import files
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json, Kind
 
 ZERO = datetime(2025, 1, 1, tzinfo=UTC)  # on every tape, the opening ends here and actions come after
 OPENING: tuple[str, ...] = ()

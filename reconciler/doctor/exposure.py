@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.controllers.releases import release
+from reconciler.argo import Controller, release
 
 
 @dataclass(frozen=True)

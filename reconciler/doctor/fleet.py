@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from reconciler.actors import Actor
-from reconciler.argo.fleet.crons import CronState, cron_states
-from reconciler.argo.fleet.lock_reports import LockReport, lock_reports
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import CronState, Kind, LockReport, cron_states, lock_reports
 from reconciler.doctor.reading import DoctorReading
 from reconciler.doctor.report import DoctorReport, gaps_in, report_on
 

@@ -6,21 +6,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from reconciler.argo.controllers.accounts import Account, accounts_in_use
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
-from reconciler.argo.fleet.fleet import Fleet, Need
-from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.rbac import Access, Subject
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.argo.snapshot.needs import needs_of
-from reconciler.cluster.discovery import Discovery, discover, with_executor_version
-from reconciler.cluster.errors import ForbiddenError, NotFoundError
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.lookups import satisfy
-from reconciler.cluster.reading import check_namespace
-from reconciler.conf.settings import Settings
+from reconciler.argo import (
+    USUAL_NAMESPACE,
+    Access,
+    Account,
+    Controller,
+    Fleet,
+    Inventory,
+    Kind,
+    Need,
+    Run,
+    Subject,
+    accounts_in_use,
+    needs_of,
+)
+from reconciler.cluster import (
+    Cluster,
+    Discovery,
+    ForbiddenError,
+    NotFoundError,
+    check_namespace,
+    discover,
+    satisfy,
+    with_executor_version,
+)
+from reconciler.conf import Settings
 from reconciler.doctor import risks
 from reconciler.doctor.rights import ABILITIES, Ability
 

@@ -6,9 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from reconciler.actors import Actor
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.rbac import Access
+from reconciler.argo import Access, Controller, Kind
 from reconciler.doctor.exposure import Exposure, exposures_of
 from reconciler.doctor.reading import DoctorReading
 from reconciler.doctor.rights import Ability, Where, rbac_for

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from reconciler.argo.objects.rbac import REVIEWS, Access
+from reconciler.argo import REVIEWS, Access
 
 
 class Where(Enum):

@@ -5,14 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from reconciler.argo.controllers.accounts import Account
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.controllers.releases import release
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.rbac import Access
+from reconciler.argo import Access, Account, Controller, Fleet, keys, release
 from reconciler.doctor.rights import rbac_for
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,11 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json, mapping, text
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker
-from reconciler.conf.settings import Settings
+from reconciler.argo import FORMAT, KIND, Inventory, Json, Kind, Marker, mapping, text
+from reconciler.conf import Settings
 from reconciler.dumps.errors import DumpError
 from reconciler.dumps.reader import Dump
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 _KINDS = {kind.lower(): kind for kind in Kind}
 

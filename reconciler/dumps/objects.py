@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.dumps.errors import Fault
 from reconciler.dumps.wrappers import check_keys, why_no_object
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.dumps import layout, limits
 from reconciler.dumps.encoding import to_utf8
 from reconciler.dumps.errors import EXPORT_AGAIN, DumpError, Fault, NotADumpError

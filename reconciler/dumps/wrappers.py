@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from reconciler.argo.objects.types import Json, text
+from reconciler.argo import Json, text
 from reconciler.dumps.errors import Fault
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 _DEEPEST = 4
 _SNAKE_CASE = {"creation_timestamp", "resource_version", "generate_name", "started_at", "finished_at"}

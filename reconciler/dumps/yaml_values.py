@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.dumps import limits
 from reconciler.dumps.errors import Fault
 from reconciler.dumps.pasted import Entry, repeated_key, split_outputs

@@ -9,8 +9,7 @@ from reconciler.audit.reasons import clean_reason
 from reconciler.errors import BusyError, RefloatError
 from reconciler.models import Incident, Remark, Workflow, exclusive
 from reconciler.policy.authority import require
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
+from reconciler.utils import clock, format_duration
 
 LONGEST_MUTE = timedelta(days=90)
 What: TypeAlias = Remark.What

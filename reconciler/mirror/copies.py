@@ -4,15 +4,14 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import workflow as argo
-from reconciler.cluster.errors import ConflictError
-from reconciler.conf.settings import Settings
+from reconciler.argo import Case
+from reconciler.argo import workflow as argo
+from reconciler.cluster import ConflictError
+from reconciler.conf import Settings
 from reconciler.mirror import storing
-from reconciler.models import Workflow, WorkflowBody, exclusive
-from reconciler.models.base import decompress
+from reconciler.models import Workflow, WorkflowBody, decompress, exclusive
+from reconciler.plans import Write, digest
 from reconciler.plans.patches import patched
-from reconciler.plans.writes import Write, digest
 from reconciler.rules.archived import archived_case, diagnose_archived
 from reconciler.utils import clock
 

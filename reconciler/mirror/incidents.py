@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from reconciler.argo.objects.decoding import as_json
+from reconciler.argo import as_json
 from reconciler.mirror import masking
 from reconciler.models import Incident, Workflow
 from reconciler.policy.policy import is_exempt

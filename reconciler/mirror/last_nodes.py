@@ -1,9 +1,8 @@
 """Offloaded nodes come and go with Argo's database, while the workflow stays the same. The stored graph must not."""
 
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.offloading import with_last_known_nodes
-from reconciler.models import Workflow, WorkflowBody
-from reconciler.models.base import decompress
+from reconciler.argo import with_last_known_nodes
+from reconciler.argo import workflow as argo
+from reconciler.models import Workflow, WorkflowBody, decompress
 
 
 def manifest_to_store(row: Workflow, workflow: argo.Workflow) -> tuple[bytes, bool]:

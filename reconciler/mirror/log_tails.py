@@ -10,13 +10,17 @@ from typing import NamedTuple
 import msgspec
 from django.db import connection
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.pods import Pod
-from reconciler.cluster.errors import ClusterError, NotFoundError, TransientError
-from reconciler.cluster.log_lines import LONGEST_LINE, Line
-from reconciler.cluster.logs import ContainerLog, NotStartedError
-from reconciler.models import LogTail, Workflow
-from reconciler.models.base import compress, decompress
+from reconciler.argo import Case, Pod
+from reconciler.cluster import (
+    LONGEST_LINE,
+    ClusterError,
+    ContainerLog,
+    Line,
+    NotFoundError,
+    NotStartedError,
+    TransientError,
+)
+from reconciler.models import LogTail, Workflow, compress, decompress
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 

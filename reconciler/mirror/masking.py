@@ -3,7 +3,7 @@
 import msgspec
 from django.conf import settings
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.dumps.masking import values
 
 

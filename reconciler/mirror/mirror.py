@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.nodes import TERMINAL
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import TERMINAL, Pod
+from reconciler.argo import workflow as argo
 from reconciler.mirror import copies, incidents, last_nodes, orphans, storing
-from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
-from reconciler.models.base import decompress
+from reconciler.models import Incident, Revision, Workflow, WorkflowBody, decompress, exclusive
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.utils import clock
 

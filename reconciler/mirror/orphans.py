@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind
 from reconciler.mirror import incidents, storing
-from reconciler.models import Incident, Revision, Workflow, WorkflowBody, exclusive
-from reconciler.models.base import compress
+from reconciler.models import Incident, Revision, Workflow, WorkflowBody, compress, exclusive
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.utils import clock
 

@@ -7,17 +7,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo.objects.decoding import as_json
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Pod, as_json
 from reconciler.db.upsert import upsert
 from reconciler.mirror import masking
-from reconciler.models import LabelSet, Revision, Workflow, WorkflowBody
-from reconciler.models.base import compress
-from reconciler.models.workflow import UNFINISHED
+from reconciler.models import UNFINISHED, LabelSet, Revision, Workflow, WorkflowBody, compress
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.records import FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
-from reconciler.utils.phrases import storable
+from reconciler.utils import storable
 
 NO_PODS = b"[]"
 

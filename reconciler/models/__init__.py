@@ -1,34 +1,54 @@
+"""The ORM models, which the console and the reconciler share."""
+
 from reconciler.db.transactions import exclusive
-from reconciler.models.action import Action
-from reconciler.models.alert import Alert, Mention
-from reconciler.models.batch import Batch, BatchItem
+from reconciler.models.action import MAX_REASON_LENGTH, Action
+from reconciler.models.alert import Alert, AlertQuerySet, Mention
+from reconciler.models.base import compress, decompress
+from reconciler.models.batch import OUTCOMES, PREVIEW_LASTS, Batch, BatchItem, BatchItemQuerySet, BatchQuerySet
 from reconciler.models.brakes import Breaker, Pause
-from reconciler.models.cluster import Cluster, Coverage
-from reconciler.models.incident import Incident, Remark
+from reconciler.models.cluster import CLOCK, UNSTORED, Cluster, Coverage, Lease
+from reconciler.models.incident import Incident, IncidentQuerySet, Remark
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.log_tail import LogTail
 from reconciler.models.occurrence import Occurrence
 from reconciler.models.revision import Revision
-from reconciler.models.workflow import Workflow, WorkflowBody
+from reconciler.models.search import Wanted
+from reconciler.models.workflow import BY_RETENTION, UNFINISHED, Workflow, WorkflowBody, WorkflowQuerySet
 
 __all__ = [
+    "BY_RETENTION",
+    "CLOCK",
+    "MAX_REASON_LENGTH",
+    "OUTCOMES",
+    "PREVIEW_LASTS",
+    "UNFINISHED",
+    "UNSTORED",
     "Action",
     "Alert",
+    "AlertQuerySet",
     "Batch",
     "BatchItem",
+    "BatchItemQuerySet",
+    "BatchQuerySet",
     "Breaker",
     "Cluster",
     "Coverage",
     "Incident",
+    "IncidentQuerySet",
     "Label",
     "LabelSet",
+    "Lease",
     "LogTail",
     "Mention",
     "Occurrence",
     "Pause",
     "Remark",
     "Revision",
+    "Wanted",
     "Workflow",
     "WorkflowBody",
+    "WorkflowQuerySet",
+    "compress",
+    "decompress",
     "exclusive",
 ]

@@ -9,8 +9,7 @@ from reconciler.models.action import Action
 from reconciler.models.base import WithoutNul, seen_by
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
-from reconciler.utils import clock
-from reconciler.utils.phrases import count
+from reconciler.utils import clock, count
 
 PREVIEW_LASTS = timedelta(minutes=30)
 # What became of one workflow: its Action's outcome, or why it has none.

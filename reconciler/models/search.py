@@ -17,7 +17,7 @@ from django.db.models.functions import Coalesce
 from reconciler.db.paging import Page, as_page, columns_in, onward, page_of
 from reconciler.models.label import Label
 from reconciler.models.workflow import Workflow, WorkflowQuerySet
-from reconciler.utils.selectors import Term
+from reconciler.utils import Term
 
 NEAREST_PAGES = 20
 _CANDIDATE_PAGES = 2

@@ -7,10 +7,8 @@ from django.db.models import Case, Exists, OuterRef, When
 from django.db.models.functions import Cast
 
 from reconciler.actors import Actor
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.decoding import Meta, decode_meta
-from reconciler.argo.objects.nodes import TERMINAL
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import TERMINAL, Meta, Pod, decode_meta
+from reconciler.argo import workflow as argo
 from reconciler.db.transactions import exclusive
 from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
@@ -18,8 +16,7 @@ from reconciler.models.label import Label, LabelSet
 from reconciler.models.revision import Revision
 from reconciler.rules.records import FindingRecord, as_seen_by
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import storable
-from reconciler.utils.selectors import Term
+from reconciler.utils import Term, storable
 
 UNFINISHED = -1
 BY_RETENTION = "the retention settings"

@@ -9,14 +9,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.kube_nodes import READY, host_of
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import Json
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.utils.phrases import listed
+from reconciler.argo import READY, Case, Json, Kind, Pod, Workflow, host_of, keys
+from reconciler.utils import listed
 
 SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one repeats
 

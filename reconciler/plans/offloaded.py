@@ -1,8 +1,6 @@
 """Offloaded nodes are in Argo's database, which Refloat only reads. The controller ignores any that a patch adds."""
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Kind, Workflow, mapping
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.writes import Method, Write
 

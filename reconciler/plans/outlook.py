@@ -3,17 +3,23 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.artifacts import uncollected
-from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import mapping, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.blocking import retry_of
-from reconciler.argo.spec.doomed import doomed_calls
-from reconciler.argo.spec.retries import Retries
-from reconciler.argo.spec.templates import call_name, calls_in, has_exit_hook, template_of
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import count, listed, quoted
+from reconciler.argo import (
+    BAD,
+    Case,
+    Node,
+    Retries,
+    Workflow,
+    call_name,
+    calls_in,
+    doomed_calls,
+    has_exit_hook,
+    mapping,
+    retry_of,
+    template_of,
+    text,
+    uncollected,
+)
+from reconciler.utils import count, format_duration, listed, quoted
 
 _TTLS = {"secondsAfterCompletion": "ends", "secondsAfterSuccess": "succeeds", "secondsAfterFailure": "fails"}
 _MOST_RETRIES = 5

@@ -1,6 +1,6 @@
 """JSON merge patches (RFC 7386)."""
 
-from reconciler.argo.objects.types import Json, mapping
+from reconciler.argo import Json, mapping
 
 
 def patched(document: Json, patch: Json) -> Json:

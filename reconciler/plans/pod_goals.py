@@ -1,11 +1,8 @@
 """What must be seen of pods before a plan counts as having worked."""
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Case, Kind, Pod, keys
 from reconciler.plans.goals import Goal, on_lost_nodes
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 
 class PodsGo(Goal, frozen=True):

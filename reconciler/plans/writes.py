@@ -9,11 +9,7 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.packing import pack, unpack
-from reconciler.argo.objects.types import Json, mapping
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Json, Kind, Meta, Workflow, mapping, pack, unpack
 
 
 class Method(StrEnum):

@@ -2,7 +2,7 @@
 
 from reconciler.actors import Actor, Door, Role
 from reconciler.errors import RefloatError
-from reconciler.plans.plan import Plan, Safety
+from reconciler.plans import Plan, Safety
 
 READ_ONLY = "Refloat was started with --read-only; start it without that flag to make changes."
 

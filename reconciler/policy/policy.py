@@ -6,9 +6,8 @@ from datetime import timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.keys import EXEMPT
-from reconciler.utils.selectors import Term
+from reconciler.argo import EXEMPT, Meta
+from reconciler.utils import Term
 
 
 class Stance(StrEnum):

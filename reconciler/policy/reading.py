@@ -15,9 +15,7 @@ from typing import Any
 from reconciler.errors import RefloatError
 from reconciler.policy.policy import BreakerLimits, Budgets, Clause, Policy, Receiver, Scope, Stance
 from reconciler.rules.rule import catalogue
-from reconciler.utils.durations import parse_duration
-from reconciler.utils.phrases import shortened
-from reconciler.utils.selectors import SelectorError, Term, parse_selector
+from reconciler.utils import SelectorError, Term, parse_duration, parse_selector, shortened
 
 Parsers = Mapping[str, Callable[[Any], Any]]
 _MOST = 1_000_000

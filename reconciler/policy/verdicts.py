@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from reconciler.argo.objects.keys import EXEMPT
-from reconciler.plans.plan import Safety
+from reconciler.argo import EXEMPT
+from reconciler.plans import Safety
 from reconciler.policy.policy import Policy, Ruling, Stance
 from reconciler.rules.records import FindingRecord
-from reconciler.utils.phrases import count
+from reconciler.utils import count
 
 HOUR = timedelta(hours=1)
 _REST_AFTER_A_SKIP = timedelta(minutes=1)

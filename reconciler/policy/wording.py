@@ -5,9 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from reconciler.policy.policy import Clause, Policy, Scope, Stance
-from reconciler.utils.durations import format_duration
-from reconciler.utils.phrases import count, listed
-from reconciler.utils.selectors import Term
+from reconciler.utils import Term, count, format_duration, listed
 
 _STANCES = {Stance.IGNORE: "ignore it", Stance.REPORT: "only report it", Stance.REPAIR: "run a safe remedy"}
 

@@ -18,8 +18,7 @@ from reconciler.automation.supervision import announce_repairs, supervise
 from reconciler.bulk import batches
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import fenced
-from reconciler.models import Coverage, Revision, exclusive
-from reconciler.models.cluster import Lease
+from reconciler.models import Coverage, Lease, Revision, exclusive
 from reconciler.monitoring.readiness import is_view_stale
 from reconciler.targets.target import Target
 from reconciler.utils import clock

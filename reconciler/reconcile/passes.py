@@ -9,14 +9,12 @@ from functools import partial
 
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Door
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind
+from reconciler.argo import workflow as argo
 from reconciler.automation.repairs import Repairs, repair_due
 from reconciler.automation.supervision import announce_repairs, roots_of, supervise
 from reconciler.bulk import batches
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import Reading, read_run
-from reconciler.cluster.second_look import with_second_look
+from reconciler.cluster import ClusterError, Reading, read_run, with_second_look
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import Action, Coverage, Incident, WorkflowBody

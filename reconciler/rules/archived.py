@@ -4,11 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.conf.settings import Settings
+from reconciler.argo import Case, Fleet, Pod, Workflow
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import Diagnosis, diagnose
 
 

@@ -8,12 +8,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.argo.snapshot.needs import depends_on_other_runs
-from reconciler.plans.offloaded import within_reach
+from reconciler.argo import Case, Inventory, Name, Workflow, depends_on_other_runs
+from reconciler.plans import within_reach
 from reconciler.rules.finding import Evidence, Finding
 from reconciler.rules.rule import catalogue
 from reconciler.rules.waits import On, waits_of

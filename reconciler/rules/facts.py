@@ -4,12 +4,7 @@ import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from reconciler.argo.analysis.reports import OpenReport
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import latest
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Kind, OpenReport, Workflow, keys, latest
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_STEPS = 5

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from reconciler.plans.plan import Plan
+from reconciler.plans import Plan
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import pulse_of
-from reconciler.argo.fleet.claims import LockWait, is_in_database
-from reconciler.argo.fleet.fleet import ALL_NAMESPACES
-from reconciler.argo.fleet.locks import Lock, locks_of
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import ALL_NAMESPACES, Case, Kind, Lock, LockWait, is_in_database, locks_of, pulse_of
 from reconciler.rules.finding import Evidence
 
 UNDATED = "Nothing records when the last holder let go. If that was seconds ago, Argo is about to hand it on."

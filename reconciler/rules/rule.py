@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Workflow
 from reconciler.rules import kinds
 from reconciler.rules.finding import Finding
 

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.snapshot.needs import controller_namespaces
-from reconciler.cluster.discovery import discover
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.interface import Cluster
-from reconciler.conf.settings import Settings
+from reconciler.argo import Controller, controller_namespaces
+from reconciler.cluster import Cluster, ClusterError, discover
+from reconciler.conf import Settings
 from reconciler.utils import clock
 
 FRESH_SECONDS = 15.0

@@ -6,8 +6,8 @@ import os
 import threading
 from collections.abc import Callable
 
+from reconciler.conf import Settings
 from reconciler.conf.log_format import mask_urls
-from reconciler.conf.settings import Settings
 from reconciler.policy.policy import Policy
 from reconciler.policy.reading import PolicyError, parse_policy
 from reconciler.utils import clock

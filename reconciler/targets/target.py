@@ -3,9 +3,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from reconciler import models
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.cluster.interface import Cluster
-from reconciler.conf.settings import Settings
+from reconciler.argo import Workflow
+from reconciler.cluster import Cluster
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import Grace
 from reconciler.targets.controllers import Controllers
 from reconciler.targets.policy_file import PolicyFile

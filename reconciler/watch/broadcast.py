@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from reconciler.conf.extras import require
+from reconciler.conf import require
 from reconciler.models import revision
 
 log = logging.getLogger(__name__)

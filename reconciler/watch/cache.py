@@ -6,14 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo.case import PARTS
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.snapshot.inventory import meta_of, parsed, workflow_of
-from reconciler.models.base import compress, decompress
+from reconciler.argo import PARTS, Kind, Name, Pod, Run, Workflow, meta_of, parsed, workflow_of
+from reconciler.models import compress, decompress
 
 _PODS = msgspec.msgpack.Decoder(Pod)
 _PARTS = msgspec.msgpack.Decoder(dict[str, bytes])

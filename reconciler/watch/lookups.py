@@ -4,14 +4,8 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
-from reconciler.argo.fleet.fleet import Name, Need
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.argo.snapshot.needs import needs_of
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.lookups import in_order, satisfy
+from reconciler.argo import USUAL_NAMESPACE, Inventory, Kind, Name, Need, needs_of
+from reconciler.cluster import Cluster, ClusterError, in_order, satisfy
 from reconciler.cluster.offloading import ClusterWithNodes
 from reconciler.utils import clock
 

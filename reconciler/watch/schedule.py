@@ -4,9 +4,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.snapshot.needs import depends_on_other_runs, is_settled, needs_of
+from reconciler.argo import Case, Name, depends_on_other_runs, is_settled, needs_of
 from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
 
 _LOOK_AGAIN = timedelta(seconds=30)  # time alone, or a change in another run, can change a diagnosis

@@ -7,19 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from reconciler.argo.case import PARTS, Case
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.fleet.runs import Run
-from reconciler.argo.fleet.slots import SLOT
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.snapshot.inventory import Inventory, meta_of
-from reconciler.cluster.errors import ClusterError, TransientError
-from reconciler.cluster.reading import WATCHED
-from reconciler.cluster.watching import Listed
-from reconciler.conf.settings import Settings
+from reconciler.argo import PARTS, SLOT, Case, Inventory, Kind, Meta, Name, Pod, Run, keys, meta_of
+from reconciler.cluster import WATCHED, ClusterError, Listed, TransientError
+from reconciler.conf import Settings
 from reconciler.utils import clock
 from reconciler.watch.cache import PackedObjects, PackedPart, PackedRun, packed, unpacked
 

@@ -11,26 +11,16 @@ from itertools import islice
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Name
-from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.interface import Event
-from reconciler.cluster.reading import WATCHED
-from reconciler.cluster.watching import Listed, follow
+from reconciler.argo import Case, Kind, Name, Run
+from reconciler.cluster import WATCHED, ClusterError, Event, Listed, follow
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
-from reconciler.models import Coverage, Revision, Workflow, exclusive
-from reconciler.models.cluster import CLOCK, UNSTORED, Lease
+from reconciler.models import CLOCK, UNSTORED, Coverage, Lease, Revision, Workflow, exclusive
 from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
-from reconciler.utils.memory import return_freed_memory
-from reconciler.utils.phrases import count
+from reconciler.utils import clock, count, format_duration, return_freed_memory
 from reconciler.watch.cache import packed
 from reconciler.watch.lookups import LookUps
 from reconciler.watch.schedule import NextLooks

@@ -1,7 +1,7 @@
 import pytest
 
 from console import site
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.demo import DemoCluster
 from reconciler.targets.target import Target
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from reconciler.actors import Actor, Door
 from reconciler.archive.retention import prune
 from reconciler.audit import auditing
-from reconciler.conf.settings import Retention
+from reconciler.conf import Retention
 from reconciler.models import Action, Occurrence
 from tests.support import until
 from tests.support.console import client_of, user_with

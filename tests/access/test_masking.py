@@ -11,7 +11,7 @@ from reconciler.archive import intake
 from reconciler.archive.export import export
 from reconciler.archive.export_lines import lines_of
 from reconciler.archive.restore import restore
-from reconciler.argo.objects.workflow import Workflow as Manifest
+from reconciler.argo import Workflow as Manifest
 from reconciler.models import Action, Workflow
 from tests.support import until
 from tests.support.console import url_of

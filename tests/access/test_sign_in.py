@@ -10,7 +10,7 @@ from django.utils import timezone
 from console.access import accounts, oidc, passwords
 from console.access.models import Binding, Guess, SignInLink, User
 from reconciler.actors import Actor, Door
-from reconciler.conf.settings import load_settings
+from reconciler.conf import load_settings
 from reconciler.errors import RefloatError
 from reconciler.models import Occurrence
 from tests.support.console import client_of, user_with

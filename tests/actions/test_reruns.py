@@ -10,10 +10,9 @@ from reconciler.actions.choosing import Request, choose
 from reconciler.actions.definition import NotOfferedError, NotStuckError
 from reconciler.actions.runner import ATTEMPTS, execute
 from reconciler.actors import Actor, Door
-from reconciler.cluster.errors import ConflictError, GoneError, UnreachableError
+from reconciler.cluster import ConflictError, GoneError, UnreachableError
 from reconciler.mirror import copies
-from reconciler.models import Workflow
-from reconciler.models.base import decompress
+from reconciler.models import Workflow, decompress
 from tests.support.proxy import is_write
 
 DIAMOND = "healthy-run-diamond-with-failure.v4.1.2"

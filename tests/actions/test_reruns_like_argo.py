@@ -12,11 +12,10 @@ import pytest
 
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.offers import offer
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Workflow, keys
+from reconciler.plans import Method
 from reconciler.plans.goals import SOURCE
 from reconciler.plans.patches import difference
-from reconciler.plans.writes import Method
 from reconciler.rules.diagnosis import Diagnosis
 from tests.actions.test_like_argo import pruned
 from tests.support import programs, recordings

@@ -13,10 +13,9 @@ from reconciler.actions.runner import ATTEMPTS, execute
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
 from reconciler.argo.objects.keys import GC_FINALIZER, REPORTED
-from reconciler.cluster.errors import GoneError
+from reconciler.cluster import GoneError
 from reconciler.errors import BusyError
-from reconciler.models import Action, Incident, Workflow
-from reconciler.models.base import decompress
+from reconciler.models import Action, Incident, Workflow, decompress
 from tests.support.proxy import is_write, lists
 
 KILLED_STEP = "resource-step-deadline.v4.1.2"

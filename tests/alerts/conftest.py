@@ -4,9 +4,9 @@ import pytest
 
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
+from reconciler.cluster import read_all
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.cluster.reading import read_all
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.target import Target
 from tests.support.receivers import Hooks, Mailbox

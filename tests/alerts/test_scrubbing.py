@@ -3,8 +3,7 @@ import json
 import pytest
 
 from reconciler.alerts.scrubbing import Scrubber, defused
-from reconciler.argo.objects.packing import pack
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Workflow, pack
 
 
 def scrubbed(sentence, **parts):

@@ -13,7 +13,7 @@ from reconciler.alerts.message import Message
 from reconciler.alerts.posting import endpoint_of
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.alerts.scrubbing import defused
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.policy.policy import Receiver, Scope
 from tests.support.receivers import unused_port
 

@@ -5,8 +5,8 @@ from uuid import uuid4
 import pytest
 
 from reconciler.archive.intake import Arrival, Tally, take_in
-from reconciler.argo.objects import workflow as argo
-from reconciler.conf.settings import Settings
+from reconciler.argo import workflow as argo
+from reconciler.conf import Settings
 from reconciler.models import Cluster, Workflow
 
 

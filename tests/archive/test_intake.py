@@ -4,9 +4,9 @@ import pytest
 
 from reconciler.archive.erasure import purge
 from reconciler.archive.intake import Arrival, Tally, take_in
-from reconciler.argo.objects import workflow as argo
-from reconciler.argo.objects.kinds import Kind
-from reconciler.conf.settings import Settings
+from reconciler.argo import Kind
+from reconciler.argo import workflow as argo
+from reconciler.conf import Settings
 from reconciler.models import Incident, Workflow
 from tests.support.console import url_of
 

@@ -10,7 +10,7 @@ from reconciler.archive.export_lines import lines_of
 from reconciler.archive.intake import Tally
 from reconciler.archive.restore import restore
 from reconciler.archive.retention import Pruned
-from reconciler.conf.settings import Settings, load_settings
+from reconciler.conf import Settings, load_settings
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, BatchItem, Incident, Label, Workflow, WorkflowBody
 

@@ -1,7 +1,6 @@
 import pytest
 
-from reconciler.argo.fleet.controller_config import STOCK_NAME
-from reconciler.argo.objects import keys
+from reconciler.argo import STOCK_NAME, keys
 from tests.support.cases import Scene
 
 SECURE = {"workflowRestrictions": "templateReferencing: Secure\n"}

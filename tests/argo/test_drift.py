@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.argo.analysis.drift import drift_of
+from reconciler.argo import drift_of
 from tests.support import recordings
 from tests.support.cases import Scene
 

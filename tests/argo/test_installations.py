@@ -3,9 +3,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from reconciler.argo.controllers.installations import controllers_among
-from reconciler.argo.controllers.releases import version_of_image
-from reconciler.argo.objects.resources import Plain
+from reconciler.argo import Plain, controllers_among, version_of_image
 from tests.support.fleets import deployment, lease
 
 NO_ELECTION = [{"name": "LEADER_ELECTION_DISABLE", "value": "true"}]

@@ -1,7 +1,6 @@
 import pytest
 
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind, keys
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"

@@ -5,10 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.controllers.installations import Controller
-from reconciler.argo.controllers.liveness import pulse_of
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Controller, Kind, Need, pulse_of
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from reconciler.argo import UnreadableError
 from reconciler.argo.objects import packing
-from reconciler.argo.objects.decoding import UnreadableError
 from tests.support.cases import COMPRESSORS, Scene
 
 each_algorithm = pytest.mark.parametrize("algorithm", COMPRESSORS)

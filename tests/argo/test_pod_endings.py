@@ -1,10 +1,6 @@
 import pytest
 
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Container, Pod
-from reconciler.argo.spec.pod_endings import outcome_of
-from reconciler.argo.spec.templates import call_name
+from reconciler.argo import Container, Meta, Node, Pod, call_name, outcome_of
 from tests.support.cases import Scene
 
 WORKFLOW = Scene("healthy-run-container-set.v4.1.2").case().workflow

@@ -6,8 +6,8 @@ import pytest
 
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.offers import definitions, offer
-from reconciler.argo.objects.offloading import with_nodes
-from reconciler.argo.objects.workflow import Workflow as ArgoWorkflow
+from reconciler.argo import Workflow as ArgoWorkflow
+from reconciler.argo import with_nodes
 from reconciler.cluster.client.kube import KubeCluster
 from reconciler.cluster.offloading import ClusterWithNodes
 from reconciler.models import Incident, Workflow, WorkflowBody

@@ -15,8 +15,8 @@ from reconciler.actors import Actor, Door
 from reconciler.archive import retention
 from reconciler.automation import brakes, supervision
 from reconciler.automation.repairs import repair_due
-from reconciler.cluster.reading import read_all
-from reconciler.conf.settings import Retention
+from reconciler.cluster import read_all
+from reconciler.conf import Retention
 from reconciler.incidents import remarks
 from reconciler.models import Action, Breaker, Coverage, Incident, Pause, Remark
 from reconciler.reconcile.passes import run_pass

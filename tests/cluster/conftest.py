@@ -1,7 +1,7 @@
 import pytest
 
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind
+from reconciler.cluster import ClusterError, ForbiddenError
 from reconciler.cluster.client.kubeconfig import load_credentials
-from reconciler.cluster.errors import ClusterError, ForbiddenError
 
 
 @pytest.fixture

@@ -3,10 +3,8 @@ import threading
 
 import pytest
 
-from reconciler.argo.objects.decoding import decode_meta
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ClusterError, UnreachableError
-from reconciler.cluster.watching import Listed, follow
+from reconciler.argo import Kind, decode_meta
+from reconciler.cluster import ClusterError, Listed, UnreachableError, follow
 from tests.support.proxy import lists, watches
 
 

@@ -13,9 +13,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from reconciler.cluster import ClusterError
 from reconciler.cluster.client.proxies import proxy_for
 from reconciler.cluster.client.transport import Transport
-from reconciler.cluster.errors import ClusterError
 from tests.support.keys import write_keys
 from tests.support.programs import require
 from tests.support.tunnels import tunnel_to

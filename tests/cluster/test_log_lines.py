@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.cluster.errors import TransientError
-from reconciler.cluster.log_lines import Bookmark, Cursor, Line, LineSplitter
+from reconciler.cluster import Cursor, Line, TransientError
+from reconciler.cluster.log_lines import Bookmark, LineSplitter
 
 LOG = [
     Line(f"2026-01-05T10:00:{second}Z", f"line {index}")

@@ -11,8 +11,8 @@ from urllib.parse import parse_qs
 import pytest
 import yaml
 
+from reconciler.cluster import ClusterError
 from reconciler.cluster.client.kubeconfig import load_credentials
-from reconciler.cluster.errors import ClusterError
 from tests.support.keys import write_keys
 
 

@@ -2,10 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.cluster.errors import UnreachableError
-from reconciler.cluster.reading import read_all, read_case
-from reconciler.conf.settings import Settings
-from reconciler.plans.plan import Safety
+from reconciler.cluster import UnreachableError, read_all, read_case
+from reconciler.conf import Settings
+from reconciler.plans import Safety
 from reconciler.rules.diagnosis import diagnose
 from tests.support.proxy import lists
 

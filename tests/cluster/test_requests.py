@@ -3,8 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reconciler.argo.objects.decoding import decode_meta
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind, decode_meta
 from reconciler.cluster import errors
 from reconciler.plans import writes
 from tests.support.proxy import is_write, lists

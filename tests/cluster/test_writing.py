@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from reconciler.argo.objects.decoding import decode_meta
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ClusterError
+from reconciler.argo import Kind, decode_meta
+from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.plans import writes
 

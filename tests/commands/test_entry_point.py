@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from django.core.management import get_commands
 
-from reconciler.utils.durations import parse_duration
+from reconciler.utils import parse_duration
 from tests.support import recordings
 from tests.support.commands import EXECUTABLE
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from reconciler.conf.settings import load_settings
+from reconciler.conf import load_settings
 from reconciler.errors import RefloatError
 from reconciler.models import Workflow
 from tests.support.console import url_of

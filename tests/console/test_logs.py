@@ -5,7 +5,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.mirror.log_tails import MOST_BYTES
 from reconciler.models import Cluster, LogTail, Workflow
 from tests.support.console import url_of

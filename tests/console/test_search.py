@@ -5,10 +5,10 @@ import pytest
 from django.utils import timezone
 
 from console.services.search import SORTS
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ClusterError
+from reconciler.argo import Kind
+from reconciler.cluster import ClusterError
 from reconciler.models import Workflow
-from reconciler.utils.selectors import parse_selector
+from reconciler.utils import parse_selector
 from tests.support.console import url_of
 from tests.support.shapes import dag
 

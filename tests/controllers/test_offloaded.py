@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reconciler.models.base import decompress
+from reconciler.models import decompress
 from tests.support import scenarios
 from tests.support.argo_database import ARCHIVE, NODES, ArgoDatabase
 from tests.support.waiting import until

@@ -8,10 +8,9 @@ from reconciler.actions import requests
 from reconciler.actions.choosing import Request
 from reconciler.actions.runner import execute
 from reconciler.actors import Actor, Door
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.errors import ForbiddenError
-from reconciler.cluster.reading import read_case
-from reconciler.conf.settings import Settings
+from reconciler.argo import Kind
+from reconciler.cluster import ForbiddenError, read_case
+from reconciler.conf import Settings
 from reconciler.demo import DemoCluster
 from reconciler.demo.tape import OPENING, shipped_tapes
 from reconciler.models import Action

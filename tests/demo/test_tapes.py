@@ -4,12 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import name_hash
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.cluster.errors import ExpiredError
-from reconciler.cluster.reading import read_all, read_case
-from reconciler.conf.settings import Settings
+from reconciler.argo import Kind, Workflow, name_hash
+from reconciler.cluster import ExpiredError, read_all, read_case
+from reconciler.conf import Settings
 from reconciler.demo import DemoCluster
 from reconciler.demo.dubbing import TIME
 from reconciler.demo.player import RUN_STARTS_EVERY

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.snapshot.marker import Marker
+from reconciler.argo import Marker, Workflow
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 from reconciler.dumps.masking.values import masked

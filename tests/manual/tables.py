@@ -5,10 +5,11 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
-from reconciler.conf.settings import Settings, variable
+from reconciler.conf import Settings
+from reconciler.conf.settings import variable
 from reconciler.doctor.rights import ABILITIES, Where
 from reconciler.rules.rule import catalogue
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 PROJECT = Path(__file__).parents[2]
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]

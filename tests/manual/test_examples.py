@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reconciler.conf.settings import load_settings
+from reconciler.conf import load_settings
 from tests.manual.tables import PAGES, PROJECT
 from tests.support import recordings
 from tests.support.commands import EXECUTABLE, Running, parser_of

@@ -3,8 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import read_all
+from reconciler.cluster import ClusterError, read_all
 from reconciler.models import Coverage, Incident, Revision, Workflow
 from reconciler.reconcile.passes import run_pass
 from tests.support.proxy import lists

@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from console import cli
-from reconciler.conf import log_format
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings, log_format
 from reconciler.targets.policy_file import PolicyFile
 
 SECRET = "s3cr3t" + "Value"  # in two parts, since a traceback shows source lines

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from console import cli
 from reconciler.archive.retention import prune
 from reconciler.cli.metrics_listener import serving_metrics
-from reconciler.conf.settings import Retention
+from reconciler.conf import Retention
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Breaker, Cluster, Coverage, Incident, Pause
 from reconciler.monitoring import metrics

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 

@@ -19,8 +19,7 @@ from console.services.runs import Run
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.offers import definitions, offer
 from reconciler.actions.remedy import REPAIR
-from reconciler.argo.objects.packing import pack
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Workflow, pack
 from reconciler.dumps import read_bytes
 from reconciler.dumps.masking.values import masked, masked_workflow
 from reconciler.rules.diagnosis import diagnose

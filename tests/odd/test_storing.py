@@ -11,7 +11,7 @@ from console import site
 from console.pages.workflow.detail import TABS
 from console.services import runs
 from console.templatetags.filters import run_url
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.demo import DemoCluster
 from reconciler.mirror import mirror
 from reconciler.models import Workflow

@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support.cases import Scene
 
 HOOK = "stopped-before-exit-hook.v3.5.2"

@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support.cases import Scene
 
 EMPTY = "deleted-with-no-artifacts.v3.5.10"

@@ -4,8 +4,8 @@ import pytest
 
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.offers import offer
-from reconciler.argo.objects import keys
-from reconciler.plans.plan import Safety
+from reconciler.argo import keys
+from reconciler.plans import Safety
 from tests.support.cases import Scene
 
 STUCK = "daemons-fill-parallelism.v4.1.2"

@@ -3,11 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.conf.settings import Settings
+from reconciler.argo import Case, Fleet, Kind, Workflow
+from reconciler.conf import Settings
 from reconciler.plans.reruns.retrying import NoRetryError, retry
 from reconciler.plans.reruns.rewinding import rewind
 from reconciler.rules.archived import archived_case

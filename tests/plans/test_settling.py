@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"

@@ -3,10 +3,8 @@ from dataclasses import replace
 import pytest
 
 from reconciler.actors import Actor, Door, Grant, Role
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.kinds import Kind
-from reconciler.plans.plan import Plan, advice
-from reconciler.plans.writes import merge
+from reconciler.argo import Kind, Meta
+from reconciler.plans import Plan, advice, merge
 from reconciler.policy.authority import NotAllowedError, authorize
 
 SAFE = Plan("fix", "Fix", (), writes=(merge("", Kind.WORKFLOW, Meta(name="a", namespace="team"), {}),))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.policy.reading import SECTIONS, PolicyError, parse_policy
 from reconciler.policy.wording import in_words
 from reconciler.rules.diagnosis import diagnose

@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from tests.support.cases import Scene
 
 SUCCEEDED = "healthy-run-nested-steps.v4.1.2"

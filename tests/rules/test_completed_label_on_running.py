@@ -1,5 +1,5 @@
-from reconciler.argo.objects import keys
-from reconciler.plans.plan import Safety
+from reconciler.argo import keys
+from reconciler.plans import Safety
 from tests.support.cases import Scene
 
 STUCK = "completed-label-on-running-injected.v4.1.2"

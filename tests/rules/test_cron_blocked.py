@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from reconciler.argo.fleet.crons import MOST_MISSED, cron_state
-from reconciler.argo.objects.resources import Cron
+from reconciler.argo import MOST_MISSED, Cron, cron_state
 from tests.support.cases import Scene
 from tests.support.queues import finish, matches
 

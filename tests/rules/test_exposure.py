@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.argo.controllers.installations import Controller
+from reconciler.argo import Controller
 from reconciler.doctor.exposure import exposures_of
 
 

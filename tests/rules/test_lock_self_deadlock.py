@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.argo.fleet.locks import deadlocks
+from reconciler.argo import deadlocks
 from tests.support.queues import add_run, empty_scene, matches
 
 KIND = "lock-self-deadlock"

@@ -4,7 +4,7 @@ import pytest
 
 from reconciler.actions.definition import NotOfferedError, NotStuckError
 from reconciler.actions.offers import offer
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 from reconciler.rules.diagnosis import Diagnosis, diagnose, still_stuck
 from tests.support.cases import Scene
 

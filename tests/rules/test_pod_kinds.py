@@ -5,9 +5,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Kind, Need, Pod
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.quotas import exceeded_quota
 from tests.support.cases import Scene

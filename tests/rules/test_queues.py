@@ -5,8 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.fleet.slots import SLOT
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import SLOT, Kind
 from reconciler.rules.diagnosis import diagnose_all
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.plans.plan import Safety
+from reconciler.plans import Safety
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.rule import catalogue
 from tests.support import recordings

@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.plans.plan import Safety
+from reconciler.plans import Safety
 from tests.support.cases import Scene
 
 

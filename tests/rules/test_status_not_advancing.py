@@ -3,9 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
-from reconciler.plans.plan import Safety
+from reconciler.argo import Kind, Need
+from reconciler.plans import Safety
 from reconciler.rules.diagnosis import diagnose
 from tests.support.cases import Scene
 

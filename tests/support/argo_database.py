@@ -5,8 +5,8 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+from reconciler.conf import Settings
 from reconciler.conf.database_urls import parse_address
-from reconciler.conf.settings import Settings
 
 RECORDINGS = Path(__file__).parents[1] / "argo_database" / "recordings"
 ARCHIVE, NODES = "argo_archived_workflows", "argo_workflows"

@@ -9,10 +9,9 @@ from pathlib import Path
 import brotli
 import zstandard
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.snapshot.inventory import Inventory
-from reconciler.conf.settings import Settings
-from reconciler.plans.writes import timestamp
+from reconciler.argo import Inventory, Kind
+from reconciler.conf import Settings
+from reconciler.plans import timestamp
 from reconciler.rules.diagnosis import diagnose
 from tests.support import recordings
 from tests.support.kubelet import PREFIX, annotation

@@ -7,10 +7,10 @@ from django.test import Client
 
 from console import site
 from console.access.models import Binding, User
+from reconciler.cluster import read_all
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.cluster.reading import read_all
+from reconciler.conf import Settings
 from reconciler.conf import parsers as values
-from reconciler.conf.settings import Settings
 from reconciler.models import Workflow
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.target import Target

@@ -6,10 +6,10 @@ import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from reconciler.argo.objects.packing import unpack
+from reconciler.argo import unpack
 from reconciler.demo.dubbing import TIME, UID
 from reconciler.demo.tape import OPENING, ZERO, Frame
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 
 _NOISE = {"managedFields", "resourceVersion", "generation", "example.test/poke"}
 

@@ -3,8 +3,7 @@
 import json
 from datetime import timedelta
 
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Kind, Need
 from reconciler.rules.diagnosis import diagnose
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX

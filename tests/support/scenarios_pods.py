@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 from tests.support.kinds import KINDS
 from tests.support.kubelet import PREFIX, annotation
 from tests.support.specs import call, container, in_sequence

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 from tests.support.kubelet import PREFIX
 from tests.support.plane import ApiError
 from tests.support.specs import as_dag, call, container, in_sequence

@@ -1,6 +1,6 @@
 """Workflows of a chosen shape and size, with nodes as a controller writes them."""
 
-from reconciler.argo.objects.nodes import name_hash
+from reconciler.argo import name_hash
 
 STARTED, FINISHED = "2026-01-05T10:00:00Z", "2026-01-05T10:00:30Z"
 

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from reconciler.cluster import read_all
 from reconciler.cluster.client.kube import KubeCluster
-from reconciler.cluster.reading import read_all
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.target import Target
 

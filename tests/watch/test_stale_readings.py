@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.argo.objects.decoding import Owner
-from reconciler.argo.objects.workflow import Workflow as Manifest
-from reconciler.cluster.reading import read_all
+from reconciler.argo import Owner
+from reconciler.argo import Workflow as Manifest
+from reconciler.cluster import read_all
 from reconciler.models import Incident, Workflow
 from reconciler.reconcile.daemon import running
 from reconciler.reconcile.passes import run_pass

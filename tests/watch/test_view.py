@@ -2,9 +2,9 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.cluster.watching import Listed
-from reconciler.conf.settings import Settings
+from reconciler.argo import Kind
+from reconciler.cluster import Listed
+from reconciler.conf import Settings
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.why.why import why_of
 from reconciler.watch.cache import packed

@@ -8,8 +8,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from reconciler.mirror import mirror
-from reconciler.models import Action, Coverage, Incident, Workflow
-from reconciler.models.cluster import UNSTORED
+from reconciler.models import UNSTORED, Action, Coverage, Incident, Workflow
 from reconciler.reconcile.daemon import running
 from tests.support.kubelet import REPORTED
 from tests.support.proxy import lists, watches

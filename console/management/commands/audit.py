@@ -7,7 +7,7 @@ from reconciler.audit import audit_log
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.terminal import say, write_bytes
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 
 _FILTERS = {

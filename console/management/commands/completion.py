@@ -9,7 +9,7 @@ import argcomplete
 
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.terminal import write_bytes
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 
 
 class Command(RefloatCommand):

@@ -19,7 +19,7 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.sources import Source, every_source
 from reconciler.cli.starting import watching
 from reconciler.cli.terminal import announce, say, warn
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import switch_database
 from reconciler.errors import RefloatError
 from reconciler.targets.target import Target

@@ -9,7 +9,7 @@ from reconciler.audit import auditing
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.terminal import say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 
 DEFAULT_PORT = 8470

@@ -8,7 +8,7 @@ from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import print_json, say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 

@@ -19,8 +19,8 @@ from reconciler.actions import requests
 from reconciler.actions.offers import definition_of
 from reconciler.actions.remedy import Remedy
 from reconciler.errors import RefloatError
-from reconciler.models.action import MAX_REASON_LENGTH
-from reconciler.plans.plan import Safety
+from reconciler.models import MAX_REASON_LENGTH
+from reconciler.plans import Safety
 
 
 @require_http_methods(["GET", "POST"])

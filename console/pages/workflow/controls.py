@@ -7,7 +7,7 @@ from console.live.regions import Region, region
 from reconciler.actions.definition import Definition
 from reconciler.actions.offers import definitions
 from reconciler.actors import Actor, Role
-from reconciler.argo.objects import workflow as argo
+from reconciler.argo import workflow as argo
 from reconciler.models import Workflow
 from reconciler.plans.reruns.retrying import why_no_retry
 from reconciler.policy.authority import why_not_allowed

@@ -20,7 +20,7 @@ from console.pages.workflow.trend import trend_of
 from console.services.dumps import masked_dump
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
-from reconciler.argo.objects.types import mapping
+from reconciler.argo import mapping
 from reconciler.errors import RefloatError
 from reconciler.models import Action, Incident
 

@@ -28,12 +28,18 @@ from console.services.logs import (
 )
 from console.services.runs import Run, find_run, load_run
 from console.templatetags import links
-from reconciler.argo.objects.nodes import BAD
-from reconciler.argo.objects.pods import Pod
-from reconciler.cluster.errors import ClusterError, ForbiddenError, NotFoundError
-from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
-from reconciler.cluster.logs import ContainerLog, NotStartedError
-from reconciler.conf.parsers import MOST_LOG_LINES
+from reconciler.argo import BAD, Pod
+from reconciler.cluster import (
+    LONGEST_LINE,
+    ClusterError,
+    ContainerLog,
+    Cursor,
+    ForbiddenError,
+    Line,
+    NotFoundError,
+    NotStartedError,
+)
+from reconciler.conf import MOST_LOG_LINES
 from reconciler.mirror.log_tails import kept_lines
 from reconciler.models import Incident, Workflow
 from reconciler.utils import clock

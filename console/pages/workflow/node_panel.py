@@ -4,9 +4,7 @@ from typing import Any
 
 from console.graph.items import Item, Shape, natural_order
 from console.services.runs import Run
-from reconciler.argo.analysis.artifacts import location_of
-from reconciler.argo.objects.types import Json, mapping, mappings
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Json, Workflow, location_of, mapping, mappings
 
 _MOST_VALUES = 30
 _LONGEST_VALUE = 1000

@@ -7,9 +7,9 @@ from typing import Any
 
 from console.graph.drawing import phase_class
 from reconciler.actors import Actor
-from reconciler.argo.objects.nodes import BAD
+from reconciler.argo import BAD
 from reconciler.models import Workflow
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 RUNS = 20
 _TALLEST = 24

@@ -8,17 +8,10 @@ from reconciler.actions.definition import (
     BaseParams,
     Definition,
 )
-from reconciler.argo.analysis.artifacts import uncollected, uses_collection
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.plans import outlook, writes
-from reconciler.plans.goals import Goes
-from reconciler.plans.plan import Plan
+from reconciler.argo import Case, Kind, Workflow, keys, mapping, mappings, text, uncollected, uses_collection
+from reconciler.plans import Goes, Plan, outlook, writes
 from reconciler.rules.diagnosis import Diagnosis
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 
 class Action(Definition):

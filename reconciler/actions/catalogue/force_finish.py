@@ -6,20 +6,22 @@ from reconciler.actions.definition import (
     BaseParams,
     Definition,
 )
-from reconciler.argo.analysis.artifacts import steps_with_unrecorded_artifacts
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import call_of, has_exit_hook
-from reconciler.plans import outlook
-from reconciler.plans.goals import Completes
-from reconciler.plans.plan import Plan
+from reconciler.argo import (
+    Case,
+    Kind,
+    Workflow,
+    call_of,
+    has_exit_hook,
+    keys,
+    mapping,
+    mappings,
+    steps_with_unrecorded_artifacts,
+    text,
+)
+from reconciler.plans import Completes, Plan, merge, nodes_patch, outlook
 from reconciler.plans.remedies import closing, pods, shutdown
-from reconciler.plans.writes import merge, nodes_patch
 from reconciler.rules.diagnosis import Diagnosis
-from reconciler.utils.phrases import count, listed, quoted
+from reconciler.utils import count, listed, quoted
 
 
 class Action(Definition):

@@ -3,8 +3,8 @@ from datetime import datetime
 from typing import Annotated
 
 from reconciler.actions.definition import BaseParams, Definition, NotOfferedError, param
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.plans.plan import Plan
+from reconciler.argo import Workflow
+from reconciler.plans import Plan
 from reconciler.plans.remedies import finalizers
 from reconciler.rules.diagnosis import Diagnosis
 

@@ -2,8 +2,8 @@ from datetime import datetime
 
 from reconciler.actions.definition import BaseParams, Definition
 from reconciler.actors import Role
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.plans.plan import Plan
+from reconciler.argo import Workflow
+from reconciler.plans import Plan
 from reconciler.plans.reruns import resubmission
 from reconciler.rules.diagnosis import Diagnosis
 

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from reconciler.actions.definition import BaseParams, Definition, param
 from reconciler.actors import Role
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.plans.plan import Plan
+from reconciler.argo import Workflow
+from reconciler.plans import Plan
 from reconciler.plans.reruns import retrying
 from reconciler.rules.diagnosis import Diagnosis
 

@@ -3,8 +3,8 @@ from datetime import datetime
 
 from reconciler.actions.definition import UNREADABLE, BaseParams, Definition
 from reconciler.actors import Role
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.plans.plan import Plan
+from reconciler.argo import Workflow
+from reconciler.plans import Plan
 from reconciler.plans.remedies import suspension
 from reconciler.rules.diagnosis import Diagnosis
 

@@ -6,9 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from weakref import WeakKeyDictionary
 
 from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import BAD, TERMINAL, Node
-from reconciler.argo.objects.types import Json, mapping, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import BAD, TERMINAL, Json, Node, Workflow, mapping, text
 from reconciler.argo.spec.depends import continues_on, is_to_run
 from reconciler.argo.spec.retries import Retries
 from reconciler.argo.spec.templates import call_name, calls_of, dependencies_of, has_exit_hook, is_loop

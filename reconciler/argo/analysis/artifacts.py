@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from reconciler.argo.analysis.outputs import recorded_outputs
 from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Node, Workflow, mapping, mappings, text
 from reconciler.argo.spec.templates import all_templates, template_of
 
 STRATEGIES = ("OnWorkflowCompletion", "OnWorkflowDeletion")

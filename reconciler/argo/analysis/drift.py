@@ -12,9 +12,7 @@ from typing import Any
 
 from reconciler.argo.case import Case
 from reconciler.argo.fleet.fleet import template_reference
-from reconciler.argo.objects.resources import Template
-from reconciler.argo.objects.types import Json
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Template, Workflow
 from reconciler.argo.spec.joining import Interleaved, is_empty, joined, keyed
 
 _NOT_COMPARED = ("shutdown", "suspend")  # the controller copies these over before it compares

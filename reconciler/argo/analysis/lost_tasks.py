@@ -8,8 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from reconciler.argo.analysis.agenda import members_of
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Node, Workflow
 from reconciler.argo.spec.templates import call_name, calls_of
 
 

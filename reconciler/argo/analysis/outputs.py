@@ -1,8 +1,7 @@
 """What a step should have produced, and what is on record."""
 
 from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json, mapping, mappings, text
+from reconciler.argo.objects import Json, Node, mapping, mappings, text
 from reconciler.argo.spec.templates import call_name, calls_of, template_of
 
 

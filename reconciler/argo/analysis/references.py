@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reconciler.argo.analysis.agenda import ReadyCall
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json, mapping, mappings
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Node, Workflow, mapping, mappings
 from reconciler.argo.spec.templates import call_name, template_of
 
 _REFERENCE = re.compile(r"(?:steps|tasks)\.([\w-]+)\.(?:outputs\.(parameters|artifacts)\.([\w-]+)|outputs\.\w+|\w+)")

@@ -5,12 +5,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.resources import TaskResult
-from reconciler.argo.objects.types import latest
+from reconciler.argo.objects import Kind, Node, Pod, TaskResult, keys, latest
 from reconciler.argo.spec.pod_endings import outcome_of
 
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo.analysis.reports import open_reports
 from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
+from reconciler.argo.objects import Node
 
 # Every run stands still between two steps, and a busy controller can take minutes to come round.
 _USUAL_GAP = timedelta(minutes=5)

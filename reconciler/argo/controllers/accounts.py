@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from reconciler.argo.fleet.controller_config import ControllerConfig
 from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Workflow, keys, mapping, mappings, text
 
 _IN_A_POD = frozenset(["container", "containerSet", "data", "resource", "script"])
 _IN_THE_AGENT = frozenset(["http", "plugin"])

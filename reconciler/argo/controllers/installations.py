@@ -9,8 +9,7 @@ from reconciler.argo.controllers.liveness import is_leftover, pulse_in
 from reconciler.argo.controllers.releases import version_of_image
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX, ControllerConfig
 from reconciler.argo.fleet.deployments import config_name, controller_in, elects_a_leader, flags_of
-from reconciler.argo.objects.resources import Plain
-from reconciler.argo.objects.types import text
+from reconciler.argo.objects import Plain, text
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX
 from reconciler.argo.fleet.deployments import controller_in, elects_a_leader
 from reconciler.argo.fleet.fleet import Fleet, Need
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import bounded
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.resources import Plain
-from reconciler.argo.objects.types import Time, latest
+from reconciler.argo.objects import Kind, Plain, Time, bounded, keys, latest
 from reconciler.argo.snapshot.needs import controller_namespaces
 
 _USUAL_SECONDS = 15

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from reconciler.argo.objects.types import Time, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Time, Workflow, mapping, mappings, text
 
 _WAITING = re.compile(r"Waiting for (\S+) lock")
 _SLOTS = re.compile(r"Lock status: (-?\d{1,9})/(\d{1,9})")

@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.objects.decoding import UnreadableError
-from reconciler.argo.objects.resources import ConfigMap
-from reconciler.argo.objects.types import Json, mapping, text
+from reconciler.argo.objects import ConfigMap, Json, UnreadableError, mapping, text
 
 STOCK_NAME = "workflow-controller-configmap"  # Helm puts the release's name in front
 LEASE_PREFIX = "workflow-controller"  # then the instance ID; Deployments have it in their names too

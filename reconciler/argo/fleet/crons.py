@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
 from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.resources import Cron
-from reconciler.argo.objects.types import text
+from reconciler.argo.objects import Cron, text
 from reconciler.argo.spec.schedules import ticks_after
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 MOST_MISSED = 100
 _TIME_TO_START = timedelta(minutes=1)  # a tick that is newer than this has not been missed yet

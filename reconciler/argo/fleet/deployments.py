@@ -1,8 +1,7 @@
 """What a Deployment says of the workflow controller that it runs."""
 
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX, STOCK_NAME
-from reconciler.argo.objects.resources import Plain
-from reconciler.argo.objects.types import Json, mapping, mappings, text
+from reconciler.argo.objects import Json, Plain, mapping, mappings, text
 
 NO_ELECTION = "LEADER_ELECTION_DISABLE"
 

@@ -8,13 +8,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE, ControllerConfig
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.events import Event
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.resources import ConfigMap, Cron, Plain, Template
-from reconciler.argo.objects.types import latest, mapping, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.conf.settings import Settings
+from reconciler.argo.objects import ConfigMap, Cron, Event, Kind, Plain, Template, Workflow, keys, latest, mapping, text
+from reconciler.conf import Settings
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from reconciler.argo.fleet.fleet import Fleet, Name
 from reconciler.argo.fleet.locks import locks_of
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.types import latest
+from reconciler.argo.objects import latest
 
 
 def stalled_since(fleet: Fleet, holders: Sequence[Run]) -> datetime | None:

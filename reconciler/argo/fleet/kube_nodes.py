@@ -7,10 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects.decoding import bounded
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.resources import Plain
-from reconciler.argo.objects.types import Time, mappings
+from reconciler.argo.objects import Kind, Plain, Time, bounded, mappings
 
 READY = "is Ready"
 NOT_READY = "is not Ready"

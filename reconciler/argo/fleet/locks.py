@@ -9,10 +9,8 @@ from functools import cached_property
 from reconciler.argo.fleet.claims import LockWait, is_in_database
 from reconciler.argo.fleet.fleet import Fleet, Name
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.resources import ConfigMap
-from reconciler.argo.objects.types import latest
-from reconciler.utils.cycles import cycles_in
+from reconciler.argo.objects import ConfigMap, Kind, latest
+from reconciler.utils import cycles_in
 
 
 @dataclass(frozen=True, eq=False)

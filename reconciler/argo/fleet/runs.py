@@ -3,11 +3,7 @@
 from dataclasses import dataclass
 
 from reconciler.argo.fleet.claims import Hold, LockWait, holds_of, lock_waits_of, only_waits_for_locks
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import TERMINAL
-from reconciler.argo.objects.types import Time
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import TERMINAL, Kind, Time, Workflow, keys
 from reconciler.argo.spec.children import awaited_children
 
 _POSTPONED = "Workflow processing has been postponed"

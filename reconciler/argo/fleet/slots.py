@@ -8,9 +8,7 @@ from datetime import datetime
 from reconciler.argo.fleet.controller_config import ControllerConfig
 from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import latest
+from reconciler.argo.objects import Kind, keys, latest
 
 SLOT = "parallelism"  # stands for all of them where locks are named
 

@@ -8,7 +8,7 @@ from reconciler.argo.objects import keys
 from reconciler.argo.objects.decoding import Meta, Part, decode
 from reconciler.argo.objects.nodes import name_hash
 from reconciler.argo.objects.types import Time, latest
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 REPORTERS = ("wait", "supervisor")
 STOPPED_BY_SIGNAL = (137, 143)  # the exit codes after SIGKILL and SIGTERM

@@ -12,14 +12,25 @@ from reconciler.argo.fleet.controller_config import ControllerConfig, is_control
 from reconciler.argo.fleet.deployments import config_name, controller_in
 from reconciler.argo.fleet.fleet import Fleet, Name, Need
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import Meta, Owner, UnreadableError, decode, decode_meta
-from reconciler.argo.objects.events import Event
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.resources import ConfigMap, Cron, GcTask, Plain, TaskResult, Template
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.conf.settings import Settings
+from reconciler.argo.objects import (
+    ConfigMap,
+    Cron,
+    Event,
+    GcTask,
+    Kind,
+    Meta,
+    Owner,
+    Plain,
+    Pod,
+    TaskResult,
+    Template,
+    UnreadableError,
+    Workflow,
+    decode,
+    decode_meta,
+    keys,
+)
+from reconciler.conf import Settings
 
 _UNNAMED = "(unnamed)"
 _MOST_RELEASES = 10_000

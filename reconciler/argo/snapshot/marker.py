@@ -11,9 +11,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.fleet.claims import LockWait
 from reconciler.argo.fleet.fleet import Name, Need
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects.decoding import Timed, bounded
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json, Time
+from reconciler.argo.objects import Json, Kind, Time, Timed, bounded
 from reconciler.argo.snapshot.inventory import Inventory
 
 KIND = "RefloatDump"

@@ -6,11 +6,8 @@ from reconciler.argo.case import Case
 from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
 from reconciler.argo.fleet.fleet import Need, template_reference
 from reconciler.argo.fleet.runs import is_postponed
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import mapping, mappings, text
-from reconciler.conf.settings import Settings
+from reconciler.argo.objects import Kind, Pod, keys, mapping, mappings, text
+from reconciler.conf import Settings
 
 
 def needs_of(case: Case) -> Iterator[Need]:

@@ -1,8 +1,7 @@
 """Which ended steps keep a part of their run from going on, while other parts still work."""
 
 from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Node, Workflow
 from reconciler.argo.spec.templates import call_name, calls_of
 
 

@@ -2,8 +2,7 @@
 
 import re
 
-from reconciler.argo.objects.types import mapping, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Workflow, mapping, text
 from reconciler.argo.spec.templates import template_of
 
 # A manifest holds {{tags}}, so it need not be YAML yet.

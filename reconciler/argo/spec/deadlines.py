@@ -2,9 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from reconciler.argo.objects.decoding import Part, UnreadableError, decode
-from reconciler.argo.objects.types import Json, Time, latest, mapping
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Part, Time, UnreadableError, Workflow, decode, latest, mapping
 
 _CENTURY = 100 * 365 * 86400
 _TTL_BY_PHASE = {"Succeeded": "secondsAfterSuccess", "Failed": "secondsAfterFailure"}

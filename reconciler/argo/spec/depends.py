@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from reconciler.argo.objects.types import Json, mapping, text
+from reconciler.argo.objects import Json, mapping, text
 from reconciler.argo.spec.templates import dependencies_of
 
 _TOKEN = re.compile(r"&&|\|\||[!()]|[A-Za-z0-9][\w-]*(?:\.\w+)?")

@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import Json, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import BAD, Json, Node, Workflow, text
 from reconciler.argo.spec.blocking import retry_of
 from reconciler.argo.spec.depends import continues_on, is_to_run
 from reconciler.argo.spec.retries import Retries

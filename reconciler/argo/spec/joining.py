@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reconciler.argo.objects.types import Json, mappings
+from reconciler.argo.objects import Json, mappings
 
 # Lists that Kubernetes' strategic merge joins item by item, and the field that pairs the items.
 _MERGE_KEYS = {

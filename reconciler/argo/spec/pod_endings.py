@@ -2,10 +2,7 @@
 
 from collections.abc import Collection
 
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import REPORTERS, STOPPED_BY_SIGNAL, Pod
-from reconciler.argo.objects.types import mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import REPORTERS, STOPPED_BY_SIGNAL, Node, Pod, Workflow, mapping, mappings, text
 from reconciler.argo.spec.templates import template_of
 
 _SUPERVISOR_FAILED = 65  # what `main` exits with when the supervisor could not prepare it

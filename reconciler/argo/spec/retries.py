@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import Json, mapping, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import BAD, Json, Node, Workflow, mapping, text
 from reconciler.argo.spec.templates import template_of
-from reconciler.utils.durations import parse_duration
+from reconciler.utils import parse_duration
 
 _COVERED = {"Always": BAD, "OnFailure": {"Failed"}, "OnError": {"Error"}}
 _BACKOFF_PART = re.compile(r"\b(\d{1,9}) ([dhms])")  # as in "Backoff for 2 minutes 30 seconds"

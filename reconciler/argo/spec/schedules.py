@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from reconciler.utils.durations import parse_duration
+from reconciler.utils import parse_duration
 
 _ALIASES = {
     "@yearly": "0 0 1 1 *",

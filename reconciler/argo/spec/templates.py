@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo.objects import Json, Node, Workflow, mapping, mappings, text
 
 
 class Calls:

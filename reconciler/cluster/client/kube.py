@@ -12,17 +12,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nesting import flattened
-from reconciler.argo.objects.rbac import Access, Subject
-from reconciler.argo.objects.types import Json, mapping, text
+from reconciler.argo import Access, Json, Kind, Subject, flattened, mapping, text
 from reconciler.cluster.client.streams import ResponseStream
 from reconciler.cluster.client.transport import Transport
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
 from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Stream
-from reconciler.conf.settings import Settings
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import Method, Write, timestamp
+from reconciler.conf import Settings
+from reconciler.plans import Method, Plan, Write, timestamp
 from reconciler.utils.background import in_background
 
 T = TypeVar("T")

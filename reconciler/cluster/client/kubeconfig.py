@@ -11,13 +11,12 @@ import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import load_incluster_config, load_kube_config_from_dict
 
-from reconciler.argo.objects.types import Json, mapping, mappings
+from reconciler.argo import Json, mapping, mappings
 from reconciler.cluster.client.oidc_tokens import saving_tokens
 from reconciler.cluster.client.plugins import Issued, run_plugin
 from reconciler.cluster.errors import ClusterError
-from reconciler.utils import clock
+from reconciler.utils import clock, shortened
 from reconciler.utils.background import in_background
-from reconciler.utils.phrases import shortened
 
 IN_CLUSTER = "in-cluster"  # as a context: the service account of the pod that this runs in
 _OIDC_SECONDS = 60

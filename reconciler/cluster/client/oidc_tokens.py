@@ -12,7 +12,7 @@ from pathlib import Path
 import certifi
 import yaml
 
-from reconciler.argo.objects.types import Json, mapping, mappings
+from reconciler.argo import Json, mapping, mappings
 
 log = logging.getLogger(__name__)
 

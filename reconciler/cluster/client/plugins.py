@@ -11,9 +11,9 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.objects.types import Json, mappings
+from reconciler.argo import Json, mappings
 from reconciler.cluster.errors import ClusterError
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 PLUGIN_SECONDS = 60
 _INTERACTIVE_SECONDS = 600

@@ -12,12 +12,11 @@ import urllib3
 from kubernetes.client import ApiException
 from urllib3 import BaseHTTPResponse
 
-from reconciler.argo.objects.types import mapping, text
+from reconciler.argo import mapping, text
 from reconciler.cluster import errors
 from reconciler.cluster.client.api_client import client_for
 from reconciler.cluster.client.kubeconfig import Credentials, load_credentials
-from reconciler.utils import clock
-from reconciler.utils.phrases import shortened
+from reconciler.utils import clock, shortened
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 20

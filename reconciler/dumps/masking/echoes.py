@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from reconciler.argo.objects import keys
+from reconciler.argo import keys
 
 SHORTEST = 4  # a shorter value is part of too many words
 _WHOLE_WORD_BELOW = 8

@@ -12,15 +12,26 @@ from typing import Any
 
 import msgspec
 
-from reconciler.argo.fleet.controller_config import LEASE_PREFIX, ControllerConfig
-from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.decoding import UnreadableError, decode, decode_meta
-from reconciler.argo.objects.packing import pack, unpack
-from reconciler.argo.objects.resources import ConfigMap, Plain
-from reconciler.argo.objects.types import Json, mapping
-from reconciler.argo.objects.workflow import MASKED
-from reconciler.argo.snapshot.marker import KIND
+from reconciler.argo import (
+    KIND,
+    LEASE_PREFIX,
+    MASKED,
+    NO_ELECTION,
+    ConfigMap,
+    ControllerConfig,
+    Json,
+    Plain,
+    UnreadableError,
+    config_name,
+    controller_in,
+    decode,
+    decode_meta,
+    elects_a_leader,
+    keys,
+    mapping,
+    pack,
+    unpack,
+)
 from reconciler.dumps.limits import MAX_DEPTH
 from reconciler.dumps.masking.echoes import Echoes
 

@@ -9,10 +9,9 @@ from reconciler.alerts.receivers import checked_policy, send
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
-from reconciler.utils import clock
-from reconciler.utils.phrases import listed
+from reconciler.utils import clock, listed
 
 
 class Command(RefloatCommand):

@@ -19,12 +19,12 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.parser import Parser
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, is_terminal, print_json, progress, progress_bar, say, warn, write_bytes
-from reconciler.cluster.interface import Identity
-from reconciler.conf.settings import Settings
+from reconciler.cluster import Identity
+from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.models import Cluster, Workflow
-from reconciler.utils.phrases import count, listed
+from reconciler.utils import count, listed
 
 _WORTH_NEW_STATISTICS = 1000
 

@@ -6,9 +6,9 @@ from reconciler.automation.brakes import brakes_of
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.terminal import print_json, say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
-from reconciler.plans.writes import timestamp
+from reconciler.plans import timestamp
 from reconciler.targets.policy_file import PolicyFile
 
 

@@ -7,11 +7,11 @@ from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
 from reconciler.models import Breaker
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 
 class Command(RefloatCommand):

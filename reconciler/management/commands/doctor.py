@@ -11,7 +11,7 @@ from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.sources import one_source
 from reconciler.cli.terminal import print_json, progress, say, warn
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.doctor.reading import read_for_doctor
 from reconciler.doctor.report import ControllerReport, DoctorReport, report_on
 from reconciler.policy.wording import in_words

@@ -10,8 +10,8 @@ from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import write_bytes
-from reconciler.cluster.dumping import dump_of
-from reconciler.conf.settings import Settings
+from reconciler.cluster import dump_of
+from reconciler.conf import Settings
 
 
 class Command(RefloatCommand):

@@ -6,18 +6,18 @@ status of `reconcile` alone.
 
 from argparse import Namespace
 
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.parser import Parser
 from reconciler.cli.terminal import print_json, say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
 from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark
-from reconciler.plans.writes import timestamp
-from reconciler.utils.phrases import listed
+from reconciler.plans import timestamp
+from reconciler.utils import listed
 
 _REMARKS = {
     "ack": "Say that you are on it.",

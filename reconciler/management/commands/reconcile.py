@@ -13,7 +13,7 @@ from pathlib import Path
 
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Json
 from reconciler.cli import metrics_listener
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
@@ -22,9 +22,8 @@ from reconciler.cli.report import Report, notes_on, repair_flags
 from reconciler.cli.sources import Source, every_source
 from reconciler.cli.starting import most_repairs, require_known_cluster, watching
 from reconciler.cli.terminal import announce, is_terminal, print_json, progress, say, warn
-from reconciler.cluster.errors import ClusterError
-from reconciler.cluster.reading import read_all
-from reconciler.conf.settings import Settings
+from reconciler.cluster import ClusterError, read_all
+from reconciler.conf import Settings
 from reconciler.db.background import in_background
 from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
@@ -32,8 +31,7 @@ from reconciler.models import Action
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
-from reconciler.utils import clock
-from reconciler.utils.phrases import listed
+from reconciler.utils import clock, listed
 
 
 class Command(RefloatCommand):

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR, Remedy
 from reconciler.cli.acting import ActionCommand
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 
 

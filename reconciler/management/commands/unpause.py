@@ -6,7 +6,7 @@ from reconciler.automation import brakes
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.terminal import say
-from reconciler.conf.settings import Settings
+from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 
 

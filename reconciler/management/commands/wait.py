@@ -9,17 +9,15 @@ import threading
 from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 
-from reconciler.argo.fleet.fleet import Name
+from reconciler.argo import Name
 from reconciler.cli import options as shared
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.sources import connect
 from reconciler.cli.terminal import say, warn
-from reconciler.cluster.reading import read_afresh
-from reconciler.cluster.waiting import Ending, Verdict, wait_for
-from reconciler.conf.settings import Settings
+from reconciler.cluster import Ending, Verdict, read_afresh, wait_for
+from reconciler.conf import Settings
 from reconciler.errors import RefloatError
-from reconciler.utils import clock
-from reconciler.utils.durations import format_duration
+from reconciler.utils import clock, format_duration
 
 DEFAULT_STUCK_FOR = timedelta(minutes=10)
 

@@ -1,9 +1,6 @@
 """Getting a controller to take a run that it has left waiting."""
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.controller_config import ControllerConfig
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Case, ControllerConfig, Kind, keys
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.remedies.log_advice import on_controller
 from reconciler.plans.remedies.nudging import Progresses

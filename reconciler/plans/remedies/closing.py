@@ -5,21 +5,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from reconciler.argo.analysis.agenda import members_of
-from reconciler.argo.analysis.outputs import missing_outputs, recorded_outputs
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import Json, latest, mapping, mappings
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.pod_endings import outcome_of
-from reconciler.argo.spec.templates import call_name, calls_of, is_loop
+from reconciler.argo import (
+    BAD,
+    Case,
+    Json,
+    Kind,
+    Node,
+    Workflow,
+    call_name,
+    calls_of,
+    is_loop,
+    keys,
+    latest,
+    mapping,
+    mappings,
+    members_of,
+    missing_outputs,
+    outcome_of,
+    recorded_outputs,
+)
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes, NodesClose
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import amend, merge, nodes_patch, timestamp
-from reconciler.utils.phrases import count, quoted
+from reconciler.utils import count, quoted
 
 _CUT_SHORT = "the workflow ended before this did"
 _LISTED = 20

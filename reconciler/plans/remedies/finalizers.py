@@ -3,15 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reconciler.argo.analysis.artifacts import Artifact, steps_with_unrecorded_artifacts, uncollected
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Artifact, Case, Kind, Pod, keys, steps_with_unrecorded_artifacts, uncollected
 from reconciler.plans.goals import CollectionIsRead, CollectionStarts, FinalizerGoes
 from reconciler.plans.plan import LeftBehind, Plan
 from reconciler.plans.writes import delete, drop_finalizer, merge
-from reconciler.utils.phrases import count, quoted
+from reconciler.utils import count, quoted
 
 _SEEN_BY_THEN = 1.0  # seconds
 

@@ -2,8 +2,7 @@
 
 import shlex
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.controller_config import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE
+from reconciler.argo import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE, Case
 from reconciler.plans.plan import Plan, advice
 
 

@@ -1,8 +1,6 @@
 """Making the controller look at a run again, which any change to the object does."""
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Kind, Workflow
 from reconciler.plans.goals import Goal, progress_mark
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import merge

@@ -7,12 +7,7 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.spec.pod_endings import outcome_of
+from reconciler.argo import Case, Kind, Node, Pod, keys, outcome_of
 from reconciler.plans import outlook, writes
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.pod_goals import (
@@ -24,7 +19,7 @@ from reconciler.plans.pod_goals import (
     StepsAreRecorded,
 )
 from reconciler.plans.remedies import nudging
-from reconciler.utils.phrases import count, listed, quoted
+from reconciler.utils import count, listed, quoted
 
 DELETE_LEFTOVERS = "delete-pod"
 RELEASE = "release-pod"

@@ -3,18 +3,24 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from reconciler.argo.analysis.artifacts import uses_collection
-from reconciler.argo.analysis.outputs import recorded_outputs
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.spec.templates import all_templates, calls_in
+from reconciler.argo import (
+    Case,
+    Json,
+    Kind,
+    all_templates,
+    calls_in,
+    mapping,
+    mappings,
+    recorded_outputs,
+    text,
+    uses_collection,
+)
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes, Goal, MovesOn
 from reconciler.plans.plan import Plan
 from reconciler.plans.remedies.settling import reported_in_status
 from reconciler.plans.writes import merge
-from reconciler.utils.phrases import listed, quoted
+from reconciler.utils import listed, quoted
 
 
 def let_it_fail(case: Case) -> Plan:

@@ -5,23 +5,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from reconciler.argo.analysis.lost_tasks import lost_tasks
-from reconciler.argo.analysis.outputs import missing_outputs
-from reconciler.argo.analysis.reports import OpenReport
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import is_daemon, template_of
+from reconciler.argo import (
+    Case,
+    Json,
+    Kind,
+    Node,
+    OpenReport,
+    Workflow,
+    is_daemon,
+    keys,
+    lost_tasks,
+    missing_outputs,
+    template_of,
+)
 from reconciler.plans import outlook
 from reconciler.plans.goals import Completes, MovesOn
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.remedies import shutdown
 from reconciler.plans.remedies.unblocking import MEMBER_DELETED, abandoned_members, links
 from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _SEEN_BY_THEN = 2.0  # seconds; were the label seen before the Stop, the run would wake
 

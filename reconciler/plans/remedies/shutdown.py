@@ -3,18 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reconciler.argo.analysis.drift import drift_of
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.claims import holds_of
-from reconciler.argo.fleet.locks import label_of
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import has_exit_hook
+from reconciler.argo import Case, Kind, Workflow, drift_of, has_exit_hook, holds_of, label_of
 from reconciler.plans import outlook
 from reconciler.plans.goals import ShutsDown
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import merge
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 
 def stop(case: Case) -> Plan:

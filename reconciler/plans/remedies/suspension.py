@@ -4,18 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from reconciler.argo.analysis.drift import Drift, drift_of
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json, mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import all_templates
+from reconciler.argo import Case, Drift, Json, Kind, Node, Workflow, all_templates, drift_of, mapping, mappings, text
 from reconciler.plans import outlook
 from reconciler.plans.goals import Pauses, Resumes, ShutsDown
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import merge, nodes_patch, timestamp
-from reconciler.utils.phrases import count, quoted, shortened
+from reconciler.utils import count, quoted, shortened
 
 # Argo Server's note of who acted last, which would credit that person with this change.
 _ACTOR_LABELS = [

@@ -2,19 +2,14 @@
 
 from datetime import datetime
 
-from reconciler.argo.analysis.lost_tasks import LostTask
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import Json
+from reconciler.argo import Case, Json, Kind, LostTask, Node, keys
 from reconciler.plans import outlook
 from reconciler.plans.goals import Goal, ShutsDown, progress_mark
 from reconciler.plans.plan import Plan
 from reconciler.plans.remedies import shutdown
 from reconciler.plans.remedies.nudging import Progresses
 from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
-from reconciler.utils.phrases import count, quoted
+from reconciler.utils import count, quoted
 
 MEMBER_DELETED = {"phase": "Error", "message": "container deleted"}
 

@@ -6,16 +6,12 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import Json, mapping, text
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Json, Kind, Workflow, keys, mapping, text
 from reconciler.plans.goals import SOURCE, Starts
 from reconciler.plans.patches import patched
 from reconciler.plans.plan import Plan
 from reconciler.plans.writes import create
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 NAME = "resubmit"
 REPEATS_WORK = "Steps that succeeded run again, so whatever they did is done twice."

@@ -2,17 +2,10 @@
 
 from collections.abc import Iterator
 
-from reconciler.argo.analysis.artifacts import strategy_of
-from reconciler.argo.analysis.drift import drift_of
-from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import mapping, mappings, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import has_exit_hook
+from reconciler.argo import Case, Node, Pod, Workflow, drift_of, has_exit_hook, mapping, mappings, strategy_of, text
 from reconciler.plans.reruns import resubmission
 from reconciler.plans.reruns.rewinding import Rewind
-from reconciler.utils.phrases import count, listed, quoted
+from reconciler.utils import count, listed, quoted
 
 _STEPS = frozenset({"Pod", "HTTP", "Plugin", "Suspend"})
 

@@ -6,13 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.packing import pack, unpack
-from reconciler.argo.objects.types import Json, mapping, mappings
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Case, Json, Kind, Node, Workflow, keys, mapping, mappings, pack, unpack
 from reconciler.plans.goals import RunsAgain, Starts
 from reconciler.plans.patches import difference, patched
 from reconciler.plans.plan import Plan
@@ -20,7 +14,7 @@ from reconciler.plans.reruns import retry_outlook
 from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped
 from reconciler.plans.reruns.rewinding import Rewind, rewind
 from reconciler.plans.writes import Write, create, delete, merge, timestamp
-from reconciler.utils.phrases import count, listed, quoted
+from reconciler.utils import count, listed, quoted
 
 NAME = "retry"
 LARGEST_OBJECT = 1024 * 1024  # Argo's own limit

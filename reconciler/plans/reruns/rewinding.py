@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import BAD, Node, Workflow
 
 WORK = frozenset({"Pod", "Container", "HTTP", "Plugin"})
 _FRAMES = frozenset({"DAG", "Steps", "StepGroup", "TaskGroup"})

@@ -3,14 +3,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.types import text
-from reconciler.plans.plan import advice
+from reconciler.argo import Case, text
+from reconciler.plans import advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 _TOKEN = re.compile(r'secret "(([^"]{1,253})\.service-account-token)" not found')
 

@@ -1,9 +1,7 @@
 import shlex
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.spec.deadlines import expiry_of
+from reconciler.argo import Case, expiry_of, keys
 from reconciler.plans.remedies.log_advice import on_controller, read_log
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule

@@ -1,20 +1,12 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.artifacts import Artifact, uncollected
-from reconciler.argo.analysis.drift import drift_of
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import template_of
-from reconciler.plans.goals import CollectionStarts
-from reconciler.plans.plan import Plan
+from reconciler.argo import Artifact, Case, Kind, Workflow, drift_of, keys, mapping, template_of, uncollected
+from reconciler.plans import CollectionStarts, Plan
 from reconciler.plans.remedies import finalizers, secure, shutdown
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import count, listed, shortened
+from reconciler.utils import count, listed, shortened
 
 _GUESS = timedelta(minutes=10)
 

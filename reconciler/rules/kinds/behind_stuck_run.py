@@ -2,14 +2,12 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import advice
+from reconciler.argo import Case
+from reconciler.plans import advice
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.queues import place_of
-from reconciler.rules.waits.quoting import finding_of
+from reconciler.rules.waits import On, finding_of, overdue, place_of
 
 _MOST_HOLDERS = 3
 

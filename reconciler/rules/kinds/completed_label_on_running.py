@@ -1,7 +1,6 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
+from reconciler.argo import Case, keys
 from reconciler.plans.remedies import unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence

@@ -2,15 +2,13 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.plans.plan import advice
+from reconciler.argo import Case, Kind
+from reconciler.plans import advice
 from reconciler.plans.remedies import pods, unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of
 from reconciler.rules.why.sentences import Why
 
 _FLOOR = timedelta(minutes=2)

@@ -2,16 +2,13 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.crons import MOST_MISSED, cron_state
-from reconciler.argo.fleet.fleet import Fleet, Name
-from reconciler.argo.objects.resources import Cron
-from reconciler.plans.plan import advice
+from reconciler.argo import MOST_MISSED, Case, Cron, Fleet, Name, cron_state
+from reconciler.plans import advice
 from reconciler.plans.remedies import admission
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import count
+from reconciler.utils import count
 
 _FLOOR = timedelta(minutes=5)  # Argo takes a run off the list within ten seconds
 # A deletion leaves no time behind, so a run that overran by less than this may have gone only a moment ago.

@@ -1,18 +1,12 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.outputs import missing_outputs
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.spec.blocking import retry_of
-from reconciler.argo.spec.templates import call_of, has_exit_hook
+from reconciler.argo import BAD, Case, Kind, Node, call_of, has_exit_hook, mapping, missing_outputs, retry_of
 from reconciler.plans.remedies import closing
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _MOST_NODES = 5
 

@@ -1,12 +1,11 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
+from reconciler.argo import Case
 from reconciler.plans.remedies import finalizers
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of
+from reconciler.rules.waits import On, finding_of, overdue
 
 _DEPENDENTS = "foregroundDeletion"
 

@@ -1,20 +1,27 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.agenda import Agenda, agenda_of, members_of
-from reconciler.argo.analysis.standstill import still_since
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import TERMINAL, Node
-from reconciler.argo.objects.types import mapping, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import call_of, has_exit_hook
+from reconciler.argo import (
+    TERMINAL,
+    Agenda,
+    Case,
+    Kind,
+    Node,
+    Workflow,
+    agenda_of,
+    call_of,
+    has_exit_hook,
+    mapping,
+    members_of,
+    still_since,
+    text,
+)
 from reconciler.plans.remedies import unblocking
 from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted, shortened
+from reconciler.utils import quoted, shortened
 
 _GUESS = "The hook's expression may simply be false. The controller's log says whether it can be evaluated."
 

@@ -1,14 +1,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import advice
+from reconciler.argo import Case
+from reconciler.plans import advice
 from reconciler.plans.remedies import pods, shutdown
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
 @rule("An init container does not end", grace=timedelta(minutes=30), rank=35)

@@ -1,18 +1,13 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.standstill import still_since
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.templates import template_of
-from reconciler.plans.plan import advice
+from reconciler.argo import Case, Kind, Node, Workflow, still_since, template_of
+from reconciler.plans import advice
 from reconciler.plans.remedies import unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 
 @rule("Daemons fill its parallelism", grace=timedelta(minutes=2), rank=66)

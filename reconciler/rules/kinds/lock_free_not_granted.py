@@ -2,18 +2,13 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.claims import LockWait
-from reconciler.argo.fleet.locks import Lock, locks_of
-from reconciler.plans import outlook
-from reconciler.plans.plan import advice
+from reconciler.argo import Case, Lock, LockWait, locks_of
+from reconciler.plans import advice, outlook
 from reconciler.plans.remedies import admission, nudging
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.queues import last_releases
-from reconciler.rules.waits.quoting import finding_of
+from reconciler.rules.waits import On, finding_of, last_releases, overdue
 
 _FLOOR = timedelta(minutes=1)
 

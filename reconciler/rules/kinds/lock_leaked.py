@@ -1,19 +1,14 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.claims import is_in_database
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.fleet.locks import Lock, locks_of
-from reconciler.argo.fleet.runs import Run
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, Fleet, Lock, Run, is_in_database, locks_of
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import admission
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, waits_of
-from reconciler.rules.waits.quoting import finding_of
-from reconciler.utils.phrases import count
+from reconciler.rules.waits import On, finding_of, waits_of
+from reconciler.utils import count
 
 _HAND_OVER = timedelta(minutes=1)
 # Argo looks at each waiter every 20 minutes. Until then one can name an old holder, though the lock has moved on.

@@ -3,11 +3,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.fleet.locks import Lock, deadlocks, label_of, locks_of
-from reconciler.argo.objects.types import latest
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, Fleet, Lock, deadlocks, label_of, latest, locks_of
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import shutdown
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Evidence, Finding, evidence

@@ -1,13 +1,11 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.artifacts import uncollected
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Case, Kind, uncollected
 from reconciler.plans.remedies import finalizers
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import count, listed
+from reconciler.utils import count, listed
 
 
 @rule("Namespace stuck in Terminating", grace=timedelta(minutes=5), rank=5)

@@ -1,13 +1,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import pulse_of
-from reconciler.argo.fleet.controller_config import ControllerConfig
-from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.types import latest
-from reconciler.argo.snapshot.needs import controller_namespaces
+from reconciler.argo import Case, ControllerConfig, Fleet, controller_namespaces, keys, latest, pulse_of
 from reconciler.plans.remedies import admission
 from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules import queues

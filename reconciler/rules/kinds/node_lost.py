@@ -1,13 +1,12 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
+from reconciler.argo import Case
 from reconciler.plans.remedies import pods
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
-from reconciler.utils.phrases import listed
+from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
+from reconciler.utils import listed
 
 _MAY_SURVIVE = "If the node is only cut off, the step may still be running there, beside any retry of it."
 

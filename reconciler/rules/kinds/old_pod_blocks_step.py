@@ -1,12 +1,11 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
+from reconciler.argo import Case
 from reconciler.plans.remedies import pods
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
 @rule("An old pod blocks a retried step", grace=timedelta(minutes=5), rank=38)

@@ -2,19 +2,14 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import ALL_NAMESPACES
-from reconciler.argo.fleet.runs import is_postponed
-from reconciler.argo.fleet.slots import Slots, namespace_limit, slots_of
-from reconciler.argo.objects import keys
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import ALL_NAMESPACES, Case, Slots, is_postponed, keys, namespace_limit, slots_of
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import admission
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of
-from reconciler.utils.phrases import count
+from reconciler.rules.waits import On, finding_of, overdue
+from reconciler.utils import count
 
 _FLOOR = timedelta(minutes=5)
 _MOST_KEEPERS = 3

@@ -1,15 +1,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import advice
+from reconciler.argo import Case
+from reconciler.plans import advice
 from reconciler.plans.remedies import unblocking
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.queues import children_in, place_of
-from reconciler.rules.waits.quoting import finding_of
+from reconciler.rules.waits import On, children_in, finding_of, overdue, place_of
 
 _MOST_CHILDREN = 3
 

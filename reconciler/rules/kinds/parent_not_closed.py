@@ -1,16 +1,12 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.agenda import agenda_of
-from reconciler.argo.analysis.lost_tasks import lost_tasks
-from reconciler.argo.analysis.standstill import still_since
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Case, Kind, agenda_of, lost_tasks, still_since
 from reconciler.plans.remedies import shutdown, unblocking
 from reconciler.plans.remedies.log_advice import last_way_out, read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _MOST_GROUPS = 5
 

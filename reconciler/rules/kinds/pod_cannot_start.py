@@ -1,15 +1,22 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, keys
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import shutdown
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.obstacles import IMAGE_REASONS, VOLUME_REASONS, names_a_missing_object
-from reconciler.rules.waits.quoting import finding_of, steps_of, unexcused_first
+from reconciler.rules.waits import (
+    IMAGE_REASONS,
+    VOLUME_REASONS,
+    On,
+    Wait,
+    finding_of,
+    names_a_missing_object,
+    overdue,
+    steps_of,
+    unexcused_first,
+)
 
 _STARTS = "The pod then starts by itself within about five minutes."
 _SUBMIT_AGAIN = "A pod's spec cannot change, so terminate this run and submit the corrected workflow."

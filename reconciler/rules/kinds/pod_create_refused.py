@@ -2,15 +2,14 @@ import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import advice
+from reconciler.argo import Case
+from reconciler.plans import advice
 from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.quotas import Quota, exceeded_quota
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.quoting import finding_of, steps_of
+from reconciler.rules.waits import On, Wait, finding_of, overdue, steps_of
 
 _BY_POLICY = re.compile("is forbidden: |admission webhook|failed calling webhook")
 _WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)

@@ -1,12 +1,11 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
+from reconciler.argo import Case
 from reconciler.plans.remedies import pods
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 _MAY_SURVIVE = "A container that the kubelet cannot kill may run on, beside any retry of the step."
 

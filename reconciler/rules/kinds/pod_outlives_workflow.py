@@ -2,16 +2,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.pods import REPORTERS
-from reconciler.argo.spec.pod_endings import main_containers
+from reconciler.argo import REPORTERS, Case, keys, main_containers
 from reconciler.plans.remedies import pods
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of, unexcused_first
+from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of, unexcused_first
 from reconciler.rules.why.sentences import Why
 
 _ARGOS_CLEAN_UP = timedelta(minutes=3)

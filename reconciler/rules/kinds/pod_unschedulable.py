@@ -1,14 +1,11 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, keys
+from reconciler.plans import Plan, advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.quoting import finding_of, steps_of, unexcused_first
-from reconciler.rules.waits.starting import GATED, UNANSWERED
+from reconciler.rules.waits import GATED, UNANSWERED, On, Wait, finding_of, overdue, steps_of, unexcused_first
 
 
 @rule("No node takes a pod", grace=timedelta(minutes=30), rank=36)

@@ -2,16 +2,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.types import mapping, text
-from reconciler.argo.spec.templates import template_of
-from reconciler.plans.plan import advice
+from reconciler.argo import Case, mapping, template_of, text
+from reconciler.plans import advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, waits_of
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
-from reconciler.utils.phrases import listed, shortened
+from reconciler.rules.waits import On, Wait, finding_of, pods_of, steps_of, waits_of
+from reconciler.utils import listed, shortened
 
 _FLOOR = timedelta(hours=2)
 

@@ -2,15 +2,12 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.spec.retries import Retries
+from reconciler.argo import BAD, Case, Node, Retries, mapping
 from reconciler.plans.remedies import shutdown
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted, shortened
+from reconciler.utils import quoted, shortened
 
 _ALIKE = 10
 _AS_GOOD_AS_NONE = 1000  # a limit that people write to mean "for ever"

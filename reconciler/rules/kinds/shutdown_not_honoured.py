@@ -2,23 +2,26 @@ import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.agenda import agenda_of
-from reconciler.argo.analysis.references import gaps_in
-from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import pulse_of
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.spec.deadlines import deadline_of, set_at
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import (
+    Case,
+    Kind,
+    Node,
+    agenda_of,
+    deadline_of,
+    gaps_in,
+    pulse_of,
+    set_at,
+    still_since,
+    unnoticed_endings,
+)
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import pods, suspension, unblocking
 from reconciler.plans.remedies.log_advice import last_way_out, read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
-from reconciler.utils.phrases import quoted, shortened
+from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of
+from reconciler.utils import quoted, shortened
 
 _TIME_TO_OBEY = timedelta(minutes=1)
 _SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")

@@ -1,13 +1,12 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import pods
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
 @rule("A sidecar keeps a step open", grace=timedelta(minutes=5), rank=33)

@@ -1,12 +1,6 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.drift import drift_of
-from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import Pulse, pulse_of
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.spec.pod_endings import outcome_of
+from reconciler.argo import Case, Kind, Node, Pulse, drift_of, outcome_of, pulse_of, still_since, unnoticed_endings
 from reconciler.plans.remedies import admission
 from reconciler.plans.remedies.log_advice import read_log
 from reconciler.plans.remedies.nudging import nudge
@@ -14,7 +8,7 @@ from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _USUAL_LAG = timedelta(minutes=5)
 _LARGE = 1_000_000  # bytes; etcd takes 1.5 MB

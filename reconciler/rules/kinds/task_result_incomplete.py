@@ -1,17 +1,21 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.reports import OpenReport, Writer, open_reports
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.claims import lock_holding_nodes
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.spec.blocking import holds_up_a_step
-from reconciler.argo.spec.templates import is_daemon
+from reconciler.argo import (
+    Case,
+    Kind,
+    OpenReport,
+    Writer,
+    holds_up_a_step,
+    is_daemon,
+    keys,
+    lock_holding_nodes,
+    open_reports,
+)
 from reconciler.plans.remedies import settling
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 # Argo's own timers, and a minute for its next pass.
 _AFTER_POD_IS_GONE = timedelta(minutes=3)
@@ -132,7 +136,7 @@ def _warning(case: Case, dead: list[OpenReport]) -> Finding | None:
     return Finding(
         since=facts.since(case, *(report.ended_at for report in doomed)),
         cause=_cause(doomed[0]),
-        summary=f"Step {quoted(report.step for report in doomed)} never reported. The run may hang once the rest is done.",
+        summary=f"Step {quoted(lost.step for lost in doomed)} never reported. The run may hang once the rest is done.",
         evidence=evidence(*facts.about_reports(case, doomed)),
         is_warning=True,
     )

@@ -2,18 +2,14 @@ import json
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.drift import Change, Drift, drift_of
-from reconciler.argo.analysis.reports import OpenReport, reports_for
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import mapping
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, Change, Drift, Kind, OpenReport, drift_of, mapping, reports_for
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import secure
 from reconciler.rules import facts
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
-from reconciler.utils.phrases import listed, shortened
+from reconciler.utils import listed, shortened
 
 _SYMPTOMS = ("terminal-not-finalized", "task-result-incomplete", "artifact-gc-finalizer", "sidecar-outlives-main")
 _MOST_CHANGES = 10

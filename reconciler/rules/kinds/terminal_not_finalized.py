@@ -1,16 +1,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.reports import Writer, open_reports
-from reconciler.argo.case import Case
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.plans.goals import Completes
+from reconciler.argo import Case, Kind, Writer, keys, open_reports
+from reconciler.plans import Completes
 from reconciler.plans.remedies import closing, nudging, settling
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _SYMPTOMS = ("finished-with-live-nodes", "artifact-gc-finalizer")
 

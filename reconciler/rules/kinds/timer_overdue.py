@@ -1,14 +1,12 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import pulse_of
+from reconciler.argo import Case, pulse_of
 from reconciler.plans import outlook
 from reconciler.plans.remedies import admission, nudging
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of, steps_of
+from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 
 @rule("A pause or backoff is overdue", grace=timedelta(minutes=10), rank=57)

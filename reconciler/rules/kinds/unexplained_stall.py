@@ -2,17 +2,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.agenda import agenda_of
-from reconciler.argo.case import Case
-from reconciler.argo.controllers.liveness import pulse_of
-from reconciler.argo.objects.kinds import Kind
+from reconciler.argo import Case, Kind, agenda_of, pulse_of
 from reconciler.plans.remedies.log_advice import last_way_out, read_log
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of
-from reconciler.utils.phrases import quoted, shortened
+from reconciler.rules.waits import On, finding_of, overdue
+from reconciler.utils import quoted, shortened
 
 _EVERYTHING = tuple(On)
 

@@ -1,13 +1,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo.analysis.agenda import agenda_of
-from reconciler.argo.analysis.references import Gap, gaps_in
-from reconciler.argo.analysis.standstill import still_since
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.spec.templates import call_name
-from reconciler.plans.plan import Plan, advice
+from reconciler.argo import Case, Gap, Kind, agenda_of, call_name, gaps_in, still_since
+from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence

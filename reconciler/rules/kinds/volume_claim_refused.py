@@ -1,14 +1,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.plans.plan import advice
+from reconciler.argo import Case
+from reconciler.plans import advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
 from reconciler.rules.quotas import exceeded_quota
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, overdue
-from reconciler.rules.waits.quoting import finding_of
+from reconciler.rules.waits import On, finding_of, overdue
 
 _WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 

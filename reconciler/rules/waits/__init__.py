@@ -1,9 +1,31 @@
-"""Accounting for an unfinished run: what each of its open leaves waits for, and for how long that is plausible.
-
-A run is healthy only while every wait is. Rules name the overdue ones, and `unexplained-stall` reports the rest.
-"""
+"""What a run is waiting for, and whether that can still come."""
 
 from reconciler.rules.waits.account import overdue, waits_of
+from reconciler.rules.waits.containers import RUNNING
+from reconciler.rules.waits.obstacles import IMAGE_REASONS, VOLUME_REASONS, names_a_missing_object
+from reconciler.rules.waits.queues import children_in, last_releases, place_of, runs_ahead_of
+from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of, unexcused_first
+from reconciler.rules.waits.starting import GATED, UNANSWERED, WAITING_TO_START
 from reconciler.rules.waits.wait import On, Wait
 
-__all__ = ["On", "Wait", "overdue", "waits_of"]
+__all__ = [
+    "GATED",
+    "IMAGE_REASONS",
+    "RUNNING",
+    "UNANSWERED",
+    "VOLUME_REASONS",
+    "WAITING_TO_START",
+    "On",
+    "Wait",
+    "children_in",
+    "finding_of",
+    "last_releases",
+    "names_a_missing_object",
+    "overdue",
+    "place_of",
+    "pods_of",
+    "runs_ahead_of",
+    "steps_of",
+    "unexcused_first",
+    "waits_of",
+]

@@ -4,18 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from weakref import WeakKeyDictionary
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.runs import is_postponed
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.deadlines import set_at
-from reconciler.argo.spec.templates import all_templates
+from reconciler.argo import Case, Node, Workflow, all_templates, is_postponed, keys, set_at
 from reconciler.rules import facts
 from reconciler.rules.waits import agents, podless, pods, queues, timers
 from reconciler.rules.waits.wait import RESYNC, On, Wait
 from reconciler.rules.why.sentences import CANNOT_TELL, Why
-from reconciler.utils.phrases import listed, shortened
+from reconciler.utils import listed, shortened
 
 _CLAIM_REFUSED = "Waiting for a PVC to be created"
 _WAITS: WeakKeyDictionary[Case, tuple[Wait, ...]] = WeakKeyDictionary()

@@ -2,18 +2,13 @@
 
 from datetime import timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.spec.templates import template_of
+from reconciler.argo import Case, Kind, Node, Pod, mapping, template_of
 from reconciler.rules import facts
 from reconciler.rules.waits.obstacles import obstacle_of
 from reconciler.rules.waits.starting import last_change
 from reconciler.rules.waits.wait import RESYNC, On, Wait
 from reconciler.rules.why.sentences import CANNOT_TELL, Why
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 NO_AGENT = "The agent pod does not exist"
 _WHY = Why("waiting for an answer")

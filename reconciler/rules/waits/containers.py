@@ -2,17 +2,25 @@
 
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import REPORTERS, Container, Pod
-from reconciler.argo.objects.types import Json, latest, mapping, mappings, text
-from reconciler.argo.spec.pod_endings import main_containers
-from reconciler.argo.spec.templates import template_of
+from reconciler.argo import (
+    REPORTERS,
+    Case,
+    Container,
+    Json,
+    Node,
+    Pod,
+    latest,
+    main_containers,
+    mapping,
+    mappings,
+    template_of,
+    text,
+)
 from reconciler.rules import facts
 from reconciler.rules.waits.starting import last_change
 from reconciler.rules.waits.wait import RESYNC, On, Wait
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 RUNNING = "running"
 _TO_NOTICE = timedelta(minutes=2)

@@ -5,12 +5,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Fleet, Need
-from reconciler.argo.objects.events import Event
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.pods import Pod
-from reconciler.utils.phrases import shortened
+from reconciler.argo import Case, Event, Fleet, Kind, Need, Pod
+from reconciler.utils import shortened
 
 IMAGE_REASONS = frozenset({"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName"})
 VOLUME_REASONS = frozenset({"FailedMount", "FailedAttachVolume", "FailedMapVolume"})

@@ -4,16 +4,14 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
+from reconciler.argo import Case, Kind, Node
 from reconciler.rules import facts
 from reconciler.rules.quotas import exceeded_quota
 from reconciler.rules.waits import starting
 from reconciler.rules.waits.obstacles import USUAL_REASONS, Obstacle
 from reconciler.rules.waits.wait import On, Wait
 from reconciler.rules.why.sentences import CANNOT_TELL, Why
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 _TO_PASS = timedelta(minutes=5)
 _RATE_LIMITED = "rate-limit reached"

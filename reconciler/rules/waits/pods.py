@@ -4,18 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.kube_nodes import READY, host_of
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import latest
-from reconciler.argo.spec.deadlines import set_at
+from reconciler.argo import READY, Case, Node, Pod, host_of, keys, latest, set_at
 from reconciler.rules import facts
 from reconciler.rules.waits import containers, starting
 from reconciler.rules.waits.wait import RESYNC, On, Wait
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import listed
+from reconciler.utils import listed
 
 _AFTER_DELETION_IS_DUE = timedelta(minutes=1)  # a deletionTimestamp includes the pod's own grace period
 _ARGOS_CLEAN_UP = timedelta(minutes=3)

@@ -5,16 +5,25 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.claims import LockWait
-from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet
-from reconciler.argo.fleet.jams import queued_children, stalled_since
-from reconciler.argo.fleet.locks import Lock, locks_of
-from reconciler.argo.fleet.runs import Run, is_postponed
-from reconciler.argo.fleet.slots import SLOT, Slots, namespace_limit, slots_of
-from reconciler.argo.objects import keys
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.types import latest
+from reconciler.argo import (
+    ALL_NAMESPACES,
+    SLOT,
+    Case,
+    Fleet,
+    Kind,
+    Lock,
+    LockWait,
+    Run,
+    Slots,
+    is_postponed,
+    keys,
+    latest,
+    locks_of,
+    namespace_limit,
+    queued_children,
+    slots_of,
+    stalled_since,
+)
 from reconciler.rules import facts
 from reconciler.rules.queues import awaited_locks, unseen_holders, unseen_runs
 from reconciler.rules.waits.wait import RESYNC, On, Wait

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from reconciler.argo.objects.pods import Pod
-from reconciler.plans.plan import Plan
+from reconciler.argo import Pod
+from reconciler.plans import Plan
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.waits.wait import Wait
-from reconciler.utils.phrases import quoted
+from reconciler.utils import quoted
 
 _MOST_LINES = 5
 

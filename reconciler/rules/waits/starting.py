@@ -4,18 +4,12 @@ import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.fleet.fleet import Need
-from reconciler.argo.objects.kinds import Kind
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Container, Pod
-from reconciler.argo.objects.types import mapping
-from reconciler.argo.spec.templates import template_of
+from reconciler.argo import Case, Container, Kind, Need, Node, Pod, mapping, template_of
 from reconciler.rules import facts
 from reconciler.rules.waits.obstacles import IMAGE_REASONS, Obstacle, obstacle_of
 from reconciler.rules.waits.wait import On, Wait
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import listed, shortened
+from reconciler.utils import listed, shortened
 
 WAITING_TO_START = "waiting to start"
 NO_ROOM = "No node has room"

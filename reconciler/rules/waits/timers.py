@@ -3,15 +3,11 @@
 import re
 from datetime import timedelta
 
-from reconciler.argo.case import Case
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.types import latest, mapping, mappings
-from reconciler.argo.spec.retries import Retries, argo_duration
-from reconciler.argo.spec.templates import template_of
+from reconciler.argo import Case, Node, Retries, argo_duration, latest, mapping, mappings, template_of
 from reconciler.rules import facts
 from reconciler.rules.waits.wait import On, Wait
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 UNTIL_RESUMED = "Suspended until someone resumes it"
 _LATENESS = timedelta(minutes=5)  # how far behind a busy controller can be

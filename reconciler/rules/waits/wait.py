@@ -2,8 +2,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from reconciler.argo.objects.nodes import Node
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Node, Pod
 from reconciler.rules.why.sentences import Why
 
 RESYNC = timedelta(minutes=20)  # by then the controller has looked at every run again

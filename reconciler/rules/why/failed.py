@@ -3,14 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from reconciler.argo.objects.nodes import BAD, Node
-from reconciler.argo.objects.pods import Pod
-from reconciler.argo.objects.types import mapping, text
-from reconciler.argo.objects.workflow import Workflow
-from reconciler.argo.spec.blocking import retry_of
-from reconciler.argo.spec.templates import call_name, call_of, calls_of
+from reconciler.argo import BAD, Node, Pod, Workflow, call_name, call_of, calls_of, mapping, retry_of, text
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import shortened
+from reconciler.utils import shortened
 
 _AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
 _PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")

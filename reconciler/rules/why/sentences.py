@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.utils.durations import format_duration
+from reconciler.utils import format_duration
 
 CANNOT_TELL = "Cannot tell"  # how the sentence begins of a run that is neither stuck nor shown to be healthy
 

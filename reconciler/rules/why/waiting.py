@@ -2,12 +2,10 @@
 
 from collections import Counter
 
-from reconciler.argo.case import Case
-from reconciler.rules.waits import On, Wait, waits_of
-from reconciler.rules.waits.containers import RUNNING
-from reconciler.rules.waits.starting import WAITING_TO_START
+from reconciler.argo import Case
+from reconciler.rules.waits import RUNNING, WAITING_TO_START, On, Wait, waits_of
 from reconciler.rules.why.sentences import Why
-from reconciler.utils.phrases import count
+from reconciler.utils import count
 
 _MOST_STATES = 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain
 
-from reconciler.argo.objects.pods import Pod
+from reconciler.argo import Pod
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.why.failed import why_failed
 from reconciler.rules.why.sentences import CANNOT_TELL, Why

@@ -9,7 +9,7 @@ from console.graph import grouping, scene
 from console.graph.drawing import draw
 from console.graph.scene import Folds, compose
 from console.graph.tree import build_tree
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Workflow
 from tests.support import recordings
 from tests.support.shapes import dag, fan_out, node_id
 

@@ -4,9 +4,7 @@ import msgspec
 
 from console.graph import timeline
 from console.graph.tree import build_tree
-from reconciler.argo.objects.decoding import Meta
-from reconciler.argo.objects.pods import Container, Pod
-from reconciler.argo.objects.workflow import Workflow
+from reconciler.argo import Container, Meta, Pod, Workflow
 from tests.support import recordings
 from tests.support.shapes import dag, fan_out, node_id
 

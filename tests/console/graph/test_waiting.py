@@ -1,5 +1,5 @@
 from console.graph.waiting import MOST_LOCKS, wait_graphs
-from reconciler.argo.fleet.lock_reports import LockReport
+from reconciler.argo import LockReport
 
 
 def lock(name, holders, waiters, is_deadlocked=False):
