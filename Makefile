@@ -14,13 +14,16 @@ NODE := $(TOOLS)/node
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-node chaos node-tools test-all test-postgresql test-versions bench lint tools browser databases
+.PHONY: demo test test-slow test-node chaos node-tools test-all test-postgresql test-versions bench lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
 
 test: .venv/.installed-dev tools browser
 	$(BIN)/$(SUITE)
+
+test-slow: .venv/.installed-dev tools browser
+	$(BIN)/$(SUITE) -m slow
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/pytest -m '' tests/archive/test_searching.py tests/archive/test_retention.py
 	$(MAKE) --no-print-directory test-node
 
@@ -31,8 +34,7 @@ test-node: .venv/.installed-dev tools node-tools browser
 chaos: .venv/.installed-dev tools node-tools
 	PATH=$(NODE)/bin:$$PATH $(BIN)/python -m benchmarks.chaos $(CHAOS_ARGS)
 
-test-all:
-	$(MAKE) test PYTEST_ARGS="-m '' $(PYTEST_ARGS)"
+test-all: test test-slow
 
 test-postgresql: .venv/.installed-dev tools browser
 	REFLOAT_TEST_DATABASE=postgresql $(BIN)/$(SUITE)
@@ -49,6 +51,7 @@ bench: .venv/.installed-dev tools browser
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djhtml --check --tabwidth 2 templates
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	home=$$(mktemp -d) && REFLOAT_HOME=$$home $(BIN)/python manage.py makemigrations --check --dry-run; \

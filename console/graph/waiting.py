@@ -49,8 +49,7 @@ def wait_graphs(locks: Sequence[LockReport]) -> list[Graph]:
     drawn = locks[:MOST_LOCKS]
     jammed = [lock for lock in drawn if lock.is_deadlocked]
     in_cycles = {run for lock in jammed for run in lock.holders} & {run for lock in jammed for run in lock.waiters}
-    holders = {run for lock in drawn for run in lock.holders}
-    ties = holders & {run for lock in drawn for run in lock.waiters}
+    ties = {run for lock in drawn for run in lock.holders} & {run for lock in drawn for run in lock.waiters}
     groups: list[tuple[list[LockReport], set[str]]] = []
     for lock in drawn:
         runs = ties.intersection([*lock.holders, *lock.waiters])

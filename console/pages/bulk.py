@@ -39,8 +39,7 @@ def preview(request: HttpRequest) -> HttpResponse:
             raise RefloatError("Choose an action.")
         is_all = form.get("scope") == "matching"
         rows, selection = matching(WorkflowSearch(request.GET), actor) if is_all else ticked(form.getlist("uid"))
-        arguments = form.get("argument", "").strip()[:317]
-        batch = preview_batch(actor, rows, action, arguments, selection)
+        batch = preview_batch(actor, rows, action, form.get("argument", "").strip()[:317], selection)
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))

@@ -18,9 +18,8 @@ def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple
     target = site.current().targets[0]
     now = time_of(dumps) or clock.now()
     inventory, problems = take_stock(dumps, target.settings, is_complete)
-    diagnoses = diagnose_all(inventory, now, target.grace)
     return sorted(
-        (diagnosis for diagnosis in diagnoses if not diagnosis.case.workflow.problem),
+        (diagnosis for diagnosis in diagnose_all(inventory, now, target.grace) if not diagnosis.case.workflow.problem),
         key=lambda diagnosis: not diagnosis.stuck,
     ), problems
 

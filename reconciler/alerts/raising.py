@@ -91,10 +91,13 @@ def _tell_of_breakers(composer: Composer, receiver: Receiver) -> None:
 
 def _end_what_is_over(cluster_id: int) -> None:
     """An incident that was erased or pruned has taken its mentions with it, and so is over too."""
-    unended = Alert.objects.filter(cluster=cluster_id).unended()
-    over = unended.filter(
-        ~Exists(Mention.objects.filter(alert=OuterRef("pk"), incident__closed_at=None)),
-        ~Exists(Breaker.objects.open().filter(pk=OuterRef("breaker"))),
+    over = (
+        Alert.objects.filter(cluster=cluster_id)
+        .unended()
+        .filter(
+            ~Exists(Mention.objects.filter(alert=OuterRef("pk"), incident__closed_at=None)),
+            ~Exists(Breaker.objects.open().filter(pk=OuterRef("breaker"))),
+        )
     )
     if over.exists():
         with exclusive():

@@ -126,5 +126,4 @@ def _of_occurrence(row: Occurrence) -> Entry:
     who = (row.actor, row.door, row.address)
     run = (row.namespace, row.workflow_name, row.workflow_uid)
     said = (row.reason, row.detail, row.name.replace("-", " ").capitalize())
-    cluster = str(row.cluster or "")
-    return Entry(f"o{row.pk}", row.created_at, *who, row.name, row.outcome, cluster, *run, *said, None)
+    return Entry(f"o{row.pk}", row.created_at, *who, row.name, row.outcome, str(row.cluster or ""), *run, *said, None)

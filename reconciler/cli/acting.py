@@ -52,14 +52,28 @@ class ActionCommand(RefloatCommand):
                 parser.add_argument(field["flag"], dest=name, default=None, help=field["description"], **shape)
             else:
                 parser.add_argument(name, nargs="?", help=field["description"], **shape)
-        text = "instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given"
-        parser.add_argument("-l", "--selector", action=_Once, metavar="LABELS", help=text)
-        text = f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`"
-        parser.add_argument("--kind", action=_Once, choices=[ANY_KIND, *catalogue()], metavar="KIND", help=text)
+        parser.add_argument(
+            "-l",
+            "--selector",
+            action=_Once,
+            metavar="LABELS",
+            help="instead of NS/NAME, every workflow with these labels; in all namespaces unless -n is given",
+        )
+        parser.add_argument(
+            "--kind",
+            action=_Once,
+            choices=[ANY_KIND, *catalogue()],
+            metavar="KIND",
+            help=f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`",
+        )
         parser.set_defaults(action=self.definition.name, uid="")
         if self.definition.reaches_archive:
-            text = "this run of that name (default: the one in the cluster, or else the newest in the archive)"
-            parser.add_argument("--uid", default="", type=_uid, help=text)
+            parser.add_argument(
+                "--uid",
+                default="",
+                type=_uid,
+                help="this run of that name (default: the one in the cluster, or else the newest in the archive)",
+            )
         parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
         parser.add_argument("--reason", default="", help="why, for the audit log")
         parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")

@@ -26,8 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    text = "serve /metrics, /healthz and /readyz on this port, with no sign-in; 0 for any"
-    parser.add_argument("--metrics-port", type=shared.port, metavar="P", help=text)
+    parser.add_argument(
+        "--metrics-port",
+        type=shared.port,
+        metavar="P",
+        help="serve /metrics, /healthz and /readyz on this port, with no sign-in; 0 for any",
+    )
     parser.add_argument("--metrics-host", metavar="H", help="the address for --metrics-port (default: loopback)")
 
 

@@ -20,17 +20,35 @@ def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
     )
     if several_namespaces:
         add_namespaces(parser)
-        text = "as in kubectl; it is the default"
-        parser.add_argument("-A", "--all-namespaces", dest="namespace", action="store_const", const=[], help=text)
+        parser.add_argument(
+            "-A",
+            "--all-namespaces",
+            dest="namespace",
+            action="store_const",
+            const=[],
+            help="as in kubectl; it is the default",
+        )
     else:
-        text = "the namespace of a NAME given without one (default: the context's)"
-        parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NS", help=text)
+        parser.add_argument(
+            "-n",
+            "--namespace",
+            type=namespace_name,
+            metavar="NS",
+            help="the namespace of a NAME given without one (default: the context's)",
+        )
     parser.add_argument("--grace", type=duration, metavar="D", help="override every rule's grace period: 0s, 5m, ...")
 
 
 def add_namespaces(parser: ArgumentParser) -> None:
-    text = "only this namespace; may be repeated (default: all)"
-    parser.add_argument("-n", "--namespace", action="append", default=[], type=namespace_name, metavar="NS", help=text)
+    parser.add_argument(
+        "-n",
+        "--namespace",
+        action="append",
+        default=[],
+        type=namespace_name,
+        metavar="NS",
+        help="only this namespace; may be repeated (default: all)",
+    )
 
 
 def add_output(parser: ArgumentParser) -> None:
@@ -39,8 +57,12 @@ def add_output(parser: ArgumentParser) -> None:
 
 def add_repairs(parser: ArgumentParser) -> None:
     parser.add_argument("--apply", action="store_true", help="repair unattended what the policy permits")
-    text = "repair at most this many workflows a pass (default: the policy's, which is 25)"
-    parser.add_argument("--max-repairs", type=_count, metavar="N", help=text)
+    parser.add_argument(
+        "--max-repairs",
+        type=_count,
+        metavar="N",
+        help="repair at most this many workflows a pass (default: the policy's, which is 25)",
+    )
 
 
 def duration(text: str) -> timedelta:

@@ -59,8 +59,7 @@ class FreshCase:
         items = [
             {"apiVersion": kind.api_version, "kind": kind} | msgspec.json.decode(raw) for kind, raw in self.objects
         ]
-        marker = as_json(Marker.of(self.case, self.now))
-        return {"apiVersion": "v1", "kind": "List", "items": [marker, *items]}
+        return {"apiVersion": "v1", "kind": "List", "items": [as_json(Marker.of(self.case, self.now)), *items]}
 
 
 def read_all(
@@ -179,8 +178,7 @@ class _Reader:
 
     def add_runs(self, namespace: str, labels: str) -> bool:
         with _unknown_if_refused():
-            items = self._cluster.list(Kind.WORKFLOW, namespace, labels).items
-            for item in items:
+            for item in self._cluster.list(Kind.WORKFLOW, namespace, labels).items:
                 name = self.inventory.put(Kind.WORKFLOW, item)
                 if name and name != self._name:
                     self.inventory.forget(name)

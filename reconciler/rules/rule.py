@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import pkgutil
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -23,6 +22,7 @@ class Rule:
     grace: timedelta
     rank: int  # of two findings on one workflow, the lower rank is nearer the root cause
     check: Check
+    remedies: tuple[str, ...]  # the names of all that it can offer, which a policy may then name
     judges_orphans: bool  # it also runs on what a deleted workflow has left behind
     judges_copies: bool  # and on the stored copy of a run that has left the cluster
 
@@ -35,21 +35,21 @@ class Rule:
         return inspect.getdoc(self.check) or ""
 
     @property
-    def remedies(self) -> list[str]:
-        """The names that its help gives."""
-        advice = self.help.partition("## What to do")[2].partition("\n## ")[0]
-        return list(dict.fromkeys(re.findall(r"\*\*\s+\(`([a-z-]+)`\)", advice)))
-
-    @property
     def synopsis(self) -> str:
         return " ".join(self.help.partition("\n\n")[0].split())
 
 
 def rule(
-    title: str, *, grace: timedelta, rank: int, judges_orphans: bool = False, judges_copies: bool = False
+    title: str,
+    *,
+    grace: timedelta,
+    rank: int,
+    remedies: tuple[str, ...] = (),
+    judges_orphans: bool = False,
+    judges_copies: bool = False,
 ) -> Callable[[Check], Rule]:
     return lambda check: Rule(
-        check.__name__.replace("_", "-"), title, grace, rank, check, judges_orphans, judges_copies
+        check.__name__.replace("_", "-"), title, grace, rank, check, remedies, judges_orphans, judges_copies
     )
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from reconciler.rules.rule import catalogue
 from tests.manual.tables import PAGES, PROJECT, TABLES, current
 from tests.support.commands import every_command
 
@@ -33,3 +34,14 @@ def test_its_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], name
+
+
+@pytest.mark.parametrize("rule", catalogue().values(), ids=catalogue())
+def test_a_kinds_help_names_the_remedies_that_it_declares(rule):
+    advice = rule.help.partition("## What to do")[2].partition("\n## ")[0]
+    assert set(re.findall(r"\*\*\s+\(`([a-z-]+)`\)", advice)) == set(rule.remedies)
+
+
+def test_no_line_of_a_template_is_too_long_to_read():
+    lines = [line for path in (PROJECT / "templates").rglob("*.html") for line in path.read_text().splitlines()]
+    assert [line for line in lines if len(line) > 160] == []

@@ -34,8 +34,13 @@ class Command(RefloatCommand):
         parser.add_argument(
             "--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)"
         )
-        text = f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})"
-        parser.add_argument("--port", type=shared.port, default=DEFAULT_PORT, metavar="P", help=text)
+        parser.add_argument(
+            "--port",
+            type=shared.port,
+            default=DEFAULT_PORT,
+            metavar="P",
+            help=f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})",
+        )
         metrics_listener.add_arguments(parser)
         shared.add_repairs(parser)
         shared.add_cluster(parser, several_namespaces=True)

@@ -19,10 +19,16 @@ class Command(RefloatCommand):
     help = __doc__
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        text = "a user of the console (default: you, who begin as an admin)"
-        parser.add_argument("--user", type=shared.not_empty, metavar="NAME", help=text)
-        text = f"where the console is reached (default: REFLOAT_PUBLIC_URL, or else http://127.0.0.1:{DEFAULT_PORT})"
-        parser.add_argument("--url", help=text)
+        parser.add_argument(
+            "--user",
+            type=shared.not_empty,
+            metavar="NAME",
+            help="a user of the console (default: you, who begin as an admin)",
+        )
+        parser.add_argument(
+            "--url",
+            help=f"where the console is reached (default: REFLOAT_PUBLIC_URL, or else http://127.0.0.1:{DEFAULT_PORT})",
+        )
 
     def run(self, options: Namespace, settings: Settings) -> int:
         open_database(settings)

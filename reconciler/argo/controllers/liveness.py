@@ -67,10 +67,9 @@ def pulse_of(case: Case) -> Pulse | None:
 
 
 def _is_in_use(case: Case, pulse: Pulse) -> bool:
-    deployments = case.fleet.plain(Kind.DEPLOYMENT).items()
     beside_it = [
         deployment
-        for (namespace, _), deployment in deployments
+        for (namespace, _), deployment in case.fleet.plain(Kind.DEPLOYMENT).items()
         if namespace == pulse.namespace and controller_in(deployment)
     ]
     if beside_it and not any(map(elects_a_leader, beside_it)):

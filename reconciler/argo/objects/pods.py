@@ -204,12 +204,11 @@ class Pod(Part, frozen=True, omit_defaults=True):
 
     def for_the_record(self) -> "Pod":
         """Without the metadata that changes while the pod's story does not."""
-        labels = {key: value for key, value in self.meta.labels.items() if key in (keys.WORKFLOW, keys.COMPONENT)}
         meta = Meta(
             name=self.meta.name,
             uid=self.meta.uid,
             creation_timestamp=self.meta.creation_timestamp,
-            labels=labels,
+            labels={key: value for key, value in self.meta.labels.items() if key in (keys.WORKFLOW, keys.COMPONENT)},
             annotations={keys.NODE_ID: self.node_id} if self.node_id else {},
         )
         return msgspec.structs.replace(self, meta=meta, is_unready=False, changed_at=None)

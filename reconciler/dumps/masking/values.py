@@ -48,8 +48,7 @@ _DEEPEST = MAX_DEPTH - 2  # an item lies two levels down in a dump, which must s
 def masked(dump: Json) -> Json:
     masker = _Masker()
     items = [masker.item(_unpacked(_pruned(item))) for item in dump["items"]]
-    hidden = Echoes(masker.masks).hidden_in(items)
-    return dump | {"items": list(map(_packed_like, dump["items"], hidden))}
+    return dump | {"items": list(map(_packed_like, dump["items"], Echoes(masker.masks).hidden_in(items)))}
 
 
 def masked_workflow(raw: bytes) -> bytes:

@@ -34,8 +34,12 @@ class Command(RefloatCommand):
 
     def add_verbs(self, parser: Parser) -> None:
         importing = parser.add_verb(_import)
-        text = "an export, a dump, a folder of dumps, or - for standard input (default: Argo's database)"
-        importing.add_argument("files", nargs="*", metavar="FILE", help=text)
+        importing.add_argument(
+            "files",
+            nargs="*",
+            metavar="FILE",
+            help="an export, a dump, a folder of dumps, or - for standard input (default: Argo's database)",
+        )
         importing.add_argument("--context", help="the kubeconfig context of the cluster that the runs belong to")
         shared.add_namespaces(importing)
         shared.add_output(importing)

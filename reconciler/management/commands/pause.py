@@ -16,8 +16,13 @@ class Command(RefloatCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--reason", required=True, help="why, for whoever finds it paused")
-        text = "end by itself after this long (default: only by `refloat unpause`)"
-        parser.add_argument("--for", dest="length", type=shared.duration, metavar="D", help=text)
+        parser.add_argument(
+            "--for",
+            dest="length",
+            type=shared.duration,
+            metavar="D",
+            help="end by itself after this long (default: only by `refloat unpause`)",
+        )
 
     def run(self, options: Namespace, settings: Settings) -> int:
         open_known_database(settings)

@@ -15,8 +15,9 @@ class Command(ActionCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        text = "a name from `diagnose` (default: the first)"
-        parser.add_argument("--remedy", dest="action", default=REPAIR, metavar="R", help=text)
+        parser.add_argument(
+            "--remedy", dest="action", default=REPAIR, metavar="R", help="a name from `diagnose` (default: the first)"
+        )
 
     def run(self, options: Namespace, settings: Settings) -> int:
         if options.action in definitions():

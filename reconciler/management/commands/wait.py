@@ -30,8 +30,12 @@ class Command(RefloatCommand):
         parser.add_argument(
             "--timeout", type=shared.duration, metavar="D", help="give up after this long (default: never)"
         )
-        text = "give up on a workflow that has been stuck this long (default: 10m, or --grace)"
-        parser.add_argument("--stuck-for", type=shared.duration, metavar="D", help=text)
+        parser.add_argument(
+            "--stuck-for",
+            type=shared.duration,
+            metavar="D",
+            help="give up on a workflow that has been stuck this long (default: 10m, or --grace)",
+        )
         shared.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:

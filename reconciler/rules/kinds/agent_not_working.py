@@ -13,7 +13,7 @@ from reconciler.rules.waits import On, finding_of, overdue, steps_of
 _TOKEN = re.compile(r'secret "(([^"]{1,253})\.service-account-token)" not found')
 
 
-@rule("The agent is not working", grace=timedelta(minutes=10), rank=39)
+@rule("The agent is not working", grace=timedelta(minutes=10), rank=39, remedies=("mend-agent",))
 def agent_not_working(case: Case, now: datetime) -> Finding | None:
     """An HTTP or plugin step waits for the run's agent pod, which is missing or cannot start.
 

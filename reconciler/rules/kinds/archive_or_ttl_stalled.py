@@ -9,7 +9,7 @@ from reconciler.rules.rule import rule
 _USUAL_BACKLOG = timedelta(minutes=10)
 
 
-@rule("Not archived, or past its TTL", grace=timedelta(minutes=30), rank=85)
+@rule("Not archived, or past its TTL", grace=timedelta(minutes=30), rank=85, remedies=("read-log",))
 def archive_or_ttl_stalled(case: Case, now: datetime) -> Finding | None:
     """The run has finished, but Argo has not archived it, or has not deleted it although its TTL is over.
 

@@ -11,7 +11,12 @@ from reconciler.utils import count, listed, shortened
 _GUESS = timedelta(minutes=10)
 
 
-@rule("Delete held by artifact GC", grace=timedelta(minutes=2), rank=50)
+@rule(
+    "Delete held by artifact GC",
+    grace=timedelta(minutes=2),
+    rank=50,
+    remedies=("remove-gc-finalizer", "rerun-artifact-gc", "label-gc-pod", "collect-on-stored-template"),
+)
 def artifact_gc_finalizer(case: Case, now: datetime) -> Finding | None:
     """The workflow was deleted, but its `artifact-gc` finalizer is never removed.
 

@@ -12,7 +12,7 @@ from reconciler.rules.waits import On, finding_of, overdue, place_of
 _MOST_HOLDERS = 3
 
 
-@rule("Queued behind a stuck run", grace=timedelta(minutes=10), rank=65)
+@rule("Queued behind a stuck run", grace=timedelta(minutes=10), rank=65, remedies=("repair-holder",))
 def behind_stuck_run(case: Case, now: datetime) -> Finding | None:
     """The run waits for a lock or for a slot of the controller, and every run that holds one is itself stuck.
 

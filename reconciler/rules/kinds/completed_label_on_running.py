@@ -17,7 +17,7 @@ _SYMPTOMS = (
 )
 
 
-@rule("Labelled completed while running", grace=timedelta(minutes=2), rank=12)
+@rule("Labelled completed while running", grace=timedelta(minutes=2), rank=12, remedies=("reopen",))
 def completed_label_on_running(case: Case, now: datetime) -> Finding | None:
     """The run has not ended, but it is labelled `completed=true`, so the controller ignores it.
 

@@ -15,7 +15,12 @@ _FLOOR = timedelta(minutes=2)
 _KILLED = "The pod's other containers are killed, and the step's outputs are lost."
 
 
-@rule("A dead container holds up its step", grace=timedelta(minutes=5), rank=32)
+@rule(
+    "A dead container holds up its step",
+    grace=timedelta(minutes=5),
+    rank=32,
+    remedies=("force-delete-pod", "close-members", "end-from-outside"),
+)
 def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
     """A container of a step has died, and the rest of the step waits for it for ever.
 

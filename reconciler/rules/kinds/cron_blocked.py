@@ -15,7 +15,13 @@ _FLOOR = timedelta(minutes=5)  # Argo takes a run off the list within ten second
 _FLOOR_WHEN_GONE = timedelta(minutes=30)
 
 
-@rule("It blocks its CronWorkflow", grace=timedelta(minutes=10), rank=90, judges_orphans=True)
+@rule(
+    "It blocks its CronWorkflow",
+    grace=timedelta(minutes=10),
+    rank=90,
+    judges_orphans=True,
+    remedies=("unblock-cron", "check-controller"),
+)
 def cron_blocked(case: Case, now: datetime) -> Finding | None:
     """A CronWorkflow skips its runs because it still counts this one, which is stuck, finished or deleted, as active.
 

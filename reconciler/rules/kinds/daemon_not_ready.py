@@ -9,7 +9,7 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
-@rule("A daemon never gets ready", grace=timedelta(minutes=20), rank=35)
+@rule("A daemon never gets ready", grace=timedelta(minutes=20), rank=35, remedies=("check-probe", "terminate-run"))
 def daemon_not_ready(case: Case, now: datetime) -> Finding | None:
     """A daemon's pod runs but does not pass its readiness probe, so the steps that use it never start.
 

@@ -11,7 +11,7 @@ from reconciler.utils import quoted
 _MOST_NODES = 5
 
 
-@rule("Finished with open nodes", grace=timedelta(minutes=2), rank=40, judges_copies=True)
+@rule("Finished with open nodes", grace=timedelta(minutes=2), rank=40, judges_copies=True, remedies=("close-nodes",))
 def finished_with_live_nodes(case: Case, now: datetime) -> Finding | None:
     """The run has finished, but one of its nodes, often an exit hook, is Running for ever.
 

@@ -10,7 +10,7 @@ from reconciler.rules.waits import On, finding_of, overdue
 _DEPENDENTS = "foregroundDeletion"
 
 
-@rule("Delete held by a finalizer", grace=timedelta(minutes=10), rank=51)
+@rule("Delete held by a finalizer", grace=timedelta(minutes=10), rank=51, remedies=("drop-finalizer",))
 def held_by_finalizer(case: Case, now: datetime) -> Finding | None:
     """The workflow was deleted, but a finalizer that is not Argo's still holds it.
 

@@ -26,7 +26,7 @@ from reconciler.utils import quoted, shortened
 _GUESS = "The hook's expression may simply be false. The controller's log says whether it can be evaluated."
 
 
-@rule("An exit hook holds up its step", grace=timedelta(minutes=10), rank=70)
+@rule("An exit hook holds up its step", grace=timedelta(minutes=10), rank=70, remedies=("read-log", "terminate-run"))
 def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
     """A step has ended, its exit hook never started, and Argo does not go past it.
 

@@ -10,7 +10,12 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
-@rule("An init container does not end", grace=timedelta(minutes=30), rank=35)
+@rule(
+    "An init container does not end",
+    grace=timedelta(minutes=30),
+    rank=35,
+    remedies=("read-init-log", "recreate-pod", "terminate-run"),
+)
 def init_container_hung(case: Case, now: datetime) -> Finding | None:
     """A step's init container has run for a very long time, so the step's own work has not begun.
 

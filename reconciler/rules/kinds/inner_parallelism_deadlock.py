@@ -10,7 +10,12 @@ from reconciler.rules.rule import rule
 from reconciler.utils import quoted
 
 
-@rule("Daemons fill its parallelism", grace=timedelta(minutes=2), rank=66)
+@rule(
+    "Daemons fill its parallelism",
+    grace=timedelta(minutes=2),
+    rank=66,
+    remedies=("raise-parallelism", "raise-at-source"),
+)
 def inner_parallelism_deadlock(case: Case, now: datetime) -> Finding | None:
     """Daemon steps take every slot that the run's `parallelism` allows, so the steps that use them cannot start.
 

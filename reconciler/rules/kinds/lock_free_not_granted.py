@@ -13,7 +13,12 @@ from reconciler.rules.waits import On, finding_of, last_releases, overdue
 _FLOOR = timedelta(minutes=1)
 
 
-@rule("Lock is free, but not granted", grace=timedelta(minutes=10), rank=62)
+@rule(
+    "Lock is free, but not granted",
+    grace=timedelta(minutes=10),
+    rank=62,
+    remedies=("resume-front", "nudge", "restart-controller"),
+)
 def lock_free_not_granted(case: Case, now: datetime) -> Finding | None:
     """The run waits for a mutex or semaphore that has a free slot.
 

@@ -23,7 +23,12 @@ class _Leak:
     proven_after: timedelta
 
 
-@rule("Lock held by a run that is over", grace=timedelta(minutes=2), rank=60)
+@rule(
+    "Lock held by a run that is over",
+    grace=timedelta(minutes=2),
+    rank=60,
+    remedies=("restart-controller", "release-database-lock"),
+)
 def lock_leaked(case: Case, now: datetime) -> Finding | None:
     """The run waits for a mutex or semaphore that Argo still counts as held by a finished or deleted run.
 

@@ -21,7 +21,7 @@ class _Cycle:
     is_one_run: bool
 
 
-@rule("Deadlocked on locks", grace=timedelta(minutes=2), rank=61)
+@rule("Deadlocked on locks", grace=timedelta(minutes=2), rank=61, remedies=("reorder-locks", "terminate-run"))
 def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
     """The run waits for a lock that it holds itself, or that a run holds which is waiting for this one.
 

@@ -8,7 +8,7 @@ from reconciler.rules.rule import rule
 from reconciler.utils import count, listed
 
 
-@rule("Namespace stuck in Terminating", grace=timedelta(minutes=5), rank=5)
+@rule("Namespace stuck in Terminating", grace=timedelta(minutes=5), rank=5, remedies=("release",))
 def namespace_terminating(case: Case, now: datetime) -> Finding | None:
     """A deleted namespace stays Terminating, because finalizers still hold its workflows.
 

@@ -13,7 +13,12 @@ _BACKLOG = timedelta(minutes=5)  # how far behind a busy controller can be
 _SYMPTOMS = ("shutdown-not-honoured", "status-not-advancing")
 
 
-@rule("No controller has picked it up", grace=timedelta(minutes=5), rank=14)
+@rule(
+    "No controller has picked it up",
+    grace=timedelta(minutes=5),
+    rank=14,
+    remedies=("set-instance-id", "check-controller", "read-log"),
+)
 def never_picked_up(case: Case, now: datetime) -> Finding | None:
     """The run was created minutes ago and still has no phase, so no controller has looked at it.
 

@@ -11,7 +11,7 @@ from reconciler.utils import listed
 _MAY_SURVIVE = "If the node is only cut off, the step may still be running there, beside any retry of it."
 
 
-@rule("A pod's node is lost", grace=timedelta(minutes=5), rank=31)
+@rule("A pod's node is lost", grace=timedelta(minutes=5), rank=31, remedies=("force-delete-pod",))
 def node_lost(case: Case, now: datetime) -> Finding | None:
     """The Kubernetes node under a step's pod is gone or silent, so the pod never ends and the step stays open.
 

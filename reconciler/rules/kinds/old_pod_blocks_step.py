@@ -8,7 +8,7 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
-@rule("An old pod blocks a retried step", grace=timedelta(minutes=5), rank=38)
+@rule("An old pod blocks a retried step", grace=timedelta(minutes=5), rank=38, remedies=("recreate-pod",))
 def old_pod_blocks_step(case: Case, now: datetime) -> Finding | None:
     """After a retry, the pod of the earlier try still has the step's pod name, so no new pod can be created.
 

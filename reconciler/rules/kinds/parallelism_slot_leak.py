@@ -15,7 +15,12 @@ _FLOOR = timedelta(minutes=5)
 _MOST_KEEPERS = 3
 
 
-@rule("Parallelism slots kept by finished runs", grace=timedelta(minutes=10), rank=63)
+@rule(
+    "Parallelism slots kept by finished runs",
+    grace=timedelta(minutes=10),
+    rank=63,
+    remedies=("delete-finished-runs", "raise-limit", "restart-controller"),
+)
 def parallelism_slot_leak(case: Case, now: datetime) -> Finding | None:
     """The run is postponed because "too many workflows are already running", but no running one fills the slots.
 

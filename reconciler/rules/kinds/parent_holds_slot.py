@@ -12,7 +12,12 @@ from reconciler.rules.waits import On, children_in, finding_of, overdue, place_o
 _MOST_CHILDREN = 3
 
 
-@rule("A parent holds what its child needs", grace=timedelta(minutes=5), rank=64)
+@rule(
+    "A parent holds what its child needs",
+    grace=timedelta(minutes=5),
+    rank=64,
+    remedies=("raise-limit", "terminate-run", "separate-locks"),
+)
 def parent_holds_slot(case: Case, now: datetime) -> Finding | None:
     """A workflow waits for a child workflow, and holds the only lock or slot with which that child could start.
 

@@ -11,7 +11,12 @@ from reconciler.utils import quoted
 _MOST_GROUPS = 5
 
 
-@rule("A group was never closed", grace=timedelta(minutes=10), rank=76)
+@rule(
+    "A group was never closed",
+    grace=timedelta(minutes=10),
+    rank=76,
+    remedies=("close-group", "link-task", "stop-run", "read-log"),
+)
 def parent_not_closed(case: Case, now: datetime) -> Finding | None:
     """Everything inside a DAG, loop, retry or row of steps has ended, but the group, or the run, is still Running.
 

@@ -22,7 +22,12 @@ _STARTS = "The pod then starts by itself within about five minutes."
 _SUBMIT_AGAIN = "A pod's spec cannot change, so terminate this run and submit the corrected workflow."
 
 
-@rule("A pod cannot start", grace=timedelta(minutes=10), rank=35)
+@rule(
+    "A pod cannot start",
+    grace=timedelta(minutes=10),
+    rank=35,
+    remedies=("supply-what-is-missing", "correct-workflow", "check-kubelet", "terminate-run"),
+)
 def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     """A step's pod is scheduled, but the kubelet cannot start it: an image, a Secret, a volume or the network fails.
 

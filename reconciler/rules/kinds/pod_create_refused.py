@@ -15,7 +15,7 @@ _BY_POLICY = re.compile("is forbidden: |admission webhook|failed calling webhook
 _WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 
 
-@rule("A pod is refused", grace=timedelta(minutes=30), rank=37)
+@rule("A pod is refused", grace=timedelta(minutes=30), rank=37, remedies=("lift-refusal", "read-log"))
 def pod_create_refused(case: Case, now: datetime) -> Finding | None:
     """Kubernetes refuses or fails to create a step's pod, and Argo keeps asking.
 

@@ -10,7 +10,7 @@ from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 _MAY_SURVIVE = "A container that the kubelet cannot kill may run on, beside any retry of the step."
 
 
-@rule("A deleted pod does not stop", grace=timedelta(minutes=10), rank=31)
+@rule("A deleted pod does not stop", grace=timedelta(minutes=10), rank=31, remedies=("force-delete-pod",))
 def pod_not_terminating(case: Case, now: datetime) -> Finding | None:
     """A step's pod was deleted and its grace period is over, but it has not ended, although its node is Ready.
 

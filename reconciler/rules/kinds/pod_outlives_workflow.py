@@ -14,7 +14,13 @@ _ARGOS_CLEAN_UP = timedelta(minutes=3)
 _AFTER_SHUTDOWN = timedelta(minutes=2)
 
 
-@rule("A pod outlives its workflow", grace=timedelta(minutes=10), rank=80, judges_orphans=True)
+@rule(
+    "A pod outlives its workflow",
+    grace=timedelta(minutes=10),
+    rank=80,
+    judges_orphans=True,
+    remedies=("release-pod", "kill-sidecar", "delete-pod"),
+)
 def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
     """A step or the whole run is over, but one of its pods still runs, or cannot be deleted.
 

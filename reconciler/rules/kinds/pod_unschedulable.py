@@ -8,7 +8,9 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import GATED, UNANSWERED, On, Wait, finding_of, overdue, steps_of, unexcused_first
 
 
-@rule("No node takes a pod", grace=timedelta(minutes=30), rank=36)
+@rule(
+    "No node takes a pod", grace=timedelta(minutes=30), rank=36, remedies=("make-room", "lift-gate", "check-scheduler")
+)
 def pod_unschedulable(case: Case, now: datetime) -> Finding | None:
     """A step's pod gets no node: the scheduler finds none, a scheduling gate holds it, or no scheduler answers.
 

@@ -10,7 +10,7 @@ from reconciler.rules.waits import On, finding_of, overdue, steps_of
 _UNDATED = "Nothing records when a pod goes. If that was seconds ago, Argo is about to notice."
 
 
-@rule("A step has no pod", grace=timedelta(minutes=10), rank=38)
+@rule("A step has no pod", grace=timedelta(minutes=10), rank=38, remedies=("nudge", "check-controller"))
 def pod_vanished(case: Case, now: datetime) -> Finding | None:
     """A step is Pending or Running, but its pod does not exist and Argo has not noticed.
 

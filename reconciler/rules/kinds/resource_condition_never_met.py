@@ -13,7 +13,7 @@ from reconciler.utils import listed, shortened
 _FLOOR = timedelta(hours=2)
 
 
-@rule("A resource step may wait for ever", grace=timedelta(minutes=30), rank=39)
+@rule("A resource step may wait for ever", grace=timedelta(minutes=30), rank=39, remedies=("check-resource",))
 def resource_condition_never_met(case: Case, now: datetime) -> Finding | None:
     """A resource step has waited for hours for a condition, and has no deadline. This is only ever a warning.
 

@@ -15,7 +15,7 @@ _FLOOR = timedelta(hours=1)
 _PARTICULARS = re.compile(r"(?<!exit code )\b\d+\b")  # IDs, addresses and times differ between attempts
 
 
-@rule("A step retries without end", grace=timedelta(hours=1), rank=59)
+@rule("A step retries without end", grace=timedelta(hours=1), rank=59, remedies=("stop-run",))
 def retries_without_end(case: Case, now: datetime) -> Finding | None:
     """A step has no retry limit and keeps failing in the same way, so the run never ends.
 

@@ -27,7 +27,12 @@ _TIME_TO_OBEY = timedelta(minutes=1)
 _SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 
 
-@rule("Told to end, but still going", grace=timedelta(minutes=2), rank=55)
+@rule(
+    "Told to end, but still going",
+    grace=timedelta(minutes=2),
+    rank=55,
+    remedies=("lift-suspension", "terminate-run", "delete-pod", "fail-waiting-steps", "resume-it", "read-log"),
+)
 def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     """The run was stopped or terminated, or is past its deadline, and Argo does not end it.
 

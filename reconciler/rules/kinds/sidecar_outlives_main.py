@@ -9,7 +9,7 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 
-@rule("A sidecar keeps a step open", grace=timedelta(minutes=5), rank=33)
+@rule("A sidecar keeps a step open", grace=timedelta(minutes=5), rank=33, remedies=("kill-sidecar", "stop-sidecar"))
 def sidecar_outlives_main(case: Case, now: datetime) -> Finding | None:
     """A step's work is done, but a sidecar runs on, so its pod never ends.
 

@@ -17,7 +17,9 @@ _UNDATED = "The pod does not say when it ended. If that was seconds ago, Argo is
 _SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 
 
-@rule("Status not advancing", grace=timedelta(minutes=10), rank=58)
+@rule(
+    "Status not advancing", grace=timedelta(minutes=10), rank=58, remedies=("nudge", "read-log", "restart-controller")
+)
 def status_not_advancing(case: Case, now: datetime) -> Finding | None:
     """A step's pod has ended and the controller has not recorded it, or the controller is down.
 

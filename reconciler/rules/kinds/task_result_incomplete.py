@@ -22,7 +22,7 @@ _AFTER_POD_IS_GONE = timedelta(minutes=3)
 _AFTER_NODE_HAS_ENDED = timedelta(minutes=11)
 
 
-@rule("A step never reported", grace=timedelta(minutes=2), rank=30)
+@rule("A step never reported", grace=timedelta(minutes=2), rank=30, remedies=("mark-reported", "stop-and-settle"))
 def task_result_incomplete(case: Case, now: datetime) -> Finding | None:
     """A step was killed before it reported its outputs, and Argo still waits for that report.
 

@@ -19,7 +19,12 @@ _OVERRIDABLE |= {"priority", "shutdown", "ttlStrategy", "volumeClaimGC", "workfl
 _REFUSED_FOR_GC_PODS = ("podMetadata", "podSpecPatch", "serviceAccountName")
 
 
-@rule("Template changed mid-run", grace=timedelta(minutes=2), rank=10)
+@rule(
+    "Template changed mid-run",
+    grace=timedelta(minutes=2),
+    rank=10,
+    remedies=("let-it-fail", "finish-on-stored-template"),
+)
 def template_changed_mid_run(case: Case, now: datetime) -> Finding | None:
     """Under `templateReferencing: Secure`, the run's template was edited or deleted, and the run is Running for ever.
 

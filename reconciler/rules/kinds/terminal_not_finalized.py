@@ -12,7 +12,9 @@ from reconciler.utils import quoted
 _SYMPTOMS = ("finished-with-live-nodes", "artifact-gc-finalizer")
 
 
-@rule("Ended, but never finalized", grace=timedelta(minutes=2), rank=20)
+@rule(
+    "Ended, but never finalized", grace=timedelta(minutes=2), rank=20, remedies=("mark-reported", "nudge", "finalize")
+)
 def terminal_not_finalized(case: Case, now: datetime) -> Finding | None:
     """The run is Failed or Succeeded but has no `finishedAt`, so `argo wait` hangs and its TTL never comes.
 

@@ -9,7 +9,12 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 
-@rule("A pause or backoff is overdue", grace=timedelta(minutes=10), rank=57)
+@rule(
+    "A pause or backoff is overdue",
+    grace=timedelta(minutes=10),
+    rank=57,
+    remedies=("nudge", "check-controller", "restart-controller"),
+)
 def timer_overdue(case: Case, now: datetime) -> Finding | None:
     """A timed pause or a retry's backoff ended minutes ago, and Argo has not gone on.
 

@@ -13,7 +13,7 @@ from reconciler.utils import quoted, shortened
 _EVERYTHING = tuple(On)
 
 
-@rule("Stalled for no known reason", grace=timedelta(minutes=30), rank=99)
+@rule("Stalled for no known reason", grace=timedelta(minutes=30), rank=99, remedies=("read-log",))
 def unexplained_stall(case: Case, now: datetime) -> Finding | None:
     """Part of the run has waited for longer than is plausible, and no other kind explains it.
 

@@ -12,7 +12,12 @@ _MOST_GAPS = 5
 _GUESS = 'Only that a ready step never started is certain. Look for "unable to find variable" in the controller\'s log.'
 
 
-@rule("A step reads an output that was never made", grace=timedelta(minutes=10), rank=72)
+@rule(
+    "A step reads an output that was never made",
+    grace=timedelta(minutes=10),
+    rank=72,
+    remedies=("fix-reference", "terminate-run", "fail-group"),
+)
 def unresolved_reference_loop(case: Case, now: datetime) -> Finding | None:
     """A step is ready to start, but refers to an output that an earlier step never made, and Argo waits for it.
 

@@ -12,7 +12,7 @@ from reconciler.rules.waits import On, finding_of, overdue
 _WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 
 
-@rule("A volume claim is refused", grace=timedelta(minutes=30), rank=37)
+@rule("A volume claim is refused", grace=timedelta(minutes=30), rank=37, remedies=("lift-refusal",))
 def volume_claim_refused(case: Case, now: datetime) -> Finding | None:
     """The run stays Pending with "Waiting for a PVC to be created", because Kubernetes refuses its volume claim.
 

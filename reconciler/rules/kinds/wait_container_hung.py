@@ -12,7 +12,12 @@ from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 _LOST = "The step's outputs are lost, with any upload that is still under way, and its finished work counts as failed."
 
 
-@rule("A step's outputs are never saved", grace=timedelta(minutes=30), rank=34)
+@rule(
+    "A step's outputs are never saved",
+    grace=timedelta(minutes=30),
+    rank=34,
+    remedies=("read-wait-log", "force-delete-pod"),
+)
 def wait_container_hung(case: Case, now: datetime) -> Finding | None:
     """A step's work ended long ago, but Argo's `wait` container, which saves its outputs, has not.
 
