@@ -87,7 +87,7 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
     """True for the one caller that must now run it. `count` is the size as typed, which a cost requires."""
     for place in _places(batch):
         with auditing.attempt(actor, batch.name, place, reason):
-            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)  # the executor checks each plan too
+            require(actor.at(batch.cluster_id), Role.OPERATOR, place.namespace)  # the runner checks each plan too
             if batch.actor != actor.name[:253]:
                 raise NotAllowedError("Only whoever made a preview can confirm it; make one of your own.")
     if batch.state != Batch.State.PREVIEWED:
