@@ -8,6 +8,9 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+from django.core.exceptions import RequestAborted
+
+from console.server import handler
 from console.server.limits import LARGEST_SOCKET_MESSAGE
 from reconciler.errors import RefloatError
 
@@ -50,12 +53,11 @@ def run_server(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     server.endpoints = []  # it insists on one, but can describe no socket that is already open
     server.run()
     asyncio.get_event_loop().run_until_complete(_drain())
+    handler.requests.shutdown(cancel_futures=True)  # Python would wait for them too, but refuse them further threads
 
 
 def report_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """When a request is cancelled as its client leaves, Django's task that noticed the leaving is never awaited."""
-    from django.core.exceptions import RequestAborted
-
     if not isinstance(context.get("exception"), RequestAborted):
         loop.default_exception_handler(context)
 

@@ -14,16 +14,15 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import set_script_prefix
 
-_THREADS = 48  # a request may wait for a slow cluster
+requests = ThreadPoolExecutor(48, "request")  # so many, since a request may wait for a slow cluster
 
 
 class PooledHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
-        self._pool = ThreadPoolExecutor(_THREADS, "request")
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        return await asyncio.wrap_future(self._pool.submit(copy_context().run, self._respond, request))
+        return await asyncio.wrap_future(requests.submit(copy_context().run, self._respond, request))
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
         set_script_prefix(request.META["SCRIPT_NAME"])  # Django keeps it by thread
