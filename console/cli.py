@@ -1,4 +1,7 @@
-"""The `refloat` command: another name for Refloat's management commands."""
+"""The `refloat` command: another name for Refloat's management commands.
+
+What `diagnose FILE` does not need is imported on use, since importing takes most of its time.
+"""
 
 import atexit
 import gc
@@ -7,13 +10,10 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
-from reconciler.actions.offers import definitions
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import warn
+from reconciler.cli import Parser, warn
 from reconciler.conf import load_settings
 from reconciler.conf.log_format import crash_report
 from reconciler.errors import RefloatError
@@ -37,7 +37,10 @@ def commands_by_job() -> dict[str, dict[str, str]]:
             "dump": "print one workflow and what it was judged by, masked for a bug report",
         },
         "Act on workflows": {
-            **{name: definition.summary for name, definition in definitions().items()},
+            **{
+                name: definition.summary
+                for name, definition in import_module("reconciler.actions.offers").definitions().items()
+            },
             "wait": "wait for workflows to end, without hanging",
         },
         "Hold unattended repair": {
@@ -86,7 +89,7 @@ def run_refloat(arguments: list[str]) -> int:
         diagnose.add_arguments(parser)
         return int(diagnose.run(parser.parse_args(arguments[1:]), load_settings()))
     if name not in summaries():
-        guess = get_close_matches(name, summaries(), 1)
+        guess = import_module("difflib").get_close_matches(name, summaries(), 1)
         advice = f"try `{guess[0]}`" if guess else "see `refloat --help`"
         raise RefloatError(f"There is no command {name!r}; {advice}.")
     return run_django(arguments)

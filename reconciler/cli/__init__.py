@@ -1,0 +1,32 @@
+"""What commands share. These parts need no Django; `base` has the base class, which does."""
+
+from reconciler.cli.parser import Parser
+from reconciler.cli.sources import Source, connect, every_source, one_source
+from reconciler.cli.terminal import (
+    announce,
+    ask,
+    is_terminal,
+    print_json,
+    progress,
+    progress_bar,
+    say,
+    warn,
+    write_bytes,
+)
+
+__all__ = [
+    "Parser",
+    "Source",
+    "announce",
+    "ask",
+    "connect",
+    "every_source",
+    "is_terminal",
+    "one_source",
+    "print_json",
+    "progress",
+    "progress_bar",
+    "say",
+    "warn",
+    "write_bytes",
+]

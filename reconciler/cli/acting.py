@@ -14,7 +14,7 @@ from reconciler.actions.previews import Preview, preview_of
 from reconciler.actions.runner import execute
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Actor, Door
-from reconciler.cli import options as shared
+from reconciler.cli import flags
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import ANY_KIND, act_on_many
 from reconciler.cli.sources import connect
@@ -77,7 +77,7 @@ class ActionCommand(RefloatCommand):
         parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
         parser.add_argument("--reason", default="", help="why, for the audit log")
         parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
-        shared.add_cluster(parser, several_namespaces=False)
+        flags.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         fields = self.definition.fields
@@ -113,7 +113,7 @@ def _uid(text: str) -> str:
 
 def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) -> int:
     cluster = connect(options, settings)
-    name = shared.workflow_name(options.workflow, options, cluster)
+    name = flags.workflow_name(options.workflow, options, cluster)
     actor = Actor(cluster.user(), Door.COMMAND)
     try:
         choice = _choose(cluster, settings, options.grace, Request(actor, name, options.uid, options.action, arguments))

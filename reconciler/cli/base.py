@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand, CommandError
 from reconciler.cli.parser import Parser, Run
 from reconciler.cli.terminal import output_to, warn
 from reconciler.conf import Settings, load_settings
-from reconciler.db.setup import storage_faults_explained
+from reconciler.db.setup import open_database, storage_faults_explained
 from reconciler.errors import RefloatError
 
 
@@ -36,6 +36,7 @@ class RefloatCommand(BaseCommand):
     """
 
     requires_system_checks = []
+    opens_database = False  # otherwise it does so itself, once it has checked its arguments
 
     def run(self, options: Namespace, settings: Settings) -> int | None:
         """Do the work, and return the exit status. None means 0."""
@@ -58,6 +59,8 @@ class RefloatCommand(BaseCommand):
         try:
             settings = load_settings()
             with output_to(options.get("stdout"), options.get("stderr")), storage_faults_explained(settings):
+                if self.opens_database:
+                    open_database(settings)
                 status = self.run(Namespace(**options), settings)
         except RefloatError as error:
             raise CommandError(str(error), returncode=2) from error

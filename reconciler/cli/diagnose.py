@@ -7,7 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
 from reconciler.argo import Kind, Workflow
-from reconciler.cli import options as shared
+from reconciler.cli import flags
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.cli.sources import one_source
 from reconciler.cli.terminal import print_json, progress, say, warn
@@ -24,8 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--complete", action="store_true", help="what the files leave out of a namespace does not exist"
     )
     parser.add_argument("--at", type=_time, metavar="TIME", help="judge as at this time, like 2026-12-25T03:00:00Z")
-    shared.add_cluster(parser, several_namespaces=True)
-    shared.add_output(parser)
+    flags.add_cluster(parser, several_namespaces=True)
+    flags.add_output(parser)
 
 
 def run(options: Namespace, settings: Settings) -> int:

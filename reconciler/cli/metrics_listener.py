@@ -14,7 +14,7 @@ from typing import Any
 
 from django.db import connection
 
-from reconciler.cli import options as shared
+from reconciler.cli import flags
 from reconciler.cli.terminal import announce
 from reconciler.errors import RefloatError
 from reconciler.monitoring import gauges, metrics
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--metrics-port",
-        type=shared.port,
+        type=flags.port,
         metavar="P",
         help="serve /metrics, /healthz and /readyz on this port, with no sign-in; 0 for any",
     )

@@ -11,8 +11,7 @@ from reconciler.errors import RefloatError
 @pytest.fixture
 def run(transactional_db, monkeypatch, capfd):
     """In this process, whose database is open already."""
-    for name in ("user", "role", "token"):
-        monkeypatch.setattr(f"console.management.commands.{name}.open_database", lambda _: None)
+    monkeypatch.setattr("reconciler.cli.base.open_database", lambda _: None)
     monkeypatch.setattr("console.management.commands.audit.open_known_database", lambda _: None)
 
     def command(line, typed=b""):

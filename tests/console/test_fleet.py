@@ -1,3 +1,8 @@
+import threading
+from contextlib import suppress
+
+import urllib3
+
 from tests.support.fleets import add_run, add_troubles, install
 
 
@@ -33,3 +38,24 @@ def test_it_needs_signing_in(console):
     console.client.logout()
     assert console.client.get("/api/v1/fleet").status_code == 401
     assert console.client.get("/fleet/survey/").status_code == 302
+
+
+def test_the_console_exits_quietly_while_it_is_reading_the_fleet(refloat, kube, proxy):
+    def ask():
+        with suppress(urllib3.exceptions.HTTPError):
+            urllib3.request("GET", f"{base}/api/v1/fleet", headers={"Authorization": f"Bearer {token}"}, retries=False)
+
+    def hold_up():
+        is_reading.set()
+        release.wait(30)
+
+    is_reading, release = threading.Event(), threading.Event()
+    token = refloat.use(kube.kubeconfig_to("*", server=proxy.url))("token", "create", "fleet").stdout.strip()
+    running = refloat.start("serve", "--port", "0", "-n", kube.namespace)
+    base = running.line_with("Sign in:").split()[-1].partition("/sign-in")[0]
+    proxy.before(lambda method, path: "/leases" in path, hold_up)
+    threading.Thread(target=ask).start()
+    assert is_reading.wait(30)
+    threading.Timer(3, release.set).start()
+
+    assert (running.stop(), "Traceback" in running.output) == (0, False)

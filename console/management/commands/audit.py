@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from console.services.audit import AuditSearch
 from reconciler.audit import audit_log
-from reconciler.cli import options as shared
+from reconciler.cli import flags, say, write_bytes
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import say, write_bytes
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 
@@ -33,7 +32,7 @@ class Command(RefloatCommand):
     def run(self, options: Namespace, settings: Settings) -> int:
         open_known_database(settings)
         filters = AuditSearch({name: getattr(options, name) for name in _FILTERS}).filters()
-        entries = audit_log.every(shared.local_actor(), filters)
+        entries = audit_log.every(flags.local_actor(), filters)
         if options.output != "text":
             for line in audit_log.EXPORTS[options.output][0](entries):
                 write_bytes(line)

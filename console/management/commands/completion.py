@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 import argcomplete
 
+from reconciler.cli import write_bytes
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import write_bytes
 from reconciler.conf import Settings
 
 

@@ -10,22 +10,16 @@ from argparse import Namespace
 from console.access import accounts
 from console.access.models import Binding
 from reconciler.actors import ROLES
-from reconciler.cli import options as shared
+from reconciler.cli import Parser, flags, print_json, say, warn
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import print_json, say, warn
 from reconciler.conf import Settings
-from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 from reconciler.models import Cluster
 
 
 class Command(RefloatCommand):
     help = __doc__
-
-    def run(self, options: Namespace, settings: Settings) -> int | None:
-        open_database(settings)
-        return super().run(options, settings)
+    opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:
         grant = parser.add_verb(_grant)
@@ -33,17 +27,17 @@ class Command(RefloatCommand):
         for verb in (grant, parser.add_verb(_revoke)):
             verb.add_argument("subject", metavar="WHO", help="a user's name, or group:NAME")
             verb.add_argument(
-                "--cluster", type=shared.not_empty, metavar="NAME", help="only in this cluster (default: all)"
+                "--cluster", type=flags.not_empty, metavar="NAME", help="only in this cluster (default: all)"
             )
-            shared.add_namespaces(verb)
-        shared.add_output(parser.add_verb(_list))
+            flags.add_namespaces(verb)
+        flags.add_output(parser.add_verb(_list))
 
 
 def _grant(options: Namespace, settings: Settings) -> None:
     """Give a user or a group a role."""
     cluster = options.cluster or ""
     for namespace in options.namespace or [""]:
-        say(f"{accounts.grant(shared.local_actor(), options.subject, options.role, cluster, namespace)}.")
+        say(f"{accounts.grant(flags.local_actor(), options.subject, options.role, cluster, namespace)}.")
     if cluster and not Cluster.objects.filter(name=cluster).exists():
         warn(f"No cluster named {cluster} has been seen yet; the role counts once one is.")
 
@@ -57,7 +51,7 @@ def _revoke(options: Namespace, settings: Settings) -> None:
         raise RefloatError(f"{options.subject} has no role in exactly that place; see `refloat role list`.")
     for binding in held:
         say(f"Revoked: {binding}.")
-        accounts.revoke(shared.local_actor(), binding)
+        accounts.revoke(flags.local_actor(), binding)
 
 
 def _list(options: Namespace, settings: Settings) -> None:

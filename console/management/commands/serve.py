@@ -13,12 +13,9 @@ from console.management.commands.sign_in_link import DEFAULT_PORT, sign_in_url
 from console.server.daphne import is_loopback, listen, run_server
 from console.site import Site, open_site
 from reconciler.actors import Actor, Door
-from reconciler.cli import metrics_listener
-from reconciler.cli import options as shared
+from reconciler.cli import Source, announce, every_source, flags, metrics_listener, say, warn
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.sources import Source, every_source
 from reconciler.cli.starting import watching
-from reconciler.cli.terminal import announce, say, warn
 from reconciler.conf import Settings
 from reconciler.db.setup import switch_database
 from reconciler.errors import RefloatError
@@ -36,14 +33,14 @@ class Command(RefloatCommand):
         )
         parser.add_argument(
             "--port",
-            type=shared.port,
+            type=flags.port,
             default=DEFAULT_PORT,
             metavar="P",
             help=f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})",
         )
         metrics_listener.add_arguments(parser)
-        shared.add_repairs(parser)
-        shared.add_cluster(parser, several_namespaces=True)
+        flags.add_repairs(parser)
+        flags.add_cluster(parser, several_namespaces=True)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         if options.apply and options.read_only:
@@ -85,7 +82,7 @@ class Command(RefloatCommand):
             elif access.log_format == "json":  # such output is collected, and a link is a secret
                 run_server(listener, lambda: announce(f"Serving {base}; to sign in, run `refloat sign-in-link`."))
             else:
-                user = accounts.owner(Actor("demo", Door.COMMAND) if options.demo else shared.local_actor())
+                user = accounts.owner(Actor("demo", Door.COMMAND) if options.demo else flags.local_actor())
                 if access.roles_from == "kubernetes" and user.username not in access.admins:
                     warn(f"The link is for {user}, who has only what Kubernetes grants that name; see REFLOAT_ADMINS.")
                 link = sign_in_url(access.public_url or base, user)

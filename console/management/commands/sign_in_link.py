@@ -6,9 +6,8 @@ from urllib.parse import urlencode
 from console.access import accounts
 from console.access.models import SignInLink, User
 from reconciler.audit import auditing
-from reconciler.cli import options as shared
+from reconciler.cli import flags, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 
@@ -21,7 +20,7 @@ class Command(RefloatCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "--user",
-            type=shared.not_empty,
+            type=flags.not_empty,
             metavar="NAME",
             help="a user of the console (default: you, who begin as an admin)",
         )
@@ -32,7 +31,7 @@ class Command(RefloatCommand):
 
     def run(self, options: Namespace, settings: Settings) -> int:
         open_database(settings)
-        actor = shared.local_actor()
+        actor = flags.local_actor()
         user = accounts.find(options.user) if options.user else accounts.owner(actor)
         auditing.done(actor, "sign-in-link", user.username)
         say(sign_in_url(options.url or settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}", user))

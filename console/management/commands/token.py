@@ -4,37 +4,31 @@ from argparse import Namespace
 
 from console.access import accounts, tokens
 from reconciler.actors import ROLES
-from reconciler.cli import options as shared
+from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import print_json, say
 from reconciler.conf import Settings
-from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 
 
 class Command(RefloatCommand):
     help = __doc__
-
-    def run(self, options: Namespace, settings: Settings) -> int | None:
-        open_database(settings)
-        return super().run(options, settings)
+    opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:
         create = parser.add_verb(_create)
         create.add_argument("label", metavar="LABEL", help="what it is for")
-        create.add_argument("--user", type=shared.not_empty, metavar="NAME", help="its owner (default: you)")
+        create.add_argument("--user", type=flags.not_empty, metavar="NAME", help="its owner (default: you)")
         create.add_argument("--role", choices=ROLES, default="viewer", help="at most this role (default: viewer)")
-        create.add_argument("--cluster", type=shared.not_empty, metavar="NAME", help="only in this cluster")
-        shared.add_namespaces(create)
+        create.add_argument("--cluster", type=flags.not_empty, metavar="NAME", help="only in this cluster")
+        flags.add_namespaces(create)
         create.add_argument("--for", dest="length", default="30d", metavar="D", help="how long it lasts (default: 30d)")
         parser.add_verb(_revoke).add_argument("id", type=int, metavar="ID", help="as `refloat token list` shows it")
-        shared.add_output(parser.add_verb(_list))
+        flags.add_output(parser.add_verb(_list))
 
 
 def _create(options: Namespace, settings: Settings) -> None:
     """Print a new API token."""
-    actor = shared.local_actor()
+    actor = flags.local_actor()
     user = accounts.find(options.user) if options.user else accounts.owner(actor)
     place = (options.cluster or "", options.namespace)
     say(tokens.issue(actor, user, options.label, options.role, options.length, *place)[1])
@@ -42,7 +36,7 @@ def _create(options: Namespace, settings: Settings) -> None:
 
 def _revoke(options: Namespace, settings: Settings) -> None:
     """End a token."""
-    actor = shared.local_actor()
+    actor = flags.local_actor()
     if (token := tokens.visible_to(actor).filter(pk=options.id).first()) is None:
         raise RefloatError(f"There is no token {options.id}; see `refloat token list`.")
     tokens.revoke(actor, token)
@@ -51,7 +45,7 @@ def _revoke(options: Namespace, settings: Settings) -> None:
 
 def _list(options: Namespace, settings: Settings) -> None:
     """Show every token, without its secret."""
-    visible = tokens.visible_to(shared.local_actor())
+    visible = tokens.visible_to(flags.local_actor())
     if options.output == "json":
         names = ("id", "label", "role", "namespaces", "state", "created_at", "expires_at", "used_at")
         described = [

@@ -9,24 +9,18 @@ from argparse import Namespace
 
 from console.access import accounts
 from console.access.models import User
-from reconciler.cli import options as shared
+from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import print_json, say
 from reconciler.conf import Settings
-from reconciler.db.setup import open_database
 from reconciler.errors import RefloatError
 
 
 class Command(RefloatCommand):
     help = __doc__
-
-    def run(self, options: Namespace, settings: Settings) -> int | None:
-        open_database(settings)
-        return super().run(options, settings)
+    opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:
-        shared.add_output(parser.add_verb(_list))
+        flags.add_output(parser.add_verb(_list))
         verbs = {run: parser.add_verb(run) for run in (_add, _password, _groups, _disable, _enable, _remove)}
         for verb in verbs.values():
             verb.add_argument("name", metavar="NAME")
@@ -53,37 +47,37 @@ def _list(options: Namespace, settings: Settings) -> None:
 
 def _add(options: Namespace, settings: Settings) -> None:
     """Add a local user. The password is asked for, or without a terminal is the first line of standard input."""
-    accounts.add(shared.local_actor(), options.name, "" if options.no_password else _read_password(), options.group)
+    accounts.add(flags.local_actor(), options.name, "" if options.no_password else _read_password(), options.group)
     say(f"Added {options.name}. To give them a role: refloat role grant viewer {options.name} -n NAMESPACE")
 
 
 def _password(options: Namespace, settings: Settings) -> None:
     """Set a local user's password. It is asked for, or without a terminal is the first line of standard input."""
-    accounts.change(shared.local_actor(), accounts.find(options.name).username, password=_read_password())
+    accounts.change(flags.local_actor(), accounts.find(options.name).username, password=_read_password())
     say(f"Changed the password of {options.name}, and ended their sessions.")
 
 
 def _groups(options: Namespace, settings: Settings) -> None:
     """Set a local user's groups."""
-    user = accounts.change(shared.local_actor(), options.name, groups=options.group)
+    user = accounts.change(flags.local_actor(), options.name, groups=options.group)
     say(f"The groups of {user}: {', '.join(user.groups) or 'none'}.")
 
 
 def _disable(options: Namespace, settings: Settings) -> None:
     """Shut a user out, with their sessions and tokens."""
-    accounts.change(shared.local_actor(), options.name, is_active=False)
+    accounts.change(flags.local_actor(), options.name, is_active=False)
     say(f"{options.name} is disabled.")
 
 
 def _enable(options: Namespace, settings: Settings) -> None:
     """Let a disabled user in again."""
-    accounts.change(shared.local_actor(), options.name, is_active=True)
+    accounts.change(flags.local_actor(), options.name, is_active=True)
     say(f"{options.name} is enabled.")
 
 
 def _remove(options: Namespace, settings: Settings) -> None:
     """Remove a user, with their roles and tokens."""
-    accounts.remove(shared.local_actor(), options.name)
+    accounts.remove(flags.local_actor(), options.name)
     say(f"Removed {options.name}, with their roles and tokens.")
 
 

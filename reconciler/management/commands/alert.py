@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from reconciler.alerts.message import TEST, Message
 from reconciler.alerts.receivers import checked_policy, send
+from reconciler.cli import Parser, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import say
 from reconciler.conf import Settings
 from reconciler.errors import RefloatError
 from reconciler.utils import clock, listed

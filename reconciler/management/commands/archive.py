@@ -14,11 +14,20 @@ from reconciler.archive.export import export
 from reconciler.archive.from_argo import import_from_argo
 from reconciler.archive.from_files import import_files
 from reconciler.archive.intake import Tally
-from reconciler.cli import options as shared
+from reconciler.cli import (
+    Parser,
+    ask,
+    connect,
+    flags,
+    is_terminal,
+    print_json,
+    progress,
+    progress_bar,
+    say,
+    warn,
+    write_bytes,
+)
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.sources import connect
-from reconciler.cli.terminal import ask, is_terminal, print_json, progress, progress_bar, say, warn, write_bytes
 from reconciler.cluster import Identity
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
@@ -41,8 +50,8 @@ class Command(RefloatCommand):
             help="an export, a dump, a folder of dumps, or - for standard input (default: Argo's database)",
         )
         importing.add_argument("--context", help="the kubeconfig context of the cluster that the runs belong to")
-        shared.add_namespaces(importing)
-        shared.add_output(importing)
+        flags.add_namespaces(importing)
+        flags.add_output(importing)
 
         exporting = parser.add_verb(_export)
         exporting.add_argument("file", metavar="FILE", help="where to write it, or - for standard output")
@@ -50,7 +59,7 @@ class Command(RefloatCommand):
 
         prune = parser.add_verb(_prune)
         prune.add_argument("--dry-run", action="store_true", help="count what would be deleted, and change nothing")
-        shared.add_output(prune)
+        flags.add_output(prune)
 
         purge = parser.add_verb(_purge)
         purge.add_argument("what", metavar="NS[/NAME]")
@@ -200,7 +209,7 @@ def _purge(options: Namespace, settings: Settings) -> int:
             say("Nothing was changed.")
             return 1
         with progress_bar("Erasing") as show:
-            total = erasure.purge(rows, shared.local_actor().name, lambda done: show(done, total))
+            total = erasure.purge(rows, flags.local_actor().name, lambda done: show(done, total))
         say(f"Erased {count(total, 'archived run')} of {options.what} in cluster {clusters}.")
     if stored > total:
         say(f"Left: {count(stored - total, 'run')} still in the cluster or being acted on; delete, then purge again.")

@@ -3,9 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from reconciler.automation.brakes import brakes_of
-from reconciler.cli import options as shared
+from reconciler.cli import flags, print_json, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import print_json, say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.plans import timestamp
@@ -16,11 +15,11 @@ class Command(RefloatCommand):
     help = __doc__
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        shared.add_output(parser)
+        flags.add_output(parser)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         open_known_database(settings)
-        brakes = brakes_of(PolicyFile(settings).current, shared.local_actor())
+        brakes = brakes_of(PolicyFile(settings).current, flags.local_actor())
         if options.output == "json":
             print_json(brakes)
             return 0

@@ -3,10 +3,8 @@
 from argparse import Namespace
 
 from reconciler.automation import brakes
-from reconciler.cli import options as shared
+from reconciler.cli import Parser, flags, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
@@ -39,6 +37,6 @@ def _close(options: Namespace, settings: Settings) -> int:
         raise RefloatError(
             f"It is open in {listed(breaker.cluster.name for breaker in chosen)}; name one with --cluster."
         )
-    brakes.close_breaker(chosen[0], shared.local_actor())
+    brakes.close_breaker(chosen[0], flags.local_actor())
     say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
     return 0

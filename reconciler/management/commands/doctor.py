@@ -7,10 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
 from reconciler.alerts.receivers import checked_policy
-from reconciler.cli import options as shared
+from reconciler.cli import flags, one_source, print_json, progress, say, warn
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.sources import one_source
-from reconciler.cli.terminal import print_json, progress, say, warn
 from reconciler.conf import Settings
 from reconciler.doctor.reading import read_for_doctor
 from reconciler.doctor.report import ControllerReport, DoctorReport, report_on
@@ -24,8 +22,8 @@ class Command(RefloatCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--read-only", action="store_true", help="do not ask for the rights to repair")
-        shared.add_cluster(parser, several_namespaces=True)
-        shared.add_output(parser)
+        flags.add_cluster(parser, several_namespaces=True)
+        flags.add_output(parser)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         policy = checked_policy(settings)  # first, so that a mistake is found with no cluster at hand

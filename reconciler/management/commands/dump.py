@@ -6,10 +6,8 @@ Parameter and environment values, scripts, commands and manifests are masked. Na
 from argparse import ArgumentParser, Namespace
 
 from reconciler.actors import Actor, Door
-from reconciler.cli import options as shared
+from reconciler.cli import connect, flags, write_bytes
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.sources import connect
-from reconciler.cli.terminal import write_bytes
 from reconciler.cluster import dump_of
 from reconciler.conf import Settings
 
@@ -20,10 +18,10 @@ class Command(RefloatCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflow", metavar="NS/NAME")
         parser.add_argument("--unmasked", action="store_true", help="keep every value; the file may then hold secrets")
-        shared.add_cluster(parser, several_namespaces=False)
+        flags.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         cluster = connect(options, settings)
-        name = shared.workflow_name(options.workflow, options, cluster)
+        name = flags.workflow_name(options.workflow, options, cluster)
         write_bytes(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
         return 0

@@ -7,10 +7,8 @@ status of `reconcile` alone.
 from argparse import Namespace
 
 from reconciler.argo import Json
-from reconciler.cli import options as shared
+from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.parser import Parser
-from reconciler.cli.terminal import print_json, say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.errors import RefloatError
@@ -32,7 +30,7 @@ class Command(RefloatCommand):
     help = __doc__
 
     def add_verbs(self, parser: Parser) -> None:
-        shared.add_output(parser.add_verb(_list))
+        flags.add_output(parser.add_verb(_list))
         for name, text in _REMARKS.items():
             verb = parser.add_verb(_remark, name, text)
             verb.add_argument("workflow", metavar="NS/NAME")
@@ -41,7 +39,7 @@ class Command(RefloatCommand):
             verb.set_defaults(what="acknowledge" if name == "ack" else name, length=None, take_over=False)
             if name == "mute":
                 verb.add_argument(
-                    "--for", dest="length", type=shared.duration, required=True, metavar="D", help="such as 2h"
+                    "--for", dest="length", type=flags.duration, required=True, metavar="D", help="such as 2h"
                 )
             if name == "ack":
                 verb.add_argument("--take-over", action="store_true", help="although someone else is on it")
@@ -91,6 +89,6 @@ def _remark(options: Namespace, settings: Settings) -> int:
             f"It is stuck in {listed(incident.cluster.name for incident in found)}; name one with --cluster."
         )
     what = Remark.What(options.what)
-    made = remarks.remark(found[0], shared.local_actor(), what, options.text, options.length, options.take_over)
+    made = remarks.remark(found[0], flags.local_actor(), what, options.text, options.length, options.take_over)
     say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))
     return 0

@@ -3,9 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from reconciler.automation import brakes
-from reconciler.cli import options as shared
+from reconciler.cli import flags, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.plans import timestamp
@@ -19,7 +18,7 @@ class Command(RefloatCommand):
         parser.add_argument(
             "--for",
             dest="length",
-            type=shared.duration,
+            type=flags.duration,
             metavar="D",
             help="end by itself after this long (default: only by `refloat unpause`)",
         )
@@ -27,7 +26,7 @@ class Command(RefloatCommand):
     def run(self, options: Namespace, settings: Settings) -> int:
         open_known_database(settings)
 
-        pause = brakes.pause(shared.local_actor(), options.reason, options.length)
+        pause = brakes.pause(flags.local_actor(), options.reason, options.length)
         until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
         say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")
         return 0

@@ -14,14 +14,22 @@ from pathlib import Path
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
 from reconciler.argo import Json
-from reconciler.cli import metrics_listener
-from reconciler.cli import options as shared
+from reconciler.cli import (
+    Source,
+    announce,
+    every_source,
+    flags,
+    is_terminal,
+    metrics_listener,
+    print_json,
+    progress,
+    say,
+    warn,
+)
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.metrics_file import with_metrics_file
 from reconciler.cli.report import Report, notes_on, repair_flags
-from reconciler.cli.sources import Source, every_source
 from reconciler.cli.starting import most_repairs, require_known_cluster, watching
-from reconciler.cli.terminal import announce, is_terminal, print_json, progress, say, warn
 from reconciler.cluster import ClusterError, read_all
 from reconciler.conf import Settings
 from reconciler.db.background import in_background
@@ -38,13 +46,13 @@ class Command(RefloatCommand):
     help = __doc__
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        shared.add_repairs(parser)
+        flags.add_repairs(parser)
         parser.add_argument("--watch", action="store_true", help="keep running, and follow changes as they happen")
         parser.add_argument("--exit-zero", action="store_true", help="exit 0 even when something is left stuck")
         parser.add_argument("--metrics-file", type=Path, metavar="FILE", help="write metrics here after the pass")
         metrics_listener.add_arguments(parser)
-        shared.add_cluster(parser, several_namespaces=True)
-        shared.add_output(parser)
+        flags.add_cluster(parser, several_namespaces=True)
+        flags.add_output(parser)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         if options.watch and options.output == "json":
@@ -113,8 +121,8 @@ def _pass_over(
     actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     reading = done.reading
     notes = notes_on(reading.inventory, reading.gaps, cluster)
-    flags = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
-    report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=flags)
+    hints = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
+    report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=hints)
     report.add(done.diagnoses)
     report.weigh({uid: (incident.standing, incident.verdict) for uid, incident in done.incidents.items()})
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)

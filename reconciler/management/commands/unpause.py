@@ -3,9 +3,8 @@
 from argparse import Namespace
 
 from reconciler.automation import brakes
-from reconciler.cli import options as shared
+from reconciler.cli import flags, say
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.terminal import say
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 
@@ -16,5 +15,5 @@ class Command(RefloatCommand):
     def run(self, options: Namespace, settings: Settings) -> int:
         open_known_database(settings)
 
-        say("Unattended repair goes on." if brakes.unpause(shared.local_actor()) else "It was not paused.")
+        say("Unattended repair goes on." if brakes.unpause(flags.local_actor()) else "It was not paused.")
         return 0

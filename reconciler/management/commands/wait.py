@@ -10,10 +10,8 @@ from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 
 from reconciler.argo import Name
-from reconciler.cli import options as shared
+from reconciler.cli import connect, flags, say, warn
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.sources import connect
-from reconciler.cli.terminal import say, warn
 from reconciler.cluster import Ending, Verdict, read_afresh, wait_for
 from reconciler.conf import Settings
 from reconciler.errors import RefloatError
@@ -28,19 +26,19 @@ class Command(RefloatCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflows", nargs="+", metavar="NS/NAME")
         parser.add_argument(
-            "--timeout", type=shared.duration, metavar="D", help="give up after this long (default: never)"
+            "--timeout", type=flags.duration, metavar="D", help="give up after this long (default: never)"
         )
         parser.add_argument(
             "--stuck-for",
-            type=shared.duration,
+            type=flags.duration,
             metavar="D",
             help="give up on a workflow that has been stuck this long (default: 10m, or --grace)",
         )
-        shared.add_cluster(parser, several_namespaces=False)
+        flags.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         cluster = connect(options, settings)
-        names = dict.fromkeys(shared.workflow_name(text, options, cluster) for text in options.workflows)
+        names = dict.fromkeys(flags.workflow_name(text, options, cluster) for text in options.workflows)
         waiting = {name: read_afresh(cluster, name, settings) for name in names}
         deadline = None if options.timeout is None else clock.monotonic() + max(options.timeout.total_seconds(), 0.2)
         given = [length for length in (options.stuck_for, options.grace) if length is not None]
