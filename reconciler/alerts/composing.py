@@ -123,5 +123,6 @@ def ending_of(alert: Alert) -> Message:
     else:
         incident = Incident.objects.filter(mentions__alert=alert).first()
         summary = "It was repaired." if incident and incident.state == "repaired" else "The incident has ended."
-    changes = {"event": ENDED, "at": clock.now(), "summary": summary, "reason": "", "command": "", "count": size}
-    return msgspec.structs.replace(opening, **changes)
+    return msgspec.structs.replace(
+        opening, event=ENDED, at=clock.now(), summary=summary, reason="", command="", count=size
+    )

@@ -1,8 +1,8 @@
 """Checking a receiver's URL, and sending it one message. Neither needs the database."""
 
-import queue
-import threading
 from collections.abc import Callable
+from concurrent.futures import wait
+from functools import partial
 
 from reconciler.alerts import answers
 from reconciler.alerts.answers import Answer
@@ -11,6 +11,7 @@ from reconciler.conf import Settings
 from reconciler.policy.policy import Policy, Receiver
 from reconciler.policy.reading import PolicyError
 from reconciler.targets.policy_file import PolicyFile
+from reconciler.utils.background import in_background
 
 
 def checked_policy(settings: Settings) -> PolicyFile:
@@ -20,20 +21,13 @@ def checked_policy(settings: Settings) -> PolicyFile:
 
 def send(receiver: Receiver, message: Message) -> Answer:
     """In a thread, since a socket's timeout bounds neither a name lookup nor an answer that drips."""
-    outcome = queue.SimpleQueue[Answer]()
-
-    def attempt() -> None:
-        try:
-            outcome.put(sender(message))
-        except Exception as error:  # its message may hold the URL
-            outcome.put(Answer(False, f"Sending failed with {type(error).__name__}."))
-
-    sender = _sender(receiver.url)
-    threading.Thread(target=attempt, daemon=True).start()
-    try:
-        return outcome.get(timeout=answers.TIMEOUT_SECONDS)
-    except queue.Empty:
+    sending = in_background(partial(_sender(receiver.url), message))
+    if not wait([sending], answers.TIMEOUT_SECONDS).done:
         return Answer(False, f"It did not answer within {answers.TIMEOUT_SECONDS:g} s.")
+    try:
+        return sending.result()
+    except Exception as error:  # its message may hold the URL
+        return Answer(False, f"Sending failed with {type(error).__name__}.")
 
 
 def _check(policy: Policy, source: str) -> None:

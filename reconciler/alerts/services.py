@@ -23,14 +23,12 @@ def _slack(message: Message, _: str) -> Post:
     def plain(text: str, most: int = 3000) -> Json:
         return {"type": "plain_text", "text": shortened(escape(text, quote=False), most), "emoji": False}
 
-    blocks: list[Json] = [{"type": "header", "text": plain(message.headline, 150)}]
-    blocks += [{"type": "section", "text": plain(part)} for part in (message.prose, message.command) if part]
-    footer = [plain(message.footer)]
-    if message.link:
-        footer.insert(
-            0, {"type": "mrkdwn", "text": f"<{escape(message.link, quote=False)}|Open in Refloat>", "verbatim": True}
-        )
-    blocks.append({"type": "context", "elements": footer})
+    link = {"type": "mrkdwn", "text": f"<{escape(message.link, quote=False)}|Open in Refloat>", "verbatim": True}
+    blocks = [
+        {"type": "header", "text": plain(message.headline, 150)},
+        *({"type": "section", "text": plain(part)} for part in (message.prose, message.command) if part),
+        {"type": "context", "elements": [link, plain(message.footer)] if message.link else [plain(message.footer)]},
+    ]
     return Post({"text": escape(message.headline, quote=False), "mrkdwn": False, "blocks": blocks})
 
 

@@ -66,9 +66,14 @@ def erase(rows: list[Workflow], by: str) -> None:
     for row in rows:
         name_only = argo.Workflow.gone(row.namespace, Owner(name=row.name, uid=row.uid)).raw
         WorkflowBody.objects.filter(workflow=row).update(manifest=compress(name_only), pods=compress(NO_PODS))
-    marks = {"erased_at": clock.now(), "erased_by": by[:253], "revision": Revision.advance()}
     Workflow.objects.filter(pk__in=[row.pk for row in rows]).update(
-        **_EMPTIED, **marks, warnings=None, why=None, label_set=None
+        **_EMPTIED,
+        warnings=None,
+        why=None,
+        label_set=None,
+        erased_at=clock.now(),
+        erased_by=by[:253],
+        revision=Revision.advance(),
     )
     LabelSet.objects.drop_unused({row.label_set_id for row in rows})
 

@@ -69,9 +69,7 @@ def lines_of(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, Line
 def _texts(stream: io.BufferedReader, source: str) -> Iterator[tuple[int, str]]:
     plain: Any = gzip.GzipFile(fileobj=stream) if stream.peek(4).startswith(_GZIP) else stream
     reader = io.TextIOWrapper(plain, json.detect_encoding(plain.peek(2)), "surrogateescape")
-    number = 0
-    while text := reader.readline(LONGEST_LINE):
-        number += 1
+    for number, text in enumerate(iter(lambda: reader.readline(LONGEST_LINE), ""), start=1):
         if len(text) == LONGEST_LINE:
             raise RefloatError(f"{source}, line {number:,}: it is longer than the limit of {LONGEST_LINE >> 20} MiB.")
         if not text.isspace():

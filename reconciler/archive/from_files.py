@@ -75,10 +75,9 @@ def _import_dumps(
             raise RefloatError(
                 f"{dump.source} is masked, so a retry would run on false values; dump it with --unmasked."
             )
-    cases = take_stock(dumps, settings, complete=False)[0]
     arrivals = [
         intake.Arrival(case.workflow, case.pods)
-        for case in cases.cases()
+        for case in take_stock(dumps, settings, complete=False)[0].cases()
         if not namespaces or case.workflow.namespace in namespaces
     ]
     into = cluster_id()

@@ -74,7 +74,7 @@ def prepare(cluster_id: int, arrivals: Iterable[Arrival], settings: Settings, ta
     fresh = dict[str, storing.Record]()
     for arrival in arrivals:
         workflow = arrival.workflow
-        uid = arrival.workflow.meta.uid
+        uid = workflow.meta.uid
         if why := why_unfit(workflow):
             tally.skip(f"{workflow.full_name} ({uid})", why)
         elif settings.retention.is_past(workflow.status.phase, workflow.status.finished_at, now):
@@ -99,8 +99,8 @@ def _store(cluster_id: int, fresh: dict[str, storing.Record], settings: Settings
         updated = sum(entry.row.pk is not None for entry in fresh.values())
         if fresh:
             storing.save(list(fresh.values()), now)
-    tally.added = tally.added + len(fresh) - updated
-    tally.updated = tally.updated + updated
+    tally.added += len(fresh) - updated
+    tally.updated += updated
 
 
 def _improves_on(row: Workflow, theirs: argo.Workflow) -> bool:

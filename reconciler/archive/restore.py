@@ -77,7 +77,7 @@ class _Restorer:
                 if _is_better(theirs.row, ours):
                     theirs.row.pk = ours.pk
                     theirs.row.label_set_id = ours.label_set_id
-                    updated = updated + 1
+                    updated += 1
                 else:
                     del records[key]
                     self._tally.unchanged += 1

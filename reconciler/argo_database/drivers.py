@@ -78,12 +78,19 @@ class MySql:
         self._tls = _mysql_tls(dict(address.options))
 
     def connect(self) -> Any:
-        address = self._address
-        seconds = self._seconds
-        place = {"host": address.host, "port": address.port, "database": address.database}
-        account = {"user": address.user, "password": address.password.encode()}
-        limits = {"connect_timeout": min(seconds, 10), "read_timeout": seconds, "write_timeout": seconds}
-        return self._library.connect(**place, **account, **limits, **self._tls, charset="utf8mb4", autocommit=True)
+        return self._library.connect(
+            host=self._address.host,
+            port=self._address.port,
+            database=self._address.database,
+            user=self._address.user,
+            password=self._address.password.encode(),
+            connect_timeout=min(self._seconds, 10),
+            read_timeout=self._seconds,
+            write_timeout=self._seconds,
+            charset="utf8mb4",
+            autocommit=True,
+            **self._tls,
+        )
 
     def ask(self, connection: Any, query: str, values: Sequence[object]) -> Rows:
         with connection.cursor() as cursor:

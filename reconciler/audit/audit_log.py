@@ -116,14 +116,40 @@ def _chosen(rows: QuerySet[Any], letter: str, of_run: str, filters: Filters, cur
 
 
 def _of_action(row: Action) -> Entry:
-    who = (row.actor, row.door, row.address)
-    run = (row.namespace, row.workflow.name, row.workflow.uid)
-    said = (row.reason, row.detail, row.preview["title"])
-    return Entry(f"a{row.pk}", row.created_at, *who, row.name, row.outcome, row.cluster.name, *run, *said, row.pk)
+    return Entry(
+        id=f"a{row.pk}",
+        time=row.created_at,
+        actor=row.actor,
+        door=row.door,
+        address=row.address,
+        action=row.name,
+        outcome=row.outcome,
+        cluster=row.cluster.name,
+        namespace=row.namespace,
+        workflow=row.workflow.name,
+        uid=row.workflow.uid,
+        reason=row.reason,
+        detail=row.detail,
+        title=row.preview["title"],
+        action_id=row.pk,
+    )
 
 
 def _of_occurrence(row: Occurrence) -> Entry:
-    who = (row.actor, row.door, row.address)
-    run = (row.namespace, row.workflow_name, row.workflow_uid)
-    said = (row.reason, row.detail, row.name.replace("-", " ").capitalize())
-    return Entry(f"o{row.pk}", row.created_at, *who, row.name, row.outcome, str(row.cluster or ""), *run, *said, None)
+    return Entry(
+        id=f"o{row.pk}",
+        time=row.created_at,
+        actor=row.actor,
+        door=row.door,
+        address=row.address,
+        action=row.name,
+        outcome=row.outcome,
+        cluster=str(row.cluster or ""),
+        namespace=row.namespace,
+        workflow=row.workflow_name,
+        uid=row.workflow_uid,
+        reason=row.reason,
+        detail=row.detail,
+        title=row.name.replace("-", " ").capitalize(),
+        action_id=None,
+    )

@@ -55,9 +55,15 @@ def attempt(actor: Actor, name: str, place: Place = NOWHERE, reason: str = "") -
 
 
 def _columns(actor: Actor, name: str, detail: str, place: Place, reason: str) -> dict[str, Any]:
-    who = {"actor": storable(actor.name, 253), "door": actor.door, "address": actor.address[:64]}
-    what = {"name": storable(name, 64), "detail": storable(detail, 1000), "reason": storable(reason, 1000)}
-    return who | what | place._asdict()
+    return {
+        "actor": storable(actor.name, 253),
+        "door": actor.door,
+        "address": actor.address[:64],
+        "name": storable(name, 64),
+        "detail": storable(detail, 1000),
+        "reason": storable(reason, 1000),
+        **place._asdict(),
+    }
 
 
 def _store(columns: dict[str, Any]) -> None:

@@ -52,14 +52,12 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
     times = dict(recent.values_list("workflow", "since"))
     live = Workflow.objects.filter(cluster=target.cluster_id).live()
     # Those still within their grace period count too, or the front of a storm would be repaired before it is seen.
-    for pk, warnings in live.filter(warnings__isnull=False).values_list("pk", "warnings"):
-        for warning in warnings or ():
-            if (
-                warning.get("is_pending")
-                and warning["kind"] == kind
-                and datetime.fromisoformat(warning["since"]) > horizon
-            ):
-                times[pk] = datetime.fromisoformat(warning["since"])
+    times |= {
+        pk: datetime.fromisoformat(warning["since"])
+        for pk, warnings in live.filter(warnings__isnull=False).values_list("pk", "warnings")
+        for warning in warnings or ()
+        if warning.get("is_pending") and warning["kind"] == kind and datetime.fromisoformat(warning["since"]) > horizon
+    }
     if len(times) > policy.breaker.stuck:
         rows = list(Workflow.objects.filter(pk__in=times).values_list("pk", "namespace", "label_set"))
         labels = Label.objects.by_set({label_set for *_, label_set in rows})

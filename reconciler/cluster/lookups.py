@@ -1,7 +1,7 @@
 """Fetching what Cases need beyond the watched kinds."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from reconciler.argo import LEASE_PREFIX, STOCK_NAME, USUAL_PREFIXES, Inventory, Kind, Need, is_controller_config
 from reconciler.cluster.errors import ClusterError, ForbiddenError, TransientError
@@ -18,15 +18,23 @@ def satisfy(cluster: Cluster, inventory: Inventory, needs: Iterable[Need]) -> li
     """
     found = []
     for need in in_order(needs):
-        try:
+        raws = None
+        with unknown_if_refused():
             raws = _look_up(cluster, need, inventory)
-        except TransientError:
-            raise
-        except ClusterError:
-            raws = None
         inventory.answer(need, raws, cluster.now())
         found += [(need.kind, raw) for raw in raws or ()]
     return found
+
+
+@contextmanager
+def unknown_if_refused() -> Iterator[None]:
+    """A passing fault is raised instead, since it says nothing of what may be read."""
+    try:
+        yield
+    except TransientError:
+        raise
+    except ClusterError:
+        pass
 
 
 def in_order(needs: Iterable[Need]) -> list[Need]:

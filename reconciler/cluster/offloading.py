@@ -1,17 +1,16 @@
 """A cluster whose workflows come with their offloaded nodes. It needs no database of Refloat's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from typing import Any
 
 import msgspec
 
-from reconciler.argo import Access, Json, Kind, Node, Subject, UnreadableError, decode, offloaded, with_nodes
+from reconciler.argo import Kind, Node, UnreadableError, decode, offloaded, with_nodes
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError
-from reconciler.cluster.interface import Cluster, Event, Listing, LogQuery, Parse, Stream
+from reconciler.cluster.interface import Cluster, Event, Listing, Parse
 from reconciler.conf import DatabaseAddress, Settings
-from reconciler.plans import Plan, Write
 
 
 class ClusterWithNodes:
@@ -54,43 +53,14 @@ class ClusterWithNodes:
             if event.type == "DELETED" and (gone := offloaded(event.raw)):
                 self.problems.pop(gone.metadata.uid, None)
 
-    def now(self) -> datetime:
-        return self._cluster.now()
-
-    def user(self) -> str:
-        return self._cluster.user()
-
-    def names(self, kind: Kind, namespace: str) -> list[str]:
-        return self._cluster.names(kind, namespace)
-
-    def places(self, kind: Kind, namespace: str) -> list[tuple[str, str]]:
-        return self._cluster.places(kind, namespace)
-
     def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
         return self._cluster.list(
             kind, namespace, labels, lambda raw: parse(self.filled(raw) if kind is Kind.WORKFLOW else raw)
         )
 
-    def check(self, kind: Kind, namespace: str) -> None:
-        self._cluster.check(kind, namespace)
-
-    def events(self, namespace: str, fields: str, most: int) -> Listing:
-        return self._cluster.events(namespace, fields, most)
-
-    def add_event(self, namespace: str, event: Json) -> None:
-        self._cluster.add_event(namespace, event)
-
-    def log(self, query: LogQuery) -> Stream:
-        return self._cluster.log(query)
-
-    def allows(self, access: Access, subject: Subject | None = None) -> bool:
-        return self._cluster.allows(access, subject)
-
-    def obstacle(self, plan: Plan) -> str:
-        return self._cluster.obstacle(plan)
-
-    def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
-        self._cluster.write(write, plan, confirm)
+    def __getattr__(self, name: str) -> Any:
+        """The rest of the interface returns no workflow, so the cluster answers it."""
+        return getattr(self._cluster, name)
 
 
 def why_nodes_are_unknown(cluster: Cluster | None, uid: str) -> str:

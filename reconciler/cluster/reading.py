@@ -1,7 +1,7 @@
 """Reading Cases from a cluster: all of them, or one afresh."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -24,9 +24,9 @@ from reconciler.argo import (
     parsed,
     template_reference,
 )
-from reconciler.cluster.errors import ClusterError, ForbiddenError, GoneError, TransientError
+from reconciler.cluster.errors import ClusterError, ForbiddenError, GoneError
 from reconciler.cluster.interface import Cluster
-from reconciler.cluster.lookups import satisfy
+from reconciler.cluster.lookups import satisfy, unknown_if_refused
 from reconciler.conf import Settings
 from reconciler.rules.diagnosis import diagnose
 from reconciler.rules.waits import runs_ahead_of
@@ -141,7 +141,7 @@ def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fl
 def _judge_holders(cluster: Cluster, inventory: Inventory, name: Name) -> None:
     """Mark the runs that a queued one waits behind, if they are stuck. One that is well settles the question."""
     for holder in islice(runs_ahead_of(inventory.case(name)), _MOST_HOLDERS):
-        with _unknown_if_refused():
+        with unknown_if_refused():
             fresh = read_case(cluster, holder.key, inventory.settings, judges_holders=False)
             since = diagnose(fresh.case, fresh.now).stalled_since if fresh else None
             if inventory.set_stalled(holder.key, since):
@@ -163,7 +163,7 @@ class _Reader:
         self.add(Kind.TASK_RESULT, name[0], lambda: cluster.list(Kind.TASK_RESULT, name[0], own).items)
 
     def add(self, kind: Kind, namespace: str, fetch: Callable[[], Iterable[bytes | None]]) -> None:
-        with _unknown_if_refused():
+        with unknown_if_refused():
             for item in filter(None, fetch()):
                 if self.inventory.put(kind, item) in (None, self._name):
                     self.objects.append((kind, item))
@@ -177,7 +177,7 @@ class _Reader:
         return None
 
     def add_runs(self, namespace: str, labels: str) -> bool:
-        with _unknown_if_refused():
+        with unknown_if_refused():
             for item in self._cluster.list(Kind.WORKFLOW, namespace, labels).items:
                 name = self.inventory.put(Kind.WORKFLOW, item)
                 if name and name != self._name:
@@ -185,17 +185,6 @@ class _Reader:
             self.inventory.put(*self.objects[0])  # as first read, in step with its pods
             return True
         return False
-
-
-@contextmanager
-def _unknown_if_refused() -> Iterator[None]:
-    """A passing fault is raised instead, since it says nothing of what may be read."""
-    try:
-        yield
-    except TransientError:
-        raise
-    except ClusterError:
-        pass
 
 
 def read_afresh(cluster: Cluster, name: Name, settings: Settings, uid: str = "") -> FreshCase:

@@ -39,13 +39,12 @@ def follow(
 
     `on_quiet` is called when the server shows that there is nothing more to tell.
     """
-    labels = SELECTORS.get(kind, "")
     failures = 0
     while not stop.is_set():
         began = clock.monotonic()
         try:
             began_at = clock.now()
-            listing = cluster.list(kind, namespace, labels, parse)
+            listing = cluster.list(kind, namespace, SELECTORS.get(kind, ""), parse)
         except ClusterError as error:
             yield error
             lasting = isinstance(error, ForbiddenError | NotFoundError) and kind is not Kind.WORKFLOW

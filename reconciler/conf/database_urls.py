@@ -27,9 +27,16 @@ class DatabaseAddress:
         return f"{self.engine}://{self.user}{'@' if self.user else ''}{self.host}:{self.port}/{self.database}"
 
     def for_libpq(self) -> dict[str, Any]:
-        place = {"host": self.host, "port": self.port, "dbname": self.database}
-        account = {"user": self.user or None, "password": self.password or None}
-        return {"connect_timeout": 10, "application_name": "refloat", **dict(self.options), **place, **account}
+        return {
+            "connect_timeout": 10,
+            "application_name": "refloat",
+            **dict(self.options),
+            "host": self.host,
+            "port": self.port,
+            "dbname": self.database,
+            "user": self.user or None,
+            "password": self.password or None,
+        }
 
     def without_password(self, message: object) -> str:
         """A driver's error as one line that is safe to print."""

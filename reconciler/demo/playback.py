@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from reconciler.argo import Json, Kind
 from reconciler.demo.dubbing import Dubbing
 from reconciler.demo.store import Key, Store
-from reconciler.demo.tape import OPENING, Frame, Tape, patched
+from reconciler.demo.tape import OPENING, Frame, Tape
+from reconciler.plans.patches import patched
 
 _ACTION_STRETCH = 2.0  # a controller with nothing else to do is too quick to watch
 _OUTLIVES_A_RUN = (Kind.TEMPLATE, Kind.CONFIG_MAP)

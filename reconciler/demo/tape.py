@@ -47,15 +47,3 @@ class Tape:
 def shipped_tapes() -> list[Tape]:
     found = sorted((files("reconciler.demo") / "tapes").iterdir(), key=lambda file: file.name)
     return [Tape.parse(file.read_bytes()) for file in found if file.name.endswith(".jsonl")]
-
-
-def patched(old: Json, patch: Json) -> Json:
-    new = dict(old)
-    for key, value in patch.items():
-        if value is None:
-            new.pop(key, None)
-        elif isinstance(value, dict):
-            new[key] = patched(old[key] if isinstance(old.get(key), dict) else {}, value)
-        else:
-            new[key] = value
-    return new

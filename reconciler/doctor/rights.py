@@ -29,9 +29,12 @@ class Ability:
 
     def accesses(self, served: Sequence[str], of_controllers: Sequence[str]) -> list[Access]:
         places = {Where.SERVED: served, Where.CONTROLLER: of_controllers, Where.CLUSTER: [""]}[self.where]
-        resources = self.resources.split()
-        verbs = self.verbs.split()
-        return [Access(verb, resource, place) for place in places for resource in resources for verb in verbs]
+        return [
+            Access(verb, resource, place)
+            for place in places
+            for resource in self.resources.split()
+            for verb in self.verbs.split()
+        ]
 
 
 ABILITIES = (
@@ -84,11 +87,19 @@ def rbac_for(lacking: Iterable[Access], user: str, name: str = "refloat-extra") 
         for (group, resource), wanted in sorted(by_resource.items()):
             resources[group, tuple(wanted)].append(resource)
         for (group, same_verbs), names in resources.items():
-            lines += [f'  - apiGroups: ["{group}"]', f"    resources: [{', '.join(names)}]"]
-            lines.append(f"    verbs: [{', '.join(same_verbs)}]")
-        lines += [*head, f"kind: {role}Binding", metadata]
-        lines.append(f"roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: {role}, name: {name}}}")
-        lines += ["subjects:", f"  - {_flow(_subject(user))}"]
+            lines += [
+                f'  - apiGroups: ["{group}"]',
+                f"    resources: [{', '.join(names)}]",
+                f"    verbs: [{', '.join(same_verbs)}]",
+            ]
+        lines += [
+            *head,
+            f"kind: {role}Binding",
+            metadata,
+            f"roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: {role}, name: {name}}}",
+            "subjects:",
+            f"  - {_flow(_subject(user))}",
+        ]
     return lines[1:]
 
 

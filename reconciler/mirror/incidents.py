@@ -42,8 +42,13 @@ def revise(
     for finding in diagnosis.matches:
         incident = waiting.pop(finding.kind, None)
         if incident is None and any(finding is stuck for stuck in diagnosis.stuck):
-            place = {"cluster_id": row.cluster_id, "namespace": case.workflow.namespace}
-            incident = Incident(**place, workflow=row, kind=finding.kind, opened_at=now)
+            incident = Incident(
+                cluster_id=row.cluster_id,
+                namespace=case.workflow.namespace,
+                workflow=row,
+                kind=finding.kind,
+                opened_at=now,
+            )
         if incident:
             kinds.append(finding.kind)
             if _update(incident, finding, is_exempt(Workflow.objects.last_meta(row.cluster_id, case.workflow))):

@@ -24,8 +24,9 @@ def record(cluster_id: int, diagnosis: Diagnosis, read_at: datetime) -> None:
         is_blind = not diagnosis.case.knows(Kind.POD)
         touched, stuck_kind = incidents.revise(row, list(row.incidents.open()), diagnosis, is_blind, now)
         if touched:
-            changes = {"stuck_kind": stuck_kind, "gone_at": row.gone_at or now, "revision": Revision.advance()}
-            Workflow.objects.filter(pk=row.pk).update(**changes)
+            Workflow.objects.filter(pk=row.pk).update(
+                stuck_kind=stuck_kind, gone_at=row.gone_at or now, revision=Revision.advance()
+            )
             for incident in touched:
                 incident.save()
 
@@ -43,10 +44,17 @@ def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:
     """The run was deleted before Refloat ever saw it, so only its name is known."""
     workflow = diagnosis.case.workflow
     now = clock.now()
-    identity = {"cluster_id": cluster_id, "uid": workflow.meta.uid, "namespace": workflow.namespace}
-    times = {"created_at": diagnosis.stuck[0].since, "stored_at": now, "gone_at": now}
     row = Workflow.objects.create(
-        **identity, **times, name=workflow.name, phase="Unknown", left_unseen=True, revision=Revision.advance()
+        cluster_id=cluster_id,
+        uid=workflow.meta.uid,
+        namespace=workflow.namespace,
+        name=workflow.name,
+        phase="Unknown",
+        created_at=diagnosis.stuck[0].since,
+        stored_at=now,
+        gone_at=now,
+        left_unseen=True,
+        revision=Revision.advance(),
     )
     WorkflowBody.objects.create(workflow=row, manifest=compress(workflow.raw), pods=compress(storing.NO_PODS))
     return row

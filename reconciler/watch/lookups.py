@@ -27,10 +27,9 @@ class LookUps:
 
     def refresh(self, names: Sequence[Name]) -> None:
         """Fetch what these workflows need, unless it was fetched a moment ago."""
-        inventory = self._inventory
         if isinstance(self._cluster, ClusterWithNodes):
             self._ask_again_for_nodes(self._cluster, names)
-        self._fetch({need for name in names for need in needs_of(inventory.case(name))})
+        self._fetch({need for name in names for need in needs_of(self._inventory.case(name))})
 
     def have_settings_changed(self) -> bool:
         """A calm run asks for nothing, yet a change to its controller's ConfigMap can make it stuck."""
@@ -44,16 +43,15 @@ class LookUps:
         return before != self._controllers
 
     def _fetch(self, needs: set[Need]) -> None:
-        inventory = self._inventory
         now = clock.monotonic()
         for need in [need for need, at in self._looked_up_at.items() if now - at > 10 * LOOK_UP_SECONDS]:
             del self._looked_up_at[need]
-            inventory.answer(need, None, self._cluster.now())
+            self._inventory.answer(need, None, self._cluster.now())
         for need in in_order(needs):
             if now - self._looked_up_at.get(need, float("-inf")) > LOOK_UP_SECONDS:
                 self._looked_up_at[need] = now
                 with suppress(ClusterError):  # the last answer stands
-                    satisfy(self._cluster, inventory, [need])
+                    satisfy(self._cluster, self._inventory, [need])
 
     def _ask_again_for_nodes(self, cluster: ClusterWithNodes, names: Sequence[Name]) -> None:
         deadline = clock.monotonic() + _NODES_SECONDS
