@@ -82,8 +82,8 @@ from reconciler.argo.objects import (
 from reconciler.argo.snapshot.inventory import Inventory, meta_of, parsed, workflow_of
 from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker, is_shown
 from reconciler.argo.snapshot.needs import controller_namespaces, depends_on_other_runs, is_settled, needs_of
-from reconciler.argo.spec.blocking import holds_up_a_step, retry_of
-from reconciler.argo.spec.deadlines import deadline_of, expiry_of, set_at
+from reconciler.argo.spec.blocking import has_next_attempt, holds_up_a_step, retry_of
+from reconciler.argo.spec.deadlines import CENTURY, deadline_of, expiry_of, set_at
 from reconciler.argo.spec.doomed import doomed_calls
 from reconciler.argo.spec.pod_endings import main_containers, outcome_of
 from reconciler.argo.spec.retries import Retries, argo_duration
@@ -104,6 +104,7 @@ from reconciler.argo.spec.templates import (
 __all__ = [
     "ALL_NAMESPACES",
     "BAD",
+    "CENTURY",
     "EXEMPT",
     "FORMAT",
     "KIND",
@@ -191,6 +192,7 @@ __all__ = [
     "flattened",
     "gaps_in",
     "has_exit_hook",
+    "has_next_attempt",
     "holds_of",
     "holds_up_a_step",
     "host_of",

@@ -99,8 +99,7 @@ class Case:
     @cached_property
     def last_step_at(self) -> datetime | None:
         """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
-        nodes = self.workflow.nodes
         pods = self.step_pods
-        unrecorded = (pod.meta.creation_timestamp for key, pod in pods.items() if key not in nodes)
+        unrecorded = (pod.meta.creation_timestamp for key, pod in pods.items() if key not in self.workflow.nodes)
         ends = (pod.ended_at for pod in pods.values())
         return latest(self.workflow.last_step_at, self.witnessed_at, *unrecorded, *ends)

@@ -7,8 +7,7 @@ import msgspec
 
 from reconciler.argo import FORMAT, KIND, Inventory, Json, Kind, Marker, mapping, text
 from reconciler.conf import Settings
-from reconciler.dumps.errors import DumpError
-from reconciler.dumps.reader import Dump
+from reconciler.dumps import Dump, DumpError
 from reconciler.utils import listed
 
 _KINDS = {kind.lower(): kind for kind in Kind}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reconciler.argo import Json
+from reconciler.argo import Json, mapping
 from reconciler.dumps.errors import Fault
 from reconciler.dumps.wrappers import check_keys, why_no_object
 
@@ -44,8 +44,8 @@ def _items(listing: Json) -> list[Any]:
 
 
 def _kind_from_shape(value: Json) -> str:
-    spec = _keys(value.get("spec"))
-    status = _keys(value.get("status"))
+    spec = mapping(value, "spec").keys()
+    status = mapping(value, "status").keys()
     if "workflowSpec" in spec:
         return "CronWorkflow"
     if "containers" in spec:
@@ -57,7 +57,3 @@ def _kind_from_shape(value: Json) -> str:
             return "Workflow"
         return "WorkflowTemplate"
     raise Fault("the data that starts here has an object with no kind")
-
-
-def _keys(value: Any) -> set[str]:
-    return set(value) if isinstance(value, dict) else set()

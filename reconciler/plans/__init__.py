@@ -1,25 +1,73 @@
 """Plans: the writes of a change, what it costs, and the goal that shows that it worked."""
 
-from reconciler.plans.goals import CollectionStarts, Completes, Goal, Goes, Starts, stored_goal
-from reconciler.plans.offloaded import within_reach
+from reconciler.plans.commands import refloat
+from reconciler.plans.goals import (
+    SOURCE,
+    CollectionIsRead,
+    CollectionStarts,
+    Completes,
+    FinalizerGoes,
+    Goal,
+    Goes,
+    MovesOn,
+    NodesClose,
+    Pauses,
+    Resumes,
+    RunsAgain,
+    ShutsDown,
+    Starts,
+    progress_mark,
+    stored_goal,
+)
+from reconciler.plans.offloaded import NODE_FORMS, within_reach
+from reconciler.plans.patches import difference, patched
 from reconciler.plans.plan import LeftBehind, Plan, Safety, advice
-from reconciler.plans.writes import Method, Write, digest, merge, nodes_patch, timestamp
+from reconciler.plans.writes import (
+    Method,
+    Write,
+    amend,
+    create,
+    delete,
+    digest,
+    drop_finalizer,
+    merge,
+    nodes_patch,
+    timestamp,
+)
 
 __all__ = [
+    "NODE_FORMS",
+    "SOURCE",
+    "CollectionIsRead",
     "CollectionStarts",
     "Completes",
+    "FinalizerGoes",
     "Goal",
     "Goes",
     "LeftBehind",
     "Method",
+    "MovesOn",
+    "NodesClose",
+    "Pauses",
     "Plan",
+    "Resumes",
+    "RunsAgain",
     "Safety",
+    "ShutsDown",
     "Starts",
     "Write",
     "advice",
+    "amend",
+    "create",
+    "delete",
+    "difference",
     "digest",
+    "drop_finalizer",
     "merge",
     "nodes_patch",
+    "patched",
+    "progress_mark",
+    "refloat",
     "stored_goal",
     "timestamp",
     "within_reach",

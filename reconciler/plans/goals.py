@@ -4,12 +4,12 @@ Goals are stored with their Action, so that another process can check one after 
 """
 
 import hashlib
-import shlex
 from collections.abc import Iterable
 
 import msgspec
 
 from reconciler.argo import READY, Case, Json, Kind, Pod, Workflow, host_of, keys
+from reconciler.plans.commands import refloat
 from reconciler.utils import listed
 
 SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one repeats
@@ -65,8 +65,8 @@ class ShutsDown(Goal, frozen=True):
         containers = listed(
             f"{container.name} in pod {pod.meta.name}" for pod in leftovers for container in pod.at_work
         )
-        command = shlex.join(["refloat", "repair", case.workflow.full_name, "--remedy", "delete-pod"])
-        return f"Argo has recorded the step as ended, but {containers} still runs. `{command}` kills it."
+        command = refloat("repair", case.workflow.full_name, "--remedy", "delete-pod")
+        return f"Argo has recorded the step as ended, but {containers} still runs. {command} kills it."
 
 
 class MovesOn(Goal, frozen=True):

@@ -4,7 +4,7 @@ from reconciler.argo import Kind, Workflow, mapping
 from reconciler.plans.plan import Plan, advice
 from reconciler.plans.writes import Method, Write
 
-_FORMS = ("nodes", "compressedNodes", "offloadNodeStatusVersion")
+NODE_FORMS = ("nodes", "compressedNodes", "offloadNodeStatusVersion")
 
 
 def within_reach(plan: Plan, workflow: Workflow) -> Plan:
@@ -23,6 +23,6 @@ def _rewrites_nodes(write: Write) -> bool:
     if write.kind is not Kind.WORKFLOW:
         return False
     if write.method is Method.JSON_PATCH:
-        paths = ("/status", *(f"/status/{form}" for form in _FORMS))
+        paths = ("/status", *(f"/status/{form}" for form in NODE_FORMS))
         return any("/".join(step["path"].split("/")[:3]) in paths for step in write.body if step["op"] != "test")
-    return write.method is Method.MERGE_PATCH and not mapping(write.body, "status").keys().isdisjoint(_FORMS)
+    return write.method is Method.MERGE_PATCH and not mapping(write.body, "status").keys().isdisjoint(NODE_FORMS)

@@ -1,11 +1,14 @@
 """What Argo will do once a run moves again: the part of a preview that many plans share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo import (
     BAD,
+    CENTURY,
     Case,
+    Drift,
+    Json,
     Node,
     Retries,
     Workflow,
@@ -23,7 +26,6 @@ from reconciler.utils import count, format_duration, listed, quoted
 
 _TTLS = {"secondsAfterCompletion": "ends", "secondsAfterSuccess": "succeeds", "secondsAfterFailure": "fails"}
 _MOST_RETRIES = 5
-_CENTURY = 100 * 365 * 86400
 
 
 def steps_to_come(workflow: Workflow) -> list[str]:
@@ -39,7 +41,7 @@ def can_start_pods(workflow: Workflow) -> bool:
     if workflow.is_terminal or workflow.shutdown == "Terminate":
         return False
     if workflow.shutdown == "Stop":
-        return owes_exit_handler(workflow) or any(map(has_exit_hook, _calls_under_way(workflow)))
+        return owes_exit_handler(workflow) or any(has_exit_hook(call) for _, call in _calls_under_way(workflow))
     return not workflow.nodes_known or not workflow.root or bool(workflow.live_nodes) or owes_exit_handler(workflow)
 
 
@@ -57,6 +59,10 @@ def what_starts(workflow: Workflow, ended: list[Node]) -> Iterator[str]:
         if never := dict.fromkeys(name for _, name in to_come if name not in later):
             yield f"A failure keeps these steps from running: {quoted(never)}."
     yield "Argo carries the run to its end" + (", with its exit handler." if owes_exit_handler(workflow) else ".")
+
+
+def what_follows(case: Case, ended: Iterable[Node] = ()) -> tuple[str, ...]:
+    return *what_starts(case.workflow, list(ended)), *clean_up(case)
 
 
 def what_is_cut_short(case: Case) -> Iterator[str]:
@@ -83,6 +89,15 @@ def waking_risks(case: Case, since: datetime, now: datetime) -> Iterator[str]:
         yield f"CronWorkflow {workflow.cron} could not be read, so a later run may have replaced this one."
 
 
+def secure_waiver(case: Case, drift: Drift | None, consequence: str) -> tuple[str, ...]:
+    """A shutdown, any value of `suspend`, and the pass after its removal take a Secure controller past its check."""
+    if not (drift and drift.is_seen):
+        return ()
+    certain = case.fleet.controller_of(case.workflow) is not None
+    waives = "This waives" if certain else "If the controller is set to Secure, this waives"
+    return (f"{waives} the Secure check: {consequence}",)
+
+
 def clean_up(case: Case) -> Iterator[str]:
     """What TTL and garbage collection delete after the run has finished."""
     spec = case.workflow.effective_spec
@@ -90,7 +105,7 @@ def clean_up(case: Case) -> Iterator[str]:
         seconds = mapping(spec, "ttlStrategy").get(field)
         if isinstance(seconds, int):
             delay = (
-                f"{format_duration(timedelta(seconds=min(seconds, _CENTURY)))} after" if seconds > 0 else "as soon as"
+                f"{format_duration(timedelta(seconds=min(seconds, CENTURY)))} after" if seconds > 0 else "as soon as"
             )
             yield f"Its TTL deletes the workflow {delay} it {event}. Refloat keeps a copy."
     if strategy := text(mapping(spec, "podGC").get("strategy")):
@@ -106,21 +121,16 @@ def clean_up(case: Case) -> Iterator[str]:
         yield "The workflow has been deleted, so it then leaves the cluster."
 
 
-def _calls_under_way(workflow: Workflow) -> Iterator[dict[str, object]]:
-    for node in workflow.live_nodes:
-        if node.type in ("Steps", "DAG"):
-            yield from calls_in(template_of(workflow, node) or {})
+def _calls_under_way(workflow: Workflow) -> Iterator[tuple[str, Json]]:
+    """Each with its boundary's ID."""
+    groups = (node for node in workflow.live_nodes if node.type in ("Steps", "DAG"))
+    return ((group.id, call) for group in groups for call in calls_in(template_of(workflow, group) or {}))
 
 
 def _calls_to_come(workflow: Workflow) -> list[tuple[str, str]]:
     """Each as its boundary's ID and its name."""
     started = {(node.boundary_id, call_name(node)) for node in workflow.nodes.values()}
-    calls = (
-        (node.id, text(call.get("name")))
-        for node in workflow.live_nodes
-        if node.type in ("Steps", "DAG")
-        for call in calls_in(template_of(workflow, node) or {})
-    )
+    calls = ((boundary, text(call.get("name"))) for boundary, call in _calls_under_way(workflow))
     return [call for call in calls if call not in started]
 
 

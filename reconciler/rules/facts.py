@@ -4,8 +4,10 @@ import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from reconciler.argo import Case, Kind, OpenReport, Workflow, keys, latest
+from reconciler.argo import Case, Kind, OpenReport, keys, latest
 
+# The kinds of a run that stands still. They are only symptoms when Argo does not act on it at all.
+STANDSTILLS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_STEPS = 5
 _NOUNS = {Kind.POD: "pods", Kind.TASK_RESULT: "task results"}
@@ -29,9 +31,12 @@ def kubectl(case: Case | None, *words: str) -> str:
     return f"`{shlex.join(['kubectl', *place, *words])}`"
 
 
-def command_for(workflow: Workflow, *flags: str) -> str:
-    words = ["kubectl", "-n", workflow.namespace or "NAMESPACE", "get", "workflow", workflow.name, "-o", "yaml", *flags]
-    return f"`{shlex.join(words)}`"
+def command_for(case: Case, *flags: str) -> str:
+    return kubectl(case, "get", "workflow", case.workflow.name, "-o", "yaml", *flags)
+
+
+def may_be_a_transfer(transfer: str, logs: str) -> str:
+    return f"A very large {transfer} looks the same. {logs} would settle this."
 
 
 def offloaded(case: Case) -> Iterator[str]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from reconciler.argo import ALL_NAMESPACES, Case, Kind, Lock, LockWait, is_in_database, locks_of, pulse_of
 from reconciler.rules.finding import Evidence
 
+MOST_RUNS = 3  # that the evidence names
 UNDATED = "Nothing records when the last holder let go. If that was seconds ago, Argo is about to hand it on."
 
 
 def awaited_locks(case: Case) -> list[tuple[Lock, LockWait]]:
-    run = case.fleet.runs.get((case.workflow.namespace, case.workflow.name))
+    run = case.fleet.runs.get(case.workflow.key)
     return [(locks_of(case.fleet)[wait.lock], wait) for wait in run.waits] if run else []
 
 

@@ -1,9 +1,11 @@
 """Reading the API server's refusal of a pod or a volume claim that exceeds a ResourceQuota."""
 
 import re
+from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
+GRACE_IF_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 _REFUSAL = re.compile(r"exceeded quota: ([^,\s]+), requested: (\S+), used: \S+, limited: (\S+)")
 _QUANTITY = re.compile(r"(\d{1,30}(?:\.\d{1,30})?)([a-zA-Z]*)")
 _UNITS = (

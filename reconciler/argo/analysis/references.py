@@ -47,8 +47,7 @@ def _references(call: Json) -> Iterator[re.Match[str]]:
 
 def _is_missing(workflow: Workflow, producers: list[Node], reference: re.Match[str]) -> bool | None:
     """None when it depends on the controller's version."""
-    section = reference[2]
-    name = reference[3]
+    section, name = reference.group(2, 3)
     if ".outputs." not in reference[0]:
         return None if any(node.type == "TaskGroup" for node in producers) else False
     if not section:

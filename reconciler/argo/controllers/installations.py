@@ -106,19 +106,13 @@ def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, no
 
     elects = elects_a_leader(deployment)
     if deployment.spec.get("replicas") == 0:
-        return replace(controller, state="down", reason="Its Deployment is scaled to 0.", lease=_name(lease))
+        return replace(
+            controller, state="down", reason="Its Deployment is scaled to 0.", lease=lease.meta.name if lease else ""
+        )
     if lease and elects:
         return _leased(controller, lease, now)
     if deployment.status.get("readyReplicas"):
-        return (
-            replace(controller, state="alive", reason="Its pod is ready; it has no Lease.")
-            if not elects
-            else controller
-        )
+        return controller if elects else replace(controller, state="alive", reason="Its pod is ready; it has no Lease.")
     if deployment.status.get("unavailableReplicas"):
         return replace(controller, state="down", reason="None of its pods is ready.")
     return controller
-
-
-def _name(lease: Plain | None) -> str:
-    return lease.meta.name if lease else ""

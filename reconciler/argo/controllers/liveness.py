@@ -9,7 +9,7 @@ from reconciler.argo.case import Case
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX
 from reconciler.argo.fleet.deployments import controller_in, elects_a_leader
 from reconciler.argo.fleet.fleet import Fleet, Need
-from reconciler.argo.objects import Kind, Plain, Time, bounded, keys, latest
+from reconciler.argo.objects import Kind, Plain, Time, bounded, latest
 from reconciler.argo.snapshot.needs import controller_namespaces
 
 _USUAL_SECONDS = 15
@@ -54,7 +54,7 @@ def last_intakes(fleet: Fleet) -> dict[str, datetime | None]:
 
 def pulse_of(case: Case) -> Pulse | None:
     """Of the workflow's controller. None is unknown, not down: there is no Lease when leader election is off."""
-    instance = case.workflow.meta.labels.get(keys.INSTANCE, "")
+    instance = case.workflow.instance
     name = f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
     pulses = []
     for namespace in sorted(controller_namespaces(case.workflow.namespace, case.fleet.settings)):
@@ -74,5 +74,5 @@ def _is_in_use(case: Case, pulse: Pulse) -> bool:
     ]
     if beside_it and not any(map(elects_a_leader, beside_it)):
         return False
-    intake = case.fleet.index(last_intakes).get(case.workflow.meta.labels.get(keys.INSTANCE, ""))
+    intake = case.fleet.index(last_intakes).get(case.workflow.instance)
     return not is_leftover(pulse.renewed_at, latest(intake, *(pod.meta.creation_timestamp for pod in case.pods)))

@@ -2,8 +2,6 @@
 
 import re
 
-Release = tuple[int, ...]
-
 _TAG = re.compile(r"v?(\d{1,3}\.\d{1,3}\.\d{1,3})(?!\d)")
 
 
@@ -13,5 +11,5 @@ def version_of_image(image: str) -> str:
     return found[1] if found else ""
 
 
-def release(version: str) -> Release:
+def release(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))

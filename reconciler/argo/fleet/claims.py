@@ -86,7 +86,6 @@ def _records(workflow: Workflow, state: str) -> Iterator[tuple[str, str]]:
 def _limit_and_free(lock: str, message: str) -> tuple[int | None, int | None]:
     if not (match := _SLOTS.search(message)):
         return None, None
-    number = int(match[1])
-    limit = int(match[2])
+    number, limit = map(int, match.groups())
     # The message of a database lock counts the slots that are taken, and any other those that are free.
     return limit, limit - number if is_in_database(lock) else number

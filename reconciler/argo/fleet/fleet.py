@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE, ControllerConfig
 from reconciler.argo.fleet.runs import Run
-from reconciler.argo.objects import ConfigMap, Cron, Event, Kind, Plain, Template, Workflow, keys, latest, mapping, text
+from reconciler.argo.objects import ConfigMap, Cron, Event, Kind, Plain, Template, Workflow, latest, mapping, text
 from reconciler.conf import Settings
 
 T = TypeVar("T")
@@ -82,8 +82,7 @@ class Fleet:
 
     def controller_of(self, workflow: Workflow) -> ControllerConfig | None:
         """The settings that govern a workflow, or None when they were not seen or are ambiguous."""
-        instance = workflow.meta.labels.get(keys.INSTANCE, "")
-        candidates = [controller for controller in self.controllers if controller.instance_id == instance]
+        candidates = [controller for controller in self.controllers if controller.instance_id == workflow.instance]
         for candidate in candidates:
             if (candidate.namespace, candidate.name) == self.settings.controller_configmap:
                 return candidate

@@ -44,7 +44,7 @@ class Run:
             name=meta.name,
             uid=meta.uid,
             phase=workflow.status.phase,
-            instance=meta.labels.get(keys.INSTANCE, ""),
+            instance=workflow.instance,
             cron=workflow.cron,
             is_completed=workflow.is_completed,
             created_at=meta.creation_timestamp,

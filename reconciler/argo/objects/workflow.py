@@ -98,6 +98,10 @@ class Workflow:
         return self.meta.namespace
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+    @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
@@ -146,6 +150,11 @@ class Workflow:
     @property
     def shutdown(self) -> str:
         return text(self.spec.get("shutdown"))
+
+    @property
+    def instance(self) -> str:
+        """The instance ID of the controller that it asks for."""
+        return self.meta.labels.get(keys.INSTANCE, "")
 
     @property
     def cron(self) -> str:

@@ -40,8 +40,10 @@ _SHAPES: dict[Kind, type[Any]] = {
     Kind.GC_TASK: GcTask,
     Kind.CRON: Cron,
     Kind.EVENT: Event,
+    Kind.TEMPLATE: Template,
+    Kind.CLUSTER_TEMPLATE: Template,
+    Kind.CONFIG_MAP: ConfigMap,
 }
-_SHAPES |= {Kind.TEMPLATE: Template, Kind.CLUSTER_TEMPLATE: Template, Kind.CONFIG_MAP: ConfigMap}
 _PARSERS: dict[Kind, Callable[[bytes], Any]] = {kind: partial(decode, shape=_SHAPES.get(kind, Plain)) for kind in Kind}
 _PARSERS |= {Kind.POD: Pod.parse, Kind.WORKFLOW: Workflow.parse}
 
@@ -87,7 +89,7 @@ class Inventory:
 
     def put_run(self, run: Run) -> None:
         """A workflow that is known only in brief, and is not itself judged."""
-        self._runs.setdefault((run.namespace, run.name), run)
+        self._runs.setdefault(run.key, run)
         self._fleet = None
 
     def run(self, name: Name) -> Run | None:
@@ -206,7 +208,7 @@ class Inventory:
         return bool(owner.name and owner.uid) and is_absent and self.fleet.knows(Kind.WORKFLOW, namespace)
 
     def _case_of(self, workflow: Workflow) -> Case:
-        held = self._parts.get((workflow.namespace, workflow.name), {})
+        held = self._parts.get(workflow.key, {})
         parts = [part for part in held.values() if part and _belongs(part.meta, workflow)]
         unlisted = {kind for kind in PARTS if not self.fleet.knows(kind, workflow.namespace)}
         return Case(
@@ -221,7 +223,9 @@ class Inventory:
     def _put(self, kind: Kind, raw: Any) -> Name | None:
         item = _PARSERS[kind](raw) if isinstance(raw, bytes) else raw
         if kind is Kind.WORKFLOW:
-            return self._put_workflow(item)
+            self.update_run(run := Run.of(item))
+            self.workflows[run.key] = item
+            return run.key
         name = (item.meta.namespace if kind.is_namespaced else "", item.meta.name)
         self.unreadable.pop((kind, name), None)
         if kind in PARTS:
@@ -234,11 +238,6 @@ class Inventory:
         if config_map and (is_controller_config(name[1]) or name[1] in self.config_names(name[0])):
             self._controllers[name] = ControllerConfig.of(config_map)
         return None
-
-    def _put_workflow(self, workflow: Workflow) -> Name:
-        self.update_run(run := Run.of(workflow))
-        self.workflows[run.key] = workflow
-        return run.key
 
     def _put_part(self, kind: Kind, meta: Meta, part: _Part | None) -> Name | None:
         if owner := workflow_of(meta):

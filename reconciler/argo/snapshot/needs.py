@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reconciler.argo.analysis.standstill import unnoticed_endings
 from reconciler.argo.case import Case
 from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
 from reconciler.argo.fleet.fleet import Need, template_reference
@@ -57,8 +58,7 @@ def _may_be_on_a_lost_node(case: Case, pod: Pod) -> bool:
 
 def _may_be_unattended(case: Case) -> bool:
     """It waits for its controller to act, and so its controller's settings and health matter."""
-    has_news = any(pod.has_ended for node in case.workflow.live_nodes if (pod := case.step_pods.get(node.id)))
-    return has_news or bool(case.workflow.shutdown) or not case.is_at_work or depends_on_other_runs(case)
+    return bool(unnoticed_endings(case) or case.workflow.shutdown) or not case.is_at_work or depends_on_other_runs(case)
 
 
 def is_settled(case: Case) -> bool:

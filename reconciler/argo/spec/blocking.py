@@ -15,7 +15,7 @@ def holds_up_a_step(case: Case, node: Node) -> bool:
     workflow = case.workflow
     while True:
         if retry := retry_of(workflow, node):
-            return retry.is_live and not _has_next_attempt(workflow, retry, node)
+            return retry.is_live and not has_next_attempt(workflow, node)
         boundary = workflow.boundary_of(node)
         if boundary is None:
             return False
@@ -28,6 +28,7 @@ def holds_up_a_step(case: Case, node: Node) -> bool:
         node = boundary
 
 
-def _has_next_attempt(workflow: Workflow, retry: Node, attempt: Node) -> bool:
+def has_next_attempt(workflow: Workflow, attempt: Node) -> bool:
+    retry = retry_of(workflow, attempt)
     number = attempt.name.rpartition("(")[2].rstrip(")")
-    return number.isdecimal() and f"{retry.name}({int(number[:9]) + 1})" in workflow.nodes_by_name
+    return retry is not None and number.isdecimal() and f"{retry.name}({int(number[:9]) + 1})" in workflow.nodes_by_name

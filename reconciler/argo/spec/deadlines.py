@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo.objects import Json, Part, Time, UnreadableError, Workflow, decode, latest, mapping
 
-_CENTURY = 100 * 365 * 86400
+CENTURY = 100 * 365 * 86400  # seconds
 _TTL_BY_PHASE = {"Succeeded": "secondsAfterSuccess", "Failed": "secondsAfterFailure"}
 
 
@@ -41,6 +41,6 @@ def expiry_of(workflow: Workflow) -> datetime | None:
 
 
 def _after(start: datetime | None, seconds: object) -> datetime | None:
-    if start is None or not isinstance(seconds, int) or not 0 <= seconds < _CENTURY:
+    if start is None or not isinstance(seconds, int) or not 0 <= seconds < CENTURY:
         return None
     return start + timedelta(seconds=seconds)

@@ -35,15 +35,12 @@ def doomed_calls(workflow: Workflow, ended: Iterable[Node]) -> set[tuple[str, st
 def _record(workflow: Workflow, failures: list[tuple[Node, str]], failed: dict[str, dict[str, str]]) -> list[Node]:
     """Adds those that are final to `failed`, and returns the boundaries that have gained one."""
     boundaries: dict[str, Node] = {}
-    calls: dict[str, Calls] = {}
     for node, phase in failures:
         boundary = workflow.boundary_of(node)
         name = call_name(node)
         if not (boundary and boundary.is_live and name) or name in failed[boundary.id]:
             continue
-        if boundary.id not in calls:
-            calls[boundary.id] = calls_of(workflow, boundary)
-        call = calls[boundary.id].by_name.get(name)
+        call = calls_of(workflow, boundary).by_name.get(name)
         if call is not None and not continues_on(call, phase) and not _may_be_retried(workflow, node, phase):
             failed[boundary.id][name] = phase
             boundaries[boundary.id] = boundary

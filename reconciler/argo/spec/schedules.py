@@ -28,8 +28,7 @@ def ticks_after(schedule: str, zone: str, start: datetime) -> Iterator[datetime]
     """In UTC. Raises ValueError for a schedule or a zone that cannot be read."""
     schedule = schedule.strip()
     if zoned := _ZONED.fullmatch(schedule):
-        zone = zoned[1]
-        schedule = zoned[2]
+        zone, schedule = zoned.groups()
     if schedule.startswith("@every "):
         period = max(parse_duration(schedule.removeprefix("@every ")), timedelta(seconds=1))
         return (start + period * number for number in count(1))

@@ -1,10 +1,9 @@
 """Getting a controller to take a run that it has left waiting."""
 
 from reconciler.argo import Case, ControllerConfig, Kind, keys
-from reconciler.plans.plan import Plan, advice
+from reconciler.plans import Plan, advice, merge
 from reconciler.plans.remedies.log_advice import on_controller
 from reconciler.plans.remedies.nudging import Progresses
-from reconciler.plans.writes import merge
 
 
 def set_instance_id(case: Case, controller: ControllerConfig) -> Plan:

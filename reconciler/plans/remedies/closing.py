@@ -7,6 +7,7 @@ from datetime import datetime
 
 from reconciler.argo import (
     BAD,
+    TERMINAL,
     Case,
     Json,
     Kind,
@@ -24,10 +25,7 @@ from reconciler.argo import (
     outcome_of,
     recorded_outputs,
 )
-from reconciler.plans import outlook
-from reconciler.plans.goals import Completes, NodesClose
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import amend, merge, nodes_patch, timestamp
+from reconciler.plans import Completes, NodesClose, Plan, amend, merge, nodes_patch, outlook, timestamp
 from reconciler.utils import count, quoted
 
 _CUT_SHORT = "the workflow ended before this did"
@@ -180,10 +178,7 @@ def _group_ending(workflow: Workflow, group: Node, members: list[Node], endings:
     if group.type == "Retry" and members:
         last = endings[members[-1].id]
         return _Ending(
-            last.phase if last.phase in BAD | {"Succeeded"} else "Error",
-            at,
-            last.message,
-            last.outputs or members[-1].outputs,
+            last.phase if last.phase in TERMINAL else "Error", at, last.message, last.outputs or members[-1].outputs
         )
     retries = {member.name for member in members if member.type == "Retry"}
     deciding = [member for member in members if member.name.rpartition("(")[0] not in retries]

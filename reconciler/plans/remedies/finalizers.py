@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reconciler.argo import Artifact, Case, Kind, Pod, keys, steps_with_unrecorded_artifacts, uncollected
-from reconciler.plans.goals import CollectionIsRead, CollectionStarts, FinalizerGoes
-from reconciler.plans.plan import LeftBehind, Plan
-from reconciler.plans.writes import delete, drop_finalizer, merge
+from reconciler.plans import (
+    CollectionIsRead,
+    CollectionStarts,
+    FinalizerGoes,
+    LeftBehind,
+    Plan,
+    delete,
+    drop_finalizer,
+    merge,
+)
 from reconciler.utils import count, quoted
 
 _SEEN_BY_THEN = 1.0  # seconds

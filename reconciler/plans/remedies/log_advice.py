@@ -3,7 +3,7 @@
 import shlex
 
 from reconciler.argo import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE, Case
-from reconciler.plans.plan import Plan, advice
+from reconciler.plans import Plan, advice, refloat
 
 
 def on_controller(case: Case, *verb: str) -> str:
@@ -27,5 +27,5 @@ def read_log(case: Case, question: str, *then: str) -> Plan:
 
 
 def last_way_out(case: Case) -> str:
-    command = shlex.join(["refloat", "force-finish", case.workflow.full_name])
-    return f"If nothing else ends the run, `{command}` shows what ending it from outside would lose."
+    command = refloat("force-finish", case.workflow.full_name)
+    return f"If nothing else ends the run, {command} shows what ending it from outside would lose."

@@ -1,9 +1,7 @@
 """Making the controller look at a run again, which any change to the object does."""
 
 from reconciler.argo import Case, Kind, Workflow
-from reconciler.plans.goals import Goal, progress_mark
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import merge
+from reconciler.plans import Goal, Plan, merge, progress_mark
 
 _NUDGED = "refloat/nudged-at-version"
 

@@ -8,8 +8,7 @@ from datetime import datetime
 import msgspec
 
 from reconciler.argo import Case, Kind, Node, Pod, keys, outcome_of
-from reconciler.plans import outlook, writes
-from reconciler.plans.plan import Plan, advice
+from reconciler.plans import Plan, advice, outlook, writes
 from reconciler.plans.pod_goals import (
     PodsAreDeleted,
     PodsAreReleased,
@@ -146,12 +145,8 @@ def ask_for_pods(case: Case, nodes: Sequence[Node], since: datetime, now: dateti
     return nudge.costing(*outlook.waking_risks(case, since, now))
 
 
-def _afterwards(case: Case, ended: list[Node]) -> Iterator[str]:
-    if case.workflow.is_over:
-        yield "The run's result stays."
-    else:
-        yield from outlook.what_starts(case.workflow, ended)
-        yield from outlook.clean_up(case)
+def _afterwards(case: Case, ended: list[Node]) -> tuple[str, ...]:
+    return ("The run's result stays.",) if case.workflow.is_over else outlook.what_follows(case, ended)
 
 
 def _killed(pod: Pod) -> Pod:

@@ -15,11 +15,8 @@ from reconciler.argo import (
     text,
     uses_collection,
 )
-from reconciler.plans import outlook
-from reconciler.plans.goals import Completes, Goal, MovesOn
-from reconciler.plans.plan import Plan
+from reconciler.plans import Completes, Goal, MovesOn, Plan, merge, outlook
 from reconciler.plans.remedies.settling import reported_in_status
-from reconciler.plans.writes import merge
 from reconciler.utils import listed, quoted
 
 
@@ -57,7 +54,7 @@ def finish_on_stored_template(case: Case, since: datetime, now: datetime) -> Pla
         case,
         "finish-on-stored-template",
         "Finish on the stored template",
-        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=outlook.what_follows(case),
         goal=MovesOn.past(workflow, sorted(workflow.unreported - daemons)),
     ).costing(*outlook.waking_risks(case, since, now))
 

@@ -18,12 +18,9 @@ from reconciler.argo import (
     missing_outputs,
     template_of,
 )
-from reconciler.plans import outlook
-from reconciler.plans.goals import Completes, MovesOn
-from reconciler.plans.plan import Plan, advice
+from reconciler.plans import Completes, MovesOn, Plan, Write, advice, merge, nodes_patch, outlook, timestamp
 from reconciler.plans.remedies import shutdown
 from reconciler.plans.remedies.unblocking import MEMBER_DELETED, abandoned_members, links
-from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
 from reconciler.utils import quoted
 
 _SEEN_BY_THEN = 2.0  # seconds; were the label seen before the Stop, the run would wake
@@ -32,22 +29,21 @@ _SEEN_BY_THEN = 2.0  # seconds; were the label seen before the Stop, the run wou
 def mark_reported(case: Case, reports: list[OpenReport], since: datetime, now: datetime) -> Plan:
     workflow = case.workflow
     title = "Mark the step as reported" if len(reports) == 1 else f"Mark {len(reports):,} steps as reported"
+    names = [report.key for report in reports]
     if not case.knows(Kind.TASK_RESULT) and any(report.result is None for report in reports):
-        names = [report.key for report in reports]
         words = ["kubectl", "-n", workflow.namespace, "label", "--overwrite", Kind.TASK_RESULT.plural, *names]
         command = shlex.join([*words, f"{keys.REPORTED}=true"])
         return advice("mark-reported", title, f"Make sure that the step's pod has ended, then run `{command}`")
     nodes = [report.node for report in reports if report.node]
     only_the_end_is_left = workflow.nodes_known and not workflow.live_nodes and not outlook.can_start_pods(workflow)
     fixed, fixing = _next_obstacles(case, nodes, now)
-    moves_on = MovesOn.past(workflow, [report.key for report in reports])
     return Plan(
         "mark-reported",
         title,
-        effects=(*fixing, *outlook.what_starts(workflow, nodes), *outlook.clean_up(case)),
+        effects=(*fixing, *outlook.what_follows(case, nodes)),
         costs=(*_lost_outputs(case, reports), *_dead_daemons(case, nodes), *outlook.waking_risks(case, since, now)),
         writes=_writes(workflow, reports, fixed),
-        goal=Completes() if only_the_end_is_left or workflow.is_terminal else moves_on,
+        goal=Completes() if only_the_end_is_left or workflow.is_terminal else MovesOn.past(workflow, names),
     )
 
 

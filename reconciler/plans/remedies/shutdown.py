@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reconciler.argo import Case, Kind, Workflow, drift_of, has_exit_hook, holds_of, label_of
-from reconciler.plans import outlook
-from reconciler.plans.goals import ShutsDown
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import merge
+from reconciler.plans import Plan, ShutsDown, merge, outlook
 from reconciler.utils import listed
 
 
@@ -18,8 +15,8 @@ def stop(case: Case) -> Plan:
 
 def terminate(case: Case) -> Plan:
     has_handler = has_exit_hook(case.workflow.effective_spec)
-    skipped = "Its exit handler is skipped or killed, so its clean-up is not done." if has_handler else ""
-    return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=(skipped,))
+    skipped = ("Its exit handler is skipped or killed, so its clean-up is not done.",) if has_handler else ()
+    return _shutdown(case, "Terminate", effects=("No exit handler or exit hook runs.",), costs=skipped)
 
 
 def terminate_as_remedy(case: Case) -> Plan:
@@ -46,23 +43,18 @@ def _stopping(case: Case) -> Iterator[str]:
 
 
 def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[str, ...]) -> Plan:
-    drift = drift_of(case)
-    waives_secure = bool(drift and drift.is_seen)
-    if waives_secure:
-        certain = case.fleet.controller_of(case.workflow) is not None
-        costs += (
-            ("This waives" if certain else "If the controller is set to Secure, this waives")
-            + " the Secure check: Argo makes one pass on the stored template, and the run can end as Succeeded.",
-        )
+    waiver = outlook.secure_waiver(
+        case, drift_of(case), "Argo makes one pass on the stored template, and the run can end as Succeeded."
+    )
     patch = {"spec": {"shutdown": strategy}}
     return Plan(
         strategy.lower(),
         strategy,
         effects=(*outlook.what_is_cut_short(case), *_stopping(case), *effects, *outlook.clean_up(case)),
-        costs=("The run ends early: running steps are told to stop, and the rest never start.", *filter(None, costs)),
+        costs=("The run ends early: running steps are told to stop, and the rest never start.", *costs, *waiver),
         writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=ShutsDown(),
-        needs_admin=waives_secure,
+        needs_admin=bool(waiver),
     )
 
 

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from reconciler.argo import Case, Drift, Json, Kind, Node, Workflow, all_templates, drift_of, mapping, mappings, text
-from reconciler.plans import outlook
-from reconciler.plans.goals import Pauses, Resumes, ShutsDown
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import merge, nodes_patch, timestamp
+from reconciler.argo import Case, Json, Kind, Node, Workflow, all_templates, drift_of, mapping, mappings, text
+from reconciler.plans import Pauses, Plan, Resumes, ShutsDown, merge, nodes_patch, outlook, timestamp
 from reconciler.utils import count, quoted, shortened
 
 # Argo Server's note of who acted last, which would credit that person with this change.
@@ -46,7 +43,7 @@ def why_no_resume(workflow: Workflow) -> str:
 def suspend(case: Case) -> Plan:
     drift = drift_of(case)
     is_secure = drift is not None and case.fleet.controller_of(case.workflow) is not None
-    waiver = _waiver(case, drift, "Argo does not refuse the changed template while the run is suspended.")
+    waiver = outlook.secure_waiver(case, drift, "Argo does not refuse the changed template while the run is suspended.")
     skipped = ("Its controller is set to Secure, and skips that check while the run is suspended.",)
     patch = _unsigned(case.workflow) | {"spec": {"suspend": True}}
     return Plan(
@@ -79,7 +76,7 @@ def resume(case: Case, now: datetime) -> Plan:
     return Plan(
         "resume",
         "Resume",
-        effects=(*outlook.what_starts(workflow, []), *outlook.clean_up(case)),
+        effects=outlook.what_follows(case),
         costs=(*approval, *waiver, *(deleted if workflow.is_deleting and outlook.can_start_pods(workflow) else ())),
         losses=tuple(sorted(_approval(case, node) for node in waiting)),
         writes=(merge("; ".join(changes), Kind.WORKFLOW, workflow.meta, patch),),
@@ -106,7 +103,9 @@ def lift_suspension(case: Case) -> Plan:
 
 def _waiver_on_resuming(case: Case) -> tuple[str, ...]:
     resumed = replace(case, workflow=replace(case.workflow, spec=case.workflow.spec | {"suspend": None}))
-    return _waiver(case, drift_of(resumed), "Argo makes one pass on the stored template, and then refuses it.")
+    return outlook.secure_waiver(
+        case, drift_of(resumed), "Argo makes one pass on the stored template, and then refuses it."
+    )
 
 
 def _while_suspended(case: Case) -> Iterator[str]:
@@ -118,15 +117,6 @@ def _while_suspended(case: Case) -> Iterator[str]:
         yield "Its deadline keeps counting."
     if any(spec.get("synchronization") for spec in (workflow.effective_spec, *all_templates(workflow))):
         yield "It keeps its locks and its place in their queues, so other runs may wait for it."
-
-
-def _waiver(case: Case, drift: Drift | None, consequence: str) -> tuple[str, ...]:
-    """Any value of `suspend`, and the pass after its removal, take a Secure controller past its check."""
-    if not (drift and drift.is_seen):
-        return ()
-    certain = case.fleet.controller_of(case.workflow) is not None
-    waives = "This waives" if certain else "If the controller is set to Secure, this waives"
-    return (f"{waives} the Secure check: {consequence}",)
 
 
 def _unsigned(workflow: Workflow) -> Json:

@@ -3,12 +3,9 @@
 from datetime import datetime
 
 from reconciler.argo import Case, Json, Kind, LostTask, Node, keys
-from reconciler.plans import outlook
-from reconciler.plans.goals import Goal, ShutsDown, progress_mark
-from reconciler.plans.plan import Plan
+from reconciler.plans import Goal, Plan, ShutsDown, Write, merge, nodes_patch, outlook, progress_mark, timestamp
 from reconciler.plans.remedies import shutdown
 from reconciler.plans.remedies.nudging import Progresses
-from reconciler.plans.writes import Write, merge, nodes_patch, timestamp
 from reconciler.utils import count, quoted
 
 MEMBER_DELETED = {"phase": "Error", "message": "container deleted"}
@@ -40,7 +37,7 @@ def reopen(case: Case, since: datetime, now: datetime) -> Plan:
     return Plan(
         "reopen",
         "Hand it back to Argo",
-        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
+        effects=outlook.what_follows(case),
         costs=(
             "The run goes on with real work, although someone may have set the label to end it.",
             *outlook.waking_risks(case, since, now),
@@ -55,7 +52,7 @@ def raise_parallelism(case: Case, limit: int, since: datetime, now: datetime) ->
     return Plan(
         "raise-parallelism",
         f"Raise its parallelism to {limit}",
-        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
+        effects=outlook.what_follows(case),
         costs=("More pods run at once than the workflow's author allowed.", *outlook.waking_risks(case, since, now)),
         writes=(merge(f"Set spec.parallelism to {limit}", Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=Progresses.beyond(case.workflow),
@@ -70,7 +67,7 @@ def close_groups(case: Case, phases: dict[str, str], since: datetime, now: datet
     return Plan(
         "close-group",
         "Close the group",
-        effects=(*becomes, *outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
+        effects=(*becomes, *outlook.what_follows(case)),
         costs=(
             "The phase is worked out from the items that have a node. One that Argo never started stays undone.",
             *outlook.waking_risks(case, since, now),
@@ -97,8 +94,7 @@ def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime)
         "Link the task to the step before it",
         effects=(
             "Argo can then work out the DAG's phase and outputs. No step's result changes.",
-            *outlook.what_starts(workflow, []),
-            *outlook.clean_up(case),
+            *outlook.what_follows(case),
         ),
         costs=tuple(outlook.waking_risks(case, since, now)),
         writes=(merge(f"Add a child to {count(len(children), 'node')}", Kind.WORKFLOW, workflow.meta, patch),),
@@ -129,8 +125,7 @@ def close_members(case: Case, steps: list[Node], since: datetime, now: datetime)
         "Record its containers as ended",
         effects=(
             f"{quoted(node.label for node in members)} becomes Error.",
-            *outlook.what_starts(case.workflow, []),
-            *outlook.clean_up(case),
+            *outlook.what_follows(case),
         ),
         costs=tuple(outlook.waking_risks(case, since, now)),
         writes=(_ending(case, {node.id: MEMBER_DELETED for node in members}, now),),
@@ -155,7 +150,7 @@ def fail_waiting_steps(case: Case, waiting: list[Node], now: datetime) -> Plan:
     return Plan(
         "fail-waiting-steps",
         "Fail the steps that wait for a lock",
-        effects=(*outlook.what_starts(case.workflow, []), *outlook.clean_up(case)),
+        effects=outlook.what_follows(case),
         costs=(f"{quoted(node.label for node in waiting)} is recorded as Failed, and never runs.",),
         writes=(_ending(case, {node.id: fields for node in waiting}, now),),
         goal=ShutsDown(),

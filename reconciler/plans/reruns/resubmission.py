@@ -7,10 +7,7 @@ from datetime import datetime
 import msgspec
 
 from reconciler.argo import Case, Json, Kind, Workflow, keys, mapping, text
-from reconciler.plans.goals import SOURCE, Starts
-from reconciler.plans.patches import patched
-from reconciler.plans.plan import Plan
-from reconciler.plans.writes import create
+from reconciler.plans import SOURCE, Plan, Starts, create, patched
 from reconciler.utils import listed
 
 NAME = "resubmit"

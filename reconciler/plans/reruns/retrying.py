@@ -7,13 +7,22 @@ from datetime import datetime
 import msgspec
 
 from reconciler.argo import Case, Json, Kind, Node, Workflow, keys, mapping, mappings, pack, unpack
-from reconciler.plans.goals import RunsAgain, Starts
-from reconciler.plans.patches import difference, patched
-from reconciler.plans.plan import Plan
+from reconciler.plans import (
+    NODE_FORMS,
+    Plan,
+    RunsAgain,
+    Starts,
+    Write,
+    create,
+    delete,
+    difference,
+    merge,
+    patched,
+    timestamp,
+)
 from reconciler.plans.reruns import retry_outlook
 from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped
 from reconciler.plans.reruns.rewinding import Rewind, rewind
-from reconciler.plans.writes import Write, create, delete, merge, timestamp
 from reconciler.utils import count, listed, quoted
 
 NAME = "retry"
@@ -111,9 +120,8 @@ def _obstacle(case: Case, undone: Rewind) -> str:
 
 def _clearing(case: Case, undone: Rewind) -> Iterator[Write]:
     """Argo finds each of these by its name, so what the first try left would pass for the second's."""
-    nodes = case.workflow.nodes
     for key, result in case.task_results.items():
-        if key in undone.dropped or key not in nodes:
+        if key in undone.dropped or key not in case.workflow.nodes:
             yield delete("Delete the task result", Kind.TASK_RESULT, result.meta)
         elif result.label == "false":
             patch = {"metadata": {"labels": {keys.REPORTED: "true"}}}
@@ -127,8 +135,7 @@ def _clearing(case: Case, undone: Rewind) -> Iterator[Write]:
 def _rewound(workflow: Workflow, document: Json, undone: Rewind, now: datetime) -> Json:
     status = mapping(document, "status")
     conditions = [condition for condition in mappings(status.get("conditions")) if condition.get("type") != "Completed"]
-    changes: Json = dict.fromkeys(("phase", "message", "finishedAt", "persistentVolumeClaims"))
-    changes |= dict.fromkeys(("nodes", "compressedNodes", "offloadNodeStatusVersion"))
+    changes: Json = dict.fromkeys(("phase", "message", "finishedAt", "persistentVolumeClaims", *NODE_FORMS))
     # Argo would wait for ever for an entry that is false, and would not collect the new artifacts.
     changes |= dict.fromkeys(("taskResultsCompletionStatus", "taskResultsCompleted"))
     if workflow.status.gc.strategies_processed or workflow.status.gc.pods_recouped:

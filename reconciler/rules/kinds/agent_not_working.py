@@ -1,6 +1,5 @@
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, text
@@ -39,14 +38,15 @@ def agent_not_working(case: Case, now: datetime) -> Finding | None:
     if not (waits := overdue(case, now, On.AGENT)):
         return None
     token = _TOKEN.search(waits[0].seen)
-    finding = finding_of(
+    return finding_of(
         waits,
         "The agent's token Secret is missing" if token else waits[0].reason,
         f"Step {steps_of(waits)} waits for the run's agent pod, which gives no answer.",
         advice("mend-agent", "Fix the agent", *_steps(case, token)),
+        # Only some versions ignore a shutdown, and this one has.
+        explains=("shutdown-not-honoured",),
+        blocks_shutdown=bool(case.workflow.shutdown),
     )
-    # Only some versions ignore a shutdown, and this one has.
-    return replace(finding, explains=("shutdown-not-honoured",), blocks_shutdown=bool(case.workflow.shutdown))
 
 
 def _steps(case: Case, token: re.Match[str] | None) -> Iterator[str]:

@@ -1,7 +1,7 @@
-import shlex
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, expiry_of, keys
+from reconciler.plans import refloat
 from reconciler.plans.remedies.log_advice import on_controller, read_log
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -49,7 +49,7 @@ def archive_or_ttl_stalled(case: Case, now: datetime) -> Finding | None:
             remedies=(read_log(case, "what is wrong with the archive's database", restart),),
             is_last_resort=True,
         )
-    delete = f"`{shlex.join(['refloat', 'delete', workflow.full_name])}` deletes just this run."
+    delete = f"{refloat('delete', workflow.full_name)} deletes just this run."
     return Finding(
         since=since,
         cause="Past its TTL",

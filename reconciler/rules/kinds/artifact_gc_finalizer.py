@@ -87,7 +87,6 @@ def _waits_for_a_person(workflow: Workflow) -> bool:
 
 def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], timedelta | None]:
     workflow = case.workflow
-    gc = case.workflow.status.gc
     remove = finalizers.remove_gc_finalizer(case)
     if not workflow.is_terminal:
         state = "is suspended" if workflow.is_suspended else "has stopped moving"
@@ -99,14 +98,13 @@ def _explain(case: Case, left: list[Artifact]) -> tuple[str, str, list[Plan], ti
             _GUESS,
         )
 
-    instance = workflow.meta.labels.get(keys.INSTANCE)
-    if instance and (hidden := [pod for pod in case.gc_pods if keys.INSTANCE not in pod.meta.labels]):
+    if workflow.instance and (hidden := [pod for pod in case.gc_pods if keys.INSTANCE not in pod.meta.labels]):
         why = "The collection pod has ended, but lacks the instance label by which its controller would see that."
         return "Collection pod unseen by its controller", why, [finalizers.label_gc_pods(case, hidden), remove], None
 
     drift = drift_of(case)
     is_secure = case.fleet.controller_of(workflow) is not None
-    if not gc.strategies_processed.get("OnWorkflowDeletion"):
+    if not workflow.status.gc.strategies_processed.get("OnWorkflowDeletion"):
         if not (drift and drift.is_seen):
             return "Collection never started", "The controller has not started the collection.", [remove], _GUESS
         effects = (f"Argo collects {count(len(left), 'artifact')}, and lets the workflow go.",)

@@ -1,15 +1,11 @@
-import shlex
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
-from reconciler.plans import advice
+from reconciler.plans import advice, refloat
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, place_of
-
-_MOST_HOLDERS = 3
 
 
 @rule("Queued behind a stuck run", grace=timedelta(minutes=10), rank=65, remedies=("repair-holder",))
@@ -38,15 +34,16 @@ def behind_stuck_run(case: Case, now: datetime) -> Finding | None:
     holder = place.holders[0]
     # Only evidence can be hidden from a reader who may not see another namespace.
     name = holder.full_name if holder.namespace == case.workflow.namespace else "NAMESPACE/NAME"
-    command = shlex.join(["refloat", "repair", name])
-    finding = finding_of(
+    command = refloat("repair", name)
+    return finding_of(
         waits,
         f"A stuck run holds {place.title}",
         f"The run waits for {place.label}, and what holds that is stuck.",
-        advice("repair-holder", "Repair the run that holds it", f"Run `{command}`. The queue then moves by itself."),
+        advice("repair-holder", "Repair the run that holds it", f"Run {command}. The queue then moves by itself."),
         also=[
             queues.about(case, run.namespace, f"{run.full_name} holds it, and is stuck.")
-            for run in place.holders[:_MOST_HOLDERS]
+            for run in place.holders[: queues.MOST_RUNS]
         ],
+        is_shared=True,
+        is_last_resort=True,
     )
-    return replace(finding, is_shared=True, is_last_resort=True)

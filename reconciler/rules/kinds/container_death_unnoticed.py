@@ -1,9 +1,8 @@
-import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind
-from reconciler.plans import advice
+from reconciler.plans import advice, refloat
 from reconciler.plans.remedies import pods, unblocking
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
@@ -51,8 +50,8 @@ def container_death_unnoticed(case: Case, now: datetime) -> Finding | None:
     waits = waits or [wait for wait in _abandoned_members(case) if wait.is_overdue(now)]
     if not waits:
         return None
-    command = shlex.join(["refloat", "force-finish", case.workflow.full_name])
-    end_run = advice("end-from-outside", "End the run", f"Run `{command}`, and submit it again.")
+    command = refloat("force-finish", case.workflow.full_name)
+    end_run = advice("end-from-outside", "End the run", f"Run {command}, and submit it again.")
     if dead := pods_of(waits):
         remedies = [pods.force_delete(case, dead, _KILLED, waits[0].since, now)]
     else:
@@ -70,12 +69,14 @@ def _abandoned_members(case: Case) -> Iterator[Wait]:
     workflow = case.workflow
     if workflow.is_terminal or workflow.is_completed or not case.knows(Kind.POD):
         return
-    for key in sorted({node.boundary_id for node in workflow.live_nodes if node.type == "Container"}):
-        node = workflow.nodes.get(key)
-        # While the report is open, that is what the run waits for.
-        is_over = node and node.type == "Pod" and not node.is_live and key not in workflow.unreported
-        if node and is_over and not case.is_at_work and unblocking.abandoned_members(case, [node]):
-            seen = f'Step "{node.label}" is {node.phase}, and its pod gone or evicted, but its members are open.'
-            yield Wait(
-                On.DEAD_CONTAINER, Why(seen), facts.since(case), _FLOOR, seen, "A container set's pod is gone", node
-            )
+    with_open_members = {node.boundary_id for node in workflow.live_nodes if node.type == "Container"}
+    # While the report is open, that is what the run waits for.
+    steps = [
+        workflow.nodes[key] for key in with_open_members if key in workflow.nodes and key not in workflow.unreported
+    ]
+    if not steps or case.is_at_work:
+        return
+    members = unblocking.abandoned_members(case, [step for step in steps if step.type == "Pod"])
+    for node in (workflow.nodes[key] for key in sorted({member.boundary_id for member in members})):
+        seen = f'Step "{node.label}" is {node.phase}, and its pod gone or evicted, but its members are open.'
+        yield Wait(On.DEAD_CONTAINER, Why(seen), facts.since(case), _FLOOR, seen, "A container set's pod is gone", node)

@@ -1,9 +1,8 @@
-import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import MOST_MISSED, Case, Cron, Fleet, Name, cron_state
-from reconciler.plans import advice
+from reconciler.plans import advice, refloat
 from reconciler.plans.remedies import admission
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding, evidence
@@ -46,14 +45,14 @@ def cron_blocked(case: Case, now: datetime) -> Finding | None:
     Taking an unfinished run out of `status.active`: the controller puts it back.
     """
     workflow = case.workflow
-    listing = case.fleet.index(_crons_by_active_run).get((workflow.namespace, workflow.name))
+    listing = case.fleet.index(_crons_by_active_run).get(workflow.key)
     if listing is None or listing[1] not in ("", workflow.meta.uid):
         return None
     state = cron_state(listing[0], now)
     if not state.blocked_by or state.first_missed_at is None:
         return None
     missed = count(state.missed, "tick") + (" or more" if state.missed == MOST_MISSED else "")
-    terminate = shlex.join(["refloat", "terminate", workflow.full_name])
+    terminate = refloat("terminate", workflow.full_name)
     finding = Finding(
         since=facts.since(case, state.first_missed_at, workflow.status.finished_at),
         cause="A stuck run is still active",
@@ -63,7 +62,7 @@ def cron_blocked(case: Case, now: datetime) -> Finding | None:
             advice(
                 "unblock-cron",
                 "Repair or end this run",
-                f"Apply the remedy of its other finding, or end it with `{terminate}`. A new run may start at once.",
+                f"Apply the remedy of its other finding, or end it with {terminate}. A new run may start at once.",
             ),
         ),
         is_consequence=True,

@@ -1,10 +1,9 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.plans.remedies import pods, shutdown
-from reconciler.rules.facts import kubectl
+from reconciler.rules.facts import kubectl, may_be_a_transfer
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
@@ -40,7 +39,7 @@ def init_container_hung(case: Case, now: datetime) -> Finding | None:
     hung = pods_of(waits)
     logs = kubectl(case, "logs", hung[0].meta.name, "-c", waits[0].reason)
     can_recreate = not case.workflow.shutdown and all(wait.node for wait in waits)
-    finding = finding_of(
+    return finding_of(
         waits,
         f"Init container {waits[0].reason} does not end",
         f"Step {steps_of(waits)} has not begun, because its init container {waits[0].reason} does not end.",
@@ -51,5 +50,5 @@ def init_container_hung(case: Case, now: datetime) -> Finding | None:
             else []
         ),
         *shutdown.way_out(case),
+        doubts=(may_be_a_transfer("download", logs),),
     )
-    return replace(finding, doubts=(f"A very large download looks the same. {logs} would settle this.",))

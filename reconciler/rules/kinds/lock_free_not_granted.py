@@ -1,9 +1,8 @@
-import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Lock, LockWait, locks_of
-from reconciler.plans import advice, outlook
+from reconciler.plans import advice, outlook, refloat
 from reconciler.plans.remedies import admission, nudging
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
@@ -66,11 +65,11 @@ def _never_granted(case: Case, now: datetime) -> Finding | None:
 
 def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None:
     front = lock.waiters[0]
-    if front.instance != case.fleet.runs[case.workflow.namespace, case.workflow.name].instance:
+    if front.instance != case.fleet.runs[case.workflow.key].instance:
         return None  # each controller has a queue of its own
     # Only evidence can be hidden from a reader who may not see another namespace.
     is_named = front.namespace == case.workflow.namespace
-    resume = shlex.join(["refloat", "resume", front.full_name if is_named else "NAMESPACE/NAME"])
+    resume = refloat("resume", front.full_name if is_named else "NAMESPACE/NAME")
     return Finding(
         since=facts.since(case, wait.since, case.fleet.index(last_releases).get(lock.name)),
         cause=f"Suspended run ahead for {lock.label} in {lock.namespace}",
@@ -83,7 +82,7 @@ def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None
             advice(
                 "resume-front",
                 "Resume the run at the head of the queue",
-                f"Ask whoever suspended it, then run `{resume}`. It takes the lock, and the queue moves again.",
+                f"Ask whoever suspended it, then run {resume}. It takes the lock, and the queue moves again.",
             ),
             admission.restart_controller(case, "The suspended run loses its place in the queue."),
         ),
@@ -96,7 +95,7 @@ def _limit_raised(case: Case, lock: Lock, wait: LockWait, now: datetime) -> Find
     """Only for the head of the queue, since no other run can be given the slot."""
     front = lock.waiters[0]
     config_map = lock.config_map
-    is_front = front.key == (case.workflow.namespace, case.workflow.name)
+    is_front = front.key == case.workflow.key
     if not (is_front and front.idle_since and config_map and wait.limit and lock.limit and wait.limit < lock.limit):
         return None
     # Unless all whom it was told of still hold the lock, this may be a hand-over.

@@ -7,13 +7,10 @@ from reconciler.plans.remedies import admission
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, finding_of, waits_of
+from reconciler.rules.waits import AFTER_RESYNC, On, finding_of, waits_of
 from reconciler.utils import count
 
 _HAND_OVER = timedelta(minutes=1)
-# Argo looks at each waiter every 20 minutes. Until then one can name an old holder, though the lock has moved on.
-_RESYNC = timedelta(minutes=25)
-_MOST_HOLDERS = 3
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def _of_deleted_run(case: Case, now: datetime) -> Finding | None:
             _release(case, lock),
             also=[
                 queues.about(case, namespace, f"Argo names {namespace}/{name} as the holder, which no longer exists.")
-                for namespace, name in deleted[:_MOST_HOLDERS]
+                for namespace, name in deleted[: queues.MOST_RUNS]
             ],
         )
         doubts = (*queues.unseen_holders(case, lock), *([queues.UNDATED] if wait.is_undated else []))
@@ -86,7 +83,7 @@ def _of_finished_run(case: Case, now: datetime) -> Finding | None:
             continue
         named = (
             queues.about(case, run.namespace, f"Argo names {run.full_name} as the holder, which is {run.phase}.")
-            for run in leak.holders[:_MOST_HOLDERS]
+            for run in leak.holders[: queues.MOST_RUNS]
         )
         return Finding(
             since=facts.since(case, leak.ended_at, wait.since),
@@ -118,7 +115,8 @@ def _leak(fleet: Fleet, lock: Lock) -> _Leak | None:
         for wait in lock.waits
         if wait.since and wait.free == 0 and set(wait.named_holders) == named
     )
-    return _Leak(holders, ended_at, min([_RESYNC, *(moment for moment in told_after if moment >= _HAND_OVER)]))
+    # Argo looks at each waiter every 20 minutes. Until then one can name an old holder, though the lock has moved on.
+    return _Leak(holders, ended_at, min([AFTER_RESYNC, *(moment for moment in told_after if moment >= _HAND_OVER)]))
 
 
 def _release(case: Case, lock: Lock) -> Plan:

@@ -1,17 +1,15 @@
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from reconciler.argo import Case, Fleet, Lock, deadlocks, label_of, latest, locks_of
-from reconciler.plans import Plan, advice
+from reconciler.argo import Case, Fleet, Lock, Run, deadlocks, label_of, latest, locks_of
+from reconciler.plans import Plan, advice, refloat
 from reconciler.plans.remedies import shutdown
 from reconciler.rules import facts, queues
-from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.rules.finding import Evidence, Finding
 from reconciler.rules.rule import rule
 
 _FLOOR = timedelta(minutes=1)  # two runs are read at different moments, so a cycle can seem to exist
-_MOST_HOLDERS = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
     """
     for lock, wait in queues.awaited_locks(case):
         cycle = case.fleet.index(_cycles).get(lock.name)
-        holds = case.fleet.runs[case.workflow.namespace, case.workflow.name].holds
+        holds = case.fleet.runs[case.workflow.key].holds
         held = next((hold.lock for hold in holds if hold.lock in cycle.locks), None) if cycle else None
         if cycle is None or held is None or case.running_pods:
             continue
@@ -54,14 +52,16 @@ def lock_self_deadlock(case: Case, now: datetime) -> Finding | None:
         if now - since < _FLOOR:
             continue
         other = f"and holds {label_of(held)}. The runs that hold these locks all wait for each other."
+        is_limit_unseen = "/ConfigMap/" in lock.name and lock.config_map is None
+        doubt = f"The ConfigMap of {lock.label} was not seen, so its limit may have been raised."
         return Finding(
             since=since,
             cause="It waits for itself" if cycle.is_one_run else "Runs wait for each other",
             summary=f"The run waits for {lock.label}, " + ("which it holds itself." if cycle.is_one_run else other),
-            evidence=evidence(*_holders(case, lock)),
+            evidence=tuple(_about_holder(case, lock, run) for run in lock.holders[: queues.MOST_RUNS]),
             nodes=queues.waiting_nodes(case, lock),
             remedies=tuple(_remedies(case)),
-            doubts=tuple(_unseen_limit(lock)),
+            doubts=(doubt,) if is_limit_unseen else (),
         )
     return None
 
@@ -74,24 +74,18 @@ def _cycles(fleet: Fleet) -> dict[str, _Cycle]:
     return found
 
 
-def _holders(case: Case, lock: Lock) -> Iterator[Evidence]:
-    for run in lock.holders[:_MOST_HOLDERS]:
-        line = f"{run.full_name} holds {lock.label}, and does nothing but wait for {label_of(run.waits[0].lock)}."
-        yield queues.about(case, run.namespace, line)
-
-
-def _unseen_limit(lock: Lock) -> Iterator[str]:
-    if "/ConfigMap/" in lock.name and lock.config_map is None:
-        yield f"The ConfigMap of {lock.label} was not seen, so its limit may have been raised."
+def _about_holder(case: Case, lock: Lock, run: Run) -> Evidence:
+    line = f"{run.full_name} holds {lock.label}, and does nothing but wait for {label_of(run.waits[0].lock)}."
+    return queues.about(case, run.namespace, line)
 
 
 def _remedies(case: Case) -> Iterator[Plan]:
-    delete = shlex.join(["refloat", "delete", case.workflow.full_name])
+    delete = refloat("delete", case.workflow.full_name)
     yield advice(
         "reorder-locks",
         "Take the locks in one order",
         "Change the spec so that every run takes its locks in the same order, and none inside itself.",
-        f"Then end this run and submit it again. If Terminate does not end it, `{delete}` does.",
+        f"Then end this run and submit it again. If Terminate does not end it, {delete} does.",
     )
     if not case.workflow.shutdown:
         caution = "Before Argo 4.0.10 and 4.1.2, a step that waits for a lock may ignore Terminate."

@@ -2,8 +2,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, ControllerConfig, Fleet, controller_namespaces, keys, latest, pulse_of
-from reconciler.plans.remedies import admission
-from reconciler.plans.remedies.log_advice import read_log
+from reconciler.plans.remedies import admission, log_advice
 from reconciler.rules import queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
@@ -51,12 +50,11 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
     if workflow.nodes or workflow.is_completed or workflow.is_deleting:
         return None
     pulse = pulse_of(case)
-    instance = workflow.meta.labels.get(keys.INSTANCE, "")
     finding = Finding(
         since=created,
         cause="No controller takes it",
         summary="No controller has picked the run up. It may be down, overloaded, or not serving this namespace.",
-        evidence=evidence("It has no phase.", f"It asks for a controller with {_named(instance)}."),
+        evidence=evidence("It has no phase.", f"It asks for a controller with {_named(workflow.instance)}."),
         remedies=(admission.check_controller(case),),
         explains=_SYMPTOMS,
     )
@@ -69,12 +67,12 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
             evidence=(*finding.evidence, lapsed),
             is_shared=True,
         )
-    if not pulse and (other := _only_other_controller(case, instance, created)):
+    if not pulse and (other := _only_other_controller(case, workflow.instance, created)):
         seen = f"The ConfigMap {other.namespace}/{other.name} gives its controller {_named(other.instance_id)}."
         return replace(
             finding,
             cause="Its instance ID matches no controller",
-            summary=f"The run has {_named(instance)}, which matches no controller in sight.",
+            summary=f"The run has {_named(workflow.instance)}, which matches no controller in sight.",
             evidence=(*finding.evidence, queues.about(case, other.namespace, seen)),
             remedies=(admission.set_instance_id(case, other), *finding.remedies),
         )
@@ -86,7 +84,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
             finding,
             cause="Its disruption budget may be refused",
             summary="The run has not started. Argo first creates its disruption budget, and logs it if that fails.",
-            remedies=(read_log(case, '"PDB creation failed", and why', then), *finding.remedies),
+            remedies=(log_advice.read_log(case, '"PDB creation failed", and why', then), *finding.remedies),
         )
     if pulse:
         alive = evidence("Its controller is alive, by its Lease.")

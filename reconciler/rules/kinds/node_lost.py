@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
@@ -38,10 +37,11 @@ def node_lost(case: Case, now: datetime) -> Finding | None:
     if not (waits := overdue(case, now, On.LOST_NODE)):
         return None
     hosts = sorted({wait.reason for wait in waits})
-    finding = finding_of(
+    return finding_of(
         waits,
         f"Node {hosts[0]} is lost",
         f"The pod of step {steps_of(waits)} cannot end, because node {listed(hosts)} is lost.",
         pods.force_delete(case, pods_of(waits), _MAY_SURVIVE, waits[0].since, now),
+        explains=("shutdown-not-honoured",),
+        blocks_shutdown=True,
     )
-    return replace(finding, explains=("shutdown-not-honoured",), blocks_shutdown=True)

@@ -1,9 +1,8 @@
-import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo import ALL_NAMESPACES, Case, Slots, is_postponed, keys, namespace_limit, slots_of
-from reconciler.plans import Plan, advice
+from reconciler.argo import ALL_NAMESPACES, Case, Slots, is_postponed, namespace_limit, slots_of
+from reconciler.plans import Plan, advice, refloat
 from reconciler.plans.remedies import admission
 from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
@@ -12,7 +11,6 @@ from reconciler.rules.waits import On, finding_of, overdue
 from reconciler.utils import count
 
 _FLOOR = timedelta(minutes=5)
-_MOST_KEEPERS = 3
 
 
 @rule(
@@ -67,11 +65,10 @@ def _kept_by_finished_runs(case: Case, now: datetime) -> Finding | None:
     workflow = case.workflow
     if (config := case.fleet.controller_of(workflow)) is None:
         return None
-    instance = workflow.meta.labels.get(keys.INSTANCE, "")
-    here, everywhere = (slots_of(case.fleet, instance, scope) for scope in (workflow.namespace, ALL_NAMESPACES))
+    here = slots_of(case.fleet, workflow.instance, workflow.namespace)
     limits = [
         ("namespaceParallelism", namespace_limit(case.fleet, config, workflow.namespace), here),
-        ("parallelism", config.parallelism, everywhere),
+        ("parallelism", config.parallelism, slots_of(case.fleet, workflow.instance, ALL_NAMESPACES)),
     ]
     if any(limit and len(slots.active) >= limit for _, limit, slots in limits):
         return None
@@ -83,9 +80,9 @@ def _kept_by_finished_runs(case: Case, now: datetime) -> Finding | None:
             continue
         named = (
             queues.about(case, run.namespace, f"{run.full_name} is {run.phase}, and keeps the artifact-gc finalizer.")
-            for run in keepers.keepers[:_MOST_KEEPERS]
+            for run in keepers.keepers[: queues.MOST_RUNS]
         )
-        edit = shlex.join(["kubectl", "-n", config.namespace, "edit", "configmap", config.name])
+        edit = facts.kubectl(None, "-n", config.namespace, "edit", "configmap", config.name)
         place = f"in {workflow.namespace}" if slots is here else f"of {config.namespace}/{config.name}"
         return Finding(
             since=since,
@@ -99,9 +96,7 @@ def _kept_by_finished_runs(case: Case, now: datetime) -> Finding | None:
             remedies=(
                 _delete_keepers(here),
                 advice(
-                    "raise-limit",
-                    "Raise the limit",
-                    f"Raise `{setting}` with `{edit}`, and restart Argo's controller.",
+                    "raise-limit", "Raise the limit", f"Raise `{setting}` with {edit}, and restart Argo's controller."
                 ),
             ),
             doubts=() if slots is here else tuple(queues.unseen_runs(case)),
@@ -111,10 +106,10 @@ def _kept_by_finished_runs(case: Case, now: datetime) -> Finding | None:
 
 
 def _delete_keepers(here: Slots) -> Plan:
-    command = shlex.join(["refloat", "delete", here.keepers[0].full_name if here.keepers else "NAMESPACE/NAME"])
+    command = refloat("delete", here.keepers[0].full_name if here.keepers else "NAMESPACE/NAME")
     return advice(
         "delete-finished-runs",
         "Delete finished runs",
-        f"Delete those whose artifacts are no longer needed, as with `{command}`. Argo deletes the artifacts too.",
+        f"Delete those whose artifacts are no longer needed, as with {command}. Argo deletes the artifacts too.",
         "To prevent this, give such workflows a `ttlStrategy`, or collect artifacts `OnWorkflowCompletion`.",
     )

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
@@ -8,8 +7,6 @@ from reconciler.rules import queues
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, children_in, finding_of, overdue, place_of
-
-_MOST_CHILDREN = 3
 
 
 @rule(
@@ -45,11 +42,11 @@ def parent_holds_slot(case: Case, now: datetime) -> Finding | None:
         return None
     place = place_of(case, waits[0])
     children = children_in(case.fleet, place.holders, place.queued)
-    is_child = any(run.key == (case.workflow.namespace, case.workflow.name) for run in children)
+    is_child = any(run.key == case.workflow.key for run in children)
     remedies = [advice("raise-limit", "Raise the limit", place.raising)] if place.raising else []
     remedies += [unblocking.end_run(case)] if is_child and case.workflow.shutdown != "Terminate" else []
     apart = "Give parents and children different locks, or leave more slots than parents can take."
-    finding = finding_of(
+    return finding_of(
         waits,
         f"Parents hold {place.title}",
         f"The run waits for {place.label}, which is held by a workflow that waits for a child in the same queue.",
@@ -57,7 +54,7 @@ def parent_holds_slot(case: Case, now: datetime) -> Finding | None:
         advice("separate-locks", "Give the child a lock of its own", "End the parent or its child.", apart),
         also=[
             queues.about(case, run.namespace, f"{run.full_name} is queued, and its parent holds a place.")
-            for run in children[:_MOST_CHILDREN]
+            for run in children[: queues.MOST_RUNS]
         ],
+        is_shared=True,
     )
-    return replace(finding, is_shared=True)

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
@@ -7,12 +6,11 @@ from reconciler.plans import advice
 from reconciler.plans.remedies.log_advice import read_log
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
-from reconciler.rules.quotas import Quota, exceeded_quota
+from reconciler.rules.quotas import GRACE_IF_IT_CAN_NEVER_FIT, Quota, exceeded_quota
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, Wait, finding_of, overdue, steps_of
 
 _BY_POLICY = re.compile("is forbidden: |admission webhook|failed calling webhook")
-_WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 
 
 @rule("A pod is refused", grace=timedelta(minutes=30), rank=37, remedies=("lift-refusal", "read-log"))
@@ -58,9 +56,7 @@ def pod_create_refused(case: Case, now: datetime) -> Finding | None:
     )
     cause = f"Quota {quota.name} is exceeded" if quota else "Refused by admission control"
     also = ["The pod alone asks for more than the whole quota, so waiting will not help."] if hopeless else []
-    return replace(
-        finding_of(waits, cause, summary, lift, also=also), grace=_WHEN_IT_CAN_NEVER_FIT if hopeless else None
-    )
+    return finding_of(waits, cause, summary, lift, also=also, grace=GRACE_IF_IT_CAN_NEVER_FIT if hopeless else None)
 
 
 def _quota(wait: Wait) -> Quota | None:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
@@ -34,10 +33,11 @@ def pod_not_terminating(case: Case, now: datetime) -> Finding | None:
     if not (waits := overdue(case, now, On.DELETION)):
         return None
     host = waits[0].reason
-    finding = finding_of(
+    return finding_of(
         waits,
         f"Node {host} does not stop a pod" if host else "A deleted pod is held",
         f"The pod of step {steps_of(waits)} was deleted, but does not end.",
         pods.force_delete(case, pods_of(waits), _MAY_SURVIVE, waits[0].since, now),
+        explains=("shutdown-not-honoured",),
+        blocks_shutdown=True,
     )
-    return replace(finding, explains=("shutdown-not-honoured",), blocks_shutdown=True)

@@ -7,10 +7,9 @@ from reconciler.plans.remedies import pods
 from reconciler.rules import facts
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
-from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of, unexcused_first
+from reconciler.rules.waits import ARGOS_CLEAN_UP, On, Wait, finding_of, overdue, pods_of, steps_of, unexcused_first
 from reconciler.rules.why.sentences import Why
 
-_ARGOS_CLEAN_UP = timedelta(minutes=3)
 _AFTER_SHUTDOWN = timedelta(minutes=2)
 
 
@@ -68,7 +67,7 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
     )
     if not is_pending and not any(pod.at_work for pod in pods_of(running)):
         logs = facts.kubectl(case, "logs", pods_of(running)[0].meta.name, "-c", running[0].reason or "wait")
-        doubt = f"A very large upload looks the same. {logs} would settle this."
+        doubt = facts.may_be_a_transfer("upload", logs)
         finding = replace(finding, cause="The wait container does not end", doubts=(doubt,))
     return replace(
         finding,
@@ -101,7 +100,7 @@ def _held(case: Case) -> Iterator[Wait]:
             bound = timedelta()
         elif due and keys.STATUS_FINALIZER in pod.meta.finalizers and is_over:
             finalizer = keys.STATUS_FINALIZER
-            bound = _ARGOS_CLEAN_UP
+            bound = ARGOS_CLEAN_UP
         else:
             continue
         seen = f"Pod {pod.meta.name} is being deleted, and has the finalizer {finalizer}."

@@ -1,4 +1,3 @@
-import shlex
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,22 +8,19 @@ from reconciler.argo import (
     agenda_of,
     deadline_of,
     gaps_in,
-    pulse_of,
     set_at,
     still_since,
     unnoticed_endings,
 )
-from reconciler.plans import Plan, advice
-from reconciler.plans.remedies import pods, suspension, unblocking
-from reconciler.plans.remedies.log_advice import last_way_out, read_log
-from reconciler.rules import facts
+from reconciler.plans import Plan, advice, refloat
+from reconciler.plans.remedies import log_advice, pods, suspension, unblocking
+from reconciler.rules import facts, queues
 from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of
 from reconciler.utils import quoted, shortened
 
 _TIME_TO_OBEY = timedelta(minutes=1)
-_SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 
 
 @rule(
@@ -65,7 +61,7 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     workflow = case.workflow
     if workflow.is_terminal or workflow.is_completed or not workflow.status.phase:
         return None
-    if not (order := _order(case, now)) or ((pulse := pulse_of(case)) and not pulse.is_alive):
+    if not (order := _order(case, now)) or queues.controller_is_down(case):
         return None
     told, told_at = order
     if leftovers := [wait for wait in overdue(case, now, On.LEFTOVER) if not wait.is_excused]:
@@ -73,7 +69,7 @@ def shutdown_not_honoured(case: Case, now: datetime) -> Finding | None:
     since = facts.since(case, told_at, case.last_step_at)
     if now - since < _TIME_TO_OBEY:
         return None
-    base = Finding(since, "", told, explains=_SYMPTOMS, is_last_resort=True)
+    base = Finding(since, "", told, explains=facts.STANDSTILLS, is_last_resort=True)
     if workflow.spec.get("suspend") is True:
         return replace(
             base,
@@ -107,13 +103,14 @@ def _order(case: Case, now: datetime) -> tuple[str, datetime | None] | None:
 
 
 def _with_leftovers(case: Case, told: str, waits: list[Wait]) -> Finding:
-    finding = finding_of(
+    return finding_of(
         waits,
         "A pod runs on",
         f"{told}, and Argo has recorded {steps_of(waits)} as ended, but its pod has not stopped.",
         pods.delete_leftovers(case, pods_of(waits)),
+        explains=(*facts.STANDSTILLS, "pod-outlives-workflow"),
+        blocks_shutdown=True,
     )
-    return replace(finding, explains=(*_SYMPTOMS, "pod-outlives-workflow"), blocks_shutdown=True)
 
 
 def _queued(case: Case, base: Finding) -> Finding:
@@ -165,9 +162,9 @@ def _idle(case: Case, base: Finding, now: datetime) -> Finding | None:
 
 
 def _resume(case: Case) -> Plan:
-    command = shlex.join(["refloat", "resume", case.workflow.full_name])
-    return advice("resume-it", "Resume it", f"Run `{command}`, so that Argo sees the deadline.")
+    command = refloat("resume", case.workflow.full_name)
+    return advice("resume-it", "Resume it", f"Run {command}, so that Argo sees the deadline.")
 
 
 def _read_log(case: Case) -> Plan:
-    return read_log(case, "why it does not end the run", last_way_out(case))
+    return log_advice.read_log(case, "why it does not end the run", log_advice.last_way_out(case))

@@ -1,11 +1,9 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, Node, Pulse, drift_of, outcome_of, pulse_of, still_since, unnoticed_endings
-from reconciler.plans.remedies import admission
-from reconciler.plans.remedies.log_advice import read_log
-from reconciler.plans.remedies.nudging import nudge
-from reconciler.rules import facts
-from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.plans.remedies import admission, log_advice, nudging
+from reconciler.rules import facts, queues
+from reconciler.rules.finding import Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
 from reconciler.utils import quoted
@@ -14,7 +12,6 @@ _USUAL_LAG = timedelta(minutes=5)
 _LARGE = 1_000_000  # bytes; etcd takes 1.5 MB
 _MOST_STEPS = 5
 _UNDATED = "The pod does not say when it ended. If that was seconds ago, Argo is about to record it."
-_SYMPTOMS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
 
 
 @rule(
@@ -57,7 +54,6 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
     nodes = [node for node in nodes if node.id in late and not _is_awaited(case, node)]
     if not nodes or _is_refused(case):
         return None
-    size = len(workflow.raw)
     is_undated = all(ends[node.id].is_undated for node in nodes)
     return Finding(
         since=min(ends[node.id].since for node in nodes),
@@ -67,13 +63,13 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
             *_about_pods(case, nodes),
             "The controller is alive." if pulse else "The controller's Lease was not seen, so it may be down.",
             "The workflow is over 1 MB, so saving it may fail. Split it, or offload its nodes."
-            if size > _LARGE and not workflow.is_offloaded
+            if len(workflow.raw) > _LARGE and not workflow.is_offloaded
             else "",
         ),
         nodes=tuple(node.id for node in nodes),
         remedies=(
-            nudge(case),
-            read_log(case, "why the run is not saved"),
+            nudging.nudge(case),
+            log_advice.read_log(case, "why the run is not saved"),
             admission.restart_controller(case, "Running pods are not harmed."),
         ),
         doubts=(*facts.unseen(case, Kind.TASK_RESULT), *([_UNDATED] if is_undated else [])),
@@ -83,20 +79,19 @@ def status_not_advancing(case: Case, now: datetime) -> Finding | None:
 
 
 def _controller_down(case: Case, pulse: Pulse, nodes: list[Node]) -> Finding:
-    elsewhere = pulse.namespace if pulse.namespace != case.workflow.namespace else ""
     return Finding(
         since=facts.since(case, pulse.renewed_at, case.last_step_at),
         cause=pulse.cause,
         summary="The controller is down, so nothing records this run's progress or starts its next step.",
         evidence=evidence(
-            Evidence(f"Lease {pulse.namespace}/{pulse.lease} is no longer renewed.", elsewhere),
+            queues.about(case, pulse.namespace, f"Lease {pulse.namespace}/{pulse.lease} is no longer renewed."),
             *_about_pods(case, nodes),
         ),
         nodes=tuple(node.id for node in nodes),
         remedies=(admission.restart_controller(case, "Running pods are not harmed."),),
         is_shared=True,
         grace=timedelta(minutes=2),
-        explains=_SYMPTOMS,
+        explains=facts.STANDSTILLS,
         blocks_shutdown=True,
     )
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Change, Drift, Kind, OpenReport, drift_of, mapping, reports_for
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import secure
-from reconciler.rules import facts
+from reconciler.rules import facts, queues
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, waits_of
@@ -65,7 +65,12 @@ def template_changed_mid_run(case: Case, now: datetime) -> Finding | None:
         return None
 
     what = _what_happened(drift, refused)
-    facts_seen = evidence(_about_secure(case), *_about_changes(drift), *_about_steps(passed_over))
+    steps = listed(json.dumps(report.step) for report in passed_over)
+    facts_seen = evidence(
+        _about_secure(case),
+        *_about_changes(drift),
+        f"Argo still waits for {steps}, which has ended." if passed_over else None,
+    )
     if _has_running_step(case, held):
         if not (drift.is_seen and is_secure):
             return None
@@ -158,8 +163,8 @@ def _doubts(case: Case, drift: Drift, held: list[OpenReport], is_secure: bool) -
 def _about_secure(case: Case) -> Evidence | None:
     if not (controller := case.fleet.controller_of(case.workflow)):
         return None
-    elsewhere = controller.namespace if controller.namespace != case.workflow.namespace else ""
-    return Evidence(f"ConfigMap {controller.namespace}/{controller.name} sets templateReferencing: Secure.", elsewhere)
+    seen = f"ConfigMap {controller.namespace}/{controller.name} sets templateReferencing: Secure."
+    return queues.about(case, controller.namespace, seen)
 
 
 def _about_changes(drift: Drift) -> Iterator[str | Evidence]:
@@ -167,11 +172,6 @@ def _about_changes(drift: Drift) -> Iterator[str | Evidence]:
         yield Evidence(_describe(change), without_values=f"`{change.path}` differs.")
     if len(drift.changes) > _MOST_CHANGES:
         yield f"{len(drift.changes) - _MOST_CHANGES:,} more fields differ."
-
-
-def _about_steps(reports: list[OpenReport]) -> Iterator[str]:
-    if reports:
-        yield f"Argo still waits for {listed(json.dumps(report.step) for report in reports)}, which has ended."
 
 
 def _describe(change: Change) -> str:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, pulse_of
@@ -39,6 +38,6 @@ def timer_overdue(case: Case, now: datetime) -> Finding | None:
     summary = f"The time for step {steps_of(waits)} to go on has passed, and Argo has not come back to the run."
     if (pulse := pulse_of(case)) and not pulse.is_alive:
         restart = admission.restart_controller(case, "Running pods are not harmed.")
-        return replace(finding_of(waits, pulse.cause, summary, restart), is_shared=True)
+        return finding_of(waits, pulse.cause, summary, restart, is_shared=True)
     nudge = nudging.nudge(case).costing(*outlook.waking_risks(case, waits[0].since, now))
     return finding_of(waits, "A timer was missed", summary, nudge, admission.check_controller(case))

@@ -10,8 +10,6 @@ from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue
 from reconciler.utils import quoted, shortened
 
-_EVERYTHING = tuple(On)
-
 
 @rule("Stalled for no known reason", grace=timedelta(minutes=30), rank=99, remedies=("read-log",))
 def unexplained_stall(case: Case, now: datetime) -> Finding | None:
@@ -35,7 +33,7 @@ def unexplained_stall(case: Case, now: datetime) -> Finding | None:
 
     Waiting longer.
     """
-    if not (waits := [wait for wait in overdue(case, now, *_EVERYTHING) if not wait.is_excused]):
+    if not (waits := [wait for wait in overdue(case, now, *On) if not wait.is_excused]):
         return None
     is_still = not case.is_at_work and not any(wait.seen for wait in waits)
     ready = agenda_of(case, now).ready

@@ -1,15 +1,12 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.rules.facts import kubectl
 from reconciler.rules.finding import Finding
-from reconciler.rules.quotas import exceeded_quota
+from reconciler.rules.quotas import GRACE_IF_IT_CAN_NEVER_FIT, exceeded_quota
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue
-
-_WHEN_IT_CAN_NEVER_FIT = timedelta(minutes=5)
 
 
 @rule("A volume claim is refused", grace=timedelta(minutes=30), rank=37, remedies=("lift-refusal",))
@@ -45,12 +42,13 @@ def volume_claim_refused(case: Case, now: datetime) -> Finding | None:
         "Raise the quota, or delete claims that are no longer needed. The run then starts by itself.",
         "If it asks for too much, delete the run and submit a corrected one.",
     )
-    finding = finding_of(
+    return finding_of(
         waits,
         f"Quota {quota.name} is exceeded" if quota else "Creating a volume claim keeps failing",
         "The run cannot start, because Kubernetes refuses to create its volume claim.",
         lift,
         also=["The claim alone is larger than the whole quota, so waiting will not help."] if is_hopeless else [],
+        grace=GRACE_IF_IT_CAN_NEVER_FIT if is_hopeless else None,
+        explains=("shutdown-not-honoured",),
+        blocks_shutdown=True,
     )
-    grace = _WHEN_IT_CAN_NEVER_FIT if is_hopeless else None
-    return replace(finding, grace=grace, explains=("shutdown-not-honoured",), blocks_shutdown=True)

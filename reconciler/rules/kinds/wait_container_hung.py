@@ -1,10 +1,9 @@
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.plans.remedies import pods
-from reconciler.rules.facts import kubectl
+from reconciler.rules.facts import kubectl, may_be_a_transfer
 from reconciler.rules.finding import Finding
 from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
@@ -45,11 +44,11 @@ def wait_container_hung(case: Case, now: datetime) -> Finding | None:
         return None
     hung = pods_of(waits)
     logs = kubectl(case, "logs", hung[0].meta.name, "-c", waits[0].reason)
-    finding = finding_of(
+    return finding_of(
         waits,
         "The wait container does not end",
         f"Step {steps_of(waits)} has done its work, but saving its outputs does not end.",
         advice("read-wait-log", "Read the wait container's log", f"See whether it is still uploading: {logs}"),
         pods.force_delete(case, hung, _LOST, waits[0].since, now),
+        doubts=(may_be_a_transfer("upload", logs),),
     )
-    return replace(finding, doubts=(f"A very large upload looks the same. {logs} would settle this.",))

@@ -58,7 +58,7 @@ def _of_run(case: Case) -> list[Wait]:
         return []
     since = facts.since(case)
     if _has_lost_its_status(workflow):
-        doubt = f"Its status is missing. {facts.command_for(workflow)} prints the whole object."
+        doubt = f"Its status is missing. {facts.command_for(case)} prints the whole object."
         return [Wait(On.UNSEEN, Why(f"{CANNOT_TELL}: its status is missing"), since, doubt=doubt)]
     if not status.phase:
         return [Wait(On.CONTROLLER, Why("Waiting for a controller", since=since), since, RESYNC, "It has no phase.")]

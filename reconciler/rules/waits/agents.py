@@ -18,7 +18,7 @@ _TO_START = timedelta(minutes=5)
 def of_call(case: Case, node: Node) -> Wait:
     workflow = case.workflow
     asked_at = facts.since(case, node.started_at)
-    task_set = case.fleet.plain(Kind.TASK_SET).get((workflow.namespace, workflow.name))
+    task_set = case.fleet.plain(Kind.TASK_SET).get(workflow.key)
     is_answered = node.phase != "Pending" or (task_set is not None and node.id in mapping(task_set.status, "nodes"))
     config = case.fleet.controller_of(workflow)
     agent = case.agent

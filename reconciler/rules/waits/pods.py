@@ -12,7 +12,7 @@ from reconciler.rules.why.sentences import Why
 from reconciler.utils import listed
 
 _AFTER_DELETION_IS_DUE = timedelta(minutes=1)  # a deletionTimestamp includes the pod's own grace period
-_ARGOS_CLEAN_UP = timedelta(minutes=3)
+ARGOS_CLEAN_UP = timedelta(minutes=3)
 _AFTER_SHUTDOWN = timedelta(minutes=1)
 _CLOCK_SKEW = timedelta(seconds=30)
 
@@ -46,15 +46,18 @@ def _of_step(case: Case, node: Node | None, pod: Pod) -> Wait | None:
     if workflow.is_over and wait.on not in (On.CONTAINER, On.OUTPUTS, On.INIT):
         return _leftover(case, pod)
     if node and wait.on is On.CONTAINER and workflow.is_shutting_down(node) and not set_at(workflow, "shutdown"):
-        command = facts.command_for(workflow, "--show-managed-fields")
+        command = facts.command_for(case, "--show-managed-fields")
         return replace(wait, doubt=f"When {workflow.shutdown} was requested was not seen. {command} prints that.")
     return wait
 
 
 def _of_working_pod(case: Case, node: Node | None, pod: Pod) -> Wait:
-    if wait := _of_removal(case, pod) or containers.of_death(case, node, pod) or starting.of_pod(case, node, pod):
-        return wait
-    return containers.of_pod(case, node, pod)
+    return (
+        _of_removal(case, pod)
+        or containers.of_death(case, node, pod)
+        or starting.of_pod(case, node, pod)
+        or containers.of_pod(case, node, pod)
+    )
 
 
 def _is_of_an_earlier_try(node: Node, pod: Pod) -> bool:
@@ -70,8 +73,8 @@ def _unrecorded(case: Case, node: Node, pod: Pod) -> Wait:
     seen = f'Pod {pod.meta.name} is {pod.phase}, but "{node.label}" is still {node.phase}.'
     # Argo may have been waiting for this step's report until just now.
     since = facts.since(case, _end_of(case, pod), case.reported_at if node.id in case.workflow.unreported else None)
-    wait = Wait(On.CONTROLLER, Why("ended, which Argo has yet to record"), since, RESYNC, seen)
-    return replace(wait, is_undated=not (pod.ended_at or pod.changed_at))
+    why = Why("ended, which Argo has yet to record")
+    return Wait(On.CONTROLLER, why, since, RESYNC, seen, is_undated=not (pod.ended_at or pod.changed_at))
 
 
 def _end_of(case: Case, pod: Pod) -> datetime:
@@ -116,7 +119,7 @@ def _leftover(case: Case, pod: Pod) -> Wait:
         workflow.status.finished_at or workflow.last_step_at, *(container.started_at for container in pod.containers)
     )
     since = facts.since(case, ended_at) + timedelta(seconds=pod.grace_seconds)
-    bound = _AFTER_SHUTDOWN if workflow.shutdown else _ARGOS_CLEAN_UP
+    bound = _AFTER_SHUTDOWN if workflow.shutdown else ARGOS_CLEAN_UP
     # While other steps go on, nothing waits for this pod yet.
     is_excused = (
         not workflow.shutdown and any(not node.is_group for node in workflow.live_nodes) and not workflow.is_over

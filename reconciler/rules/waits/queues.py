@@ -16,7 +16,6 @@ from reconciler.argo import (
     Run,
     Slots,
     is_postponed,
-    keys,
     latest,
     locks_of,
     namespace_limit,
@@ -30,7 +29,7 @@ from reconciler.rules.waits.wait import RESYNC, On, Wait
 from reconciler.rules.why.sentences import Why
 
 _SETTLING = timedelta(minutes=1)  # two runs are read at different moments, so a jam can seem to exist
-_AFTER_RESYNC = RESYNC + timedelta(minutes=5)
+AFTER_RESYNC = RESYNC + timedelta(minutes=5)
 
 
 class Place(NamedTuple):
@@ -46,8 +45,8 @@ class Place(NamedTuple):
 def of_locks(case: Case) -> Iterator[Wait]:
     for lock, lock_wait in awaited_locks(case):
         node = next((node for node in case.workflow.live_nodes if node.awaited_lock == lock.name), None)
-        wait = Wait(On.QUEUE, _sentence(case, lock, lock_wait), facts.since(case, lock_wait.since), node=node)
-        wait = replace(wait, reason=lock.name)
+        since = facts.since(case, lock_wait.since)
+        wait = Wait(On.QUEUE, _sentence(case, lock, lock_wait), since, reason=lock.name, node=node)
         yield _behind_holders(case, lock, wait) if lock.holders else _behind_nobody(case, lock, wait)
 
 
@@ -62,7 +61,7 @@ def of_slot(case: Case) -> Wait:
     released_at = case.fleet.released_at.get(SLOT)
     since = facts.since(case, created, slots.changed_at, released_at)
     seen = "No unfinished run takes up a slot, and Argo still postpones this one."
-    return replace(wait, on=On.FREE_SLOT, since=since, bound=_AFTER_RESYNC, seen=seen, is_undated=not released_at)
+    return replace(wait, on=On.FREE_SLOT, since=since, bound=AFTER_RESYNC, seen=seen, is_undated=not released_at)
 
 
 def place_of(case: Case, wait: Wait) -> Place:
@@ -79,7 +78,7 @@ def place_of(case: Case, wait: Wait) -> Place:
 def runs_ahead_of(case: Case) -> Iterator[Run]:
     """Those that hold what it queues for. In place of one that only waits for locks come the holders of those."""
     locks = locks_of(case.fleet)
-    seen = {(case.workflow.namespace, case.workflow.name)}
+    seen = {case.workflow.key}
     ahead = [run for lock, _ in awaited_locks(case) for run in lock.holders]
     ahead += _slots_ahead(case)[0].active if is_postponed(case.workflow) else ()
     for run in ahead:
@@ -94,15 +93,14 @@ def _slots_ahead(case: Case) -> tuple[Slots, str]:
     """Those of the limit that holds the run back, and what was not seen of them."""
     workflow = case.workflow
     fleet = case.fleet
-    instance = workflow.meta.labels.get(keys.INSTANCE, "")
     config = fleet.controller_of(workflow)
-    here = slots_of(fleet, instance, workflow.namespace)
+    here = slots_of(fleet, workflow.instance, workflow.namespace)
     if config and fleet.knows(Kind.WORKFLOW, workflow.namespace):
         is_full_here = 0 < namespace_limit(fleet, config, workflow.namespace) <= len(here.active)
         is_full_anyway = 0 < config.parallelism <= len(here.active)
         if is_full_here or not config.parallelism or (is_full_anyway and config.namespace == workflow.namespace):
             return here, ""
-    return slots_of(fleet, instance, ALL_NAMESPACES), next(unseen_runs(case), "")
+    return slots_of(fleet, workflow.instance, ALL_NAMESPACES), next(unseen_runs(case), "")
 
 
 def children_in(fleet: Fleet, holders: Sequence[Run], queued: Sequence[Run]) -> list[Run]:
@@ -119,8 +117,7 @@ def _children_by_queue(_: Fleet) -> dict[int, list[Run]]:
 
 
 def _behind_holders(case: Case, lock: Lock, wait: Wait) -> Wait:
-    own = (case.workflow.namespace, case.workflow.name)
-    if lock.has_room or lock.unseen_holders or all(run.key == own for run in lock.holders):
+    if lock.has_room or lock.unseen_holders or all(run.key == case.workflow.key for run in lock.holders):
         is_alone = not lock.has_room and not lock.unseen_holders and lock.idle_since
         seen = f"It waits for {lock.label}, which only it holds, and none of its steps runs."
         return replace(wait, since=facts.since(case), bound=RESYNC, seen=seen) if is_alone else wait
@@ -150,7 +147,7 @@ def _behind_nobody(case: Case, lock: Lock, wait: Wait) -> Wait:
     released_at = case.fleet.released_at.get(lock.name)
     since = facts.since(case, wait.since, front.idle_since, released_at, case.fleet.index(last_releases).get(lock.name))
     seen = f"No unfinished run holds {lock.label}."
-    return replace(wait, on=On.FREE_LOCK, since=since, bound=_AFTER_RESYNC, seen=seen, is_undated=not released_at)
+    return replace(wait, on=On.FREE_LOCK, since=since, bound=AFTER_RESYNC, seen=seen, is_undated=not released_at)
 
 
 def last_releases(fleet: Fleet) -> Mapping[str, datetime | None]:
@@ -172,7 +169,7 @@ def _sentence(case: Case, lock: Lock, wait: LockWait) -> Why:
     holder = lock.holders[0]
     others = len(lock.holders) - 1
     rest = f" and {others:,} more" if others else ""
-    if holder.key == (case.workflow.namespace, case.workflow.name):
+    if holder.key == case.workflow.key:
         return Why(f"{opening}, held by another of its own steps{rest}", since=wait.since)
     text = f"{opening}, held by {holder.full_name}{rest}"
     # A holder that came later than this run cannot have held the lock for all of the wait.

@@ -1,6 +1,7 @@
 """The parts of a finding that come straight from its waits."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from reconciler.argo import Pod
 from reconciler.plans import Plan
@@ -12,12 +13,26 @@ _MOST_LINES = 5
 
 
 def finding_of(
-    waits: Sequence[Wait], cause: str, summary: str, *remedies: Plan, also: Sequence[str | Evidence] = ()
+    waits: Sequence[Wait],
+    cause: str,
+    summary: str,
+    *remedies: Plan,
+    also: Sequence[str | Evidence] = (),
+    doubts: tuple[str, ...] | None = None,
+    grace: timedelta | None = None,
+    explains: tuple[str, ...] = (),
+    blocks_shutdown: bool = False,
+    is_shared: bool = False,
+    is_last_resort: bool = False,
 ) -> Finding:
-    """It dates from the first wait, quotes what was seen of each, and is a warning if all are excused."""
+    """It dates from the first wait, quotes what was seen of each, and is a warning if all are excused.
+
+    Its doubt is the first wait's, unless `doubts` are given.
+    """
     lines = list(dict.fromkeys(wait.seen for wait in waits if wait.seen))
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"The same holds for {len(lines) - _MOST_LINES:,} more."]
+    first_doubt = (waits[0].doubt,) if waits[0].doubt else ()
     return Finding(
         since=waits[0].since,
         cause=cause,
@@ -25,9 +40,14 @@ def finding_of(
         evidence=evidence(*lines, *also),
         nodes=tuple(wait.node.id for wait in waits if wait.node),
         remedies=remedies,
-        doubts=(waits[0].doubt,) if waits[0].doubt else (),
+        doubts=first_doubt if doubts is None else doubts,
         is_warning=all(wait.is_excused for wait in waits),
         is_undated=all(wait.is_undated for wait in waits),
+        grace=grace,
+        explains=explains,
+        blocks_shutdown=blocks_shutdown,
+        is_shared=is_shared,
+        is_last_resort=is_last_resort,
     )
 
 

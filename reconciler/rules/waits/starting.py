@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Container, Kind, Need, Node, Pod, mapping, template_of
 from reconciler.rules import facts
-from reconciler.rules.waits.obstacles import IMAGE_REASONS, Obstacle, obstacle_of
+from reconciler.rules.waits.obstacles import Obstacle, obstacle_of
 from reconciler.rules.waits.wait import On, Wait
 from reconciler.rules.why.sentences import Why
 from reconciler.utils import listed, shortened
@@ -48,7 +48,7 @@ def of_pod(case: Case, node: Node | None, pod: Pod) -> Wait | None:
 
 
 def of_obstacle(case: Case, subject: str, obstacle: Obstacle, since: datetime) -> Wait:
-    may_be_supplied = obstacle.reason not in IMAGE_REASONS and obstacle.is_supplied_by_a_step and case.has_working_pod
+    may_be_supplied = obstacle.is_supplied_by_a_step and case.has_working_pod
     seen = f"{subject} waits with {obstacle}."
     return Wait(On.KUBELET, _waiting(str(obstacle)), since, _TO_PASS, seen, obstacle.reason, is_excused=may_be_supplied)
 
@@ -56,14 +56,13 @@ def of_obstacle(case: Case, subject: str, obstacle: Obstacle, since: datetime) -
 def of_refusal_to_schedule(case: Case, step: str, message: str, since: datetime) -> Wait:
     causes = (cause for cause, pattern in _SCHEDULING_CAUSES.items() if pattern.search(message))
     cause = next(causes, "No node matches")
-    bound = _TO_ADD_A_NODE
+    why = _waiting(f"Unschedulable: {message}")
     seen = f"The scheduler says of {step}: {shortened(message, 400)}"
     if cause != NO_ROOM:
-        return Wait(On.SCHEDULER, _waiting(f"Unschedulable: {message}"), since, bound, seen, cause)
+        return Wait(On.SCHEDULER, why, since, _TO_ADD_A_NODE, seen, cause)
     # Each step that ends makes room, so the queue is moving.
     since = facts.since(case, since, case.last_step_at)
-    is_moving = case.has_working_pod
-    return Wait(On.SCHEDULER, _waiting(f"Unschedulable: {message}"), since, None if is_moving else bound, seen, cause)
+    return Wait(On.SCHEDULER, why, since, None if case.has_working_pod else _TO_ADD_A_NODE, seen, cause)
 
 
 def last_change(case: Case, pod: Pod) -> datetime:
@@ -72,14 +71,13 @@ def last_change(case: Case, pod: Pod) -> datetime:
 
 
 def _of_scheduling(case: Case, pod: Pod, since: datetime) -> Wait:
-    name = f"pod {pod.meta.name}"
     if pod.gates:
         seen = f"Pod {pod.meta.name} has the scheduling gate {listed(pod.gates)}."
         is_queued = all(gate.startswith(_BATCH_QUEUES) for gate in pod.gates)
         why = _waiting(f"held by the scheduling gate {listed(pod.gates)}")
         return Wait(On.SCHEDULER, why, since, _TO_ADD_A_NODE, seen, GATED, is_excused=is_queued)
     if pod.unschedulable:
-        wait = of_refusal_to_schedule(case, name, pod.unschedulable, since)
+        wait = of_refusal_to_schedule(case, f"pod {pod.meta.name}", pod.unschedulable, since)
         return replace(wait, is_excused=bool(pod.own_scheduler))
     seen = f"Pod {pod.meta.name} has no node, and no answer from {pod.own_scheduler or 'the default scheduler'}."
     return Wait(On.SCHEDULER, _waiting(""), since, _TO_ADD_A_NODE, seen, UNANSWERED)

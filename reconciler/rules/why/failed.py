@@ -3,7 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from reconciler.argo import BAD, Node, Pod, Workflow, call_name, call_of, calls_of, mapping, retry_of, text
+from reconciler.argo import (
+    BAD,
+    Node,
+    Pod,
+    Workflow,
+    call_name,
+    call_of,
+    calls_of,
+    has_next_attempt,
+    mapping,
+    retry_of,
+    text,
+)
 from reconciler.rules.why.sentences import Why
 from reconciler.utils import shortened
 
@@ -72,17 +84,10 @@ class _Excuses:
             node = self.workflow.boundary_of(node)
 
     def _is_excused(self, node: Node) -> bool:
-        if node.phase == "Succeeded" or self._was_retried(node):
+        if node.phase == "Succeeded" or has_next_attempt(self.workflow, node):
             return True
         tolerated = mapping(call_of(self.workflow, node), "continueOn")
         return tolerated.get("error" if node.phase == "Error" else "failed") is True or self._is_awaited(node)
-
-    def _was_retried(self, node: Node) -> bool:
-        retry = retry_of(self.workflow, node)
-        number = node.name.rpartition("(")[2].rstrip(")")
-        if retry is None or not number.isdecimal():
-            return False
-        return f"{retry.name}({int(number[:9]) + 1})" in self.workflow.nodes_by_name
 
     def _is_awaited(self, node: Node) -> bool:
         """Whether a task that depends on its failure has dealt with it."""
