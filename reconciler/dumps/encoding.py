@@ -1,8 +1,8 @@
 """Undoes compression and text encodings, so that the rest of the reader sees only UTF-8."""
 
-import codecs
 import gzip
 import io
+import json
 import re
 import zlib
 
@@ -26,7 +26,7 @@ def to_utf8(data: bytes, source: str, max_bytes: int | None) -> bytes:
         raise too_large(source, file_limit)
     if data.startswith(GZIP_MAGIC):
         data = _decompress(data, source, limits.MAX_DECOMPRESSED_BYTES if max_bytes is None else max_bytes)
-    if encoding := _utf16_encoding(data[:SNIFFED_BYTES]):
+    if (encoding := json.detect_encoding(data)).startswith("utf-16"):
         try:
             data = data.decode(encoding).encode()
         except UnicodeDecodeError:
@@ -59,14 +59,3 @@ def _decompress(data: bytes, source: str, limit: int) -> bytes:
     except (OSError, EOFError, zlib.error):
         raise DumpError(f"{source} is a gzip file that is damaged or cut off; copy or download it again.") from None
     return unpacked.getvalue()
-
-
-def _utf16_encoding(head: bytes) -> str | None:
-    """`json.detect_encoding` needs the first character to be ASCII, which a pasted prompt's need not be."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, mostly-ASCII text gives itself away by a zero in every other byte.
-    for encoding, high, low in (("utf-16-le", head[1::2], head[0::2]), ("utf-16-be", head[0::2], head[1::2])):
-        if high.count(0) > len(head) // 4 and low.count(0) <= len(head) // 32:
-            return encoding
-    return None

@@ -121,7 +121,8 @@ def test_it_reads_objects_out_of_their_surroundings(render, page, save):
 @pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["no BOM", "BOM"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_it_reads_each_encoding(render, encoding, mark, pack):
-    assert read(pack(f"{mark}❯ kubectl get wf\n{render(WORKFLOW)}".encode(encoding))) == [WORKFLOW]
+    prompt = "❯" if mark or encoding == "utf-8" else "~ ❯"  # without a mark, UTF-16 is known by its first character
+    assert read(pack(f"{mark}{prompt} kubectl get wf\n{render(WORKFLOW)}".encode(encoding))) == [WORKFLOW]
 
 
 @cases(

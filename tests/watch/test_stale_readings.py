@@ -48,7 +48,7 @@ def test_a_slow_pass_does_not_reopen_what_a_newer_one_closed(target, kube, one_p
 
 
 def test_a_watcher_closes_what_a_slow_pass_opened_behind_its_back(target, kube, monkeypatch):
-    monkeypatch.setattr("reconciler.watch.watcher._REMAINS_SECONDS", 0.2)
+    monkeypatch.setattr("reconciler.watch.watcher._ORPHANS_SECONDS", 0.2)
     kube.load("healthy-run-nested-steps.v4.1.2")
     with running(target, 0):
         row = until(Workflow.objects.first, "the run")
