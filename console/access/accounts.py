@@ -44,7 +44,7 @@ def add(actor: Actor, name: str, password: str = "", groups: Iterable[str] = ())
         raise RefloatError(f"{name[:150]!r} is not a user name; use up to 150 characters, with no space or comma.")
     user = User(username=name, groups=_checked_groups(groups))
     if password:
-        _set_password(user, password)
+        set_password(user, password)
     with exclusive():
         if User.objects.filter(username=name).exists():
             raise RefloatError(f"There is already a user {name}; choose another name.")
@@ -71,7 +71,7 @@ def change(
         user.groups = _checked_groups(groups)
         changes["groups"] = f"in groups: {', '.join(user.groups) or 'none'}"
     if password:
-        _set_password(user, password)
+        set_password(user, password)
         changes["password"] = "given a new password"
     if changes:
         with exclusive():
@@ -82,13 +82,6 @@ def change(
                 Guess.objects.filter(username=name).delete()
             auditing.done(actor, "change-user", f"{name}: {'; '.join(changes.values())}")
     return user
-
-
-def change_own_password(actor: Actor, user: User, password: str) -> None:
-    _set_password(user, password)
-    with exclusive():
-        user.save(update_fields=["password"])
-        auditing.done(actor, "change-password")
 
 
 def remove(actor: Actor, name: str) -> None:
@@ -192,7 +185,7 @@ def _checked_groups(given: Iterable[str]) -> list[str]:
     return groups
 
 
-def _set_password(user: User, password: str) -> None:
+def set_password(user: User, password: str) -> None:
     if len(password) > LONGEST_PASSWORD or not password.isprintable():
         raise RefloatError(f"A password is one line of at most {LONGEST_PASSWORD:,} characters.")
     try:

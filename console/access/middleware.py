@@ -31,10 +31,11 @@ def no_role_needed(view: V) -> V:
 
 def actor_of(request: HttpRequest) -> Actor:
     if "actor" not in vars(request):
-        user = request.user
-        address = identity.address_of(request)
-        known = roles.actor_for(user, Door.PAGE, address) if isinstance(user, User) else None
-        vars(request)["actor"] = known or identity.anonymous_actor(request)
+        vars(request)["actor"] = (
+            roles.actor_for(request.user, Door.PAGE, identity.address_of(request))
+            if isinstance(request.user, User)
+            else identity.anonymous_actor(request)
+        )
     actor: Actor = vars(request)["actor"]
     return actor
 

@@ -50,7 +50,7 @@ def begin(request: HttpRequest) -> HttpResponse:
 
 def finish(request: HttpRequest) -> User:
     given = settings.REFLOAT
-    client = client_for(settings.REFLOAT)
+    client = client_for(given)
     with _explained():
         audience = {"aud": {"essential": True, "values": [given.oidc_client_id]}}
         token = client.authorize_access_token(request, claims_options=audience)

@@ -4,8 +4,10 @@ from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
 
-from console.access.accounts import LONGEST_PASSWORD
+from console.access.accounts import LONGEST_PASSWORD, set_password
 from console.access.models import Guess, User
+from reconciler.actors import Actor
+from reconciler.audit import auditing
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock, format_duration, storable
@@ -39,3 +41,13 @@ def checked(name: str, password: str, address: str) -> User:
         (for_name & from_address).delete()
         return user
     raise NotAllowedError("That name and password do not match.")
+
+
+def change_own(actor: Actor, old: str, new: str) -> User:
+    with auditing.attempt(actor, "change-password"):
+        user = checked(actor.name, old, actor.address)
+    set_password(user, new)
+    with exclusive():
+        user.save(update_fields=["password"])
+        auditing.done(actor, "change-password")
+    return user

@@ -23,9 +23,12 @@ def actor_for(user: User, door: Door, address: str = "", token: Token | None = N
     elif settings.REFLOAT.roles_from == "kubernetes":
         grants, is_overall_admin, notice = reviews.rights_of(user, here.targets)
     else:
-        bindings = Binding.objects.filter(subject__in=user.subjects).order_by()
-        named = bindings.values_list("role", "cluster_name", "namespace")
-        grants = {grant for role, cluster, namespace in named for grant in _grants(role, cluster, [namespace])}
+        bindings = (
+            Binding.objects.filter(subject__in=user.subjects)
+            .order_by()
+            .values_list("role", "cluster_name", "namespace")
+        )
+        grants = {grant for role, cluster, namespace in bindings for grant in _grants(role, cluster, [namespace])}
         is_overall_admin = _EVERYTHING in grants
     if token:
         scope = list(_grants(token.role, token.cluster_name, token.namespaces or [""]))

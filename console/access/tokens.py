@@ -33,12 +33,17 @@ def issue(
         raise RefloatError(f"A token can name up to {MOST_NAMESPACES} namespaces; name none for all of them.")
     secret = Token.PREFIX + secrets.token_urlsafe(32)
     now = clock.now()
-    scope = {"role": role, "cluster_name": cluster, "namespaces": sorted(set(namespaces))}
     with exclusive():
         if _valid().filter(user=user).count() >= MOST_VALID:
             raise RefloatError(f"{user} has {MOST_VALID} tokens, which is the limit; revoke one first.")
         token = user.tokens.create(
-            label=label, digest=digest_of(secret), created_at=now, expires_at=now + life, **scope
+            label=label,
+            digest=digest_of(secret),
+            role=role,
+            cluster_name=cluster,
+            namespaces=sorted(set(namespaces)),
+            created_at=now,
+            expires_at=now + life,
         )
         auditing.done(actor, "create-token", f"{token}: {token.scope}")
     return token, secret

@@ -29,9 +29,9 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         return _enter(
             request, "a password", lambda: passwords.checked(name, password, identity.address_of(request)), name
         )
-    if not request.user.is_authenticated or "token" in request.GET:
-        return _enter(request, "a link", lambda: _redeemed(request)) if "token" in request.GET else _page(request)
-    return _onward(request)
+    if "token" in request.GET:
+        return _enter(request, "a link", lambda: _redeemed(request))
+    return _onward(request) if request.user.is_authenticated else _page(request)
 
 
 @login_not_required

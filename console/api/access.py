@@ -9,7 +9,7 @@ from ninja import Field, Router, Schema, Status
 
 from console.access import accounts, models, passwords, roles, tokens
 from console.api.base import ApiRequest, Body, Limit
-from console.api.schemas import Paged
+from console.api.schemas import paged
 from reconciler.audit import auditing
 from reconciler.db.paging import page_of
 from reconciler.policy.authority import NotAllowedError
@@ -95,18 +95,6 @@ class Binding(Schema):
     namespace: str
 
 
-class Tokens(Paged):
-    items: list[Token] = Field(validation_alias="rows")
-
-
-class Users(Paged):
-    items: list[User] = Field(validation_alias="rows")
-
-
-class Bindings(Paged):
-    items: list[Binding] = Field(validation_alias="rows")
-
-
 @router.get("/me", response=Me)
 def get_me(request: ApiRequest) -> Any:
     actor = request.auth
@@ -114,15 +102,12 @@ def get_me(request: ApiRequest) -> Any:
 
 
 @router.put("/me/password", response={204: None})
-def change_password(request: ApiRequest, body: PasswordChange) -> Any:
+def change_password(request: ApiRequest, body: PasswordChange) -> None:
     """It ends every session of the user's."""
-    with auditing.attempt(actor := request.auth, "change-password"):
-        user = passwords.checked(actor.name, body.old, actor.address)
-    accounts.change_own_password(actor, user, body.new)
-    return Status(204, None)
+    passwords.change_own(request.auth, body.old, body.new)
 
 
-@router.get("/tokens", response=Tokens)
+@router.get("/tokens", response=paged("Tokens", Token))
 def list_tokens(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
     """One's own, or for an overall admin everyone's."""
     return page_of(tokens.visible_to(request.auth), "-id", cursor, limit)
@@ -148,7 +133,7 @@ def revoke_token(request: ApiRequest, pk: int) -> models.Token:
     return token
 
 
-@router.get("/users", response=Users)
+@router.get("/users", response=paged("Users", User))
 def list_users(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
     accounts.require_admin(request.auth, "manage-users")
     return page_of(models.User.objects.all(), "id", cursor, limit)
@@ -165,12 +150,11 @@ def change_user(request: ApiRequest, name: str, body: UserChange) -> models.User
 
 
 @router.delete("/users/{path:name}", response={204: None})
-def remove_user(request: ApiRequest, name: str) -> Any:
+def remove_user(request: ApiRequest, name: str) -> None:
     accounts.remove(request.auth, _known(request, name))
-    return Status(204, None)
 
 
-@router.get("/roles", response=Bindings)
+@router.get("/roles", response=paged("Bindings", Binding))
 def list_roles(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
     accounts.require_admin(request.auth, "manage-users")
     return page_of(models.Binding.objects.all(), "id", cursor, limit)
@@ -182,10 +166,9 @@ def grant_role(request: ApiRequest, body: BindingRequest) -> Any:
 
 
 @router.delete("/roles/{int:pk}", response={204: None})
-def revoke_role(request: ApiRequest, pk: int) -> Any:
+def revoke_role(request: ApiRequest, pk: int) -> None:
     accounts.require_admin(request.auth, "revoke-role")
     accounts.revoke(request.auth, get_object_or_404(models.Binding, pk=pk))
-    return Status(204, None)
 
 
 def _known(request: ApiRequest, name: str) -> str:

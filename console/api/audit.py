@@ -18,15 +18,11 @@ router = Router()
 _FILTERS = {"parameters": parameters_of(AuditSearch)}
 
 
-class Entries(schemas.Paged):
-    items: list[audit_log.Entry]
-
-
-@router.get("/audit", response=Entries, openapi_extra=_FILTERS)
+@router.get("/audit", response=schemas.paged("Entries", audit_log.Entry), openapi_extra=_FILTERS)
 def list_audit(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
     """Actions, refused attempts, and changes within Refloat, the newest first."""
-    items, next_cursor = audit_log.page(request.auth, AuditSearch(request.GET).filters(), cursor, limit)
-    return {"items": items, "next_cursor": next_cursor}
+    rows, next_cursor = audit_log.page(request.auth, AuditSearch(request.GET).filters(), cursor, limit)
+    return {"rows": rows, "next_cursor": next_cursor}
 
 
 @router.get("/audit/export", openapi_extra=_FILTERS | answering("application/x-ndjson", "text/csv"))
@@ -34,7 +30,7 @@ def export_audit(request: ApiRequest, format: Literal["jsonl", "csv"] = "jsonl")
     return exported(request.auth, AuditSearch(request.GET), format)
 
 
-@router.get("/actions", response=schemas.Actions)
+@router.get("/actions", response=schemas.paged("Actions", schemas.Action))
 def list_actions(request: ApiRequest, uid: str = "", cursor: str = "", limit: Limit = 50) -> Page[Action]:
     """With `uid`, those on one run."""
     rows = Action.objects.visible_to(request.auth).for_display()

@@ -78,14 +78,6 @@ class Item(Schema):
     action: int | None = Field(validation_alias="action_id")
 
 
-class Batches(schemas.Paged):
-    items: list[Batch] = Field(validation_alias="rows")
-
-
-class Items(schemas.Paged):
-    items: list[Item] = Field(validation_alias="rows")
-
-
 @router.post("/batches", response={201: BatchPreview})
 def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     """Freeze a set and preview it. Nothing in the cluster changes until it is confirmed."""
@@ -103,7 +95,7 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     return Status(201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection))
 
 
-@router.get("/batches", response=Batches)
+@router.get("/batches", response=schemas.paged("Batches", Batch))
 def list_batches(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Page[models.Batch]:
     """Those that were confirmed."""
     return page_of(models.Batch.objects.visible_to(request.auth).confirmed(), "-id", cursor, limit)
@@ -115,7 +107,7 @@ def get_batch(request: ApiRequest, pk: int) -> models.Batch:
     return batch
 
 
-@router.get("/batches/{int:pk}/items", response=Items)
+@router.get("/batches/{int:pk}/items", response=schemas.paged("Items", Item))
 def list_batch_items(request: ApiRequest, pk: int, cursor: str = "", limit: Limit = 50) -> Page[models.BatchItem]:
     items = models.BatchItem.objects.filter(batch=get_batch(request, pk))
     return page_of(items.for_display(), "id", cursor, limit)

@@ -9,7 +9,7 @@ from console import site
 from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
-from console.services.incident_trend import DAYS, daily_incidents
+from console.services.incident_trend import DAYS, Source, daily_incidents
 from reconciler.db.paging import Page, page_of
 from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark
@@ -35,19 +35,12 @@ class Series(Schema):
     days: list[Day] = Field(validation_alias="bars")
 
 
-class Source(Schema):
-    namespace: str
-    name: str
-    is_cron: bool
-    runs: int
-
-
 class Trend(Schema):
     kinds: list[Series] = Field(validation_alias="series", description=f"Incidents a day, for {DAYS} days.")
     sources: list[Source] = Field(description="The templates that keep getting stuck.")
 
 
-@router.get("/incidents", response=schemas.Incidents)
+@router.get("/incidents", response=schemas.paged("Incidents", schemas.Incident))
 def list_incidents(
     request: ApiRequest,
     state: Literal["open", "closed", "all"] = "open",

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 from ninja import Field, Schema
+from pydantic import create_model
 
 from console.api.base import Body
 from reconciler import models
 from reconciler.actions.definition import Arguments
 from reconciler.actions.offers import definitions
 from reconciler.actions.previews import Preview, WriteRecord
-from reconciler.actors import Actor
 from reconciler.errors import RefloatError
 from reconciler.rules.records import FindingRecord, RemedyRecord
 from reconciler.utils import clock
@@ -93,8 +93,7 @@ class Incident(Schema):
 
     @staticmethod
     def resolve_finding(incident: models.Incident, context: dict[str, Any]) -> Finding:
-        actor: Actor = context["request"].auth
-        return Finding.of(incident.finding_for(actor))
+        return Finding.of(incident.finding_for(context["request"].auth))
 
 
 @dataclass(frozen=True)
@@ -158,13 +157,6 @@ class Paged(Schema):
     next_cursor: str | None
 
 
-class Workflows(Paged):
-    items: list[Workflow] = Field(validation_alias="rows")
-
-
-class Incidents(Paged):
-    items: list[Incident] = Field(validation_alias="rows")
-
-
-class Actions(Paged):
-    items: list[Action] = Field(validation_alias="rows")
+def paged(name: str, item: Any) -> type[Paged]:
+    """The shape of a Page of these, under the name that it has in OpenAPI."""
+    return create_model(name, __base__=Paged, items=(list[item], Field(validation_alias="rows")))

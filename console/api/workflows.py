@@ -79,7 +79,11 @@ class Events(Schema):
     events: list[Event] = Field(description=f"The newest {events.MOST_SHOWN}.")
 
 
-@router.get("/workflows", response=schemas.Workflows, openapi_extra={"parameters": parameters_of(WorkflowSearch)})
+@router.get(
+    "/workflows",
+    response=schemas.paged("Workflows", schemas.Workflow),
+    openapi_extra={"parameters": parameters_of(WorkflowSearch)},
+)
 def list_workflows(request: ApiRequest, limit: Limit = 50) -> Page[Workflow]:
     """Live and archived runs, with the same filters as the page."""
     form = WorkflowSearch(request.GET)

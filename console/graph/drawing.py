@@ -70,7 +70,7 @@ def _line(line: Line) -> tuple[str, str]:
     for (x0, y0), (x1, y1), (x2, _) in zip(points[1::2], points[2::2], points[3::2], strict=False):
         middle = (x0 + x1) // 2
         path += f"C{middle} {y0} {middle} {y1} {x1} {y1}H{x2}"
-    classes = "edge" + " on-path" * line.is_on_path + " planned" * line.is_planned
+    classes = "edge" + " on-path" * line.is_on_path + " planned" * (line.target.phase == PLANNED)
     classes += " arrow" * (line.target.shape is not Shape.JOINT)
     return key, f'<path id="{key}" class="{classes}" d="{path}"/>'
 
@@ -93,7 +93,7 @@ def _box(box: Box) -> tuple[str, str]:
             f'<text x="29" y="16">{escape(item.label)}</text></g>'
         )
     if item.shape is Shape.JOINT and box.size != CELL:
-        classes = classes + " joint"
+        classes += " joint"
         body = ""
     else:
         body = _contents(box, "blamed" if box.is_blamed else phase)
@@ -110,20 +110,23 @@ def _contents(box: Box, icon: str) -> str:
     top = 5 if is_cell else 8
     suffix = f" × {len(item.members):,}" if item.shape is Shape.FAN and item.members else ""
     room = int((width - (56 if item.members else 36)) / _LETTER_WIDTH) - len(suffix)
-    parts = [_icon(icon, 9, top), f'<text x="29" y="{top + 11}">{escape(_fitted(item.label, room))}{suffix}</text>']
+    parts = [
+        f'<use href="#i-{icon}" x="9" y="{top}" width="14" height="14"/>',
+        f'<text x="29" y="{top + 11}">{escape(_fitted(item.label, room))}{suffix}</text>',
+    ]
     if item.members:
         chevron = "M-4 2 0-2 4 2" if box.is_open else "M-4-2 0 2 4-2"
         parts.append(
             f'<g class="fold" transform="translate({width - 15} {top + 7})"><circle r="11"/><path d="{chevron}"/></g>'
         )
     if not is_cell and not _has_counts(box):
-        parts.append(_caption(29, _about(box)))
+        parts.append(f'<text class="caption" x="29" y="36">{escape(_about(box))}</text>')
     return "".join(parts)
 
 
 def _about(box: Box) -> str:
     item = box.item
-    node = box.item.node
+    node = item.node
     if node is None:
         return "not started"
     if node.type == "Suspend" and node.is_live:
@@ -168,14 +171,6 @@ def _by_class(item: Item) -> list[tuple[str, int]]:
     for phase, number in item.counts().items():
         totals[phase_class(phase)] += number
     return [(phase, number) for phase, number in totals.items() if number]
-
-
-def _icon(name: str, x: int, y: int) -> str:
-    return f'<use href="#i-{name}" x="{x}" y="{y}" width="14" height="14"/>'
-
-
-def _caption(x: int, text: str) -> str:
-    return f'<text class="caption" x="{x}" y="36">{escape(text)}</text>'
 
 
 def _fitted(label: str, room: int) -> str:

@@ -38,10 +38,9 @@ def in_running_order(frame: Item) -> list[Item]:
 
 
 def _fans(frame: Item) -> list[Item]:
-    before: defaultdict[Item, set[Item]] = defaultdict(set)
+    before = frame.predecessors()
     after: defaultdict[Item, set[Item]] = defaultdict(set)
     for source, target in frame.edges:
-        before[target].add(source)
         after[source].add(target)
     alike = defaultdict(list)
     for member in frame.members:

@@ -1,7 +1,7 @@
 """A workflow as things inside things. Argo's `children` are successors; this is containment."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -50,6 +50,13 @@ class Item:
         while stack:
             yield (item := stack.pop())
             stack += reversed(item.members)
+
+    def predecessors(self) -> defaultdict["Item", list["Item"]]:
+        """For each member, those that lead to it."""
+        before = defaultdict(list)
+        for source, target in self.edges:
+            before[target].append(source)
+        return before
 
     def counts(self) -> Counter[str]:
         """By phase: the members of a fan or a retry, and the steps at any depth of a frame."""

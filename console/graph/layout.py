@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from statistics import fmean
 
 from fast_sugiyama import from_edges
@@ -37,7 +38,7 @@ def grid(sizes: tuple[Size, ...]) -> Layout:
     for width, height in sizes:
         if x + width > limit:
             x = 0
-            y = y + row_height + GRID_GAP
+            y += row_height + GRID_GAP
             row_height = 0
         corners.append((x, y))
         right = max(right, x + width)
@@ -109,19 +110,16 @@ def _layers(count: int, edges: tuple[Edge, ...]) -> tuple[list[list[int]], list[
 
 def _stack(heights: list[int], wishes: list[float | None]) -> list[float]:
     """Middles in this order, without overlap, and as near to the wished ones as can be."""
-    offsets = []
-    total = 0.0
-    for height in heights:
-        offsets.append(total + height / 2)
-        total += height + ROW_GAP
+    *tops, total = accumulate((height + ROW_GAP for height in heights), initial=0)
+    offsets = [top + height / 2 for top, height in zip(tops, heights, strict=True)]
     blocks: list[tuple[float, int]] = []  # runs of boxes that touch: the sum of their wished shifts, and their number
     for offset, wish in zip(offsets, wishes, strict=True):
         shift = -total / 2 if wish is None else wish - offset
         number = 1
         while blocks and blocks[-1][0] / blocks[-1][1] > shift / number:
             earlier = blocks.pop()
-            shift = shift + earlier[0]
-            number = number + earlier[1]
+            shift += earlier[0]
+            number += earlier[1]
         blocks.append((shift, number))
     shifts = [shift / number for shift, number in blocks for _ in range(number)]
     return [offset + shift for offset, shift in zip(offsets, shifts, strict=True)]

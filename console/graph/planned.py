@@ -3,6 +3,8 @@
 Each gets the ID that its node will have, so that the picture holds still when it starts.
 """
 
+from dataclasses import dataclass
+
 from console.graph.items import Item, Shape
 from reconciler.argo import (
     Json,
@@ -19,7 +21,7 @@ from reconciler.argo import (
 
 
 def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
-    planner = _Planner(workflow, items)
+    planner = _Planner(workflow.name, set(items))
     for item in list(items.values()):
         # All that a succeeded template will ever run has a node.
         if item.node and item.node.type in ("DAG", "Steps") and item.phase != "Succeeded":
@@ -32,9 +34,8 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         root.shape = Shape.FRAME if root.members else Shape.STEP
     handler = f"{workflow.name}.onExit"
     if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
-        outermost = next(
-            ancestor for ancestor in root.lineage() if ancestor.parent is top
-        )  # an odd root can lie inside another
+        # An odd root can lie inside another.
+        outermost = next(ancestor for ancestor in root.lineage() if ancestor.parent is top)
         top.edges.add((outermost, planner.plan(top, handler, "onExit", Shape.STEP)))
 
 
@@ -45,16 +46,16 @@ def _entrypoint(spec: Json) -> Json | None:
     )
 
 
+@dataclass
 class _Planner:
-    def __init__(self, workflow: Workflow, items: dict[str, Item]) -> None:
-        self._name = workflow.name
-        self._taken = set(items)
+    run_name: str
+    taken: set[str]
 
     def plan(self, holder: Item, node_name: str, label: str, shape: Shape) -> Item:
-        item_id = node_name if node_name == self._name else f"{self._name}-{name_hash(node_name)}"
-        while item_id in self._taken:
+        item_id = node_name if node_name == self.run_name else f"{self.run_name}-{name_hash(node_name)}"
+        while item_id in self.taken:
             item_id += "+"
-        self._taken.add(item_id)
+        self.taken.add(item_id)
         return holder.add(Item(item_id, label, shape))
 
     def fill(self, frame: Item, frame_name: str, template: Json) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from console.graph import layout
 from console.graph.grouping import in_running_order
-from console.graph.items import PLANNED, Item, Shape
+from console.graph.items import Item, Shape
 from console.graph.layout import Point, Size
 from console.graph.tree import Tree
 
@@ -49,10 +49,6 @@ class Line:
     points: tuple[Point, ...]
     is_on_path: bool
 
-    @property
-    def is_planned(self) -> bool:
-        return self.target.phase == PLANNED
-
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -88,9 +84,7 @@ class _Composer:
         self._holds_sought = {around for item in (*asked, *culprits, self._focus) if item for around in item.lineage()}
         # For each item, what must stay in sight when it is folded, the most pressing first.
         self._notable: defaultdict[Item, dict[Item, None]] = defaultdict(dict)
-        for rank, items in enumerate(
-            (culprits, [asked_item for asked_item in asked if not asked_item.members], tree.failures)
-        ):
+        for rank, items in enumerate((culprits, [step for step in asked if not step.members], tree.failures)):
             for item in items:
                 for around in item.lineage():
                     if around is not item and (rank < 2 or len(self._notable[around]) < _MOST_PINNED):
@@ -185,12 +179,10 @@ def _path_to(focus: Item | None) -> set[Item]:
     """The item, and at each level around it all that leads there."""
     path: set[Item] = set()
     for item in focus.lineage() if focus else ():
-        before = defaultdict(list)
-        for source, target in item.parent.edges if item.parent else ():
-            before[target].append(source)
+        before = item.parent.predecessors() if item.parent else {}
         stack = [item]
         while stack:
             if (step := stack.pop()) not in path:
                 path.add(step)
-                stack += before[step]
+                stack += before.get(step, [])
     return path

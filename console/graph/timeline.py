@@ -103,9 +103,7 @@ def _critical_path(tree: Tree, step_ends: dict[Item, datetime]) -> set[Item]:
     holders = [tree.top]
     while holders:
         holder = holders.pop()
-        before = defaultdict(list)
-        for source, target in holder.edges:
-            before[target].append(source)
+        before = holder.predecessors()
         candidates = in_running_order(holder)
         # Times have whole seconds, so ties are common; the later in running order then wins.
         ranks = {member: (ends[member], index) for index, member in enumerate(candidates)}

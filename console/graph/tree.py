@@ -11,8 +11,13 @@ from console.graph.planned import add_planned
 from reconciler.argo import BAD, Node, Workflow
 
 MAX_DEPTH = 60  # a recursive template can nest without end; deeper nodes are drawn at this depth
-_SHAPES = {"DAG": Shape.FRAME, "Steps": Shape.FRAME, "TaskGroup": Shape.FAN, "Retry": Shape.RETRY}
-_SHAPES |= {"StepGroup": Shape.JOINT}
+_SHAPES = {
+    "DAG": Shape.FRAME,
+    "Steps": Shape.FRAME,
+    "TaskGroup": Shape.FAN,
+    "Retry": Shape.RETRY,
+    "StepGroup": Shape.JOINT,
+}
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -75,7 +80,7 @@ def _nest(workflow: Workflow, top: Item) -> dict[str, Item]:
             if by_name[stem].shape in (Shape.FAN, Shape.RETRY):
                 parent = by_name[stem]
         label = node.label.removeprefix(f"{workflow.name}.")  # the exit handler and hooks repeat the workflow's name
-        item = Item(node.id, label, _SHAPES.get(node.type, Shape.STEP), node, phase=_phase(node))
+        item = Item(node.id, label, _SHAPES.get(node.type, Shape.STEP), node, phase=node.phase or "Unknown")
         items[node.id] = by_name[node.name] = _place(item, parent, depths)
     return items
 
@@ -87,10 +92,6 @@ def _place(item: Item, parent: Item, depths: dict[Item, int]) -> Item:
         parent.shape = Shape.FRAME
     depths[item] = depths[parent] + 1
     return parent.add(item)
-
-
-def _phase(node: Node) -> str:
-    return node.phase or "Unknown"
 
 
 def _connect(workflow: Workflow, items: dict[str, Item]) -> None:

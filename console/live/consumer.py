@@ -8,6 +8,7 @@ import asyncio
 import io
 import logging
 import random
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -40,6 +41,10 @@ LOST_A_ROLE = 4403
 _BAD_MESSAGE = 4400
 _FAULT = 4500
 
+_actor_afresh: Callable[[ASGIRequest], Awaitable[Actor | None]] = database_sync_to_async(
+    actor_afresh, thread_sensitive=False
+)
+
 
 class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     _task: asyncio.Task[None] | None = None
@@ -51,7 +56,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def connect(self) -> None:
         self._request = ASGIRequest(self.scope | {"method": "GET"}, io.BytesIO())
         is_ours = self.scope["path"] == reverse("live") and _is_from_our_page(self._request)
-        actor = await self._actor_afresh() if is_ours else None
+        actor = await _actor_afresh(self._request) if is_ours else None
         if not (actor and actor.grants):
             await self.close()
             return
@@ -106,7 +111,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         """Or the code to close with."""
         revision, occurrence = await feed.once_for_all("state", Revision.with_last_occurrence)
         if occurrence != self._checked[0] or clock.monotonic() > self._checked[1]:
-            if (actor := await self._actor_afresh()) is None:
+            if (actor := await _actor_afresh(self._request)) is None:
                 return SIGNED_OUT
             changed = self._actor.grants - actor.grants
             if not all(any(grant.within(old) == old for grant in actor.grants) for old in changed):
@@ -116,10 +121,6 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._checked = (occurrence, clock.monotonic() + trusted)
         alike = (self._actor.rights, held.page, tuple(held.regions.items()), held.graph, revision)
         return await feed.once_for_all(alike, partial(update_for, self._actor, held, revision))
-
-    async def _actor_afresh(self) -> Actor | None:
-        actor: Actor | None = await database_sync_to_async(actor_afresh, thread_sensitive=False)(self._request)
-        return actor
 
 
 def _is_from_our_page(request: ASGIRequest) -> bool:

@@ -43,6 +43,11 @@ class View:
         """What to audit if it is refused. A tab that is only kept current has attempted nothing."""
         return "view" if self.shown is None else ""
 
+    def rows_shown(self, prefix: str) -> list[int]:
+        """The IDs in the names of the tab's regions that have this prefix."""
+        numbers = (name.removeprefix(prefix) for name in self.shown or () if name.startswith(prefix))
+        return [int(number) for number in numbers if number.isdecimal() and len(number) < 18]
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -1,6 +1,6 @@
 """What to send a tab, given what it says it has. The server keeps nothing about a tab, so a reconnect needs no care."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -21,7 +21,7 @@ LARGEST_PATCH = 200_000  # characters; daphne drops a socket on a message over 1
 _FRAME_SECONDS = 2
 _REPAINT_SECONDS = 30  # for what changes with time alone
 
-_frames = Memo[dict[str, Region]](256)
+_frames = Memo[Mapping[str, Region]](256)
 _pictures = Memo[Picture](150_000, weigh=lambda picture: 500 + len(picture.graph.fragments if picture.graph else ()))
 _drawings = Memo[Drawing](100_000, weigh=lambda drawing: len(drawing.fragments) + 100)
 

@@ -13,7 +13,6 @@ from console.access import accounts, passwords, roles, tokens
 from console.access.middleware import actor_of
 from console.pages.errors import status_for
 from reconciler.actors import ROLES, Actor
-from reconciler.audit import auditing
 from reconciler.conf import words
 from reconciler.errors import RefloatError
 
@@ -30,7 +29,7 @@ def page(request: HttpRequest) -> HttpResponse:
     try:
         context |= _carry_out(request, actor) if request.method == "POST" else {}
     except RefloatError as error:
-        context = context | {"problem": str(error), "typed": request.POST}
+        context |= {"problem": str(error), "typed": request.POST}
         status = status_for(error)
     context["tokens"] = tokens.visible_to(actor)[:_MOST_TOKENS]
     context["cluster_names"] = [target.cluster.identity.name for target in site.current().targets_for(actor)]
@@ -44,11 +43,8 @@ def _carry_out(request: HttpRequest, actor: Actor) -> dict[str, str]:
             tokens.revoke(actor, token)
         return {}
     if "password" in form:
-        with auditing.attempt(actor, "change-password"):
-            user = passwords.checked(actor.name, form.get("old_password", ""), actor.address)
-        accounts.change_own_password(actor, user, form.get("password", ""))
-        request.user = user
-        update_session_auth_hash(request, user)
+        request.user = passwords.change_own(actor, form.get("old_password", ""), form.get("password", ""))
+        update_session_auth_hash(request, request.user)
         return {"done": "Your password is changed, and your other sessions have ended."}
     label, role, life, cluster, namespaces = (
         form.get(name, "") for name in ("label", "role", "life", "cluster", "namespaces")

@@ -68,11 +68,14 @@ def paint(view: View) -> Picture:
 
 def pause(request: HttpRequest) -> HttpResponse:
     about = "Nothing is repaired unattended, by this process or by cron. People can still act, and alerts go on."
-    form = {"title": "Pause unattended repair", "about": about, "asks": "Why", "needs_text": True}
-    lengths = {"": "Until someone ends it"} | _LENGTHS
-    return _dialog(
-        request, form | {"lengths": lengths}, lambda text, length: brakes.pause(actor_of(request), text, length)
-    )
+    form = {
+        "title": "Pause unattended repair",
+        "about": about,
+        "asks": "Why",
+        "needs_text": True,
+        "lengths": {"": "Until someone ends it"} | _LENGTHS,
+    }
+    return _dialog(request, form, lambda text, length: brakes.pause(actor_of(request), text, length))
 
 
 def unpause(request: HttpRequest) -> HttpResponse:
@@ -106,9 +109,11 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
         "about": about,
         "asks": "Note" if is_note else "Note (optional)",
         "needs_text": is_note,
+        "holder": holder,
+        "row": incident.workflow,
+        "back": run_url(incident.workflow),
+        "lengths": _LENGTHS if what is Remark.What.MUTE else None,
     }
-    form |= {"holder": holder, "row": incident.workflow, "back": run_url(incident.workflow)}
-    form |= {"lengths": _LENGTHS if what is Remark.What.MUTE else None}
     return _dialog(request, form, lambda text, length: remarks.remark(incident, actor, what, text, length, takes_over))
 
 

@@ -5,7 +5,6 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from console import site
@@ -14,6 +13,7 @@ from console.access.middleware import actor_of
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
 from console.services.batches import matching, preview_batch, ticked
+from console.services.downloads import attachment
 from console.services.search import WorkflowSearch
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR
@@ -86,16 +86,14 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def losses(request: HttpRequest, pk: int) -> HttpResponse:
     lines = batches.summary_of(_find(actor_of(request), pk, "view")).losses
-    headers = {"Content-Disposition": content_disposition_header(True, f"batch-{pk}-losses.txt")}
-    return HttpResponse((f"{line}\n" for line in lines), content_type="text/plain; charset=utf-8", headers=headers)
+    return attachment(f"batch-{pk}-losses.txt", (f"{line}\n" for line in lines), "text/plain; charset=utf-8")
 
 
 @paints("batch")
 def paint(view: View) -> Picture:
     """Each row is a region, so that a message holds only those that changed."""
     batch = _find(view.actor, int(view.arguments["pk"]), view.attempt)
-    numbers = (name.removeprefix(_ROW) for name in view.shown or () if name.startswith(_ROW))
-    shown = [int(number) for number in numbers if number.isdecimal() and len(number) < 18][:PAGE_SIZE]
+    shown = view.rows_shown(_ROW)[:PAGE_SIZE]
     return Picture.of(_progress(view, batch), *map(_row, _items(batch).filter(pk__in=shown)))
 
 

@@ -1,5 +1,6 @@
 """What every page shows around its content."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.http import HttpRequest
@@ -8,7 +9,7 @@ from django.utils.functional import SimpleLazyObject
 from console import site
 from console.access.identity import name_from_proxy
 from console.access.middleware import actor_of
-from console.live.regions import Region, region
+from console.live.regions import Picture, Region, region
 from console.services.freshness import freshness_for
 from reconciler.actors import Actor
 from reconciler.models import Breaker, Incident, Pause
@@ -28,15 +29,14 @@ def context(request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def regions(actor: Actor) -> dict[str, Region]:
+def regions(actor: Actor) -> Mapping[str, Region]:
     here = site.current()
     stuck = Incident.objects.visible_to(actor).filter(cluster__in=here.cluster_ids).roots().loud().count()
     opened = Breaker.objects.visible_to(actor).open().filter(cluster__in=here.cluster_ids).order_by("pk")
     kinds = list(dict.fromkeys(opened.values_list("kind", flat=True)))
     brakes = {"pause": Pause.objects.current(), "kinds": kinds, "has_bad_policy": bool(here.policy.problem)}
-    drawn = (
+    return Picture.of(
         region("stuck_count", "parts/stuck_count.html", {"stuck": stuck}, "span"),
         region("freshness", "parts/freshness.html", {"clusters": freshness_for(actor), "notice": actor.notice}),
         region("brakes", "automation/banner.html", brakes),
-    )
-    return {region.id: region for region in drawn}
+    ).regions

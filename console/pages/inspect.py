@@ -43,11 +43,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if request.method == "GET":
         return _answer(request, {})
     form = DumpForm(request.POST, request.FILES, label_suffix="")
-    try:
-        diagnoses, problems = _diagnose(form)
-    except DumpError as error:
-        diagnoses = []
-        problems = [str(error)]
+    diagnoses, problems = _diagnose(form)
     context: dict[str, Any] = {"form": form, "problems": [shortened(problem, 600) for problem in problems[:10]]}
     if not diagnoses:
         return _answer(request, context)
@@ -84,7 +80,10 @@ def _diagnose(form: DumpForm) -> tuple[list[Diagnosis], list[str]]:
     sources += [(given["file"].name, given["file"].read())] if given["file"] else []
     if not sources:
         return [], ["Paste a dump, or choose a file."]
-    return diagnose_dumps(sources, given["complete"])
+    try:
+        return diagnose_dumps(sources, given["complete"])
+    except DumpError as error:
+        return [], [str(error)]
 
 
 def _answer(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:

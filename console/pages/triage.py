@@ -45,20 +45,22 @@ def paint(view: View) -> Picture:
     quiet_total = quiet.count()
     live = Workflow.objects.visible_to(actor).filter(cluster__in=clusters).live()
     warned = live.filter(warnings__isnull=False).order_by("-created_at")[: _MOST_ROWS + 1]
-    unreadable = live.filter(phase="Unknown").exclude(problem="")[:_MOST_ROWS]
     worth_knowing = {
         "warnings": [(row, warning) for row in warned for warning in row.warnings_for(actor)],
-        "unreadable": unreadable,
+        "unreadable": live.filter(phase="Unknown").exclude(problem="")[:_MOST_ROWS],
     }
     recent = Action.objects.visible_to(actor).filter(cluster__in=clusters).for_display().order_by("-pk")[:_MOST_RECENT]
-    counts = {"stuck": stuck, "quiet": quiet_total, "unlisted": stuck - sum(cause.total for cause in causes)}
-    counts["untold"] = 0 if stuck else live.filter(Q(why__text__startswith=CANNOT_TELL) | ~Q(problem="")).count()
-    grouped = {
+    context = {
         "shared": [cause for cause in causes if not cause.kind],
         "causes": [cause for cause in causes if cause.kind],
+        "stuck": stuck,
+        "quiet": quiet_total,
+        "unlisted": stuck - sum(cause.total for cause in causes),
+        "untold": 0 if stuck else live.filter(Q(why__text__startswith=CANNOT_TELL) | ~Q(problem="")).count(),
+        "is_read_only": not actor.may_act_somewhere,
     }
     return Picture.of(
-        region("causes", "triage/causes.html", grouped | counts | {"is_read_only": not actor.may_act_somewhere}),
+        region("causes", "triage/causes.html", context),
         region("quiet", "triage/quiet.html", {"incidents": quiet[:_MOST_CAUSES], "total": quiet_total}),
         region("warnings", "triage/warnings.html", worth_knowing),
         region("recent", "triage/recent.html", {"actions": recent}),

@@ -16,8 +16,14 @@ from reconciler.models import Cluster, Workflow
 PAGE_SIZE = 50
 _ROW = "row_"
 _EVERYDAY_FILTERS = ("q", "namespace", "phase", "kind", "selector")
-_COLUMNS = {"name": "Workflow", "namespace": "Namespace", "phase": "State", "": "Progress"}
-_COLUMNS |= {"created": "Created", "duration": "Duration"}
+_COLUMNS = {
+    "name": "Workflow",
+    "namespace": "Namespace",
+    "phase": "State",
+    "": "Progress",
+    "created": "Created",
+    "duration": "Duration",
+}
 _LARGEST_FIRST = ("created", "duration")
 _MOST_SUGGESTIONS = 200
 
@@ -59,8 +65,7 @@ def page(request: HttpRequest) -> HttpResponse:
 @paints("workflows")
 def paint(view: View) -> Picture:
     """The rows that the tab has change in place. That others now belong there is only announced."""
-    numbers = (name.removeprefix(_ROW) for name in view.shown or () if name.startswith(_ROW))
-    shown = [int(number) for number in numbers if number.isdecimal() and len(number) < 18][:PAGE_SIZE]
+    shown = view.rows_shown(_ROW)[:PAGE_SIZE]
     found = WorkflowSearch(view.query).page(view.actor, PAGE_SIZE)
     has_news = found is not None and [row.pk for row in found.rows] != shown
     rows = Workflow.objects.visible_to(view.actor).filter(pk__in=shown).select_related("cluster")

@@ -18,6 +18,14 @@ def context(actor: Actor) -> dict[str, Any]:
     rows = []
     for name in dict.fromkeys([*named, *backlogs]):
         waiting, since, error = backlogs.get(name, (0, None, ""))
-        state = {"waiting": waiting, "since": since, "error": error, "sent_at": last_sent.get(name)}
-        rows.append({"name": name, "is_in_policy": name in named, **state})
+        rows.append(
+            {
+                "name": name,
+                "is_in_policy": name in named,
+                "waiting": waiting,
+                "since": since,
+                "error": error,
+                "sent_at": last_sent.get(name),
+            }
+        )
     return {"receivers": rows}

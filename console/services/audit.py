@@ -6,9 +6,9 @@ from itertools import islice
 import msgspec
 from django import forms
 from django.http import Http404, HttpResponse
-from django.utils.http import content_disposition_header
 
 from console.access.finding import visible_record
+from console.services.downloads import attachment
 from console.services.search import MomentField, problems_in, text_field
 from reconciler.actors import Actor, Role
 from reconciler.audit import audit_log, auditing
@@ -39,8 +39,7 @@ def exported(actor: Actor, form: AuditSearch, ending: str) -> HttpResponse:
         raise RefloatError(f"More than {MOST_EXPORTED:,} records match; narrow the time, or use `refloat audit`.")
     auditing.done(actor, "export-audit", f"{len(entries):,} records")
     write, content_type = audit_log.EXPORTS[ending]
-    headers = {"Content-Disposition": content_disposition_header(True, f"refloat-audit.{ending}")}
-    return HttpResponse(write(entries), content_type=content_type, headers=headers)
+    return attachment(f"refloat-audit.{ending}", write(entries), content_type)
 
 
 def dump_before(actor: Actor, pk: int) -> HttpResponse:
@@ -52,5 +51,4 @@ def dump_before(actor: Actor, pk: int) -> HttpResponse:
     as_admin = replace(actor, grants=frozenset(grant for grant in actor.grants if grant.role is Role.ADMIN))
     is_admin = as_admin.sees(action.namespace)
     dump = as_file(msgspec.json.decode(decompress(action.case_before)), as_admin if is_admin else actor, not is_admin)
-    disposition = content_disposition_header(True, f"{action.workflow.name}-before-{action.name}.json")
-    return HttpResponse(dump, content_type="application/json", headers={"Content-Disposition": disposition})
+    return attachment(f"{action.workflow.name}-before-{action.name}.json", dump, "application/json")

@@ -36,10 +36,8 @@ def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: 
     if not actor.may_act_somewhere:
         auditing.refused(actor, action, why := READ_ONLY if actor.is_read_only else "This needs the role operator.")
         raise NotAllowedError(why)
-    targets = [target for target in here.targets if chosen.filter(cluster=target.cluster_id).exists()] or here.targets[
-        :1
-    ]
+    targets = [target for target in here.targets if chosen.filter(cluster=target.cluster_id).exists()]
     if len(targets) > 1:
         names = listed(target.cluster.identity.name for target in targets)
         raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview(targets[0], actor, rows, action, arguments, selection)
+    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from console import site
+from console.services.logs import why_unreadable
 from console.services.runs import load_run
 from reconciler.argo import events_about
 from reconciler.cluster import ClusterError, ForbiddenError
@@ -26,13 +27,11 @@ def events_of(row: Workflow) -> dict[str, Any]:
 
 
 def read_events(row: Workflow, uids: set[str], selectors: list[str], most: int) -> dict[str, Any]:
-    here = site.current()
-    if here.is_demo or row.cluster_id not in here.cluster_ids:
-        return {"row": row, "why": "demo" if here.is_demo else "elsewhere"}
+    if why := why_unreadable(row):
+        return {"row": row, "why": why}
+    cluster = site.current().target_of(row.cluster).cluster
     try:
-        listings = [
-            here.target_of(row.cluster).cluster.events(row.namespace, selector, _MOST_READ) for selector in selectors
-        ]
+        listings = [cluster.events(row.namespace, selector, _MOST_READ) for selector in selectors]
     except ClusterError as error:
         return {"row": row, "why": "forbidden" if isinstance(error, ForbiddenError) else "unreachable", "detail": error}
     events = events_about(uids, (raw for listing in listings for raw in listing.items))

@@ -42,12 +42,11 @@ class Series:
     bars: list[Bar]
 
 
+# The API sends these fields as they are.
 @dataclass(frozen=True)
 class Source:
-    """A template, or a CronWorkflow that uses none."""
-
     namespace: str
-    name: str
+    name: str  # of a template, or of a CronWorkflow that uses none
     is_cron: bool
     runs: int
 

@@ -4,9 +4,9 @@ from contextlib import closing
 from datetime import datetime, timedelta
 
 from django.http import Http404, HttpResponse
-from django.utils.http import content_disposition_header
 
 from console import site
+from console.services.downloads import attachment
 from console.services.runs import load_run
 from reconciler.actors import Actor
 from reconciler.argo import Pod
@@ -46,8 +46,7 @@ def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
             raise
         texts = ["[Only the last lines, which Refloat kept when the pod failed.]", *(line.text for line in kept)]
         body[:] = "".join(f"{text}\n" for text in texts).encode()
-    headers = {"Content-Disposition": content_disposition_header(True, f"{pod.meta.name}-{container}.log")}
-    return HttpResponse(bytes(body), content_type="text/plain; charset=utf-8", headers=headers)
+    return attachment(f"{pod.meta.name}-{container}.log", bytes(body), "text/plain; charset=utf-8")
 
 
 def _about_rotation(pod: Pod, container: str, first: Line) -> str:

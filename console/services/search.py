@@ -15,12 +15,24 @@ from reconciler.utils import SelectorError, Term, clock, parse_duration, parse_s
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
 ANY_KIND = "any"
-SORTS = {"created": "created_at", "name": "name", "duration": "seconds"}
-SORTS |= {name: f"{name},created_at" for name in ("namespace", "phase")}
+SORTS = {
+    "created": "created_at",
+    "name": "name",
+    "duration": "seconds",
+    "namespace": "namespace,created_at",
+    "phase": "phase,created_at",
+}
 DEFAULT_SORT = "-created"
 _MOST_WORDS = 10
-_LOOKUPS = {"cluster": "cluster__name", "since": "created_at__gte", "until": "created_at__lte"}
-_LOOKUPS |= {name: name for name in ("namespace", "phase", "template", "cron")}
+_LOOKUPS = {
+    "cluster": "cluster__name",
+    "since": "created_at__gte",
+    "until": "created_at__lte",
+    "namespace": "namespace",
+    "phase": "phase",
+    "template": "template",
+    "cron": "cron",
+}
 
 
 def _kinds() -> list[tuple[str, str]]:

@@ -25,8 +25,14 @@ register.simple_tag(asset_url, name="asset")
 register.filter(phase_class)
 
 _LONGEST_JSON = 4000
-_OUTCOME_ICONS = {"verified": "succeeded", "done": "succeeded", "unverified": "blamed", "skipped": "skipped"}
-_OUTCOME_ICONS |= {"failed": "failed", "refused": "error"}
+_OUTCOME_ICONS = {
+    "verified": "succeeded",
+    "done": "succeeded",
+    "unverified": "blamed",
+    "skipped": "skipped",
+    "failed": "failed",
+    "refused": "error",
+}
 
 
 @register.simple_tag

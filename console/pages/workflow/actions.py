@@ -10,8 +10,8 @@ from django_htmx.http import trigger_client_event
 
 from console import site
 from console.access.finding import visible_run
+from console.access.middleware import actor_of
 from console.graph.rerun import rerun_picture
-from console.live.regions import View
 from console.pages.errors import status_for
 from console.services.runs import load_run
 from console.templatetags.filters import run_url
@@ -26,23 +26,26 @@ from reconciler.plans import Safety
 @require_http_methods(["GET", "POST"])
 @vary_on_headers("HX-Request")
 def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
-    view = View.of(request, **run)
-    here = site.current()
+    actor = actor_of(request)
     form = request.POST
-    row = visible_run(view.actor, action if request.method == "POST" else "view", **run)
+    row = visible_run(actor, action if request.method == "POST" else "view", **run)
     is_fragment = "HX-Request" in request.headers
     status = 200
-    context: dict[str, Any] = {"row": row, "reason": form.get("reason", ""), "longest_reason": MAX_REASON_LENGTH}
     definition = definition_of(action)
     linked = request.GET.get("argument", "")
     typed = {name: form.get(f"param-{name}", "").strip() for name in definition.fields}
     arguments = linked or {name: value for name, value in typed.items() if value}
-    context["fields"] = (
-        [] if linked else [field | {"name": name, "value": typed[name]} for name, field in definition.fields.items()]
-    )
-    context["loses_nothing"] = not isinstance(definition, Remedy)
+    context: dict[str, Any] = {
+        "row": row,
+        "reason": form.get("reason", ""),
+        "longest_reason": MAX_REASON_LENGTH,
+        "fields": []
+        if linked
+        else [field | {"name": name, "value": typed[name]} for name, field in definition.fields.items()],
+        "loses_nothing": not isinstance(definition, Remedy),
+    }
     try:
-        target, asked = here.request_for(view.actor, row, action, arguments, context["reason"])
+        target, asked = site.current().request_for(actor, row, action, arguments, context["reason"])
         context["preview"] = preview = requests.preview(target, asked)
         context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
         if request.method == "POST" and "preview" not in form:

@@ -6,7 +6,6 @@ import msgspec
 import yaml
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from console import site
@@ -17,6 +16,7 @@ from console.pages.workflow.controls import can_retry_a_step, controls, why_not_
 from console.pages.workflow.node_panel import describe_node
 from console.pages.workflow.node_search import matches_in
 from console.pages.workflow.trend import trend_of
+from console.services.downloads import attachment
 from console.services.dumps import masked_dump
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
@@ -69,8 +69,7 @@ def graph(request: HttpRequest, **place: str) -> HttpResponse:
 @require_GET
 def manifest(request: HttpRequest, **place: str) -> HttpResponse:
     row = find_run(View.of(request, **place))
-    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.yaml")}
-    return HttpResponse(_as_yaml(load_run(row)), content_type="application/yaml", headers=headers)
+    return attachment(f"{row.name}.yaml", _as_yaml(load_run(row)), "application/yaml")
 
 
 @require_GET
@@ -80,8 +79,7 @@ def dump(request: HttpRequest, **place: str) -> HttpResponse:
         body = masked_dump(view.actor, row)
     except RefloatError as error:
         return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
-    headers = {"Content-Disposition": content_disposition_header(True, f"{row.name}.dump.json")}
-    return HttpResponse(body, content_type="application/json", headers=headers)
+    return attachment(f"{row.name}.dump.json", body, "application/json")
 
 
 @paints("workflow")
@@ -91,16 +89,24 @@ def paint(view: View) -> Picture:
     findings = Incident.objects.findings_on(row, view.actor)
     tab = _tab(view)
     actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
-    root = Incident.objects.visible_to(view.actor).filter(workflow=row).roots().first()
-    out_of_reach = site.current().why_no_action(row)
-    context = {"row": row, "workflow": run.workflow, "findings": findings, "out_of_reach": out_of_reach}
+    incidents = Incident.objects.visible_to(view.actor).filter(workflow=row)
     latest = _latest(list(actions[:4]))
     not_theirs = why_not_theirs(view.actor, row)
     is_acted_on = any(not action.outcome for action in latest)
     # Between a write and Argo's answer, the finding can offer remedies for a state that is about to pass.
     is_in_repair = any(action.kind and not action.outcome for action in latest)
-    context["why_no_remedy"] = not_theirs or ("Wait for the repair that is under way." if is_in_repair else "")
-    handling = {"incident": root, "is_acted_on": is_acted_on, "may_write": not (not_theirs or view.actor.is_read_only)}
+    context = {
+        "row": row,
+        "workflow": run.workflow,
+        "findings": findings,
+        "out_of_reach": site.current().why_no_action(row),
+        "why_no_remedy": not_theirs or ("Wait for the repair that is under way." if is_in_repair else ""),
+    }
+    handling = {
+        "incident": incidents.roots().first(),
+        "is_acted_on": is_acted_on,
+        "may_write": not (not_theirs or view.actor.is_read_only),
+    }
     # A finding that has just changed is within its grace period again, while its incident is still open.
     stuck_on = {finding.kind for finding in findings}
     warnings = [
@@ -121,9 +127,8 @@ def paint(view: View) -> Picture:
         timeline = {"timeline": timeline_of(run.tree, run.pods), "blamed": blamed_in(findings)}
         regions.append(region("timeline", "workflow/timeline.html", context | timeline))
     if tab == "history":
-        incidents = Incident.objects.visible_to(view.actor).filter(workflow=row).select_related("repaired_by")
-        incidents = incidents.prefetch_related("remarks")
-        history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents.order_by("-pk")[:_MOST_HISTORY]}
+        incidents = incidents.select_related("repaired_by").prefetch_related("remarks").order_by("-pk")
+        history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents[:_MOST_HISTORY]}
         regions.append(region("history", "workflow/history.html", history))
     if tab != "graph":
         return Picture.of(*regions)

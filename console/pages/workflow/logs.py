@@ -79,8 +79,12 @@ def tab(request: HttpRequest, **place: str) -> HttpResponse:
     elif step and (pod := run.pods.get(step.id)):
         asked = pod.container(view.query.get("container") or (selected.label if selected and selected != step else ""))
         context |= {"pod": pod, "container": asked.name if asked else _usual_container(pod)}
-    caps = {"lines": MOST_LOG_LINES, "shown": _SHOWN_MEGABYTES, "line": LONGEST_LINE // 1000}
-    context["caps"] = caps | {"download": DOWNLOAD_BYTES // 1_000_000}
+    context["caps"] = {
+        "lines": MOST_LOG_LINES,
+        "shown": _SHOWN_MEGABYTES,
+        "line": LONGEST_LINE // 1000,
+        "download": DOWNLOAD_BYTES // 1_000_000,
+    }
     return render(request, "workflow/log_tab.html", context)
 
 
@@ -171,8 +175,14 @@ def _messages(row: Workflow, source: ContainerLog, after: Cursor, kept: list[Lin
 
 
 def _fault(row: Workflow, why: str, kept: list[Line] | None, detail: str = "") -> bytes:
-    context = {"row": row, "why": why, "detail": detail, "is_kept": kept is not None}
-    notice = render_to_string("workflow/log_notice.html", context | {"settings": site.current().settings})
+    context = {
+        "row": row,
+        "why": why,
+        "detail": detail,
+        "is_kept": kept is not None,
+        "settings": site.current().settings,
+    }
+    notice = render_to_string("workflow/log_notice.html", context)
     return _message(state=why if kept is None else "kept", notice=notice, lines=kept or [])
 
 
