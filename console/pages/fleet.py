@@ -42,7 +42,7 @@ def report(request: HttpRequest) -> HttpResponse:
         "granted": [right for right in fleet.rights if right.state == "granted"],
         "kinds": catalogue(),
     }
-    return render(request, "fleet/survey.html", context)
+    return render(request, "fleet/report.html", context)
 
 
 urls = [path("", page, name="fleet"), path("survey/", report, name="fleet-report")]

@@ -19,7 +19,7 @@ def prod(db, clock):
 
 
 def rows(cluster, actor=ANA):
-    return re.findall(r'role="img" aria-label="([^"]*)"', incident_trend(actor, [cluster]).html)
+    return re.findall(r'role="img"\s+aria-label="([^"]*)"', incident_trend(actor, [cluster]).html)
 
 
 def test_it_counts_fourteen_days_by_kind_and_follows_changes(prod, django_assert_num_queries):
@@ -52,7 +52,7 @@ def test_it_links_templates_with_several_stuck_runs_that_the_reader_may_see(prod
 
     confined = Actor("bo", Door.PAGE, frozenset([Grant(Role.VIEWER, namespace="ml")]))
     html = incident_trend(confined, [prod]).html
-    assert re.findall(r'href="/workflows/\?([^"]*)".*?(\d+) runs', html) == [
+    assert re.findall(r'href="/workflows/\?([^"]*)".*?(\d+) runs', html, re.DOTALL) == [
         ("namespace=ml&amp;template=%3Cb%3E%26train", "3"),
         ("namespace=ml&amp;cron=nightly", "2"),
     ]

@@ -172,7 +172,7 @@ def test_it_names_the_steps_behind_a_dot_of_the_graph(console):
     nodes = console.kube.get("Workflow", row.name)["status"]["nodes"]
     dot = next(key for key, node in nodes.items() if node["type"] == "StepGroup")
     page = console.client.get(url_of(row, f"?node={dot}")).text
-    assert re.search(r"Starts these steps</h3>\s*<dl><dt><a href=\"\?node=", page)
+    assert re.search(r"Starts these steps</h3>\s*<dl>\s*<dt>\s*<a href=\"\?node=", page)
 
 
 def test_it_does_not_show_the_deleted_pod_of_an_ended_step_as_current(console):
