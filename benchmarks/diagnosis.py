@@ -13,8 +13,7 @@ from pathlib import Path
 
 from reconciler.argo import Inventory, Json, Kind, keys
 from reconciler.conf import Settings
-from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue, diagnose
 from reconciler.rules.why.why import why_of
 
 Objects = Iterator[tuple[Kind, Json]]

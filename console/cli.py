@@ -13,10 +13,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
+from reconciler import RefloatError
 from reconciler.cli import Parser, warn
 from reconciler.conf import load_settings
 from reconciler.conf.log_format import crash_report
-from reconciler.errors import RefloatError
 
 _USAGE = """usage: refloat COMMAND [options]
 

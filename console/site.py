@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from reconciler import Actor, RefloatError
 from reconciler.actions import requests, runner
 from reconciler.actions.choosing import Request
 from reconciler.actions.definition import Arguments
-from reconciler.actors import Actor
 from reconciler.bulk import batches, dispatch
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch, Cluster, Workflow
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target

@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from console.access import views as access
 from console.api import docs as api_docs
-from console.api.routes import api
+from console.api import routes
 from console.live.views import socket_only
 from console.pages import account, audit, automation, bulk, errors, fleet, help, inspect, people, triage, workflows
 from console.pages.workflow import actions, detail, events, logs
@@ -32,7 +32,7 @@ urlpatterns = [
     path("live/", socket_only, name="live"),
     path("static/<path:name>", errors.no_such_asset, name="asset"),  # those that exist never get this far
     path("api/v1/docs", api_docs.page, name="api-docs"),
-    path("api/v1/", api.urls),
+    path("api/v1/", routes.api.urls),
 ]
 
 handler400 = errors.bad_request

@@ -10,9 +10,8 @@ from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 
 from console.access.models import GROUP, Binding, Guess, SignInLink, User
-from reconciler.actors import ROLES, Actor, Role
+from reconciler import ROLES, Actor, RefloatError, Role
 from reconciler.audit import auditing
-from reconciler.errors import RefloatError
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError, require_overall_admin
 from reconciler.utils import is_namespace

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import Http404
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.audit import auditing
 from reconciler.models import Workflow
 

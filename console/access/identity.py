@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from console.access import accounts
 from console.access.models import User
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.audit import auditing
 from reconciler.policy.authority import NotAllowedError
 

@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from console.access import identity, roles
 from console.access.models import User
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.audit import auditing
 from reconciler.policy.authority import NotAllowedError
 

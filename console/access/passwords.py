@@ -6,7 +6,7 @@ from django.contrib.auth.hashers import make_password
 
 from console.access.accounts import LONGEST_PASSWORD, set_password
 from console.access.models import Guess, User
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.audit import auditing
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError

@@ -10,9 +10,8 @@ from django.conf import settings
 from django.db import connection
 
 from console.access.models import User
-from reconciler.actors import EVERY_NAMESPACE, Grant, Role
+from reconciler import EVERY_NAMESPACE, Grant, RefloatError, Role
 from reconciler.argo import Access, Subject
-from reconciler.errors import RefloatError
 from reconciler.models import Workflow
 from reconciler.targets.target import Target
 from reconciler.utils import clock

@@ -8,7 +8,7 @@ from django.conf import settings
 from console import site
 from console.access import reviews
 from console.access.models import Binding, Token, User
-from reconciler.actors import EVERY_CLUSTER, ROLES, Actor, Door, Grant, Role
+from reconciler import EVERY_CLUSTER, ROLES, Actor, Door, Grant, Role
 from reconciler.models import Cluster
 
 _EVERYTHING = Grant(Role.ADMIN)

@@ -8,9 +8,8 @@ from django.db.models import QuerySet
 
 from console.access.accounts import check_scope
 from console.access.models import Token, User, digest_of
-from reconciler.actors import Actor
+from reconciler import Actor, RefloatError
 from reconciler.audit import auditing
-from reconciler.errors import RefloatError
 from reconciler.models import exclusive
 from reconciler.utils import clock, format_duration, given_duration
 

@@ -10,8 +10,7 @@ from django.urls import get_script_prefix, path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from console.access import identity, oidc, passwords
-from console.access.middleware import no_role_needed
+from console.access import identity, middleware, oidc, passwords
 from console.access.models import SignInLink, User
 from reconciler.audit import auditing
 from reconciler.policy.authority import NotAllowedError
@@ -56,7 +55,7 @@ def finish_oidc(request: HttpRequest) -> HttpResponse:
     return _enter(request, "OIDC", lambda: oidc.finish(request))
 
 
-@no_role_needed
+@middleware.no_role_needed
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     actor = identity.anonymous_actor(request, request.user.get_username())

@@ -8,8 +8,7 @@ from ninja import Field, Router, Schema
 
 from console import site
 from console.api.base import ApiRequest, Body
-from console.services import alerts
-from console.services.policy import policy_for
+from console.services import alerts, policy
 from reconciler.automation import brakes
 from reconciler.automation.brakes import Brakes, brakes_of
 from reconciler.models import Breaker
@@ -40,7 +39,7 @@ class Policy(Schema):
 
 @router.get("/policy", response=Policy)
 def get_policy(request: ApiRequest) -> Any:
-    return policy_for(request.auth) | alerts.context(request.auth)
+    return policy.policy_for(request.auth) | alerts.context(request.auth)
 
 
 @router.get("/brakes", response=Brakes)

@@ -13,12 +13,11 @@ from ninja.security import HttpBearer, SessionAuth
 from console.access import identity, roles, tokens
 from console.access.middleware import NO_ROLE, actor_of
 from console.access.models import Token
+from reconciler import Actor, BusyError, Door, RefloatError
 from reconciler.actions.definition import NotOfferedError
 from reconciler.actions.requests import ChangedError
-from reconciler.actors import Actor, Door
 from reconciler.audit import auditing
 from reconciler.cluster import ClusterError, GoneError
-from reconciler.errors import BusyError, RefloatError
 from reconciler.policy.authority import NotAllowedError
 
 Limit = Annotated[int, Field(ge=1, le=500)]

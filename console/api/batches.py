@@ -12,10 +12,9 @@ from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
 from console.services import batches as selecting
 from console.services.search import WorkflowSearch
-from reconciler import models
+from reconciler import RefloatError, models
 from reconciler.bulk import batches
 from reconciler.db.paging import Page, page_of
-from reconciler.errors import RefloatError
 
 router = Router()
 

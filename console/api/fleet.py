@@ -6,13 +6,11 @@ from ninja import Field, Router, Schema
 
 from console.api import schemas
 from console.api.base import ApiRequest
-from console.services.dumps import diagnose_dumps
-from console.services.fleet import fleet_report_for
+from console.services import dumps, fleet
 from console.services.freshness import Freshness, freshness_for
+from reconciler import RefloatError
 from reconciler.doctor.fleet import FleetReport
-from reconciler.errors import RefloatError
-from reconciler.rules.records import FindingRecord, warnings_of
-from reconciler.rules.rule import catalogue
+from reconciler.rules import FindingRecord, catalogue, warnings_of
 
 router = Router()
 _A_DUMP = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
@@ -54,7 +52,7 @@ def list_clusters(request: ApiRequest) -> Any:
 @router.get("/fleet", response=FleetReport)
 def get_fleet(request: ApiRequest, cluster: str = "") -> FleetReport:
     """Controllers, locks, CronWorkflows and the doctor's report, read a moment ago; by default the first cluster's."""
-    return fleet_report_for(request.auth, cluster)
+    return fleet.fleet_report_for(request.auth, cluster)
 
 
 @router.get("/kinds", response=Kinds)
@@ -67,7 +65,7 @@ def diagnose(request: ApiRequest, complete: bool = False) -> Any:
     """Diagnose the body, which is a file as `refloat diagnose` reads them. Nothing is stored."""
     if request.content_type == "multipart/form-data":
         raise RefloatError("Send the file itself as the body, as with `curl --data-binary @FILE`.")
-    diagnoses, problems = diagnose_dumps([("The body", request.body)], complete)
+    diagnoses, problems = dumps.diagnose_dumps([("The body", request.body)], complete)
     if not diagnoses:
         raise RefloatError(" ".join(problems[:10]) or "The body holds no readable workflow.")
     described = [

@@ -9,12 +9,11 @@ from ninja import Field, Schema
 from pydantic import create_model
 
 from console.api.base import Body
-from reconciler import models
+from reconciler import RefloatError, models
 from reconciler.actions.definition import Arguments
 from reconciler.actions.offers import definitions
 from reconciler.actions.previews import Preview, WriteRecord
-from reconciler.errors import RefloatError
-from reconciler.rules.records import FindingRecord, RemedyRecord
+from reconciler.rules import FindingRecord, RemedyRecord
 from reconciler.utils import clock
 
 

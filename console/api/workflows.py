@@ -11,15 +11,13 @@ from console import site
 from console.access.finding import visible_run
 from console.api import schemas
 from console.api.base import ApiRequest, Limit, answering, parameters_of
-from console.services import events, logs
-from console.services.dumps import masked_dump
-from console.services.runs import load_run
+from console.services import dumps, events, logs, runs
 from console.services.search import WorkflowSearch, problems_in
+from reconciler import RefloatError
 from reconciler.actions import requests
 from reconciler.actions.previews import Preview
 from reconciler.cluster import ClusterError
 from reconciler.db.paging import Page
-from reconciler.errors import RefloatError
 from reconciler.models import Incident, Workflow
 
 router = Router()
@@ -97,14 +95,14 @@ def get_workflow(request: ApiRequest, uid: str) -> Any:
     row: Any = visible_run(request.auth, "view", uid=uid)
     row.shown_findings = list(map(schemas.Finding.of, Incident.objects.findings_on(row, request.auth)))
     row.shown_warnings = list(map(schemas.Finding.of, row.warnings_for(request.auth)))
-    row.manifest = msgspec.json.decode(load_run(row).workflow.raw)
+    row.manifest = msgspec.json.decode(runs.load_run(row).workflow.raw)
     return row
 
 
 @router.get("/workflows/{uid}/graph", response=Graph)
 def get_graph(request: ApiRequest, uid: str) -> Any:
     """What the graph and the timeline are drawn from."""
-    run = load_run(visible_run(request.auth, "view", uid=uid))
+    run = runs.load_run(visible_run(request.auth, "view", uid=uid))
     return {"nodes": list(run.workflow.nodes.values()), "pods": list(run.pods.values())}
 
 
@@ -127,7 +125,7 @@ def get_log(request: ApiRequest, uid: str, pod_uid: str, container: str) -> Http
 @router.get("/workflows/{uid}/dump", openapi_extra=answering("application/json"))
 def get_dump(request: ApiRequest, uid: str) -> HttpResponse:
     """All that the run is judged by, masked for a bug report."""
-    dump = masked_dump(request.auth, visible_run(request.auth, "view", uid=uid))
+    dump = dumps.masked_dump(request.auth, visible_run(request.auth, "view", uid=uid))
     return HttpResponse(dump, content_type="application/json")
 
 

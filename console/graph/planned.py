@@ -26,14 +26,13 @@ def add_planned(workflow: Workflow, top: Item, items: dict[str, Item]) -> None:
         # All that a succeeded template will ever run has a node.
         if item.node and item.node.type in ("DAG", "Steps") and item.phase != "Succeeded":
             planner.fill(item, item.node.name, template_of(workflow, item.node) or {})
-    spec = workflow.effective_spec
     root = items.get(workflow.name)
-    if not items and workflow.nodes_known and (entry := _entrypoint(spec)):
+    if not items and workflow.nodes_known and (entry := _entrypoint(workflow.effective_spec)):
         root = planner.plan(top, workflow.name, workflow.name, Shape.STEP)
         planner.fill(root, workflow.name, entry)
         root.shape = Shape.FRAME if root.members else Shape.STEP
     handler = f"{workflow.name}.onExit"
-    if root and has_exit_hook(spec) and handler not in workflow.nodes_by_name:
+    if root and has_exit_hook(workflow.effective_spec) and handler not in workflow.nodes_by_name:
         # An odd root can lie inside another.
         outermost = next(ancestor for ancestor in root.lineage() if ancestor.parent is top)
         top.edges.add((outermost, planner.plan(top, handler, "onExit", Shape.STEP)))

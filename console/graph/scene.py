@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from console.graph import layout
-from console.graph.grouping import in_running_order
+from console.graph import grouping, layout
 from console.graph.items import Item, Shape
 from console.graph.layout import Point, Size
 from console.graph.tree import Tree
@@ -150,7 +149,7 @@ class _Composer:
         return True
 
     def _frame(self, item: Item, origin: Point) -> _Measured:
-        members = [self._measure(member) for member in in_running_order(item)]
+        members = [self._measure(member) for member in grouping.in_running_order(item)]
         index = {member.item: position for position, member in enumerate(members)}
         # An edge that closes a cycle is left out.
         edges = tuple(sorted((index[a], index[b]) for a, b in item.edges if index[a] < index[b]))

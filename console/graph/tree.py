@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
 
-from console.graph.grouping import group_members
+from console.graph import grouping, planned
 from console.graph.items import Item, Shape, natural_order, overall_phase
-from console.graph.planned import add_planned
 from reconciler.argo import BAD, Node, Workflow
 
 MAX_DEPTH = 60  # a recursive template can nest without end; deeper nodes are drawn at this depth
@@ -44,14 +43,14 @@ def build_tree(workflow: Workflow) -> Tree:
     top = Item("", "", Shape.FRAME)
     items = _nest(workflow, top)
     _connect(workflow, items)
-    add_planned(workflow, top, items)
+    planned.add_planned(workflow, top, items)
     for item in list(top.walk()):
         if len(item.members) > 1:
             item.members.sort(key=natural_order)
         if item.shape is Shape.RETRY:
             item.edges = set(pairwise(item.members))
         elif item.shape is Shape.FRAME:
-            group_members(item)
+            grouping.group_members(item)
     ordered = list(top.walk())
     for item in reversed(ordered):
         if item.members:

@@ -23,11 +23,10 @@ from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
 from django.urls import reverse
 
-from console.access import identity
-from console.access.middleware import actor_afresh
+from console.access import identity, middleware
 from console.live.feed import feed
 from console.live.updates import Held, Update, update_for
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Revision
 from reconciler.utils import clock
 
@@ -42,7 +41,7 @@ _BAD_MESSAGE = 4400
 _FAULT = 4500
 
 _actor_afresh: Callable[[ASGIRequest], Awaitable[Actor | None]] = database_sync_to_async(
-    actor_afresh, thread_sensitive=False
+    middleware.actor_afresh, thread_sensitive=False
 )
 
 

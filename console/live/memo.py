@@ -14,12 +14,10 @@ class Memo(Generic[T]):
         self._turn = threading.Condition()
         # However large they are, there is room for two: a picture, and the one that it is compared with.
         self._values = LRUCache[Hashable, T](capacity, lambda value: min(weigh(value), capacity // 2))
-        self._get = cached(self._values, lambda key, _: key, condition=self._turn)(lambda _, make: make())
+        self.get: Callable[[Hashable, Callable[[], T]], T] = cached(
+            self._values, lambda key, _: key, condition=self._turn
+        )(lambda _, make: make())
 
     def find(self, key: Hashable) -> T | None:
         with self._turn:
             return self._values.get(key)
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        value: T = self._get(key, make)
-        return value

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from console.access.middleware import actor_of
 from console.graph.drawing import Drawing
-from reconciler.actors import Actor
+from reconciler import Actor
 
 
 @dataclass(frozen=True)

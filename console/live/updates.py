@@ -12,7 +12,7 @@ from console.graph.drawing import Drawing
 from console.live.memo import Memo
 from console.live.regions import PAINTERS, Picture, Region, View
 from console.pages import chrome
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Workflow
 from reconciler.utils import clock
 

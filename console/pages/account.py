@@ -9,12 +9,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from console import site
-from console.access import accounts, passwords, roles, tokens
-from console.access.middleware import actor_of
+from console.access import accounts, middleware, passwords, roles, tokens
 from console.pages.errors import status_for
-from reconciler.actors import ROLES, Actor
+from reconciler import ROLES, Actor, RefloatError
 from reconciler.conf import words
-from reconciler.errors import RefloatError
 
 _MOST_TOKENS = 200
 _LIVES = {"30d": "30 days", "1d": "1 day", "7d": "7 days", "90d": "90 days", "365d": "1 year"}
@@ -23,7 +21,7 @@ _LIVES = {"30d": "30 days", "1d": "1 day", "7d": "7 days", "90d": "90 days", "36
 @never_cache
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     status = 200
     context: dict[str, Any] = {"roles": ROLES, "lives": _LIVES, "held": roles.described(actor)}
     try:

@@ -5,12 +5,11 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
-from console.access.finding import visible_record
-from console.access.middleware import actor_of
+from console.access import finding, middleware
 from console.live.regions import Picture, View, paints, region
 from console.services.audit import AuditSearch, dump_before, exported
+from reconciler import RefloatError
 from reconciler.audit import audit_log
-from reconciler.errors import RefloatError
 from reconciler.models import Action, Batch
 
 PAGE_SIZE = 50
@@ -33,14 +32,14 @@ def export(request: HttpRequest, ending: str) -> HttpResponse:
     if ending not in audit_log.EXPORTS:
         raise Http404
     try:
-        return exported(actor_of(request), AuditSearch(request.GET), ending)
+        return exported(middleware.actor_of(request), AuditSearch(request.GET), ending)
     except RefloatError as error:
         return render(request, "error.html", {"title": "Nothing was exported", "text": error}, status=400)
 
 
 @require_GET
 def case_before(request: HttpRequest, pk: int) -> HttpResponse:
-    return dump_before(actor_of(request), pk)
+    return dump_before(middleware.actor_of(request), pk)
 
 
 @paints("audit")
@@ -64,7 +63,7 @@ def paint(view: View) -> Picture:
 
 @paints("action")
 def paint_detail(view: View) -> Picture:
-    action = visible_record(view.actor, view.attempt, Action.objects.for_display(), int(view.arguments["pk"]))
+    action = finding.visible_record(view.actor, view.attempt, Action.objects.for_display(), int(view.arguments["pk"]))
     return Picture.of(region("action", "audit/action.html", {"action": action}))
 
 

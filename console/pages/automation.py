@@ -12,16 +12,15 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from console import site
-from console.access.finding import visible_record
-from console.access.middleware import actor_of
+from console.access import finding, middleware
 from console.live.regions import Picture, View, paints, region
 from console.pages.errors import status_for
 from console.services import alerts
 from console.services.policy import policy_for
 from console.templatetags.filters import kind_title, run_url
+from reconciler import RefloatError
 from reconciler.automation import brakes
 from reconciler.automation.brakes import brakes_of
-from reconciler.errors import RefloatError
 from reconciler.incidents import remarks
 from reconciler.models import MAX_REASON_LENGTH, Breaker, Incident, Pause, Remark
 from reconciler.utils import parse_duration
@@ -75,25 +74,27 @@ def pause(request: HttpRequest) -> HttpResponse:
         "needs_text": True,
         "lengths": {"": "Until someone ends it"} | _LENGTHS,
     }
-    return _dialog(request, form, lambda text, length: brakes.pause(actor_of(request), text, length))
+    return _dialog(request, form, lambda text, length: brakes.pause(middleware.actor_of(request), text, length))
 
 
 def unpause(request: HttpRequest) -> HttpResponse:
     current = Pause.objects.current()
     about = f"{current.actor} paused it: {current.reason}" if current else "It is not paused any more."
-    return _dialog(request, {"title": "End the pause", "about": about}, lambda *_: brakes.unpause(actor_of(request)))
+    return _dialog(
+        request, {"title": "End the pause", "about": about}, lambda *_: brakes.unpause(middleware.actor_of(request))
+    )
 
 
 def close_breaker(request: HttpRequest, pk: int) -> HttpResponse:
-    breaker = get_object_or_404(Breaker.objects.visible_to(actor := actor_of(request)), pk=pk)
+    breaker = get_object_or_404(Breaker.objects.visible_to(actor := middleware.actor_of(request)), pk=pk)
     effect = f"Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
     form = {"title": "Close the breaker", "about": f"{breaker.reason_for(actor)} {effect}"}
     return _dialog(request, form, lambda *_: brakes.close_breaker(breaker, actor))
 
 
 def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
-    actor = actor_of(request)
-    incident = visible_record(actor, verb if request.method == "POST" else "view", Incident.objects, pk)
+    actor = middleware.actor_of(request)
+    incident = finding.visible_record(actor, verb if request.method == "POST" else "view", Incident.objects, pk)
     if verb not in Remark.What.values:
         raise Http404
     title, about = _REMARKS[what := Remark.What(verb)]

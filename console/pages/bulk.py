@@ -8,19 +8,17 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from console import site
-from console.access.finding import visible_record
-from console.access.middleware import actor_of
+from console.access import finding, middleware
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
 from console.services.batches import matching, preview_batch, ticked
 from console.services.downloads import attachment
 from console.services.search import WorkflowSearch
+from reconciler import Actor, RefloatError
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR
-from reconciler.actors import Actor
 from reconciler.bulk import batches
 from reconciler.db.paging import CursorError, page_of
-from reconciler.errors import RefloatError
 from reconciler.models import MAX_REASON_LENGTH, OUTCOMES, Batch, BatchItem, BatchItemQuerySet
 from reconciler.policy.authority import NotAllowedError
 
@@ -31,7 +29,7 @@ _ROW = "item_"
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     """The list's filters come in the query string."""
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     form = request.POST
     action = form.get("do", "")
     try:
@@ -75,7 +73,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     try:
         batches.cancel(_find(actor, pk, "cancel-batch"), actor)
     except RefloatError as error:
@@ -85,7 +83,7 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_GET
 def losses(request: HttpRequest, pk: int) -> HttpResponse:
-    lines = batches.summary_of(_find(actor_of(request), pk, "view")).losses
+    lines = batches.summary_of(_find(middleware.actor_of(request), pk, "view")).losses
     return attachment(f"batch-{pk}-losses.txt", (f"{line}\n" for line in lines), "text/plain; charset=utf-8")
 
 
@@ -98,7 +96,7 @@ def paint(view: View) -> Picture:
 
 
 def _find(actor: Actor, pk: int, attempt: str) -> Batch:
-    batch: Batch = visible_record(actor, attempt, Batch.objects.select_related("cluster"), pk)
+    batch: Batch = finding.visible_record(actor, attempt, Batch.objects.select_related("cluster"), pk)
     return batch
 
 

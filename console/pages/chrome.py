@@ -7,11 +7,10 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from console import site
-from console.access.identity import name_from_proxy
-from console.access.middleware import actor_of
+from console.access import identity, middleware
 from console.live.regions import Picture, Region, region
 from console.services.freshness import freshness_for
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Breaker, Incident, Pause
 
 
@@ -19,12 +18,12 @@ def context(request: HttpRequest) -> dict[str, Any]:
     if not getattr(request, "user", None) or not request.user.is_authenticated:
         return {}
     here = site.current()
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     return {
         "site": here,
         "actor": actor,
         "clusters_shown": [target.cluster.identity for target in here.targets_for(actor)],
-        "is_from_proxy": bool(name_from_proxy(request)),
+        "is_from_proxy": bool(identity.name_from_proxy(request)),
         "chrome": SimpleLazyObject(lambda: regions(actor)),  # a fragment has no use for it
     }
 

@@ -10,7 +10,7 @@ from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
 from console.services.fleet import chosen_target, fleet_report_for
 from reconciler.argo import MOST_MISSED
 from reconciler.cluster import ClusterError
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 
 MOST_ROWS = 200
 

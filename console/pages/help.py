@@ -6,7 +6,7 @@ from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_GET
 from markdown_it import MarkdownIt
 
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from reconciler.utils import format_duration
 
 

@@ -11,15 +11,12 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from console.graph.drawing import draw
-from console.graph.scene import compose
-from console.pages.workflow.node_panel import describe_node
-from console.pages.workflow.node_search import matches_in
+from console.graph import drawing, scene
+from console.pages.workflow import node_panel, node_search
 from console.services.dumps import diagnose_dumps
 from console.services.runs import Run, blamed_in, folds_in
 from reconciler.dumps import DumpError
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules import Diagnosis, FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
 from reconciler.utils import shortened
 
@@ -53,13 +50,13 @@ def page(request: HttpRequest) -> HttpResponse:
     run = Run(chosen.case.workflow, chosen.case.step_pods)
     part = request.GET.get("part")
     if part == "matches":
-        return render(request, "workflow/matches.html", matches_in(run.tree, request.GET.get("find", "")))
+        return render(request, "workflow/matches.html", node_search.matches_in(run.tree, request.GET.get("find", "")))
     if part == "node":
-        return render(request, "workflow/node.html", describe_node(run, request.GET.get("node", "")))
-    context["graph"] = draw(compose(run.tree, blamed_in(findings), folds_in(request.GET)))
+        return render(request, "workflow/node.html", node_panel.describe_node(run, request.GET.get("node", "")))
+    context["graph"] = drawing.draw(scene.compose(run.tree, blamed_in(findings), folds_in(request.GET)))
     if part == "scene":
         return render(request, "workflow/scene.html", context)
-    context |= describe_node(run, context["graph"].focus) | {
+    context |= node_panel.describe_node(run, context["graph"].focus) | {
         "workflow": chosen.case.workflow,
         "findings": findings,
         "warnings": warnings_of(chosen),

@@ -5,18 +5,16 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from console.access import accounts
-from console.access.middleware import actor_of
+from console.access import accounts, middleware
 from console.access.models import Binding, User
-from reconciler.actors import ROLES, Actor
+from reconciler import ROLES, Actor, RefloatError
 from reconciler.conf import subjects
-from reconciler.errors import RefloatError
 from reconciler.models import Cluster
 
 
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     problem = ""
     accounts.require_admin(actor, "manage-users")
     if request.method == "POST":

@@ -11,10 +11,10 @@ from django.views.decorators.http import require_GET
 from console import site
 from console.live.regions import Picture, View, paints, region
 from console.services.incident_trend import incident_trend
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Action, Incident, IncidentQuerySet, Workflow
 from reconciler.policy.verdicts import QUIET
-from reconciler.rules.records import FindingRecord
+from reconciler.rules import FindingRecord
 from reconciler.rules.why.sentences import CANNOT_TELL
 
 _MOST_ROWS = 8

@@ -10,7 +10,7 @@ from console import site
 from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
 from console.services.search import DEFAULT_SORT, WorkflowSearch
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Cluster, Workflow
 
 PAGE_SIZE = 50

@@ -12,7 +12,7 @@ from django.core.exceptions import RequestAborted
 
 from console.server import handler
 from console.server.limits import LARGEST_SOCKET_MESSAGE
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 _DRAIN_ROUNDS = 100
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Max
 
 from console.site import current
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Alert
 
 

@@ -10,10 +10,9 @@ from django.http import Http404, HttpResponse
 from console.access.finding import visible_record
 from console.services.downloads import attachment
 from console.services.search import MomentField, problems_in, text_field
-from reconciler.actors import Actor, Role
+from reconciler import Actor, RefloatError, Role
 from reconciler.audit import audit_log, auditing
 from reconciler.cluster import as_file
-from reconciler.errors import RefloatError
 from reconciler.models import Action, decompress
 
 MOST_EXPORTED = 100_000

@@ -2,12 +2,10 @@
 
 from console import site
 from console.services.search import WorkflowSearch, problems_in
+from reconciler import Actor, RefloatError
 from reconciler.actions.definition import Arguments
-from reconciler.actors import Actor
 from reconciler.audit import auditing
-from reconciler.bulk import batches
-from reconciler.bulk.previews import check_size
-from reconciler.errors import RefloatError
+from reconciler.bulk import batches, previews
 from reconciler.models import Batch, Workflow, WorkflowQuerySet
 from reconciler.policy.authority import READ_ONLY, NotAllowedError
 from reconciler.utils import listed, storable
@@ -16,7 +14,7 @@ Selection = tuple[WorkflowQuerySet, str]  # the runs, and how they were chosen
 
 
 def ticked(uids: list[str]) -> Selection:
-    check_size(len(uids))
+    previews.check_size(len(uids))
     if not uids:
         raise RefloatError("No workflow was chosen; tick some rows, or act on everything that matches.")
     return Workflow.objects.filter(uid__in=[storable(uid, 129) for uid in uids]), "chosen one by one"

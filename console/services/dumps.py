@@ -2,13 +2,12 @@
 
 from console import site
 from console.server.limits import LARGEST_DUMP
-from reconciler.actors import Actor
+from reconciler import Actor, RefloatError
 from reconciler.cluster import dump_of
 from reconciler.dumps import read_bytes
 from reconciler.dumps.cases import take_stock, time_of
-from reconciler.errors import RefloatError
 from reconciler.models import Workflow
-from reconciler.rules.diagnosis import Diagnosis, diagnose_all
+from reconciler.rules import Diagnosis, diagnose_all
 from reconciler.utils import clock
 
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from console import site
-from console.services.logs import why_unreadable
-from console.services.runs import load_run
+from console.services import logs, runs
 from reconciler.argo import events_about
 from reconciler.cluster import ClusterError, ForbiddenError
 from reconciler.models import Workflow
@@ -16,7 +15,7 @@ _MOST_READ = 5000
 
 
 def events_of(row: Workflow) -> dict[str, Any]:
-    run = load_run(row)
+    run = runs.load_run(row)
     pods = {pod.meta.uid: pod for pod in run.pods.values()}
     # A selector takes one UID, and the server scans the namespace for each. So the pods share one.
     selectors = [f"involvedObject.uid={row.uid}", *(["involvedObject.kind=Pod"] if pods else [])]
@@ -27,7 +26,7 @@ def events_of(row: Workflow) -> dict[str, Any]:
 
 
 def read_events(row: Workflow, uids: set[str], selectors: list[str], most: int) -> dict[str, Any]:
-    if why := why_unreadable(row):
+    if why := logs.why_unreadable(row):
         return {"row": row, "why": why}
     cluster = site.current().target_of(row.cluster).cluster
     try:

@@ -5,7 +5,7 @@ import threading
 from django.http import Http404
 
 from console import site
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.cluster import ClusterError
 from reconciler.doctor.fleet import FleetReport, fleet_report_of
 from reconciler.doctor.reading import DoctorReading, read_for_doctor

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from console import site
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import Kind
 from reconciler.models import CLOCK, UNSTORED, Coverage
 from reconciler.targets.target import Target

@@ -10,7 +10,7 @@ from django.db.models import Case, Count, Max, Q, Value, When
 
 from console.live.memo import Memo
 from console.live.regions import Region, region
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models import Incident, IncidentQuerySet
 from reconciler.utils import clock
 

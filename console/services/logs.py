@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 from django.http import Http404, HttpResponse
 
 from console import site
-from console.services.downloads import attachment
-from console.services.runs import load_run
-from reconciler.actors import Actor
+from console.services import downloads, runs
+from reconciler import Actor
 from reconciler.argo import Pod
 from reconciler.audit import auditing
 from reconciler.cluster import ClusterError, ContainerLog, Line, NotFoundError, NotStartedError
@@ -46,7 +45,7 @@ def log_file(row: Workflow, pod: Pod, container: str) -> HttpResponse:
             raise
         texts = ["[Only the last lines, which Refloat kept when the pod failed.]", *(line.text for line in kept)]
         body[:] = "".join(f"{text}\n" for text in texts).encode()
-    return attachment(f"{pod.meta.name}-{container}.log", bytes(body), "text/plain; charset=utf-8")
+    return downloads.attachment(f"{pod.meta.name}-{container}.log", bytes(body), "text/plain; charset=utf-8")
 
 
 def _about_rotation(pod: Pod, container: str, first: Line) -> str:
@@ -66,7 +65,7 @@ def find_pod(actor: Actor, row: Workflow, pod_uid: str, container: str) -> Pod:
     if not actor.at(row.cluster_id).reads_logs(row.namespace):
         auditing.refused(actor, "read-log", NO_LOGS, auditing.Place.of(row))
         raise NotAllowedError(NO_LOGS)
-    pod = next((pod for pod in load_run(row).pods.values() if pod.meta.uid == pod_uid), None)
+    pod = next((pod for pod in runs.load_run(row).pods.values() if pod.meta.uid == pod_uid), None)
     if pod is None or pod.container(container) is None:
         raise Http404
     return pod

@@ -3,7 +3,7 @@
 from typing import Any
 
 from console import site
-from reconciler.actors import EVERY_NAMESPACE, Actor
+from reconciler import EVERY_NAMESPACE, Actor
 from reconciler.models import Workflow
 from reconciler.policy.wording import in_words
 

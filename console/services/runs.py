@@ -15,7 +15,7 @@ from console.live.regions import View
 from reconciler.argo import Pod
 from reconciler.argo import workflow as argo
 from reconciler.models import Workflow, WorkflowBody
-from reconciler.rules.records import FindingRecord
+from reconciler.rules import FindingRecord
 
 _KEPT_NODES = 120_000
 

@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.db.paging import CursorError, Page
 from reconciler.models import Wanted, Workflow, WorkflowQuerySet
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from reconciler.utils import SelectorError, Term, clock, parse_duration, parse_selector
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")

@@ -17,7 +17,7 @@ from console.server.assets import asset_url, with_imports
 from reconciler.audit.audit_log import OUTCOMES
 from reconciler.models import Workflow
 from reconciler.plans import timestamp
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from reconciler.utils import format_duration
 
 register = template.Library()

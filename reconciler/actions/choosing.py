@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from reconciler import Actor
 from reconciler.actions.definition import Arguments, NotOfferedError, Offer
 from reconciler.actions.offers import offer
 from reconciler.actions.previews import Preview
-from reconciler.actors import Actor
 from reconciler.argo import Kind, Name, keys
 from reconciler.cluster import Cluster, ForbiddenError, FreshCase, GoneError, read_afresh
 from reconciler.conf import Settings
@@ -14,8 +14,7 @@ from reconciler.mirror import copies
 from reconciler.models import Workflow, WorkflowBody
 from reconciler.plans import digest
 from reconciler.plans.reruns import retrying
-from reconciler.rules.archived import diagnose_archived
-from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
+from reconciler.rules import Diagnosis, Grace, diagnose, diagnose_archived
 
 _LAST_SEEN = "It left the cluster while Refloat was not watching, so it may have done more than this record shows."
 

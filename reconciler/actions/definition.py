@@ -1,6 +1,5 @@
 """What an action is. Each file in `catalogue` defines one, and pages, the API and commands are built from them."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -8,12 +7,10 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from reconciler.actors import Role
+from reconciler import RefloatError, Role
 from reconciler.argo import Case, Workflow
-from reconciler.errors import RefloatError
 from reconciler.plans import Plan, Write
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.finding import Finding
+from reconciler.rules import Diagnosis, Finding
 
 Arguments = str | Mapping[str, Any]  # parameters as they were given; bare text is the first one
 UNREADABLE = "It cannot be read; look at it with kubectl."
@@ -112,10 +109,6 @@ class Definition:
     @property
     def verb(self) -> str:
         return self.name.replace("-", " ")
-
-    @property
-    def help(self) -> str:
-        return inspect.getdoc(self) or ""
 
     @property
     def fields(self) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,7 @@
 import logging
 import secrets
 
-from reconciler.actors import Door
+from reconciler import Door
 from reconciler.argo import Json, Kind
 from reconciler.cluster import Cluster, ClusterError, ForbiddenError
 from reconciler.models import Action

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 from reconciler.plans import LeftBehind
 
 _appending = threading.Lock()

@@ -10,7 +10,7 @@ from reconciler.actions import catalogue
 from reconciler.actions.definition import Arguments, Definition, NotOfferedError, Offer
 from reconciler.actions.remedy import Remedy
 from reconciler.plans import within_reach
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 
 @cache

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
+from reconciler import Actor
 from reconciler.actions.definition import Arguments
-from reconciler.actors import Actor
 from reconciler.argo import Workflow
 from reconciler.cluster import Cluster
 from reconciler.mirror import masking
 from reconciler.plans import Method, Plan, Safety, Write
 from reconciler.policy.authority import NotAllowedError, authorize
-from reconciler.rules.records import RemedyRecord
+from reconciler.rules import RemedyRecord
 
 
 @dataclass(frozen=True)

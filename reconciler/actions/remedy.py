@@ -5,7 +5,7 @@ from datetime import datetime
 from reconciler.actions.definition import BaseParams, Definition, NotOfferedError, NotStuckError, Offer
 from reconciler.argo import Workflow
 from reconciler.plans.remedies import pods
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.utils import listed
 
 REPAIR = "repair"  # stands for the recommended remedy, whatever its name

@@ -6,14 +6,12 @@ from typing import NoReturn
 import msgspec
 from django.db import IntegrityError
 
+from reconciler import BusyError, Door, RefloatError
 from reconciler.actions import unattended
 from reconciler.actions.choosing import Choice, Request, choose
 from reconciler.actions.claims import CLAIM
 from reconciler.actions.previews import Preview, masked_write, preview_of
-from reconciler.actors import Door
-from reconciler.audit import auditing
-from reconciler.audit.reasons import clean_reason
-from reconciler.errors import BusyError, RefloatError
+from reconciler.audit import auditing, reasons
 from reconciler.mirror import mirror
 from reconciler.models import Action, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
@@ -56,7 +54,7 @@ def check(target: Target, request: Request, fingerprint: str | None) -> Agreed:
 
     Without a fingerprint it must be safe, or named by the policy.
     """
-    clean_reason(request.reason)
+    reasons.clean_reason(request.reason)
     read_at = clock.now()
     choice, shown = _look(target, request)
     if shown.refusal:
@@ -95,7 +93,7 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
                 door=request.actor.door,
                 address=request.actor.address[:64],
                 kubernetes_user=agreed.kubernetes_user[:253],
-                reason=clean_reason(request.reason),
+                reason=reasons.clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),
                 created_at=clock.now(),
                 claimed_until=clock.now() + CLAIM,

@@ -10,13 +10,12 @@ from functools import partial
 
 import msgspec
 
-from reconciler.actions import events, left_behind, requests, unattended, verification
+from reconciler import Actor, RefloatError
+from reconciler.actions import events, left_behind, offers, requests, unattended, verification
 from reconciler.actions.choosing import Request, choose
 from reconciler.actions.claims import Claim
 from reconciler.actions.definition import Done, NotOfferedError, Progress, Send, Wait
-from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, WriteRecord, masked_write
-from reconciler.actors import Actor
 from reconciler.cluster import (
     ClusterError,
     ConflictError,
@@ -30,13 +29,12 @@ from reconciler.cluster import (
 )
 from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
-from reconciler.errors import RefloatError
 from reconciler.mirror import copies, masking
 from reconciler.models import Action, compress
 from reconciler.plans import Method, Plan, Safety, Write
 from reconciler.plans.remedies import pods
 from reconciler.policy.authority import authorize
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
@@ -154,7 +152,7 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
 def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
     """Send the steps that follow the plan, each from a fresh read, until the action has to wait or is done."""
     action = claim.action
-    definition = definition_of(action.name)
+    definition = offers.definition_of(action.name)
     if definition.timeout is None:
         return Done()
     params = definition.parse(agreed.arguments)
@@ -176,7 +174,7 @@ def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
 
 
 def _time_left(action: Action) -> timedelta:
-    return action.created_at + (definition_of(action.name).timeout or timedelta()) - clock.now()
+    return action.created_at + (offers.definition_of(action.name).timeout or timedelta()) - clock.now()
 
 
 def _record_intent(claim: Claim, fresh: FreshCase, plan: Plan) -> None:
@@ -213,7 +211,7 @@ def _send(target: Target, claim: Claim, write: Write, plan: Plan) -> None:
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
     last = done[-1]
-    if not definition_of(last.name).has_follow_ups:
+    if not offers.definition_of(last.name).has_follow_ups:
         return None
     name = (last.namespace, last.workflow.name)
     uid = last.workflow.uid

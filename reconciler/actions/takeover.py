@@ -4,11 +4,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 
-from reconciler.actions import events, runner
+from reconciler import Actor, Door
+from reconciler.actions import events, offers, runner
 from reconciler.actions.claims import Claim
-from reconciler.actions.offers import definition_of
 from reconciler.actions.verification import conclude_if_met, goal_of
-from reconciler.actors import Actor, Door
 from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action
@@ -44,7 +43,7 @@ def settle_abandoned(
 
 def _has_writes_left(action: Action) -> bool:
     if action.progress is not None:
-        return definition_of(action.name).timeout is not None
+        return offers.definition_of(action.name).timeout is not None
     # A write whose fate is unknown is never sent again, and an action that has not begun is not begun unasked.
     results = {write["result"] for write in action.writes}
     is_recent = clock.now() - action.claimed_until < _RESUME_WITHIN
@@ -53,7 +52,7 @@ def _has_writes_left(action: Action) -> bool:
 
 def _waits_for_a_writer(action: Action) -> bool:
     """An action between steps holds nothing up, so a process that cannot resume it leaves it for one that can."""
-    timeout = definition_of(action.name).timeout
+    timeout = offers.definition_of(action.name).timeout
     return (
         action.progress is not None
         and timeout is not None

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from django.db.models import Q
 
+from reconciler import Actor, Door
 from reconciler.actions.choosing import Choice
 from reconciler.actions.definition import NotOfferedError
-from reconciler.actors import Actor, Door
 from reconciler.argo import keys
 from reconciler.models import Action, Breaker, Incident, Pause, Workflow
 from reconciler.plans import Safety

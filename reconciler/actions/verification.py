@@ -13,8 +13,7 @@ from reconciler.cluster import ClusterError, read_case, read_run
 from reconciler.mirror import copies, mirror
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
 from reconciler.plans import Goal, Method, Starts, stored_goal
-from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue, diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import clock, format_duration
 

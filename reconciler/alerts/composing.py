@@ -14,8 +14,7 @@ from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
 from reconciler.models import Alert, Breaker, Incident, WorkflowBody
 from reconciler.plans import Safety
-from reconciler.rules.records import FindingRecord
-from reconciler.rules.rule import catalogue
+from reconciler.rules import FindingRecord, catalogue
 from reconciler.targets.target import Target
 from reconciler.utils import clock, count, listed
 

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from django.db import connection
 
-from reconciler.alerts import outbox
-from reconciler.alerts.raising import raise_alerts
+from reconciler.alerts import outbox, raising
 from reconciler.db.loops import repeat
 from reconciler.models import Alert, Revision
 from reconciler.policy.policy import Receiver
@@ -24,7 +23,7 @@ _SECONDS_BETWEEN_PRUNINGS = 3600
 def alert_once(target: Target, context: str | None = None) -> list[str]:
     """Returns a sentence for each receiver that is left with a backlog."""
     names = _names(target)
-    raise_alerts(target, context)
+    raising.raise_alerts(target, context)
     outbox.prune(target.cluster_id, names)
     deadline = clock.monotonic() + SECONDS_IN_A_PASS
     couriers = _Couriers(target, lambda: clock.monotonic() < deadline, is_logged=False)
@@ -48,7 +47,7 @@ def alerting(target: Target, context: str | None = None) -> Iterator[None]:
         nonlocal seen, pruned_at
         try:
             if (state := (Revision.current(), target.policy.current)) != seen:
-                raise_alerts(target, context)
+                raising.raise_alerts(target, context)
                 seen = state
         finally:
             couriers.dispatch()

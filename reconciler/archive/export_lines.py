@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from reconciler import RefloatError
 from reconciler.archive.tables import END, FORMAT, KIND
-from reconciler.errors import RefloatError
 
 LONGEST_LINE = 512 * 1024 * 1024
 _GZIP = b"\x1f\x8b"

@@ -8,12 +8,12 @@ from itertools import chain
 import msgspec
 from django.db import connection
 
+from reconciler import RefloatError
 from reconciler.archive.intake import BATCH, LARGEST_RUN, Arrival, Tally, not_yet_taken, prepare
 from reconciler.argo import UnreadableError, Workflow
 from reconciler.argo_database.archive import Archive, Key, Row
 from reconciler.argo_database.session import ArgoDatabaseError, RowError, Session
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 from reconciler.utils import clock
 
 # The driver holds a row three times over, so one of LARGEST_RUN would break the bound on memory.
@@ -77,8 +77,7 @@ def _take_in(cluster_id: int, batches: Iterator[list[Row]], settings: Settings, 
 
 def _wanted(cluster_id: int, keys: Sequence[Key], settings: Settings, tally: Tally) -> list[Key]:
     now = clock.now()
-    retention = settings.retention
-    recent = {key.uid: key for key in keys if not retention.is_past(key.phase, key.ended_by, now)}
+    recent = {key.uid: key for key in keys if not settings.retention.is_past(key.phase, key.ended_by, now)}
     uids = not_yet_taken(cluster_id, {uid: key.mark for uid, key in recent.items()})
     tally.too_old += len(keys) - len(recent)
     tally.unchanged += len(recent) - len(uids)

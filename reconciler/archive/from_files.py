@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from reconciler import RefloatError
 from reconciler.archive import intake
 from reconciler.archive.export_lines import Line, is_export, lines_of
 from reconciler.archive.restore import restore
 from reconciler.conf import Settings
 from reconciler.dumps import Dump, read_paths
 from reconciler.dumps.cases import markers_in, take_stock
-from reconciler.errors import RefloatError
 
 Progress = Callable[[int, int | None], None]
 

@@ -11,7 +11,7 @@ from reconciler.argo import workflow as argo
 from reconciler.conf import Settings
 from reconciler.mirror import storing
 from reconciler.models import Workflow, WorkflowBody, decompress, exclusive
-from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.rules import archived_case, diagnose_archived
 from reconciler.utils import clock, shortened
 
 BATCH = 500

@@ -10,12 +10,12 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, connection, transaction
 from zstandard import ZstdError
 
+from reconciler import RefloatError
 from reconciler.archive import erasure
 from reconciler.archive.export_lines import Line
 from reconciler.archive.intake import BATCH, Tally
 from reconciler.archive.tables import RUN, TABLES, Table, read_value
 from reconciler.argo import Pod, decode_meta
-from reconciler.errors import RefloatError
 from reconciler.mirror import masking, storing
 from reconciler.models import Action, Incident, LogTail, Revision, Workflow, compress, decompress, exclusive
 

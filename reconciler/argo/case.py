@@ -99,7 +99,8 @@ class Case:
     @cached_property
     def last_step_at(self) -> datetime | None:
         """When a step last started or ended, by the nodes and by the pods, or the run was let go on."""
-        pods = self.step_pods
-        unrecorded = (pod.meta.creation_timestamp for key, pod in pods.items() if key not in self.workflow.nodes)
-        ends = (pod.ended_at for pod in pods.values())
+        unrecorded = (
+            pod.meta.creation_timestamp for key, pod in self.step_pods.items() if key not in self.workflow.nodes
+        )
+        ends = (pod.ended_at for pod in self.step_pods.values())
         return latest(self.workflow.last_step_at, self.witnessed_at, *unrecorded, *ends)

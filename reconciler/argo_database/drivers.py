@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import Any
 
+from reconciler import RefloatError
 from reconciler.conf import DatabaseAddress, require
-from reconciler.errors import RefloatError
 
 _PURPOSE = "Reading Argo's database"
 _TLS_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")

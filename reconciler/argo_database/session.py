@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from reconciler import RefloatError
 from reconciler.argo_database.drivers import Fault, MySql, Postgres, Rows
 from reconciler.conf import POSTGRESQL, DatabaseAddress
-from reconciler.errors import RefloatError
 from reconciler.utils import quoted, shortened
 
 _SETTING = "REFLOAT_ARGO_DATABASE_URL"

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from django.db.models import Q, QuerySet
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.db.paging import CursorError
 from reconciler.models import Action, Occurrence
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.models import Occurrence, Revision, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock, storable

@@ -1,6 +1,6 @@
 """The reason that a person gives for the audit log."""
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 from reconciler.models import MAX_REASON_LENGTH
 from reconciler.utils import storable
 

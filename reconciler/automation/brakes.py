@@ -5,10 +5,8 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count
 
-from reconciler.actors import EVERY_NAMESPACE, Actor, Role
-from reconciler.audit import auditing
-from reconciler.audit.reasons import clean_reason
-from reconciler.errors import BusyError, RefloatError
+from reconciler import EVERY_NAMESPACE, Actor, BusyError, RefloatError, Role
+from reconciler.audit import auditing, reasons
 from reconciler.models import Action, Breaker, Coverage, Pause, exclusive
 from reconciler.policy.authority import READ_ONLY, NotAllowedError, require, require_overall_admin, why_not_allowed
 from reconciler.policy.policy import Policy
@@ -66,7 +64,7 @@ def _state(breaker: Breaker, policy: Policy, actor: Actor) -> BreakerState:
 
 def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
     _require_the_switch(actor, "pause")
-    if not (reason := clean_reason(reason)):
+    if not (reason := reasons.clean_reason(reason)):
         raise RefloatError("Say why you pause it, so that the next person knows whether to go on.")
     if length == timedelta():
         raise RefloatError("A pause of no length would hold nothing; give a length such as 2h, or none.")

@@ -8,16 +8,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
-from reconciler.actions import requests
+from reconciler import Actor, BusyError, Door, RefloatError
+from reconciler.actions import requests, runner
 from reconciler.actions.choosing import Request
 from reconciler.actions.definition import NotOfferedError
-from reconciler.actions.runner import execute
-from reconciler.actors import Actor, Door
 from reconciler.automation import supervision
 from reconciler.cluster import GoneError
 from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
-from reconciler.errors import BusyError, RefloatError
 from reconciler.models import Action, Breaker, Incident, exclusive
 from reconciler.policy.verdicts import decide
 from reconciler.targets.target import Target
@@ -69,11 +67,10 @@ def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> l
     wave = []
     taken = Counter[str]()
     for incident, remedy in due:
-        kind = incident.kind
-        taken[kind] += 1
-        is_proven = latest.get(kind) == Action.Outcome.VERIFIED
-        if not limits.enabled or taken[kind] <= (
-            1 if kind in on_trial else _SIDE_BY_SIDE if is_proven else limits.failures
+        taken[incident.kind] += 1
+        is_proven = latest.get(incident.kind) == Action.Outcome.VERIFIED
+        if not limits.enabled or taken[incident.kind] <= (
+            1 if incident.kind in on_trial else _SIDE_BY_SIDE if is_proven else limits.failures
         ):
             wave.append((incident, remedy))
     return wave
@@ -92,7 +89,7 @@ def _repair(target: Target, incident: Incident, remedy: str, repairs: Repairs) -
                 repairs.refusals.append(refusal := str(error))
             Incident.objects.filter(pk=incident.pk).update(refused_at=clock.now(), refusal=refusal)
         else:
-            repairs.actions += execute(target, action, actor)
+            repairs.actions += runner.execute(target, action, actor)
     except ClaimLostError:
         pass  # it is another process's turn
     except Exception as error:  # the other repairs go on, and are reported

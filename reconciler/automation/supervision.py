@@ -33,8 +33,7 @@ from reconciler.policy.verdicts import (
     decide,
     permitted_remedy,
 )
-from reconciler.rules.records import FindingRecord
-from reconciler.rules.rule import catalogue
+from reconciler.rules import FindingRecord, catalogue
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 

@@ -5,20 +5,18 @@ from datetime import timedelta
 
 import msgspec
 
+from reconciler import Actor, RefloatError, Role
 from reconciler.actions.claims import CLAIM
 from reconciler.actions.definition import Arguments
 from reconciler.actions.previews import Preview
-from reconciler.actors import Actor, Role
-from reconciler.audit import auditing
-from reconciler.audit.reasons import clean_reason
+from reconciler.audit import auditing, reasons
 from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for
 from reconciler.bulk.summary import Summary, summarise
 from reconciler.cluster import read_all
-from reconciler.errors import RefloatError
 from reconciler.mirror import mirror
 from reconciler.models import PREVIEW_LASTS, Batch, BatchItem, Revision, Workflow, WorkflowQuerySet, exclusive
 from reconciler.policy.authority import NotAllowedError, require
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import clock, format_duration, storable
 
@@ -104,7 +102,12 @@ def confirm(target: Target, batch: Batch, actor: Actor, count: int | None, reaso
     if count != batch.size and (batch.has_cost or count is not None):
         raise RefloatError(f"Nothing was changed. To accept the cost, give the number of workflows: {batch.size}.")
     now = clock.now()
-    changes = {"reason": clean_reason(reason), "door": actor.door, "confirmed_at": now, "claimed_until": now + CLAIM}
+    changes = {
+        "reason": reasons.clean_reason(reason),
+        "door": actor.door,
+        "confirmed_at": now,
+        "claimed_until": now + CLAIM,
+    }
     with exclusive():
         Revision.advance()
         unconfirmed = Batch.objects.filter(pk=batch.pk, state=Batch.State.PREVIEWED)

@@ -10,14 +10,13 @@ from typing import Any
 import msgspec
 from django.db import DatabaseError
 
+from reconciler import Actor, BusyError
 from reconciler.actions import requests, runner
 from reconciler.actions.choosing import Request
 from reconciler.actions.claims import CLAIM
 from reconciler.actions.previews import Preview
-from reconciler.actors import Actor
 from reconciler.bulk import batches
 from reconciler.db.background import in_background
-from reconciler.errors import BusyError
 from reconciler.models import Action, Batch, BatchItem, BatchQuerySet, Revision, exclusive
 from reconciler.targets.target import Target
 from reconciler.utils import clock

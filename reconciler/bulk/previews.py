@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from reconciler import Actor, RefloatError
 from reconciler.actions.definition import Arguments, NotOfferedError
 from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview, preview_of
-from reconciler.actors import Actor
 from reconciler.cluster import Cluster
-from reconciler.errors import RefloatError
 from reconciler.plans import Plan
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 MOST_WORKFLOWS = 5000
 _MOST_ASKED_BY_NAME = 20

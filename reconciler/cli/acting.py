@@ -4,16 +4,14 @@ import argparse
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from inspect import getdoc
 from typing import Any
 
-from reconciler.actions import requests
+from reconciler import Actor, Door, RefloatError
+from reconciler.actions import offers, requests, runner, takeover
 from reconciler.actions.choosing import Choice, Request, choose
 from reconciler.actions.definition import Arguments, Definition, NotOfferedError, NotStuckError
-from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, preview_of
-from reconciler.actions.runner import execute
-from reconciler.actions.takeover import settle_abandoned
-from reconciler.actors import Actor, Door
 from reconciler.cli import flags
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import ANY_KIND, act_on_many
@@ -22,13 +20,10 @@ from reconciler.cli.terminal import ask, progress, say, say_sections
 from reconciler.cluster import Cluster, GoneError, read_case
 from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
-from reconciler.errors import RefloatError
 from reconciler.models import Action
 from reconciler.plans import Safety
 from reconciler.plans.reruns import resubmission, retrying
-from reconciler.rules.diagnosis import Diagnosis, Grace, still_stuck
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import catalogue
+from reconciler.rules import Diagnosis, Finding, Grace, catalogue, still_stuck
 from reconciler.targets.target import Target
 
 
@@ -40,7 +35,7 @@ class ActionCommand(RefloatCommand):
     def __init__(self, definition: Definition) -> None:
         super().__init__()
         self.definition = definition
-        self.help = f"{definition.help}\n\nExit status: {self.statuses}."
+        self.help = f"{getdoc(definition)}\n\nExit status: {self.statuses}."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
@@ -138,10 +133,10 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
     open_database(settings)
     target = Target.register(cluster, settings, [name[0]], options.grace)
     # An interrupted command would otherwise hold the workflow until a daemon runs.
-    settle_abandoned(target, leaves_events=True)
+    takeover.settle_abandoned(target, leaves_events=True)
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")
-        actions = execute(target, requests.submit(target, request, shown.fingerprint), actor)
+        actions = runner.execute(target, requests.submit(target, request, shown.fingerprint), actor)
     return _report(target, actions, shown, choice.diagnosis)
 
 
@@ -150,7 +145,7 @@ def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request
     try:
         return choose(cluster, settings, grace, request, reaches_archive=False)
     except (GoneError, NotOfferedError):
-        if not (definition_of(request.action).reaches_archive and exists(settings)):
+        if not (offers.definition_of(request.action).reaches_archive and exists(settings)):
             raise
     open_database(settings)
     return choose(cluster, settings, grace, request)

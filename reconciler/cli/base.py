@@ -2,15 +2,16 @@
 
 import sys
 from argparse import Namespace
-from typing import Any
+from inspect import cleandoc
+from typing import Any, cast
 
 from django.core.management.base import BaseCommand, CommandError
 
+from reconciler import RefloatError
 from reconciler.cli.parser import Parser, Run
 from reconciler.cli.terminal import output_to, warn
 from reconciler.conf import Settings, load_settings
 from reconciler.db.setup import open_database, storage_faults_explained
-from reconciler.errors import RefloatError
 
 
 class ExitStatusError(CommandError):
@@ -40,8 +41,7 @@ class RefloatCommand(BaseCommand):
 
     def run(self, options: Namespace, settings: Settings) -> int | None:
         """Do the work, and return the exit status. None means 0."""
-        verb: Run = options.run
-        return verb(options, settings)
+        return cast(Run, options.run)(options, settings)
 
     def add_arguments(self, parser: Any) -> None:
         self.add_verbs(parser)
@@ -51,7 +51,7 @@ class RefloatCommand(BaseCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
         standard = _DjangosOptions().create_parser(prog_name, subcommand, add_help=False)
-        parser = _Parser(f"refloat {subcommand.replace('_', '-')}", description=self.help, parents=[standard])
+        parser = _Parser(f"refloat {subcommand.replace('_', '-')}", description=cleandoc(self.help), parents=[standard])
         self.add_arguments(parser)
         return parser
 

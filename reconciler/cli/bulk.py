@@ -5,9 +5,9 @@ from concurrent.futures import Future, wait
 
 from django.db import connection
 
+from reconciler import Actor, Door, RefloatError
 from reconciler.actions.definition import Arguments
 from reconciler.actions.takeover import settle_abandoned
-from reconciler.actors import Actor, Door
 from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
 from reconciler.bulk.previews import BatchPreview, check_size, entries_for
@@ -17,9 +17,8 @@ from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, sa
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
-from reconciler.errors import RefloatError
 from reconciler.models import OUTCOMES, Action, Batch, BatchItem
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import count, listed, parse_selector
 
@@ -68,12 +67,13 @@ def _preview(
         reading = read_all(cluster, [options.namespace or ""], settings, show)
     for gap in reading.gaps.values():
         warn(gap)
-    inventory = reading.inventory
     now = cluster.now()
     names = [
-        name for name, workflow in inventory.workflows.items() if all(t.matches(workflow.meta.labels) for t in terms)
+        name
+        for name, workflow in reading.inventory.workflows.items()
+        if all(t.matches(workflow.meta.labels) for t in terms)
     ]
-    diagnoses = [diagnose(inventory.case(name), now, options.grace) for name in sorted(names)]
+    diagnoses = [diagnose(reading.inventory.case(name), now, options.grace) for name in sorted(names)]
     if options.kind:
         diagnoses = [
             diagnosis
@@ -113,7 +113,7 @@ def _agrees(summary: Summary) -> bool:
     return ask(f"Type the number of workflows, {summary.size}, to go ahead: ").replace(",", "") == str(summary.size)
 
 
-def _follow(batch: "Batch", actor: Actor, ended: Future[None]) -> bool:
+def _follow(batch: Batch, actor: Actor, ended: Future[None]) -> bool:
     """Wait for the batch to end. True if Ctrl-C cancelled it."""
     try:
         say(f"Started {batch}. Ctrl-C cancels what has not begun.")
@@ -129,7 +129,7 @@ def _follow(batch: "Batch", actor: Actor, ended: Future[None]) -> bool:
     return False
 
 
-def _report(batch: "Batch") -> bool:
+def _report(batch: Batch) -> bool:
     """True if everything worked, follow-ups included."""
     items = BatchItem.objects.filter(batch=batch).exclude(state=BatchItem.State.LEFT_OUT).for_display()
     worked = Action.Outcome.VERIFIED
@@ -140,5 +140,5 @@ def _report(batch: "Batch") -> bool:
     return batch.counts()[worked] == batch.size and not follow_ups.exclude(outcome=worked).exists()
 
 
-def _tally(batch: "Batch") -> str:
+def _tally(batch: Batch) -> str:
     return ", ".join(f"{number:,} {OUTCOMES[name].lower()}" for name, number in batch.counts().items() if number)

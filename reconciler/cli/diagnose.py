@@ -6,15 +6,14 @@ Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
+from reconciler import RefloatError
 from reconciler.argo import Kind, Workflow
 from reconciler.cli import flags
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.cli.sources import one_source
 from reconciler.cli.terminal import print_json, progress, say, warn
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
-from reconciler.rules.diagnosis import Diagnosis, diagnose_all
-from reconciler.rules.finding import Finding
+from reconciler.rules import Diagnosis, Finding, diagnose_all
 from reconciler.utils import clock
 
 
@@ -76,8 +75,7 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
 
 
 def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis]]:
-    from reconciler.cluster.reading import Reading, read_all
-    from reconciler.cluster.second_look import with_second_look
+    from reconciler.cluster import Reading, read_all, with_second_look
 
     def judge(reading: Reading) -> list[Diagnosis]:
         return diagnose_all(reading.inventory, options.at or cluster.now(), options.grace)

@@ -6,8 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from reconciler.actors import Actor, Door
-from reconciler.errors import RefloatError
+from reconciler import Actor, Door, RefloatError
 from reconciler.utils import is_namespace, is_object_name, parse_duration
 
 if TYPE_CHECKING:

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from reconciler import RefloatError
 from reconciler.cli.terminal import warn
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
-from reconciler.errors import RefloatError
-from reconciler.monitoring.gauges import as_text, gauge
-from reconciler.monitoring.metrics import collect
+from reconciler.monitoring import gauges, metrics
 
 
 def with_metrics_file(path: Path, settings: Settings, one_pass: Callable[[], int]) -> int:
@@ -32,10 +31,10 @@ def _text(settings: Settings, status: int) -> bytes:
     try:
         open_database(settings)  # the pass may not have got that far
     except RefloatError:
-        found = [gauge("refloat_database_up", {(): 0})]
+        found = [gauges.gauge("refloat_database_up", {(): 0})]
     else:
-        found = collect()
-    return as_text([*found, gauge("refloat_pass_exit_status", {(): status})])
+        found = metrics.collect()
+    return gauges.as_text([*found, gauges.gauge("refloat_pass_exit_status", {(): status})])
 
 
 def _replace(path: Path, text: bytes) -> None:

@@ -14,9 +14,9 @@ from typing import Any
 
 from django.db import connection
 
+from reconciler import RefloatError
 from reconciler.cli import flags
 from reconciler.cli.terminal import announce
-from reconciler.errors import RefloatError
 from reconciler.monitoring import gauges, metrics
 from reconciler.monitoring.gauges import CONTENT_TYPE
 from reconciler.monitoring.readiness import readiness
@@ -36,21 +36,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 @contextmanager
-def serving_metrics(options: Namespace, targets: Sequence["Target"]) -> Iterator[None]:
+def serving_metrics(options: Namespace, targets: Sequence[Target]) -> Iterator[None]:
     if options.metrics_port is None:
         if options.metrics_host:
             raise RefloatError("--metrics-host does nothing without --metrics-port; give that too.")
         yield
         return
     host = options.metrics_host or "127.0.0.1"
-    port = options.metrics_port
     try:
-        server = _Server(host, port, targets)
+        server = _Server(host, options.metrics_port, targets)
     except (OSError, UnicodeError) as error:
         code = getattr(error, "errno", None) or 0
         cause = os.strerror(code) if code > 0 else "no such address"
         raise RefloatError(
-            f"Cannot serve metrics on {host} port {port} ({cause}); check --metrics-host and --metrics-port."
+            f"Cannot serve metrics on {host} port {options.metrics_port} ({cause}); "
+            "check --metrics-host and --metrics-port."
         ) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.2,), name="metrics", daemon=True).start()
@@ -65,7 +65,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = os.name == "posix"
     daemon_threads = True
 
-    def __init__(self, host: str, port: int, targets: Sequence["Target"]) -> None:
+    def __init__(self, host: str, port: int, targets: Sequence[Target]) -> None:
         self.targets = targets
         self.turns = threading.Semaphore(4)  # so that scrapers cannot use up the database's connections
         self.address_family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]

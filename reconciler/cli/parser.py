@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
+from reconciler import RefloatError
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 
 Run = Callable[[Namespace, Settings], int | None]
 

@@ -14,8 +14,7 @@ from reconciler.argo import Inventory, Json, Kind, Workflow
 from reconciler.cli.terminal import is_terminal, print_table, say
 from reconciler.plans import Safety, timestamp
 from reconciler.policy.verdicts import QUIET
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules import Diagnosis, FindingRecord, warnings_of
 from reconciler.utils import count, format_duration, listed
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from reconciler import RefloatError
 from reconciler.conf import NamedCluster, Settings
-from reconciler.errors import RefloatError
 from reconciler.utils import listed
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from reconciler import models
+from reconciler import RefloatError, models
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alerting
 from reconciler.archive.retention import housekeeping
@@ -17,7 +17,6 @@ from reconciler.cli.terminal import interrupt_on_sigterm, warn
 from reconciler.cluster import Cluster, TransientError, check_namespace
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
-from reconciler.errors import RefloatError
 from reconciler.reconcile.daemon import running
 from reconciler.targets.target import Target
 from reconciler.utils import listed
@@ -30,7 +29,7 @@ _YOUNG_OBJECTS = 5_000  # a collection stops every thread, and takes 20 ms at th
 @contextmanager
 def watching(
     sources: Sequence[Source], options: Namespace, settings: Settings, takes_requests: bool = False
-) -> Iterator[list["Target"]]:
+) -> Iterator[list[Target]]:
     policy = checked_policy(settings)
     open_database(settings)
     if len(sources) == 1:  # of several, one that fails shows as stale, and holds up no other

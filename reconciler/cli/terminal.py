@@ -11,8 +11,8 @@ from typing import Any, TextIO
 
 import msgspec
 
+from reconciler import RefloatError
 from reconciler.conf.log_format import is_json, json_line
-from reconciler.errors import RefloatError
 
 # Control characters in a workflow's message could move the cursor, or forge a line.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

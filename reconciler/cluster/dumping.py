@@ -2,7 +2,7 @@
 
 import msgspec
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import Json, Marker, Name, as_json, is_shown
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import read_afresh

@@ -1,4 +1,4 @@
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 
 class ClusterError(RefloatError):

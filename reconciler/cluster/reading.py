@@ -28,7 +28,7 @@ from reconciler.cluster.errors import ClusterError, ForbiddenError, GoneError
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.lookups import satisfy, unknown_if_refused
 from reconciler.conf import Settings
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.rules.waits import runs_ahead_of
 from reconciler.utils import clock
 
@@ -66,7 +66,6 @@ def read_all(
     cluster: Cluster, namespaces: Sequence[str], settings: Settings, progress: Callable[[str], None] = lambda _: None
 ) -> Reading:
     reading = Reading(Inventory(settings), namespaces)
-    inventory = reading.inventory
     for kind in WATCHED:
         progress(f"Reading {kind.plural}")
         for namespace in namespaces if kind.is_namespaced else [""]:
@@ -80,9 +79,9 @@ def read_all(
             if kind is Kind.WORKFLOW and not items:
                 check_namespace(cluster, namespace)
             for item in items:
-                inventory.put(kind, item)
-            inventory.set_listed(kind, namespace)
-    satisfy(cluster, inventory, [need for case in inventory.cases() for need in needs_of(case)])
+                reading.inventory.put(kind, item)
+            reading.inventory.set_listed(kind, namespace)
+    satisfy(cluster, reading.inventory, [need for case in reading.inventory.cases() for need in needs_of(case)])
     return reading
 
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from reconciler.argo import Kind, Workflow, meta_of
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import Reading, read_all
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.finding import Finding
+from reconciler.rules import Diagnosis, Finding
 from reconciler.utils import clock
 
 SECONDS = 15  # Argo takes up a change after 10

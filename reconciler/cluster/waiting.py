@@ -10,7 +10,7 @@ from reconciler.cluster.errors import BrokenWatchError, ClusterError, ExpiredErr
 from reconciler.cluster.interface import Cluster
 from reconciler.cluster.reading import FreshCase, read_case
 from reconciler.conf import Settings
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.utils import clock, format_duration
 
 OUTAGE_SECONDS = 120

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

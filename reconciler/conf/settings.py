@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from reconciler import RefloatError
 from reconciler.conf import parsers as values
 from reconciler.conf.database_urls import POSTGRESQL, DatabaseAddress, parse_address
-from reconciler.errors import RefloatError
 from reconciler.utils import parse_duration
 
 

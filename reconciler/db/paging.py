@@ -11,7 +11,7 @@ from django.db import models
 from django.db.models import Field, Func, QuerySet, Value
 from django.db.models.lookups import GreaterThan, LessThan
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 M = TypeVar("M", bound=models.Model)
 _LARGEST_INTEGER = 2**63 - 1

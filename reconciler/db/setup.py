@@ -16,8 +16,8 @@ from django.core.files import locks
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
+from reconciler import RefloatError
 from reconciler.conf import DatabaseAddress, Settings, require
-from reconciler.errors import RefloatError
 
 SECRET_KEY_FILE = "secret-key"
 DATABASE_FILE = "refloat.sqlite3"

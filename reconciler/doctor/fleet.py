@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import CronState, Kind, LockReport, cron_states, lock_reports
 from reconciler.doctor.reading import DoctorReading
 from reconciler.doctor.report import DoctorReport, gaps_in, report_on

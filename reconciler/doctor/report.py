@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import Access, Controller, Kind
 from reconciler.doctor.exposure import Exposure, exposures_of
 from reconciler.doctor.reading import DoctorReading

@@ -1,4 +1,4 @@
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 EXPORT_AGAIN = "export it again with `kubectl get workflows,pods -o json`"
 

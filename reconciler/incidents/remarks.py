@@ -3,10 +3,8 @@
 from datetime import timedelta
 from typing import Any, TypeAlias
 
-from reconciler.actors import Actor, Role
-from reconciler.audit import auditing
-from reconciler.audit.reasons import clean_reason
-from reconciler.errors import BusyError, RefloatError
+from reconciler import Actor, BusyError, RefloatError, Role
+from reconciler.audit import auditing, reasons
 from reconciler.models import Incident, Remark, Workflow, exclusive
 from reconciler.policy.authority import require
 from reconciler.utils import clock, format_duration
@@ -26,7 +24,7 @@ def remark(
     place = auditing.Place.of(incident.workflow)
     with auditing.attempt(actor, what, place):
         require(actor.at(incident.cluster_id), Role.OPERATOR, incident.namespace)
-    text = clean_reason(text)
+    text = reasons.clean_reason(text)
     name = actor.name[:253]
     now = clock.now()
     if what is What.NOTE and not text:

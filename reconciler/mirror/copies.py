@@ -12,7 +12,7 @@ from reconciler.mirror import storing
 from reconciler.models import Workflow, WorkflowBody, decompress, exclusive
 from reconciler.plans import Write, digest
 from reconciler.plans.patches import patched
-from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.rules import archived_case, diagnose_archived
 from reconciler.utils import clock
 
 

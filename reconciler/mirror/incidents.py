@@ -10,9 +10,7 @@ from reconciler.argo import as_json
 from reconciler.mirror import masking
 from reconciler.models import Incident, Workflow
 from reconciler.policy.policy import is_exempt
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.finding import Finding
-from reconciler.rules.records import FindingRecord
+from reconciler.rules import Diagnosis, Finding, FindingRecord
 
 
 def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int, list[Incident]]:

@@ -7,7 +7,7 @@ from reconciler.argo import TERMINAL, Pod
 from reconciler.argo import workflow as argo
 from reconciler.mirror import copies, incidents, last_nodes, orphans, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, decompress, exclusive
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.utils import clock
 
 BATCH = 200

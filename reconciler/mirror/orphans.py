@@ -6,7 +6,7 @@ from datetime import datetime
 from reconciler.argo import Kind
 from reconciler.mirror import incidents, storing
 from reconciler.models import Incident, Revision, Workflow, WorkflowBody, compress, exclusive
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.utils import clock
 
 

@@ -11,8 +11,7 @@ from reconciler.argo import Pod, as_json
 from reconciler.db.upsert import upsert
 from reconciler.mirror import masking
 from reconciler.models import UNFINISHED, LabelSet, Revision, Workflow, WorkflowBody, compress
-from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules import Diagnosis, FindingRecord, warnings_of
 from reconciler.rules.why.why import why_of
 from reconciler.utils import storable
 
@@ -47,21 +46,20 @@ def save(records: Sequence[Record], stored_at: datetime | None) -> None:
 
 def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> dict[str, Any]:
     workflow = diagnosis.case.workflow
-    meta = workflow.meta
     status = workflow.status
     start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
     return verdict_of(diagnosis, pods) | {
-        "namespace": storable(meta.namespace, 253),
-        "name": storable(meta.name, 253),
-        "resource_version": storable(meta.resource_version, 64),
+        "namespace": storable(workflow.meta.namespace, 253),
+        "name": storable(workflow.meta.name, 253),
+        "resource_version": storable(workflow.meta.resource_version, 64),
         "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
         "message": storable(status.message, 2000),
         "steps_done": int(progress[1]) if progress else 0,
         "steps_total": int(progress[2]) if progress else 0,
         "template": storable(workflow.template_name, 253),
         "cron": storable(workflow.cron, 253),
-        "created_at": meta.creation_timestamp or start or now,
+        "created_at": workflow.meta.creation_timestamp or start or now,
         "started_at": start,
         "finished_at": end,
         "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,

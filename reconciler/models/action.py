@@ -1,6 +1,6 @@
 from django.db import models
 
-from reconciler.actors import Door
+from reconciler import Door
 from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow

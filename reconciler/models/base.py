@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import zstandard
 from django.db import models
 
-from reconciler.actors import EVERY_NAMESPACE, Actor
+from reconciler import EVERY_NAMESPACE, Actor
 
 M = TypeVar("M", bound=models.Model)
 

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Case, Count, Exists, F, OuterRef, Value, When
 from django.db.models.lookups import Exact
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models.action import Action
 from reconciler.models.base import WithoutNul, seen_by
 from reconciler.models.cluster import Cluster

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from reconciler.actors import EVERY_CLUSTER, EVERY_NAMESPACE, Actor
+from reconciler import EVERY_CLUSTER, EVERY_NAMESPACE, Actor
 from reconciler.models.cluster import Cluster
 from reconciler.utils import clock
 

@@ -2,12 +2,12 @@ import msgspec
 from django.db import models
 from django.db.models import Q
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
 from reconciler.models.workflow import Workflow
 from reconciler.policy.verdicts import QUIET
-from reconciler.rules.records import FindingRecord, as_seen_by
+from reconciler.rules import FindingRecord, as_seen_by
 
 
 class IncidentQuerySet(NamespacedQuerySet["Incident"]):

@@ -1,6 +1,6 @@
 from django.db import models
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.models.base import NamespacedQuerySet
 from reconciler.models.cluster import Cluster
 

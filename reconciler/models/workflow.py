@@ -6,7 +6,7 @@ from django.db import connection, models
 from django.db.models import Case, Exists, OuterRef, When
 from django.db.models.functions import Cast
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import TERMINAL, Meta, Pod, decode_meta
 from reconciler.argo import workflow as argo
 from reconciler.db.transactions import exclusive
@@ -14,7 +14,7 @@ from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.revision import Revision
-from reconciler.rules.records import FindingRecord, as_seen_by
+from reconciler.rules import FindingRecord, as_seen_by
 from reconciler.rules.why.sentences import Why
 from reconciler.utils import Term, storable
 

@@ -10,7 +10,7 @@ from django.db import Error
 from django.db.models import Count, Min
 from prometheus_client.core import GaugeMetricFamily
 
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.models import Action, Alert, Breaker, Cluster, Coverage, Incident, Pause, Workflow
 from reconciler.monitoring.gauges import gauge
 from reconciler.policy.verdicts import HOUR, QUIET

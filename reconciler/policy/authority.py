@@ -1,7 +1,6 @@
 """Who may run which plan."""
 
-from reconciler.actors import Actor, Door, Role
-from reconciler.errors import RefloatError
+from reconciler import Actor, Door, RefloatError, Role
 from reconciler.plans import Plan, Safety
 
 READ_ONLY = "Refloat was started with --read-only; start it without that flag to make changes."

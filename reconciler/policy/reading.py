@@ -12,9 +12,9 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 from reconciler.policy.policy import BreakerLimits, Budgets, Clause, Policy, Receiver, Scope, Stance
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from reconciler.utils import SelectorError, Term, parse_duration, parse_selector, shortened
 
 Parsers = Mapping[str, Callable[[Any], Any]]

@@ -8,7 +8,7 @@ from enum import StrEnum
 from reconciler.argo import EXEMPT
 from reconciler.plans import Safety
 from reconciler.policy.policy import Policy, Ruling, Stance
-from reconciler.rules.records import FindingRecord
+from reconciler.rules import FindingRecord
 from reconciler.utils import count
 
 HOUR = timedelta(hours=1)

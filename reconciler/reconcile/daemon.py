@@ -11,13 +11,12 @@ from datetime import timedelta
 from django.db import Error
 from django.db.models import Q
 
+from reconciler import Door
 from reconciler.actions.takeover import settle_abandoned
-from reconciler.actors import Door
 from reconciler.automation.repairs import repair_due
 from reconciler.automation.supervision import announce_repairs, supervise
 from reconciler.bulk import batches
-from reconciler.db.loops import repeat
-from reconciler.db.transactions import fenced
+from reconciler.db import loops, transactions
 from reconciler.models import Coverage, Lease, Revision, exclusive
 from reconciler.monitoring.readiness import is_view_stale
 from reconciler.targets.target import Target
@@ -43,7 +42,7 @@ def running(target: Target, most_repairs: int | None, takes_requests: bool = Fal
     ]
     # Apart, since a repair can take minutes to verify, and verdicts must stay current meanwhile.
     others = [
-        threading.Thread(target=repeat, args=(step, stop), daemon=True)
+        threading.Thread(target=loops.repeat, args=(step, stop), daemon=True)
         for step in (loop.take_turns, loop.review, loop.repair)
     ]
     for thread in [*watchers, *others]:
@@ -100,7 +99,7 @@ class RepairLoop:
         state = (Revision.current(), is_stale, list(self._turns))
         is_new = state != self._reviewed[1] or now - self._reviewed[0] > _REVIEW_SECONDS
         if is_new and self._is_on_duty():
-            with fenced(self._is_on_duty):
+            with transactions.fenced(self._is_on_duty):
                 if self._turns:
                     announce_repairs(target, is_daemon=True)
                 self._is_any_due = bool(supervise(target, is_stale))
@@ -117,7 +116,7 @@ class RepairLoop:
         most = self._target.policy.current.brakes.per_pass if self._most_repairs is None else self._most_repairs
         if not (most and turns and self._is_any_due):
             return None
-        with fenced(lambda: all(lease.renew() for lease in turns.values())):
+        with transactions.fenced(lambda: all(lease.renew() for lease in turns.values())):
             ours = replace(self._target, namespaces=list(turns))
             repairs = repair_due(ours, most, rest=_BETWEEN_FULL_PASSES, is_stale=lambda: is_view_stale(ours))
         for action in repairs.actions:

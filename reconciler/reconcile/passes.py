@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 
+from reconciler import Door
 from reconciler.actions.takeover import settle_abandoned
-from reconciler.actors import Door
 from reconciler.argo import Kind
 from reconciler.argo import workflow as argo
 from reconciler.automation.repairs import Repairs, repair_due
@@ -18,8 +18,7 @@ from reconciler.cluster import ClusterError, Reading, read_run, with_second_look
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import Action, Coverage, Incident, WorkflowBody
-from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_all
-from reconciler.rules.finding import Finding
+from reconciler.rules import Diagnosis, Finding, diagnose, diagnose_all
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 

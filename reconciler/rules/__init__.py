@@ -1,0 +1,27 @@
+"""Diagnosis: the catalogue of rules, and what a rule is written with."""
+
+from reconciler.rules.archived import archived_case, diagnose_archived
+from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose, diagnose_all, diagnose_together, still_stuck
+from reconciler.rules.finding import Evidence, Finding, evidence
+from reconciler.rules.records import FindingRecord, RemedyRecord, as_seen_by, warnings_of
+from reconciler.rules.rule import catalogue, rule
+
+__all__ = [
+    "Diagnosis",
+    "Evidence",
+    "Finding",
+    "FindingRecord",
+    "Grace",
+    "RemedyRecord",
+    "archived_case",
+    "as_seen_by",
+    "catalogue",
+    "diagnose",
+    "diagnose_all",
+    "diagnose_archived",
+    "diagnose_together",
+    "evidence",
+    "rule",
+    "still_stuck",
+    "warnings_of",
+]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.plans import Plan, Safety
 from reconciler.rules.diagnosis import Diagnosis
 from reconciler.rules.finding import Evidence, Finding

@@ -6,7 +6,7 @@ from reconciler import models
 from reconciler.argo import Workflow
 from reconciler.cluster import Cluster
 from reconciler.conf import Settings
-from reconciler.rules.diagnosis import Grace
+from reconciler.rules import Grace
 from reconciler.targets.controllers import Controllers
 from reconciler.targets.policy_file import PolicyFile
 

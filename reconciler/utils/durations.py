@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from reconciler.errors import RefloatError
+from reconciler import RefloatError
 from reconciler.utils.phrases import shortened
 
 MAX_LENGTH = 4000

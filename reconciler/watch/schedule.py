@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from reconciler.argo import Case, Name, depends_on_other_runs, is_settled, needs_of
-from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose
+from reconciler.rules import Diagnosis, Grace, diagnose
 
 _LOOK_AGAIN = timedelta(seconds=30)  # time alone, or a change in another run, can change a diagnosis
 _CALM = timedelta(minutes=10)

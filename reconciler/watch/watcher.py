@@ -11,14 +11,14 @@ from itertools import islice
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from reconciler.argo import Case, Kind, Name, Run
+from reconciler.argo import Kind, Name, Run
 from reconciler.cluster import WATCHED, ClusterError, Event, Listed, follow
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import CLOCK, UNSTORED, Coverage, Lease, Revision, Workflow, exclusive
-from reconciler.rules.diagnosis import Diagnosis, diagnose, diagnose_together
+from reconciler.rules import Diagnosis, diagnose, diagnose_together
 from reconciler.targets.target import Target
 from reconciler.utils import clock, count, format_duration, return_freed_memory
 from reconciler.watch.cache import packed
@@ -150,7 +150,7 @@ class Watcher:
         view = self._view
         if view.deleted:
             self._record([Diagnosis(case) for case in view.deleted], clock.now())
-            self._unstored -= {_name_of(case) for case in view.deleted}
+            self._unstored -= {case.workflow.key for case in view.deleted}
             mirror.mark_gone(cluster_id, [case.workflow.meta.uid for case in view.deleted])
             view.deleted.clear()
         if view.relisted_at:
@@ -163,16 +163,15 @@ class Watcher:
 
     def _store_workflows(self) -> None:
         view = self._view
-        looks = self._next_looks
         now = self._target.cluster.now()
         if view.is_picture_new:
             return_freed_memory()
         if self._look_ups.have_settings_changed() or view.is_picture_new:
             runs = view.inventory.fleet.runs
-            waiting = view.relisted.union(looks.unsettled)
+            waiting = view.relisted.union(self._next_looks.unsettled)
             self._backlog |= dict.fromkeys(sorted(waiting, key=lambda name: _turn_of(runs.get(name))))
         if view.changed_sources:
-            self._backlog |= dict.fromkeys(looks.using(view.changed_sources))
+            self._backlog |= dict.fromkeys(self._next_looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
         view.changed = set()
         view.relisted = set()
@@ -187,9 +186,8 @@ class Watcher:
 
     def _next_due(self, now: datetime, most_healthy: int) -> list[Name]:
         """After a list, thousands fall due together. A few are taken at a time, or pages would wait for them."""
-        looks = self._next_looks
         if clock.monotonic() - self._due_found_at >= 1:
-            troubled, healthy = looks.due(now)
+            troubled, healthy = self._next_looks.due(now)
             self._due = self._due or troubled
             self._due_healthy = self._due_healthy or healthy
             self._due_found_at = clock.monotonic()
@@ -197,7 +195,7 @@ class Watcher:
         taken = self._due_healthy[: min(most_healthy, mirror.BATCH)]
         del self._due[: len(urgent)], self._due_healthy[: len(taken)]
         with self._view.opened(taken) as present:
-            calm = {name for name in present if looks.put_off(name, self._view.inventory.case(name), now)}
+            calm = {name for name in present if self._next_looks.put_off(name, self._view.inventory.case(name), now)}
         return urgent + [name for name in taken if name not in calm]
 
     def _judge(self, names: Collection[Name], now: datetime) -> None:
@@ -218,14 +216,14 @@ class Watcher:
         """Store them together. If that fails through the fault of one run, store the others."""
         try:
             mirror.record(self._target.cluster_id, diagnoses, read_at, self._view.departed_pods)
-            self._unstored -= {_name_of(diagnosis.case) for diagnosis in diagnoses}
+            self._unstored -= {diagnosis.case.workflow.key for diagnosis in diagnoses}
         except (ClaimLostError, *_DATABASE_FAULTS):
             raise
         except Exception:
             if len(diagnoses) > 1:
                 for diagnosis in diagnoses:
                     self._record([diagnosis], read_at)
-            elif (name := _name_of(diagnoses[0].case)) not in self._unstored:
+            elif (name := diagnoses[0].case.workflow.key) not in self._unstored:
                 log.exception("%s/%s could not be stored", *name)
                 self._unstored.add(name)
 
@@ -250,13 +248,14 @@ class Watcher:
 
     def _report(self) -> None:
         """Say how fresh the mirror is: no more than its watches are known to be alive."""
-        view = self._view
-        faults: dict[str, str] = {kind: str(fault) for kind, fault in view.faults.items()} | self._about_the_clock()
+        faults: dict[str, str] = {
+            kind: str(fault) for kind, fault in self._view.faults.items()
+        } | self._about_the_clock()
         if self._unstored:
             faults[UNSTORED] = (
                 f"{count(len(self._unstored), 'workflow')} could not be stored, and may be stuck; see the log."
             )
-        is_current = view.can_be_judged and not self._is_catching_up
+        is_current = self._view.can_be_judged and not self._is_catching_up
         is_news = (faults, is_current) != self._reported
         if not is_news and clock.monotonic() - self._reported_at < RENEW_SECONDS:
             return
@@ -282,7 +281,3 @@ class Watcher:
 def _turn_of(run: Run | None) -> tuple[bool, bool]:
     """Unfinished runs first, and among them the holders of locks before those that queue behind them."""
     return (run.is_completed, bool(run.waits) or run.is_postponed) if run else (False, False)
-
-
-def _name_of(case: Case) -> Name:
-    return case.workflow.namespace, case.workflow.name

@@ -16,7 +16,7 @@ from reconciler.argo import Workflow, keys
 from reconciler.plans import Method
 from reconciler.plans.goals import SOURCE
 from reconciler.plans.patches import difference
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from tests.actions.test_like_argo import pruned
 from tests.support import programs, recordings
 from tests.support.cases import Scene

@@ -19,7 +19,7 @@ from reconciler.archive.restore import restore
 from reconciler.automation import brakes
 from reconciler.incidents import remarks
 from reconciler.models import Action, Alert, Breaker, Incident, Mention, Remark, Workflow
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from tests.support.commands import parser_of
 from tests.support.held import hold
 

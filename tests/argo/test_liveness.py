@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.argo import Controller, Kind, Need, pulse_of
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
 

@@ -12,7 +12,7 @@ from reconciler.cluster.client.kube import KubeCluster
 from reconciler.cluster.offloading import ClusterWithNodes
 from reconciler.models import Incident, Workflow, WorkflowBody
 from reconciler.reconcile.daemon import running
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from tests.support.argo_database import NODES, ArgoDatabase
 from tests.support.cases import Scene

@@ -76,7 +76,9 @@ def kubeconfig(issuer, tmp_path, monkeypatch):
 def test_a_renewed_token_is_saved_for_kubectl_and_renewed_only_once(issuer, kubeconfig, tmp_path):
     file = kubeconfig(**{"idp-certificate-authority": str(tmp_path / "ca.crt")})
 
-    headers = [dict(load_credentials(None).headers()) for _ in range(2)]
+    headers = [
+        {"authorization": load_credentials(None).configuration.get_api_key_with_prefix("BearerToken")} for _ in range(2)
+    ]
 
     saved = yaml.safe_load(file.read_text())["users"][0]["user"]["auth-provider"]["config"]
     assert (issuer.used, saved["refresh-token"]) == (["first"], "second")

@@ -5,7 +5,7 @@ import pytest
 from reconciler.cluster import UnreachableError, read_all, read_case
 from reconciler.conf import Settings
 from reconciler.plans import Safety
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support.proxy import lists
 
 STOCK = "workflow-controller-configmap"

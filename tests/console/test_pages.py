@@ -6,7 +6,7 @@ import yaml
 from django.utils import timezone
 
 from reconciler.models import Action, Incident, Occurrence, Workflow
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from tests.support.console import url_of
 from tests.support.shapes import dag
 

@@ -16,7 +16,7 @@ from reconciler.demo.tape import OPENING, shipped_tapes
 from reconciler.models import Action
 from reconciler.plans.remedies import shutdown
 from reconciler.policy.authority import NotAllowedError
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 
 pytestmark = pytest.mark.django_db

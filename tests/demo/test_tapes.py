@@ -11,7 +11,7 @@ from reconciler.demo import DemoCluster
 from reconciler.demo.dubbing import TIME
 from reconciler.demo.player import RUN_STARTS_EVERY
 from reconciler.demo.tape import OPENING, shipped_tapes
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 
 STUCK = {
     "payments/schema-migration-5rj8v": ("task-result-incomplete", "safe"),

@@ -11,7 +11,7 @@ from reconciler.argo import Marker, Workflow
 from reconciler.dumps import DumpError, read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 from reconciler.dumps.masking.values import masked
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
 

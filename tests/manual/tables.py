@@ -8,7 +8,7 @@ from pathlib import Path
 from reconciler.conf import Settings
 from reconciler.conf.settings import variable
 from reconciler.doctor.rights import ABILITIES, Where
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from reconciler.utils import format_duration
 
 PROJECT = Path(__file__).parents[2]

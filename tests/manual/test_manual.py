@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue
 from tests.manual.tables import PAGES, PROJECT, TABLES, current
 from tests.support.commands import every_command
 

@@ -22,8 +22,7 @@ from reconciler.actions.remedy import REPAIR
 from reconciler.argo import Workflow, pack
 from reconciler.dumps import read_bytes
 from reconciler.dumps.masking.values import masked, masked_workflow
-from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.records import FindingRecord, warnings_of
+from reconciler.rules import FindingRecord, diagnose, warnings_of
 from reconciler.rules.why.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene

@@ -15,7 +15,7 @@ from reconciler.conf import Settings
 from reconciler.demo import DemoCluster
 from reconciler.mirror import mirror
 from reconciler.models import Workflow
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from tests.support import recordings
 from tests.support.cases import Scene

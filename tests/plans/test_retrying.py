@@ -7,7 +7,7 @@ from reconciler.argo import Case, Fleet, Kind, Workflow
 from reconciler.conf import Settings
 from reconciler.plans.reruns.retrying import NoRetryError, retry
 from reconciler.plans.reruns.rewinding import rewind
-from reconciler.rules.archived import archived_case
+from reconciler.rules import archived_case
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX
 

@@ -7,7 +7,7 @@ import pytest
 from reconciler.conf import Settings
 from reconciler.policy.reading import SECTIONS, PolicyError, parse_policy
 from reconciler.policy.wording import in_words
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.targets import policy_file
 from reconciler.targets.policy_file import PolicyFile
 from tests.support.cases import Scene

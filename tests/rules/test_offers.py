@@ -5,7 +5,7 @@ import pytest
 from reconciler.actions.definition import NotOfferedError, NotStuckError
 from reconciler.actions.offers import offer
 from reconciler.argo import keys
-from reconciler.rules.diagnosis import Diagnosis, diagnose, still_stuck
+from reconciler.rules import Diagnosis, diagnose, still_stuck
 from tests.support.cases import Scene
 
 KILLED = "resource-step-deadline.v4.1.2"

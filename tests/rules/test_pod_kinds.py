@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from reconciler.argo import Kind, Need, Pod
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from reconciler.rules.quotas import exceeded_quota
 from tests.support.cases import Scene
 

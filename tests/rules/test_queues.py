@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.argo import SLOT, Kind
-from reconciler.rules.diagnosis import diagnose_all
+from reconciler.rules import diagnose_all
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX
 from tests.support.queues import add_run, empty_scene

@@ -5,8 +5,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.plans import Safety
-from reconciler.rules.diagnosis import diagnose
-from reconciler.rules.rule import catalogue
+from reconciler.rules import catalogue, diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reconciler.plans.remedies import shutdown
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support import recordings
 from tests.support.cases import Scene
 from tests.support.oddities import retype

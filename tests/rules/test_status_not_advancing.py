@@ -5,7 +5,7 @@ import pytest
 
 from reconciler.argo import Kind, Need
 from reconciler.plans import Safety
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support.cases import Scene
 
 STUCK = "controller-down-while-pod-finished.v4.1.2"

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.rules.diagnosis import Diagnosis, diagnose
+from reconciler.rules import Diagnosis, diagnose
 from reconciler.rules.waits import On, waits_of
 from reconciler.rules.why.why import why_of
 from tests.support import recordings

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.rules.why.why import why_of
 from tests.support import recordings
 from tests.support.cases import Scene

@@ -12,7 +12,7 @@ import zstandard
 from reconciler.argo import Inventory, Kind
 from reconciler.conf import Settings
 from reconciler.plans import timestamp
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support import recordings
 from tests.support.kubelet import PREFIX, annotation
 

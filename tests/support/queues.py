@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 from reconciler.argo import Kind, Need
-from reconciler.rules.diagnosis import diagnose
+from reconciler.rules import diagnose
 from tests.support.cases import Scene
 from tests.support.kubelet import PREFIX
 

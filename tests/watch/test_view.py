@@ -5,7 +5,7 @@ from pathlib import Path
 from reconciler.argo import Kind
 from reconciler.cluster import Listed
 from reconciler.conf import Settings
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.rules.why.why import why_of
 from reconciler.watch.cache import packed
 from reconciler.watch.view import Change, View

@@ -1,5 +1,3 @@
-"""Print the audit log, the newest first: actions, refused attempts, and changes within Refloat."""
-
 from argparse import ArgumentParser, Namespace
 
 from console.services.audit import AuditSearch
@@ -20,7 +18,7 @@ _FILTERS = {
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Print the audit log, the newest first: actions, refused attempts, and changes within Refloat."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         for name, text in _FILTERS.items():
@@ -29,17 +27,16 @@ class Command(RefloatCommand):
             "-o", "--output", choices=["text", "jsonl", "csv"], default="text", help="the output format"
         )
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         open_known_database(settings)
         filters = AuditSearch({name: getattr(options, name) for name in _FILTERS}).filters()
         entries = audit_log.every(flags.local_actor(), filters)
         if options.output != "text":
             for line in audit_log.EXPORTS[options.output][0](entries):
                 write_bytes(line)
-            return 0
+            return
         for entry in entries:
             run = f" {entry.namespace}/{entry.workflow}" if entry.workflow else ""
             who = f"{entry.actor or entry.address} ({entry.door})"
             result = f"{entry.outcome or 'under way'}. {entry.detail}".strip()
             say(f"{entry.time:%Y-%m-%d %H:%M:%S} {who} {entry.action}{run}: {result}")
-        return 0

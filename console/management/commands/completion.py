@@ -1,8 +1,3 @@
-"""Print a script that completes commands and flags. In ~/.bashrc or ~/.zshrc:
-
-eval "$(refloat completion bash)"
-"""
-
 from argparse import ArgumentParser, Namespace
 
 import argcomplete
@@ -13,7 +8,10 @@ from reconciler.conf import Settings
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Print a script that completes commands and flags. In ~/.bashrc or ~/.zshrc:
+
+    eval "$(refloat completion bash)"
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("shell", choices=("bash", "zsh", "fish"))

@@ -1,24 +1,21 @@
-"""Manage who may do what in the console.
-
-viewer     sees runs, their logs and their audit records
-operator   also stops, terminates, suspends, resumes, retries and resubmits, and runs the repairs that lose nothing
-admin      also deletes, forces, and runs the repairs with a cost; granted everywhere, also pauses and manages users
-"""
-
 from argparse import Namespace
 
 from console.access import accounts
 from console.access.models import Binding
-from reconciler.actors import ROLES
+from reconciler import ROLES, RefloatError
 from reconciler.cli import Parser, flags, print_json, say, warn
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 from reconciler.models import Cluster
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Manage who may do what in the console.
+
+    viewer     sees runs, their logs and their audit records
+    operator   also stops, terminates, suspends, resumes, retries and resubmits, and runs the repairs that lose nothing
+    admin      also deletes, forces, and runs the repairs with a cost; granted everywhere, also pauses and manages users
+    """
     opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:

@@ -1,5 +1,3 @@
-"""Run the console and the watcher in one process, and print a link that signs you in."""
-
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -12,18 +10,17 @@ from console.access import accounts, oidc
 from console.management.commands.sign_in_link import DEFAULT_PORT, sign_in_url
 from console.server.daphne import is_loopback, listen, run_server
 from console.site import Site, open_site
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door, RefloatError
 from reconciler.cli import Source, announce, every_source, flags, metrics_listener, say, warn
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.starting import watching
 from reconciler.conf import Settings
 from reconciler.db.setup import switch_database
-from reconciler.errors import RefloatError
 from reconciler.targets.target import Target
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Run the console and the watcher in one process, and print a link that signs you in."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--demo", action="store_true", help="play recordings; needs no cluster and keeps no data")
@@ -42,7 +39,7 @@ class Command(RefloatCommand):
         flags.add_repairs(parser)
         flags.add_cluster(parser, several_namespaces=True)
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         if options.apply and options.read_only:
             raise RefloatError("--apply makes changes and --read-only forbids them; give only one.")
         with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -87,10 +84,9 @@ class Command(RefloatCommand):
                     warn(f"The link is for {user}, who has only what Kubernetes grants that name; see REFLOAT_ADMINS.")
                 link = sign_in_url(access.public_url or base, user)
                 run_server(listener, on_ready=lambda: say(f"Sign in:      {link}", "bold"))
-        return 0
 
 
-def _describe(targets: Sequence["Target"], options: Namespace, settings: Settings) -> None:
+def _describe(targets: Sequence[Target], options: Namespace, settings: Settings) -> None:
     for target in targets:
         announce(f"Cluster:      {target.cluster.identity.name} ({target.cluster.identity.server})")
         if len(targets) == 1:  # asking takes as long as the cluster does

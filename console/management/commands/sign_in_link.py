@@ -1,5 +1,3 @@
-"""Print a link that signs one person in to the console, once. Run it with the console's data folder."""
-
 from argparse import ArgumentParser, Namespace
 from urllib.parse import urlencode
 
@@ -15,7 +13,7 @@ DEFAULT_PORT = 8470
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Print a link that signs one person in to the console, once. Run it with the console's data folder."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -29,14 +27,13 @@ class Command(RefloatCommand):
             help=f"where the console is reached (default: REFLOAT_PUBLIC_URL, or else http://127.0.0.1:{DEFAULT_PORT})",
         )
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         open_database(settings)
         actor = flags.local_actor()
         user = accounts.find(options.user) if options.user else accounts.owner(actor)
         auditing.done(actor, "sign-in-link", user.username)
         say(sign_in_url(options.url or settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}", user))
-        return 0
 
 
-def sign_in_url(base: str, user: "User") -> str:
+def sign_in_url(base: str, user: User) -> str:
     return f"{base.rstrip('/')}/sign-in/?{urlencode({'token': SignInLink.issue(user)})}"

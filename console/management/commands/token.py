@@ -1,17 +1,14 @@
-"""Manage API tokens. A token may do what its owner may, and no more than its own role and place allow."""
-
 from argparse import Namespace
 
 from console.access import accounts, tokens
-from reconciler.actors import ROLES
+from reconciler import ROLES, RefloatError
 from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Manage API tokens. A token may do what its owner may, and no more than its own role and place allow."
     opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:

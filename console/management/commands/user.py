@@ -1,22 +1,20 @@
-"""Manage the console's users. A new one has no role until `refloat role grant` gives one.
-
-People who come by OIDC or through a proxy need no adding: they appear at their first visit.
-"""
-
 import getpass
 import sys
 from argparse import Namespace
 
 from console.access import accounts
 from console.access.models import User
+from reconciler import RefloatError
 from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Manage the console's users. A new one has no role until `refloat role grant` gives one.
+
+    People who come by OIDC or through a proxy need no adding: they appear at their first visit.
+    """
     opens_database = True
 
     def add_verbs(self, parser: Parser) -> None:

@@ -9,16 +9,14 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from console import site
-from console.access.finding import visible_run
-from console.access.middleware import actor_of
+from console.access import finding, middleware
 from console.graph.rerun import rerun_picture
 from console.pages.errors import status_for
 from console.services.runs import load_run
 from console.templatetags.filters import run_url
-from reconciler.actions import requests
-from reconciler.actions.offers import definition_of
+from reconciler import RefloatError
+from reconciler.actions import offers, requests
 from reconciler.actions.remedy import Remedy
-from reconciler.errors import RefloatError
 from reconciler.models import MAX_REASON_LENGTH
 from reconciler.plans import Safety
 
@@ -26,12 +24,12 @@ from reconciler.plans import Safety
 @require_http_methods(["GET", "POST"])
 @vary_on_headers("HX-Request")
 def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
-    actor = actor_of(request)
+    actor = middleware.actor_of(request)
     form = request.POST
-    row = visible_run(actor, action if request.method == "POST" else "view", **run)
+    row = finding.visible_run(actor, action if request.method == "POST" else "view", **run)
     is_fragment = "HX-Request" in request.headers
     status = 200
-    definition = definition_of(action)
+    definition = offers.definition_of(action)
     linked = request.GET.get("argument", "")
     typed = {name: form.get(f"param-{name}", "").strip() for name in definition.fields}
     arguments = linked or {name: value for name, value in typed.items() if value}

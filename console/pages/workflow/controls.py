@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from console import site
 from console.live.regions import Region, region
+from reconciler import Actor, Role
 from reconciler.actions.definition import Definition
 from reconciler.actions.offers import definitions
-from reconciler.actors import Actor, Role
 from reconciler.argo import workflow as argo
 from reconciler.models import Workflow
 from reconciler.plans.reruns.retrying import why_no_retry

@@ -12,16 +12,13 @@ from console import site
 from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
+from console.pages.workflow import node_panel, node_search, trend
 from console.pages.workflow.controls import can_retry_a_step, controls, why_not_theirs
-from console.pages.workflow.node_panel import describe_node
-from console.pages.workflow.node_search import matches_in
-from console.pages.workflow.trend import trend_of
-from console.services.downloads import attachment
-from console.services.dumps import masked_dump
+from console.services import downloads, dumps
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
+from reconciler import RefloatError
 from reconciler.argo import mapping
-from reconciler.errors import RefloatError
 from reconciler.models import Action, Incident
 
 TABS = {
@@ -61,7 +58,9 @@ def graph(request: HttpRequest, **place: str) -> HttpResponse:
     view = View.of(request, **place)
     row = find_run(view)
     if view.query.get("part") == "matches":
-        return render(request, "workflow/matches.html", matches_in(load_run(row).tree, view.query.get("find", "")))
+        return render(
+            request, "workflow/matches.html", node_search.matches_in(load_run(row).tree, view.query.get("find", ""))
+        )
     drawing = drawing_of(row, blamed_in(Incident.objects.findings_on(row, view.actor)), view.query)
     return render(request, "workflow/scene.html", {"graph": remember(drawing)})
 
@@ -69,17 +68,17 @@ def graph(request: HttpRequest, **place: str) -> HttpResponse:
 @require_GET
 def manifest(request: HttpRequest, **place: str) -> HttpResponse:
     row = find_run(View.of(request, **place))
-    return attachment(f"{row.name}.yaml", _as_yaml(load_run(row)), "application/yaml")
+    return downloads.attachment(f"{row.name}.yaml", _as_yaml(load_run(row)), "application/yaml")
 
 
 @require_GET
 def dump(request: HttpRequest, **place: str) -> HttpResponse:
     row = find_run(view := View.of(request, **place))
     try:
-        body = masked_dump(view.actor, row)
+        body = dumps.masked_dump(view.actor, row)
     except RefloatError as error:
         return render(request, "error.html", {"title": "No dump can be made", "text": error}, status=409)
-    return attachment(f"{row.name}.dump.json", body, "application/json")
+    return downloads.attachment(f"{row.name}.dump.json", body, "application/json")
 
 
 @paints("workflow")
@@ -121,7 +120,7 @@ def paint(view: View) -> Picture:
         region("findings", "workflow/findings.html", context | {"warnings": warnings}),
         region("handling", "workflow/handling.html", handling),
         region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),
-        region("trend", "workflow/trend.html", context | trend_of(row, view.actor)),
+        region("trend", "workflow/trend.html", context | trend.trend_of(row, view.actor)),
     ]
     if tab == "timeline":
         timeline = {"timeline": timeline_of(run.tree, run.pods), "blamed": blamed_in(findings)}
@@ -133,7 +132,7 @@ def paint(view: View) -> Picture:
     if tab != "graph":
         return Picture.of(*regions)
     drawing = drawing_of(row, blamed_in(findings), view.query)
-    node = describe_node(run, view.query.get("node") or drawing.focus)
+    node = node_panel.describe_node(run, view.query.get("node") or drawing.focus)
     node["can_retry"] = can_retry_a_step(view.actor, row, run.workflow)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 

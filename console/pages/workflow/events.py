@@ -7,23 +7,22 @@ from django.views.decorators.http import require_GET
 
 from console.live.regions import View
 from console.pages.workflow.node_panel import describe_node
-from console.services.events import events_of, read_events
-from console.services.runs import find_run, load_run
+from console.services import events, runs
 
 _MOST_IN_PANEL = 20
 
 
 @require_GET
 def of_run(request: HttpRequest, **place: str) -> HttpResponse:
-    return render(request, "workflow/event_list.html", events_of(find_run(View.of(request, **place))))
+    return render(request, "workflow/event_list.html", events.events_of(runs.find_run(View.of(request, **place))))
 
 
 @require_GET
 def of_node(request: HttpRequest, **place: str) -> HttpResponse:
-    row = find_run(View.of(request, **place))
-    if not (pod := describe_node(load_run(row), request.GET.get("node", "")).get("pod")):
+    row = runs.find_run(View.of(request, **place))
+    if not (pod := describe_node(runs.load_run(row), request.GET.get("node", "")).get("pod")):
         return HttpResponse()
-    context = read_events(row, {pod.meta.uid}, [f"involvedObject.uid={pod.meta.uid}"], _MOST_IN_PANEL)
+    context = events.read_events(row, {pod.meta.uid}, [f"involvedObject.uid={pod.meta.uid}"], _MOST_IN_PANEL)
     return render(request, "workflow/node_events.html", context)
 
 

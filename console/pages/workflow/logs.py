@@ -128,9 +128,8 @@ def _words_of(step: Item, run: Run) -> str:
 
 def _usual_container(pod: Pod) -> str:
     main = pod.container("main")
-    failure = pod.failure
-    if failure and (failure.is_init or not main):
-        return failure.name
+    if pod.failure and (pod.failure.is_init or not main):
+        return pod.failure.name
     preparing = [container for container in pod.containers if container.is_init and container.state == "running"]
     if (
         preparing

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from console.graph.drawing import phase_class
-from reconciler.actors import Actor
+from reconciler import Actor
 from reconciler.argo import BAD
 from reconciler.models import Workflow
 from reconciler.utils import format_duration

@@ -10,7 +10,7 @@ from reconciler.actions.definition import (
 )
 from reconciler.argo import Case, Kind, Workflow, keys, mapping, mappings, text, uncollected, uses_collection
 from reconciler.plans import Goes, Plan, outlook, writes
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.utils import quoted
 
 
@@ -58,26 +58,24 @@ def _effects(case: Case) -> Iterator[str]:
 
 def _costs(case: Case) -> Iterator[str]:
     """None holds a count, so that a run which merely goes on costs no more than was agreed."""
-    workflow = case.workflow
     yield "Its pods and their logs go with it, and Argo can no longer retry it."
-    if not workflow.is_completed:
+    if not case.workflow.is_completed:
         yield "The run has not finished: running steps are killed, and the rest never start."
-        if outlook.owes_exit_handler(workflow):
+        if outlook.owes_exit_handler(case.workflow):
             yield "Its exit handler is skipped or killed, so its clean-up is not done."
     elif case.running_pods:
         yield "A pod of this run is still working, and is killed."
-    claims = mappings(workflow.effective_spec.get("volumeClaimTemplates"))
+    claims = mappings(case.workflow.effective_spec.get("volumeClaimTemplates"))
     if names := [text(mapping(claim, "metadata").get("name")) for claim in claims]:
         yield f"Any volume claim left from {quoted(names)} is deleted, with its data."
-    if workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
+    if case.workflow.meta.labels.get(keys.ARCHIVING) == "Pending":
         yield "Argo has not archived this run yet, so it may be missing from Argo's archive."
 
 
 def _artifact_costs(case: Case) -> Iterator[str]:
-    workflow = case.workflow
-    if keys.GC_FINALIZER in workflow.meta.finalizers:
+    if keys.GC_FINALIZER in case.workflow.meta.finalizers:
         yield "Artifact GC deletes its artifacts from storage."
-        if not workflow.nodes_known:
+        if not case.workflow.nodes_known:
             yield "Its nodes are offloaded to Argo's database, so those artifacts cannot be listed."
-    elif uncollected(case) or (not workflow.nodes_known and uses_collection(workflow)):
+    elif uncollected(case) or (not case.workflow.nodes_known and uses_collection(case.workflow)):
         yield "It has no artifact-gc finalizer, so its artifacts stay in storage, where nothing will delete them."

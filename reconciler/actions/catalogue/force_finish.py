@@ -20,7 +20,7 @@ from reconciler.argo import (
 )
 from reconciler.plans import Completes, Plan, merge, nodes_patch, outlook
 from reconciler.plans.remedies import closing, pods, shutdown
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 from reconciler.utils import count, listed, quoted
 
 

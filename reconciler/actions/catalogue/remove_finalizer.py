@@ -6,7 +6,7 @@ from reconciler.actions.definition import BaseParams, Definition, NotOfferedErro
 from reconciler.argo import Workflow
 from reconciler.plans import Plan
 from reconciler.plans.remedies import finalizers
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 
 class Action(Definition):

@@ -1,11 +1,11 @@
 from datetime import datetime
 
+from reconciler import Role
 from reconciler.actions.definition import BaseParams, Definition
-from reconciler.actors import Role
 from reconciler.argo import Workflow
 from reconciler.plans import Plan
 from reconciler.plans.reruns import resubmission
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 
 class Action(Definition):

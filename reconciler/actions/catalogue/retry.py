@@ -1,12 +1,12 @@
 from datetime import datetime
 from typing import Annotated
 
+from reconciler import Role
 from reconciler.actions.definition import BaseParams, Definition, param
-from reconciler.actors import Role
 from reconciler.argo import Workflow
 from reconciler.plans import Plan
 from reconciler.plans.reruns import retrying
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 
 class Action(Definition):

@@ -1,12 +1,12 @@
 from dataclasses import replace
 from datetime import datetime
 
+from reconciler import Role
 from reconciler.actions.definition import UNREADABLE, BaseParams, Definition
-from reconciler.actors import Role
 from reconciler.argo import Workflow
 from reconciler.plans import Plan
 from reconciler.plans.remedies import suspension
-from reconciler.rules.diagnosis import Diagnosis
+from reconciler.rules import Diagnosis
 
 
 class Action(Definition):

@@ -55,14 +55,13 @@ def open_reports(case: Case) -> list[OpenReport]:
 
 
 def reports_for(case: Case, report_keys: set[str] | frozenset[str]) -> list[OpenReport]:
-    workflow = case.workflow
     pods_by_name = {pod.meta.name: pod for pod in case.pods} if report_keys else {}
     reports = []
     for key in sorted(report_keys):
         # A pod's name and its node's ID end in the same hash.
-        node = workflow.nodes.get(key) or workflow.nodes.get(f"{workflow.name}-{key.rpartition('-')[2]}")
+        node = case.workflow.nodes.get(key) or case.workflow.nodes.get(f"{case.workflow.name}-{key.rpartition('-')[2]}")
         pod = case.step_pods.get(node.id if node else key) or pods_by_name.get(key)
-        outcome = outcome_of(workflow, node, pod) if pod else node.phase if node else ""
+        outcome = outcome_of(case.workflow, node, pod) if pod else node.phase if node else ""
         reports.append(OpenReport(key, node, pod, case.task_results.get(key), _writer(case, node, pod), outcome))
     return reports
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from reconciler.argo.controllers.liveness import is_leftover, pulse_in
-from reconciler.argo.controllers.releases import version_of_image
+from reconciler.argo.controllers import liveness, releases
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX, ControllerConfig
 from reconciler.argo.fleet.deployments import config_name, controller_in, elects_a_leader, flags_of
 from reconciler.argo.objects import Plain, text
@@ -34,7 +33,7 @@ class Controller:
 
     def in_view_of(self, worked_at: datetime | None) -> "Controller":
         """Given when it was last seen to take a run. A Lease that lapsed before then says nothing."""
-        if self.state == "down" and self.renewed_at and is_leftover(self.renewed_at, worked_at):
+        if self.state == "down" and self.renewed_at and liveness.is_leftover(self.renewed_at, worked_at):
             return replace(self, state="unknown", reason="It has taken runs since its Lease lapsed, so it uses none.")
         return self
 
@@ -85,7 +84,7 @@ def _configured(controller: Controller, config: ControllerConfig | None) -> Cont
 
 def _leased(controller: Controller, lease: Plain, now: datetime) -> Controller:
     controller = replace(controller, lease=lease.meta.name)
-    if (pulse := pulse_in(lease, now)) is None:
+    if (pulse := liveness.pulse_in(lease, now)) is None:
         return replace(controller, reason="Its Lease does not say when it was renewed.")
     if pulse.is_alive:
         return replace(controller, state="alive", reason="It renews its Lease.", renewed_at=pulse.renewed_at)
@@ -99,9 +98,9 @@ def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, no
     is_namespaced = flags.get("namespaced", "false").lower() not in ("false", "f", "0")
     manages = (flags.get("managed-namespace") or controller.namespace) if is_namespaced else ""
     controller = replace(controller, deployment=deployment.meta.name, manages=None if "$(" in manages else manages)
-    if version := version_of_image(text(container.get("image"))):
+    if version := releases.version_of_image(text(container.get("image"))):
         controller = replace(controller, version=version, version_from="image")
-    elif version := version_of_image(flags.get("executor-image", "")):
+    elif version := releases.version_of_image(flags.get("executor-image", "")):
         controller = replace(controller, version=version, version_from="executor")
 
     elects = elects_a_leader(deployment)

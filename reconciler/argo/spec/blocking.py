@@ -12,14 +12,13 @@ def retry_of(workflow: Workflow, attempt: Node) -> Node | None:
 
 def holds_up_a_step(case: Case, node: Node) -> bool:
     """Whether a retry or a later step waits for this node, or for a template in which nothing else works."""
-    workflow = case.workflow
     while True:
-        if retry := retry_of(workflow, node):
-            return retry.is_live and not has_next_attempt(workflow, node)
-        boundary = workflow.boundary_of(node)
+        if retry := retry_of(case.workflow, node):
+            return retry.is_live and not has_next_attempt(case.workflow, node)
+        boundary = case.workflow.boundary_of(node)
         if boundary is None:
             return False
-        calls = calls_of(workflow, boundary)
+        calls = calls_of(case.workflow, boundary)
         is_idle = boundary.id not in case.busy_groups
         if call_name(node) in calls.depended_on or (is_idle and call_name(node) in calls.followed_by_a_row):
             return True

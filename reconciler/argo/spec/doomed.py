@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from reconciler.argo.objects import BAD, Json, Node, Workflow, text
-from reconciler.argo.spec.blocking import retry_of
-from reconciler.argo.spec.depends import continues_on, is_to_run
+from reconciler.argo.spec import blocking, depends
 from reconciler.argo.spec.retries import Retries
 from reconciler.argo.spec.templates import Calls, call_name, calls_of, dependencies_of
 
@@ -41,14 +40,14 @@ def _record(workflow: Workflow, failures: list[tuple[Node, str]], failed: dict[s
         if not (boundary and boundary.is_live and name) or name in failed[boundary.id]:
             continue
         call = calls_of(workflow, boundary).by_name.get(name)
-        if call is not None and not continues_on(call, phase) and not _may_be_retried(workflow, node, phase):
+        if call is not None and not depends.continues_on(call, phase) and not _may_be_retried(workflow, node, phase):
             failed[boundary.id][name] = phase
             boundaries[boundary.id] = boundary
     return list(boundaries.values())
 
 
 def _may_be_retried(workflow: Workflow, node: Node, phase: str) -> bool:
-    if not (retry := retry_of(workflow, node)):
+    if not (retry := blocking.retry_of(workflow, node)):
         return False
     retries = Retries.of(workflow, retry)
     is_last = bool(retries.attempts) and retries.attempts[-1].id == node.id
@@ -74,7 +73,7 @@ def _dependants(calls: Calls, failed: Mapping[str, str]) -> Iterator[str]:
         if (
             name in tasks
             and name not in failed
-            and any(is_to_run(part, tasks, phases) is False for part in _conditions(tasks[name]))
+            and any(depends.is_to_run(part, tasks, phases) is False for part in _conditions(tasks[name]))
         ):
             phases[name] = "Omitted"
             yield name

@@ -25,9 +25,10 @@ class Retries:
         while attempt := workflow.nodes_by_name.get(f"{retry.name}({len(attempts)})"):
             attempts.append(attempt)
         template = template_of(workflow, retry) or (template_of(workflow, attempts[0]) if attempts else None)
-        spec = workflow.effective_spec
-        strategy = mapping(spec, "templateDefaults", "retryStrategy") | mapping(template, "retryStrategy")
-        return cls(retry, tuple(attempts), strategy or mapping(spec, "retryStrategy"))
+        strategy = mapping(workflow.effective_spec, "templateDefaults", "retryStrategy") | mapping(
+            template, "retryStrategy"
+        )
+        return cls(retry, tuple(attempts), strategy or mapping(workflow.effective_spec, "retryStrategy"))
 
     @property
     def limit(self) -> int | None:

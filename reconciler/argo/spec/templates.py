@@ -90,11 +90,10 @@ def calls_in(template: Json) -> Iterator[Json]:
 
 def call_name(node: Node) -> str:
     """The name of the step or task, without the attempt or loop item. Nothing for a hook."""
-    label = node.label
     # From 3.7 a template's annotation can replace the display name, so it counts only as the end of the full name.
-    if node.name.endswith(f".{label}") and "." not in label:
-        return label.partition("(")[0]
-    stem = node.name or label
+    if node.name.endswith(f".{node.label}") and "." not in node.label:
+        return node.label.partition("(")[0]
+    stem = node.name or node.label
     while stem.endswith(")") and "(" in stem:
         stem = stem.rpartition("(")[0]
     owner, _, name = stem.rpartition(".")

@@ -69,16 +69,15 @@ def _pool(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
 
 def _tls_context(credentials: Credentials) -> ssl.SSLContext:
     configuration = credentials.configuration
-    issued = credentials.issued
     try:
         context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
         # Python 3.13's strict mode refuses the authorities of older EKS and GKE clusters. Go also trusts intermediates.
         context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
         context.check_hostname = configuration.verify_ssl
-        if issued.client_certificate_data:
+        if credentials.issued.client_certificate_data:
             with tempfile.TemporaryDirectory() as folder:
                 pem = Path(folder, "client.pem")
-                pem.write_text(f"{issued.client_certificate_data}\n{issued.client_key_data}")
+                pem.write_text(f"{credentials.issued.client_certificate_data}\n{credentials.issued.client_key_data}")
                 context.load_cert_chain(pem)
         elif configuration.cert_file:
             context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import load_incluster_config, load_kube_config_from_dict
@@ -76,7 +77,7 @@ def _files(paths: str) -> list[Path]:
 
 
 def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
-    files = {file: yaml.safe_load(file.read_bytes()) or {} for file in _files(paths)}
+    files = {file: msgspec.convert(yaml.safe_load(file.read_bytes()), Json | None) or {} for file in _files(paths)}
     context = context or next(filter(None, (config.get("current-context") for config in files.values())), None)
     contexts = _entries(files, "context")
     if context not in contexts:

@@ -1,20 +1,18 @@
-"""Try out the policy's alerts."""
-
 import secrets
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
+from reconciler import RefloatError
 from reconciler.alerts.message import TEST, Message
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.cli import Parser, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 from reconciler.utils import clock, listed
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Try out the policy's alerts."
 
     def add_verbs(self, parser: Parser) -> None:
         test = parser.add_verb(_test)

@@ -1,5 +1,3 @@
-"""Fill, save and trim the archive of runs."""
-
 import gzip
 import os
 from argparse import Namespace
@@ -9,10 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from reconciler.archive import erasure, retention, upkeep
+from reconciler import RefloatError
+from reconciler.archive import erasure, from_argo, from_files, retention, upkeep
 from reconciler.archive.export import export
-from reconciler.archive.from_argo import import_from_argo
-from reconciler.archive.from_files import import_files
 from reconciler.archive.intake import Tally
 from reconciler.cli import (
     Parser,
@@ -31,7 +28,6 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cluster import Identity
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
-from reconciler.errors import RefloatError
 from reconciler.models import Cluster, Workflow
 from reconciler.utils import count, listed
 
@@ -39,7 +35,7 @@ _WORTH_NEW_STATISTICS = 1000
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Fill, save and trim the archive of runs."
 
     def add_verbs(self, parser: Parser) -> None:
         importing = parser.add_verb(_import)
@@ -80,11 +76,11 @@ def _import(options: Namespace, settings: Settings) -> int:
     try:
         with progress_bar("Importing") as show:
             if options.files:
-                import_files(
+                from_files.import_files(
                     options.files, lambda: _cluster_id(options, settings), settings, options.namespace, tally, show
                 )
             else:
-                import_from_argo(_cluster_id(options, settings), settings, options.namespace, tally, show)
+                from_argo.import_from_argo(_cluster_id(options, settings), settings, options.namespace, tally, show)
     finally:
         for reason in tally.reasons:
             warn(f"Skipped {reason}")
@@ -110,7 +106,7 @@ def _cluster_id(options: Namespace, settings: Settings) -> int:
     return Cluster.objects.get_or_create(key=identity.key, defaults=described)[0].pk
 
 
-def _summary(tally: "Tally") -> str:
+def _summary(tally: Tally) -> str:
     others = {
         "updated": tally.updated,
         "already here": tally.unchanged,
@@ -122,7 +118,7 @@ def _summary(tally: "Tally") -> str:
     return "; ".join(parts) + "."
 
 
-def _export(options: Namespace, settings: Settings) -> int:
+def _export(options: Namespace, settings: Settings) -> None:
     """Write every run, incident, audit record and user to one file, which `refloat archive import` reads back.
 
     It holds whole workflows, with their parameter values. A name that ends in .gz is compressed.
@@ -130,7 +126,7 @@ def _export(options: Namespace, settings: Settings) -> int:
     open_database(settings)
     if options.file == "-":
         export(write_bytes, lambda done, total: None)
-        return 0
+        return
     path = Path(options.file)
     if path.exists() and not (options.force and path.is_file()):
         step = "pass --force to replace it" if path.is_file() else "name a file, or - for standard output"
@@ -141,7 +137,6 @@ def _export(options: Namespace, settings: Settings) -> int:
     except OSError as error:
         raise RefloatError(f"{path} cannot be written ({error.strerror}); name another place.") from None
     say(f"Wrote {count(counts['run'], 'run')} and {count(counts['action'], 'audit record')} to {path}.")
-    return 0
 
 
 @contextmanager
@@ -161,7 +156,7 @@ def _whole_or_not_at_all(path: Path) -> Iterator[Any]:
         partial.unlink(missing_ok=True)
 
 
-def _prune(options: Namespace, settings: Settings) -> int:
+def _prune(options: Namespace, settings: Settings) -> None:
     """Delete archived runs and audit records that are older than the retention settings. A live run is never deleted.
 
     The ages are REFLOAT_KEEP_RUNS, REFLOAT_KEEP_FAILED_RUNS and REFLOAT_KEEP_AUDIT.
@@ -181,7 +176,6 @@ def _prune(options: Namespace, settings: Settings) -> int:
         runs = f"{count(done.runs, 'run')} that succeeded, {done.failed_runs:,} that did not"
         verb = "Would delete" if options.dry_run else "Deleted"
         say(f"{verb} {runs}, and {count(done.audit_records, 'audit record')}.")
-    return 0
 
 
 def _purge(options: Namespace, settings: Settings) -> int:

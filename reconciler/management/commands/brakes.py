@@ -1,5 +1,3 @@
-"""Say who has paused unattended repair and why, which circuit breakers are open, and how much budget is used."""
-
 from argparse import ArgumentParser, Namespace
 
 from reconciler.automation.brakes import brakes_of
@@ -12,17 +10,19 @@ from reconciler.targets.policy_file import PolicyFile
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Say who has paused unattended repair and why, which circuit breakers are open, and how much budget is
+    used.
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         flags.add_output(parser)
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         open_known_database(settings)
         brakes = brakes_of(PolicyFile(settings).current, flags.local_actor())
         if options.output == "json":
             print_json(brakes)
-            return 0
+            return
         if pause := brakes.pause:
             until = f" until {timestamp(pause.until)}" if pause.until else ""
             say(f"Paused by {pause.by} since {timestamp(pause.since)}{until}: {pause.reason}", "bold yellow")
@@ -40,4 +40,3 @@ class Command(RefloatCommand):
             say("No circuit breaker is open.")
         for cluster, used in brakes.used_this_hour.items():
             say(f"In the last hour, {used:,} of {brakes.per_hour:,} repairs were used in {cluster}.")
-        return 0

@@ -1,19 +1,17 @@
-"""Manage the circuit breakers that stop a repair that keeps failing."""
-
 from argparse import Namespace
 
+from reconciler import RefloatError
 from reconciler.automation import brakes
 from reconciler.cli import Parser, flags, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
-from reconciler.errors import RefloatError
 from reconciler.models import Breaker
 from reconciler.utils import listed
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Manage the circuit breakers that stop a repair that keeps failing."
 
     def add_verbs(self, parser: Parser) -> None:
         close = parser.add_verb(_close)
@@ -21,7 +19,7 @@ class Command(RefloatCommand):
         close.add_argument("--cluster", metavar="NAME", help="needed when it is open in several")
 
 
-def _close(options: Namespace, settings: Settings) -> int:
+def _close(options: Namespace, settings: Settings) -> None:
     """Close an open circuit breaker, so that unattended repair of that kind goes on."""
     open_known_database(settings)
     opened = list(Breaker.objects.open().select_related("cluster"))
@@ -39,4 +37,3 @@ def _close(options: Namespace, settings: Settings) -> int:
         )
     brakes.close_breaker(chosen[0], flags.local_actor())
     say(f"Closed the breaker for {options.kind} in {chosen[0].cluster}.")
-    return 0

@@ -1,11 +1,6 @@
-"""Check the policy file, the controllers and Refloat's rights, and say what will get stuck later. It writes nothing.
-
-Exit status: 0 fine, 1 something needs attention, 2 could not look, or the policy has a mistake.
-"""
-
 from argparse import ArgumentParser, Namespace
 
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.alerts.receivers import checked_policy
 from reconciler.cli import flags, one_source, print_json, progress, say, warn
 from reconciler.cli.base import RefloatCommand
@@ -18,7 +13,11 @@ _ATTENTION = "bold red"
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Check the policy file, the controllers and Refloat's rights, and say what will get stuck later. It writes
+    nothing.
+
+    Exit status: 0 fine, 1 something needs attention, 2 could not look, or the policy has a mistake.
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--read-only", action="store_true", help="do not ask for the rights to repair")

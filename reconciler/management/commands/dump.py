@@ -1,11 +1,6 @@
-"""Print one workflow with all that it was judged by, as a file that `refloat diagnose` reads to the same finding.
-
-Parameter and environment values, scripts, commands and manifests are masked. Names, labels and messages are not.
-"""
-
 from argparse import ArgumentParser, Namespace
 
-from reconciler.actors import Actor, Door
+from reconciler import Actor, Door
 from reconciler.cli import connect, flags, write_bytes
 from reconciler.cli.base import RefloatCommand
 from reconciler.cluster import dump_of
@@ -13,15 +8,19 @@ from reconciler.conf import Settings
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Print one workflow with all that it was judged by, as a file that `refloat diagnose` reads to the same
+    finding.
+
+    Parameter and environment values, scripts, commands and manifests are masked. Names, labels and messages
+    are not.
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflow", metavar="NS/NAME")
         parser.add_argument("--unmasked", action="store_true", help="keep every value; the file may then hold secrets")
         flags.add_cluster(parser, several_namespaces=False)
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         cluster = connect(options, settings)
         name = flags.workflow_name(options.workflow, options, cluster)
         write_bytes(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
-        return 0

@@ -1,17 +1,11 @@
-"""Tell the others on call where a stuck workflow stands. It changes nothing in the cluster.
-
-While it is acknowledged or muted, it raises no alert and is not repaired unattended. A muted one also leaves the exit
-status of `reconcile` alone.
-"""
-
 from argparse import Namespace
 
+from reconciler import RefloatError
 from reconciler.argo import Json
 from reconciler.cli import Parser, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
-from reconciler.errors import RefloatError
 from reconciler.incidents import remarks
 from reconciler.models import Incident, Remark
 from reconciler.plans import timestamp
@@ -27,7 +21,11 @@ _REMARKS = {
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Tell the others on call where a stuck workflow stands. It changes nothing in the cluster.
+
+    While it is acknowledged or muted, it raises no alert and is not repaired unattended. A muted one also
+    leaves the exit status of `reconcile` alone.
+    """
 
     def add_verbs(self, parser: Parser) -> None:
         flags.add_output(parser.add_verb(_list))
@@ -45,14 +43,14 @@ class Command(RefloatCommand):
                 verb.add_argument("--take-over", action="store_true", help="although someone else is on it")
 
 
-def _list(options: Namespace, settings: Settings) -> int:
+def _list(options: Namespace, settings: Settings) -> None:
     """List the open incidents as last recorded, with what the policy will do about each, and what people have noted."""
     open_known_database(settings)
     roots = Incident.objects.roots().select_related("workflow", "cluster").prefetch_related("remarks")
     incidents = list(roots.order_by("since"))
     if options.output == "json":
         print_json({"incidents": list(map(_as_json, incidents))})
-        return 0
+        return
     for incident in incidents:
         say(f"{incident.workflow} in {incident.cluster}: {incident.kind}, since {timestamp(incident.since)}", "bold")
         say(
@@ -62,10 +60,9 @@ def _list(options: Namespace, settings: Settings) -> int:
             say(f"  {timestamp(remark.created_at)} {remark}" + (f": {remark.text}" if remark.text else ""))
     if not incidents:
         say("No incident is open.")
-    return 0
 
 
-def _as_json(incident: "Incident") -> Json:
+def _as_json(incident: Incident) -> Json:
     subject = {"cluster": incident.cluster.name, "namespace": incident.namespace, "workflow": incident.workflow.name}
     fields = ("id", "kind", "since", "standing", "verdict", "verdict_until", "acknowledged_by", "muted_until")
     remarks = [
@@ -75,7 +72,7 @@ def _as_json(incident: "Incident") -> Json:
     return subject | {name: getattr(incident, name) for name in fields} | {"remarks": remarks}
 
 
-def _remark(options: Namespace, settings: Settings) -> int:
+def _remark(options: Namespace, settings: Settings) -> None:
     namespace, _, name = options.workflow.partition("/")
     if not (namespace and name and options.workflow.isprintable()):
         raise RefloatError(f"{options.workflow!r} is not a workflow's name; write NAMESPACE/NAME.")
@@ -91,4 +88,3 @@ def _remark(options: Namespace, settings: Settings) -> int:
     what = Remark.What(options.what)
     made = remarks.remark(found[0], flags.local_actor(), what, options.text, options.length, options.take_over)
     say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))
-    return 0

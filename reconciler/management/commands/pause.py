@@ -1,5 +1,3 @@
-"""Hold all unattended repair, in every process that shares this database. People can still act."""
-
 from argparse import ArgumentParser, Namespace
 
 from reconciler.automation import brakes
@@ -11,7 +9,7 @@ from reconciler.plans import timestamp
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Hold all unattended repair, in every process that shares this database. People can still act."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--reason", required=True, help="why, for whoever finds it paused")
@@ -23,10 +21,9 @@ class Command(RefloatCommand):
             help="end by itself after this long (default: only by `refloat unpause`)",
         )
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         open_known_database(settings)
 
         pause = brakes.pause(flags.local_actor(), options.reason, options.length)
         until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
         say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")
-        return 0

@@ -1,9 +1,3 @@
-"""Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, repair by the policy.
-
-Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen to work,
-2 could not look, or was refused a repair.
-"""
-
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from reconciler.alerts.receivers import checked_policy
-from reconciler.alerts.running import alert_once
+from reconciler import RefloatError
+from reconciler.alerts import receivers, running
 from reconciler.argo import Json
 from reconciler.cli import (
     Source,
@@ -32,9 +26,7 @@ from reconciler.cli.report import Report, notes_on, repair_flags
 from reconciler.cli.starting import most_repairs, require_known_cluster, watching
 from reconciler.cluster import ClusterError, read_all
 from reconciler.conf import Settings
-from reconciler.db.background import in_background
-from reconciler.db.setup import open_database
-from reconciler.errors import RefloatError
+from reconciler.db import background, setup
 from reconciler.models import Action
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.policy_file import PolicyFile
@@ -43,7 +35,12 @@ from reconciler.utils import clock, listed
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Mirror the cluster and record incidents, in one pass for cron or as a daemon. With --apply, repair by the
+    policy.
+
+    Exit status: 0 nothing is left stuck, 1 something is, or a repair was not seen to work, 2 could not look,
+    or was refused a repair.
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         flags.add_repairs(parser)
@@ -69,20 +66,22 @@ class Command(RefloatCommand):
 @dataclass(frozen=True)
 class _Outcome:
     report: Report
-    actions: list["Action"]
+    actions: list[Action]
     refusals: list[str]
     backlogs: list[str]
 
 
 def _one_pass(options: Namespace, settings: Settings) -> int:
-    policy = checked_policy(settings)
+    policy = receivers.checked_policy(settings)
     outcomes: dict[str, _Outcome] = {}
     with progress() as show:
         sources = every_source(options, settings)
         failures = []
-        open_database(settings)
+        setup.open_database(settings)
         # Side by side, so that a slow cluster delays no other's repairs.
-        passes = [in_background(partial(_pass_over, source, options, settings, policy, show)) for source in sources]
+        passes = [
+            background.in_background(partial(_pass_over, source, options, settings, policy, show)) for source in sources
+        ]
         for name, outcome in zip((source.cluster.identity.name for source in sources), passes, strict=True):
             try:
                 outcomes[name] = outcome.result()
@@ -117,7 +116,7 @@ def _pass_over(
     target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
     done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
     show("Sending alerts")
-    backlogs = alert_once(target, source.context)
+    backlogs = running.alert_once(target, source.context)
     actions = sorted(done.repairs.actions, key=lambda action: (str(action.workflow), action.pk))
     reading = done.reading
     notes = notes_on(reading.inventory, reading.gaps, cluster)
@@ -160,6 +159,6 @@ def _watch(options: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _as_json(action: "Action") -> Json:
+def _as_json(action: Action) -> Json:
     subject = {"namespace": action.namespace, "workflow": action.workflow.name, "uid": action.workflow.uid}
     return subject | {"kind": action.kind, "name": action.name, "outcome": action.outcome, "detail": action.detail}

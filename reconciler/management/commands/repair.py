@@ -1,10 +1,10 @@
 from argparse import ArgumentParser, Namespace
 
+from reconciler import RefloatError
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR, Remedy
 from reconciler.cli.acting import ActionCommand
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 
 
 class Command(ActionCommand):

@@ -1,5 +1,3 @@
-"""Let unattended repair go on after `refloat pause`."""
-
 from argparse import Namespace
 
 from reconciler.automation import brakes
@@ -10,10 +8,9 @@ from reconciler.db.setup import open_known_database
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = "Let unattended repair go on after `refloat pause`."
 
-    def run(self, options: Namespace, settings: Settings) -> int:
+    def run(self, options: Namespace, settings: Settings) -> None:
         open_known_database(settings)
 
         say("Unattended repair goes on." if brakes.unpause(flags.local_actor()) else "It was not paused.")
-        return 0

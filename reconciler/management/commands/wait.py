@@ -1,27 +1,25 @@
-"""Wait for workflows to end, like `argo wait`, but without hanging on one that is stuck or deleted.
-
-Exit status: 0 all succeeded, 1 one failed or was deleted, 2 could not look, 3 one is stuck, 4 timed out.
-With several workflows it is the highest of these.
-"""
-
 import queue
 import threading
 from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 
+from reconciler import RefloatError
 from reconciler.argo import Name
 from reconciler.cli import connect, flags, say, warn
 from reconciler.cli.base import RefloatCommand
 from reconciler.cluster import Ending, Verdict, read_afresh, wait_for
 from reconciler.conf import Settings
-from reconciler.errors import RefloatError
 from reconciler.utils import clock, format_duration
 
 DEFAULT_STUCK_FOR = timedelta(minutes=10)
 
 
 class Command(RefloatCommand):
-    help = __doc__
+    help = """Wait for workflows to end, like `argo wait`, but without hanging on one that is stuck or deleted.
+
+    Exit status: 0 all succeeded, 1 one failed or was deleted, 2 could not look, 3 one is stuck, 4 timed out.
+    With several workflows it is the highest of these.
+    """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflows", nargs="+", metavar="NS/NAME")

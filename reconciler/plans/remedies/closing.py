@@ -123,10 +123,9 @@ def _fields(node: Node, ending: _Ending, fallback: datetime) -> Json:
 
 
 def _endings(case: Case, nodes: list[Node]) -> dict[str, _Ending]:
-    workflow = case.workflow
-    endings = {node.id: _Ending(node.phase, node.finished_at) for node in workflow.nodes.values()}
+    endings = {node.id: _Ending(node.phase, node.finished_at) for node in case.workflow.nodes.values()}
     inside = defaultdict(list)
-    for node in workflow.nodes.values():
+    for node in case.workflow.nodes.values():
         inside[node.boundary_id].append(node)
     # A member's name extends its group's, so the longest names first is children first.
     for node in sorted(nodes, key=lambda node: -len(node.name)):
@@ -135,8 +134,8 @@ def _endings(case: Case, nodes: list[Node]) -> dict[str, _Ending]:
         elif node.type == "Container":
             endings[node.id] = _container_ending(case, node)
         elif node.is_group:
-            members = inside[node.id] if node.type in ("Steps", "DAG") else members_of(workflow, node)
-            endings[node.id] = _group_ending(workflow, node, members, endings)
+            members = inside[node.id] if node.type in ("Steps", "DAG") else members_of(case.workflow, node)
+            endings[node.id] = _group_ending(case.workflow, node, members, endings)
         else:
             endings[node.id] = _Ending("Failed", message=_CUT_SHORT)
     return endings

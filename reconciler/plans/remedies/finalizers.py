@@ -113,9 +113,8 @@ def label_gc_pods(case: Case, pods: list[Pod]) -> Plan:
 
 
 def _removal(case: Case, finalizer: str) -> Plan:
-    workflow = case.workflow
-    others = [name for name in workflow.meta.finalizers if name != finalizer]
-    if not workflow.is_deleting:
+    others = [name for name in case.workflow.meta.finalizers if name != finalizer]
+    if not case.workflow.is_deleting:
         effect = "The workflow stays. A later delete will not wait for this finalizer."
     elif others:
         effect = f"The workflow is still held by {quoted(others)}."
@@ -125,8 +124,8 @@ def _removal(case: Case, finalizer: str) -> Plan:
         "",
         "",
         effects=(effect,),
-        costs=tuple(_harm_of_leaving(case)) if workflow.is_deleting else (),
-        writes=(drop_finalizer(Kind.WORKFLOW, workflow.meta, finalizer),),
+        costs=tuple(_harm_of_leaving(case)) if case.workflow.is_deleting else (),
+        writes=(drop_finalizer(Kind.WORKFLOW, case.workflow.meta, finalizer),),
         goal=FinalizerGoes(finalizer),
     )
 

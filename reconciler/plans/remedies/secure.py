@@ -48,14 +48,13 @@ def let_it_fail(case: Case) -> Plan:
 
 
 def finish_on_stored_template(case: Case, since: datetime, now: datetime) -> Plan:
-    workflow = case.workflow
-    daemons = {node.id for node in workflow.nodes.values() if node.daemoned}
+    daemons = {node.id for node in case.workflow.nodes.values() if node.daemoned}
     return waive_secure(
         case,
         "finish-on-stored-template",
         "Finish on the stored template",
         effects=outlook.what_follows(case),
-        goal=MovesOn.past(workflow, sorted(workflow.unreported - daemons)),
+        goal=MovesOn.past(case.workflow, sorted(case.workflow.unreported - daemons)),
     ).costing(*outlook.waking_risks(case, since, now))
 
 

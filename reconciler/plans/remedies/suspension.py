@@ -109,13 +109,12 @@ def _waiver_on_resuming(case: Case) -> tuple[str, ...]:
 
 
 def _while_suspended(case: Case) -> Iterator[str]:
-    workflow = case.workflow
     yield "No new step starts until the run is resumed. Pods that have started run to their end."
-    if later := outlook.steps_to_come(workflow):
+    if later := outlook.steps_to_come(case.workflow):
         yield f"These steps wait: {quoted(later)}."
-    if workflow.effective_spec.get("activeDeadlineSeconds") is not None:
+    if case.workflow.effective_spec.get("activeDeadlineSeconds") is not None:
         yield "Its deadline keeps counting."
-    if any(spec.get("synchronization") for spec in (workflow.effective_spec, *all_templates(workflow))):
+    if any(spec.get("synchronization") for spec in (case.workflow.effective_spec, *all_templates(case.workflow))):
         yield "It keeps its locks and its place in their queues, so other runs may wait for it."
 
 

@@ -25,11 +25,10 @@ class IsTakenUp(Goal, frozen=True):
         return "Argo takes the run up again"
 
     def holds_for(self, case: Case) -> bool:
-        workflow = case.workflow
-        if workflow.is_terminal or workflow.is_completed:
-            return workflow.is_terminal
+        if case.workflow.is_terminal or case.workflow.is_completed:
+            return case.workflow.is_terminal
         # While a step works or waits, the controller has nothing to show.
-        return case.is_at_work or progress_mark(workflow, frozenset(self.written)) != self.progress_before
+        return case.is_at_work or progress_mark(case.workflow, frozenset(self.written)) != self.progress_before
 
 
 def reopen(case: Case, since: datetime, now: datetime) -> Plan:
@@ -86,9 +85,8 @@ def links(lost: list[LostTask]) -> dict[str, Json]:
 
 
 def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime) -> Plan:
-    workflow = case.workflow
     children = links(lost)
-    patch = {"status": nodes_patch(workflow, children)}
+    patch = {"status": nodes_patch(case.workflow, children)}
     return Plan(
         "link-task",
         "Link the task to the step before it",
@@ -97,8 +95,8 @@ def link_tasks(case: Case, lost: list[LostTask], since: datetime, now: datetime)
             *outlook.what_follows(case),
         ),
         costs=tuple(outlook.waking_risks(case, since, now)),
-        writes=(merge(f"Add a child to {count(len(children), 'node')}", Kind.WORKFLOW, workflow.meta, patch),),
-        goal=Progresses.beyond(workflow),
+        writes=(merge(f"Add a child to {count(len(children), 'node')}", Kind.WORKFLOW, case.workflow.meta, patch),),
+        goal=Progresses.beyond(case.workflow),
     )
 
 

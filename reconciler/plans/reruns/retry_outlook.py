@@ -86,8 +86,10 @@ def _collected(workflow: Workflow, undone: Rewind) -> list[tuple[Node, str]]:
 
 
 def _lost_claims(workflow: Workflow) -> list[str]:
-    spec = workflow.effective_spec
-    always_deleted = mapping(spec, "volumeClaimGC").get("strategy") == "OnWorkflowCompletion"
+    always_deleted = mapping(workflow.effective_spec, "volumeClaimGC").get("strategy") == "OnWorkflowCompletion"
     if not (workflow.is_archived or always_deleted or workflow.status.phase == "Succeeded"):
         return []
-    return [text(mapping(claim, "metadata").get("name")) for claim in mappings(spec.get("volumeClaimTemplates"))]
+    return [
+        text(mapping(claim, "metadata").get("name"))
+        for claim in mappings(workflow.effective_spec.get("volumeClaimTemplates"))
+    ]

@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, text
 from reconciler.plans import advice
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 _TOKEN = re.compile(r'secret "(([^"]{1,253})\.service-account-token)" not found')

@@ -3,8 +3,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, expiry_of, keys
 from reconciler.plans import refloat
 from reconciler.plans.remedies.log_advice import on_controller, read_log
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, rule
 
 _USUAL_BACKLOG = timedelta(minutes=10)
 

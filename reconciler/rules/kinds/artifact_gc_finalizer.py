@@ -3,9 +3,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Artifact, Case, Kind, Workflow, drift_of, keys, mapping, template_of, uncollected
 from reconciler.plans import CollectionStarts, Plan
 from reconciler.plans.remedies import finalizers, secure, shutdown
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import count, listed, shortened
 
 _GUESS = timedelta(minutes=10)

@@ -2,9 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans import advice, refloat
-from reconciler.rules import queues
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, queues, rule
 from reconciler.rules.waits import On, finding_of, overdue, place_of
 
 

@@ -2,9 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, keys
 from reconciler.plans.remedies import unblocking
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.rules.waits import On, waits_of
 
 _SYMPTOMS = (

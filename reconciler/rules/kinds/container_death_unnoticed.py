@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Kind
 from reconciler.plans import advice, refloat
 from reconciler.plans.remedies import pods, unblocking
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, facts, rule
 from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of
 from reconciler.rules.why.sentences import Why
 

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import MOST_MISSED, Case, Cron, Fleet, Name, cron_state
 from reconciler.plans import advice, refloat
 from reconciler.plans.remedies import admission
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import count
 
 _FLOOR = timedelta(minutes=5)  # Argo takes a run off the list within ten seconds

@@ -3,9 +3,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import BAD, Case, Kind, Node, call_of, has_exit_hook, mapping, missing_outputs, retry_of
 from reconciler.plans.remedies import closing
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted
 
 _MOST_NODES = 5

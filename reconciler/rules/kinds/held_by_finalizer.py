@@ -3,8 +3,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans.remedies import finalizers
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, rule
 from reconciler.rules.waits import On, finding_of, overdue
 
 _DEPENDENTS = "foregroundDeletion"

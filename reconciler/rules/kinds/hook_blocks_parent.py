@@ -16,11 +16,8 @@ from reconciler.argo import (
     still_since,
     text,
 )
-from reconciler.plans.remedies import unblocking
-from reconciler.plans.remedies.log_advice import read_log
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.plans.remedies import log_advice, unblocking
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted, shortened
 
 _GUESS = "The hook's expression may simply be false. The controller's log says whether it can be evaluated."
@@ -65,7 +62,9 @@ def hook_blocks_parent(case: Case, now: datetime) -> Finding | None:
         ),
         nodes=tuple(step.id for step in steps),
         remedies=(
-            read_log(case, "what is wrong with the hook", "Fix that, end this run, and submit the workflow again."),
+            log_advice.read_log(
+                case, "what is wrong with the hook", "Fix that, end this run, and submit the workflow again."
+            ),
             unblocking.end_run(case),
         ),
         doubts=(*facts.unseen(case, Kind.POD, Kind.TASK_RESULT), *((_GUESS,) if expression else ())),

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Kind, Node, Workflow, still_since, template_of
 from reconciler.plans import advice
 from reconciler.plans.remedies import unblocking
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted
 
 

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Lock, LockWait, locks_of
 from reconciler.plans import advice, outlook, refloat
 from reconciler.plans.remedies import admission, nudging
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, finding_of, last_releases, overdue
 
 _FLOOR = timedelta(minutes=1)
@@ -94,14 +92,15 @@ def _behind_paused_run(case: Case, lock: Lock, wait: LockWait) -> Finding | None
 def _limit_raised(case: Case, lock: Lock, wait: LockWait, now: datetime) -> Finding | None:
     """Only for the head of the queue, since no other run can be given the slot."""
     front = lock.waiters[0]
-    config_map = lock.config_map
     is_front = front.key == case.workflow.key
-    if not (is_front and front.idle_since and config_map and wait.limit and lock.limit and wait.limit < lock.limit):
+    if not (
+        is_front and front.idle_since and lock.config_map and wait.limit and lock.limit and wait.limit < lock.limit
+    ):
         return None
     # Unless all whom it was told of still hold the lock, this may be a hand-over.
     if not wait.named_holders or set(wait.named_holders) != {run.key for run in lock.holders}:
         return None
-    since = facts.since(case, front.idle_since, config_map.last_written_at)
+    since = facts.since(case, front.idle_since, lock.config_map.last_written_at)
     return Finding(
         since=since,
         cause="A raised limit went unnoticed",

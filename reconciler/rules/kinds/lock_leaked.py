@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Fleet, Lock, Run, is_in_database, locks_of
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import admission
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import AFTER_RESYNC, On, finding_of, waits_of
 from reconciler.utils import count
 

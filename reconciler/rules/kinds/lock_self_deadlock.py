@@ -5,9 +5,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Fleet, Lock, Run, deadlocks, label_of, latest, locks_of
 from reconciler.plans import Plan, advice, refloat
 from reconciler.plans.remedies import shutdown
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Evidence, Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Evidence, Finding, facts, queues, rule
 
 _FLOOR = timedelta(minutes=1)  # two runs are read at different moments, so a cycle can seem to exist
 

@@ -2,9 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, uncollected
 from reconciler.plans.remedies import finalizers
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import count, listed
 
 

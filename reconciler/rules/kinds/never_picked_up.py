@@ -3,9 +3,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, ControllerConfig, Fleet, controller_namespaces, keys, latest, pulse_of
 from reconciler.plans.remedies import admission, log_advice
-from reconciler.rules import queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, queues, rule
 
 _FLOOR = timedelta(minutes=1)
 _BACKLOG = timedelta(minutes=5)  # how far behind a busy controller can be
@@ -97,12 +95,11 @@ def _named(instance: str) -> str:
 
 
 def _only_other_controller(case: Case, instance: str, created: datetime) -> ControllerConfig | None:
-    fleet = case.fleet
-    places = controller_namespaces(case.workflow.namespace, fleet.settings)
-    near = [controller for controller in fleet.controllers if controller.namespace in places]
-    if len(near) != 1 or any(controller.instance_id == instance for controller in fleet.controllers):
+    places = controller_namespaces(case.workflow.namespace, case.fleet.settings)
+    near = [controller for controller in case.fleet.controllers if controller.namespace in places]
+    if len(near) != 1 or any(controller.instance_id == instance for controller in case.fleet.controllers):
         return None
-    last_start = fleet.index(_last_starts).get(instance)
+    last_start = case.fleet.index(_last_starts).get(instance)
     return None if last_start and last_start >= created else near[0]
 
 

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import ALL_NAMESPACES, Case, Slots, is_postponed, namespace_limit, slots_of
 from reconciler.plans import Plan, advice, refloat
 from reconciler.plans.remedies import admission
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, finding_of, overdue
 from reconciler.utils import count
 

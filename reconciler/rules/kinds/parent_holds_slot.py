@@ -3,9 +3,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.plans.remedies import unblocking
-from reconciler.rules import queues
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, queues, rule
 from reconciler.rules.waits import On, children_in, finding_of, overdue, place_of
 
 

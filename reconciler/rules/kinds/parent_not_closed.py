@@ -1,11 +1,8 @@
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, agenda_of, lost_tasks, still_since
-from reconciler.plans.remedies import shutdown, unblocking
-from reconciler.plans.remedies.log_advice import last_way_out, read_log
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.plans.remedies import log_advice, shutdown, unblocking
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted
 
 _MOST_GROUPS = 5
@@ -81,7 +78,9 @@ def parent_not_closed(case: Case, now: datetime) -> Finding | None:
         nodes=tuple(agenda.due),
         remedies=(
             *repairs,
-            read_log(case, "why it stays open", "A newer version of Argo may close it.", last_way_out(case)),
+            log_advice.read_log(
+                case, "why it stays open", "A newer version of Argo may close it.", log_advice.last_way_out(case)
+            ),
         ),
         doubts=tuple(facts.unseen(case, Kind.POD, Kind.TASK_RESULT)),
         is_last_resort=True,

@@ -3,9 +3,8 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, keys
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import shutdown
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import (
     IMAGE_REASONS,
     VOLUME_REASONS,

@@ -4,10 +4,9 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.plans.remedies.log_advice import read_log
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
 from reconciler.rules.quotas import GRACE_IF_IT_CAN_NEVER_FIT, Quota, exceeded_quota
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, Wait, finding_of, overdue, steps_of
 
 _BY_POLICY = re.compile("is forbidden: |admission webhook|failed calling webhook")

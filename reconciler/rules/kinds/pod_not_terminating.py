@@ -2,8 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans.remedies import pods
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 _MAY_SURVIVE = "A container that the kubelet cannot kill may run on, beside any retry of the step."

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import REPORTERS, Case, keys, main_containers
 from reconciler.plans.remedies import pods
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, facts, rule
 from reconciler.rules.waits import ARGOS_CLEAN_UP, On, Wait, finding_of, overdue, pods_of, steps_of, unexcused_first
 from reconciler.rules.why.sentences import Why
 
@@ -78,22 +76,19 @@ def pod_outlives_workflow(case: Case, now: datetime) -> Finding | None:
 
 def _has_a_result_to_keep(case: Case, wait: Wait) -> bool:
     """Only a sidecar is left, and the step's node is still open."""
-    node = wait.node
-    pod = wait.pod
-    if not (node and pod and node.is_live and pod.at_work) or node.daemoned:
+    if not (wait.node and wait.pod and wait.node.is_live and wait.pod.at_work) or wait.node.daemoned:
         return False
-    own = (*main_containers(case.workflow, node, pod), *REPORTERS)
-    return all(container.state == "terminated" for container in pod.containers if container.name in own)
+    own = (*main_containers(case.workflow, wait.node, wait.pod), *REPORTERS)
+    return all(container.state == "terminated" for container in wait.pod.containers if container.name in own)
 
 
 def _held(case: Case) -> Iterator[Wait]:
-    workflow = case.workflow
-    is_over = workflow.is_gone or workflow.is_over
+    is_over = case.workflow.is_gone or case.workflow.is_over
     for pod in case.pods:
         due = pod.meta.deletion_timestamp
-        node = workflow.nodes.get(pod.node_id)
+        node = case.workflow.nodes.get(pod.node_id)
         is_recorded = is_over or (node is not None and not node.is_live)
-        since = facts.since(case, due, workflow.status.finished_at)
+        since = facts.since(case, due, case.workflow.status.finished_at)
         if due and keys.KEEP_RESULT in pod.meta.finalizers and is_recorded:
             finalizer = keys.KEEP_RESULT
             since = min(since, facts.since(case, pod.ended_at))

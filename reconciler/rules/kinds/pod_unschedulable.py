@@ -2,9 +2,8 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, keys
 from reconciler.plans import Plan, advice
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import GATED, UNANSWERED, On, Wait, finding_of, overdue, steps_of, unexcused_first
 
 

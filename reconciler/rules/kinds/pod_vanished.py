@@ -3,8 +3,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans.remedies import admission, pods
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, rule
 from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 _UNDATED = "Nothing records when a pod goes. If that was seconds ago, Argo is about to notice."

@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, mapping, template_of, text
 from reconciler.plans import advice
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, Wait, finding_of, pods_of, steps_of, waits_of
 from reconciler.utils import listed, shortened
 

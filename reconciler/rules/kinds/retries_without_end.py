@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import BAD, Case, Node, Retries, mapping
 from reconciler.plans.remedies import shutdown
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted, shortened
 
 _ALIKE = 10

@@ -14,9 +14,7 @@ from reconciler.argo import (
 )
 from reconciler.plans import Plan, advice, refloat
 from reconciler.plans.remedies import log_advice, pods, suspension, unblocking
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, Wait, finding_of, overdue, pods_of, steps_of
 from reconciler.utils import quoted, shortened
 

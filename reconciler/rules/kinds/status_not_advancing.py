@@ -2,9 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, Node, Pulse, drift_of, outcome_of, pulse_of, still_since, unnoticed_endings
 from reconciler.plans.remedies import admission, log_advice, nudging
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, waits_of
 from reconciler.utils import quoted
 

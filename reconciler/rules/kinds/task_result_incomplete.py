@@ -12,9 +12,7 @@ from reconciler.argo import (
     open_reports,
 )
 from reconciler.plans.remedies import settling
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted
 
 # Argo's own timers, and a minute for its next pass.

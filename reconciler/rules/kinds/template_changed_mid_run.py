@@ -5,9 +5,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Change, Drift, Kind, OpenReport, drift_of, mapping, reports_for
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import secure
-from reconciler.rules import facts, queues
-from reconciler.rules.finding import Evidence, Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Evidence, Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, waits_of
 from reconciler.utils import listed, shortened
 

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Kind, Writer, keys, open_reports
 from reconciler.plans import Completes
 from reconciler.plans.remedies import closing, nudging, settling
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 from reconciler.utils import quoted
 
 _SYMPTOMS = ("finished-with-live-nodes", "artifact-gc-finalizer")

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, agenda_of, pulse_of
 from reconciler.plans.remedies.log_advice import last_way_out, read_log
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, facts, rule
 from reconciler.rules.waits import On, finding_of, overdue
 from reconciler.utils import quoted, shortened
 

@@ -4,9 +4,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, Gap, Kind, agenda_of, call_name, gaps_in, still_since
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import unblocking
-from reconciler.rules import facts
-from reconciler.rules.finding import Finding, evidence
-from reconciler.rules.rule import rule
+from reconciler.rules import Finding, evidence, facts, rule
 
 _MOST_GAPS = 5
 _GUESS = 'Only that a ready step never started is certain. Look for "unable to find variable" in the controller\'s log.'

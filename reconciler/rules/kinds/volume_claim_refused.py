@@ -2,10 +2,9 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case
 from reconciler.plans import advice
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
-from reconciler.rules.finding import Finding
 from reconciler.rules.quotas import GRACE_IF_IT_CAN_NEVER_FIT, exceeded_quota
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue
 
 

@@ -3,9 +3,8 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case
 from reconciler.plans import advice
 from reconciler.plans.remedies import pods
+from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl, may_be_a_transfer
-from reconciler.rules.finding import Finding
-from reconciler.rules.rule import rule
 from reconciler.rules.waits import On, finding_of, overdue, pods_of, steps_of
 
 _LOST = "The step's outputs are lost, with any upload that is still under way, and its finished work counts as failed."

@@ -16,11 +16,10 @@ _TO_START = timedelta(minutes=5)
 
 
 def of_call(case: Case, node: Node) -> Wait:
-    workflow = case.workflow
     asked_at = facts.since(case, node.started_at)
-    task_set = case.fleet.plain(Kind.TASK_SET).get(workflow.key)
+    task_set = case.fleet.plain(Kind.TASK_SET).get(case.workflow.key)
     is_answered = node.phase != "Pending" or (task_set is not None and node.id in mapping(task_set.status, "nodes"))
-    config = case.fleet.controller_of(workflow)
+    config = case.fleet.controller_of(case.workflow)
     agent = case.agent
     if agent is None and config and not config.creates_agents:
         return Wait(On.AGENT, _WHY, asked_at, node=node)
@@ -36,7 +35,7 @@ def of_call(case: Case, node: Node) -> Wait:
         return Wait(On.AGENT, _WHY, since, _TO_START, seen, cause, node)
     if is_answered and node.type == "Plugin":  # it may ask to be called again, for as long as its work takes
         return Wait(On.AGENT, _WHY, since, node=node)
-    timeout = mapping(template_of(workflow, node), "http").get("timeoutSeconds")
+    timeout = mapping(template_of(case.workflow, node), "http").get("timeoutSeconds")
     bound = RESYNC + timedelta(seconds=min(max(timeout, 0), 10**7) if isinstance(timeout, int) else 0)
     seen = f"Agent pod {agent.meta.name} runs, but the step has no result long after its request would have timed out."
     return Wait(

@@ -5,16 +5,14 @@ from itertools import chain
 
 from reconciler.argo import Pod
 from reconciler.rules.diagnosis import Diagnosis
-from reconciler.rules.why.failed import why_failed
+from reconciler.rules.why import failed, waiting
 from reconciler.rules.why.sentences import CANNOT_TELL, Why
-from reconciler.rules.why.waiting import why_waiting
 
 __all__ = ["Why", "why_of"]
 
 
 def why_of(diagnosis: Diagnosis, departed: Iterable[Pod] = ()) -> Why | None:
     """`departed` are pods that are no longer in the cluster, as they were last seen."""
-    case = diagnosis.case
     workflow = diagnosis.case.workflow
     if diagnosis.stuck:
         return Why(diagnosis.stuck[0].summary)
@@ -25,6 +23,10 @@ def why_of(diagnosis: Diagnosis, departed: Iterable[Pod] = ()) -> Why | None:
     if workflow.is_gone or workflow.status.phase == "Succeeded":
         return None
     try:
-        return why_failed(workflow, chain(case.pods, departed)) if workflow.is_terminal else why_waiting(case)
+        return (
+            failed.why_failed(workflow, chain(diagnosis.case.pods, departed))
+            if workflow.is_terminal
+            else waiting.why_waiting(diagnosis.case)
+        )
     except Exception as error:  # one odd object must not stop the rest from being stored
         return Why(f"Refloat failed to explain this run: {error!r}")
