@@ -1,5 +1,9 @@
+from functools import partial
+
 from django.apps import AppConfig
-from django.core.management import get_commands, load_command_class
+from django.core.management import load_command_class
+
+from reconciler.cli.base import register_command
 
 
 class ConsoleConfig(AppConfig):
@@ -7,4 +11,4 @@ class ConsoleConfig(AppConfig):
 
     def ready(self) -> None:
         # Django names a command after its module, which cannot hold a hyphen.
-        get_commands()["sign-in-link"] = load_command_class("console", "sign_in_link")  # type: ignore[assignment]
+        register_command(self.name, "sign-in-link", partial(load_command_class, self.name, "sign_in_link"))

@@ -1,7 +1,9 @@
+from functools import partial
+
 from django.apps import AppConfig
-from django.core.management import get_commands
 
 from reconciler.actions.offers import definitions
+from reconciler.cli.base import register_command
 
 
 class ReconcilerConfig(AppConfig):
@@ -13,4 +15,4 @@ class ReconcilerConfig(AppConfig):
 
         for name, definition in definitions().items():
             for spelling in (name, name.replace("-", "_")):
-                get_commands()[spelling] = ActionCommand(definition)  # type: ignore[assignment]
+                register_command(self.name, spelling, partial(ActionCommand, definition))

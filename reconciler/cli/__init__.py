@@ -1,7 +1,7 @@
 """What commands share. These parts need no Django; `base` has the base class, which does."""
 
 from reconciler.cli.parser import Parser
-from reconciler.cli.sources import Source, connect, every_source, one_source
+from reconciler.cli.sources import Source, connect, every_source, one_source, workflow_name
 from reconciler.cli.terminal import (
     announce,
     ask,
@@ -28,5 +28,6 @@ __all__ = [
     "progress_bar",
     "say",
     "warn",
+    "workflow_name",
     "write_bytes",
 ]

@@ -12,10 +12,9 @@ from reconciler.actions import offers, requests, runner, takeover
 from reconciler.actions.choosing import Choice, Request, choose
 from reconciler.actions.definition import Arguments, Definition, NotOfferedError, NotStuckError
 from reconciler.actions.previews import Preview, preview_of
-from reconciler.cli import flags
+from reconciler.cli import connect, flags, workflow_name
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import ANY_KIND, act_on_many
-from reconciler.cli.sources import connect
 from reconciler.cli.terminal import ask, progress, say, say_sections
 from reconciler.cluster import Cluster, GoneError, read_case
 from reconciler.conf import Settings
@@ -108,7 +107,7 @@ def _uid(text: str) -> str:
 
 def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) -> int:
     cluster = connect(options, settings)
-    name = flags.workflow_name(options.workflow, options, cluster)
+    name = workflow_name(options.workflow, options, cluster)
     actor = Actor(cluster.user(), Door.COMMAND)
     try:
         choice = _choose(cluster, settings, options.grace, Request(actor, name, options.uid, options.action, arguments))

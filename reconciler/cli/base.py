@@ -2,9 +2,12 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from inspect import cleandoc
+from types import SimpleNamespace
 from typing import Any, cast
 
+from django.core.management import get_commands
 from django.core.management.base import BaseCommand, CommandError
 
 from reconciler import RefloatError
@@ -75,3 +78,10 @@ class RefloatCommand(BaseCommand):
             if not isinstance(error, ExitStatusError):
                 warn(str(error))
             sys.exit(error.returncode)
+
+
+def register_command(app: str, name: str, make: Callable[[], BaseCommand]) -> None:
+    """Add a command that has no module of that name, which is all that Django looks for."""
+    module: Any = SimpleNamespace(Command=make)
+    sys.modules[f"{app}.management.commands.{name}"] = module
+    get_commands()[name] = app

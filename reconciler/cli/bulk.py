@@ -12,7 +12,7 @@ from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
 from reconciler.bulk.previews import BatchPreview, check_size, entries_for
 from reconciler.bulk.summary import Group, Summary, summarise
-from reconciler.cli.sources import connect
+from reconciler.cli import connect
 from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings

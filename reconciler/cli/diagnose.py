@@ -8,10 +8,8 @@ from datetime import UTC, datetime
 
 from reconciler import RefloatError
 from reconciler.argo import Kind, Workflow
-from reconciler.cli import flags
+from reconciler.cli import flags, one_source, print_json, progress, say, warn
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
-from reconciler.cli.sources import one_source
-from reconciler.cli.terminal import print_json, progress, say, warn
 from reconciler.conf import Settings
 from reconciler.rules import Diagnosis, Finding, diagnose_all
 from reconciler.utils import clock

@@ -2,15 +2,11 @@
 
 import getpass
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
-from reconciler import Actor, Door, RefloatError
-from reconciler.utils import is_namespace, is_object_name, parse_duration
-
-if TYPE_CHECKING:
-    from reconciler.cluster.interface import Cluster
+from reconciler import Actor, Door
+from reconciler.utils import is_namespace, parse_duration
 
 
 def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
@@ -69,16 +65,6 @@ def duration(text: str) -> timedelta:
         return parse_duration(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
-
-
-def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
-    namespace, _, name = text.rpartition("/")
-    if namespace and options.namespace and namespace != options.namespace:
-        raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
-    namespace = namespace or options.namespace or cluster.identity.default_namespace
-    if not is_namespace(namespace) or not is_object_name(name):
-        raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
-    return namespace, name
 
 
 def local_actor() -> Actor:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reconciler import RefloatError
-from reconciler.cli.terminal import warn
+from reconciler.cli import warn
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.monitoring import gauges, metrics

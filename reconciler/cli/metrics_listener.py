@@ -15,8 +15,7 @@ from typing import Any
 from django.db import connection
 
 from reconciler import RefloatError
-from reconciler.cli import flags
-from reconciler.cli.terminal import announce
+from reconciler.cli import announce, flags
 from reconciler.monitoring import gauges, metrics
 from reconciler.monitoring.gauges import CONTENT_TYPE
 from reconciler.monitoring.readiness import readiness

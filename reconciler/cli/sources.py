@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from reconciler import RefloatError
 from reconciler.conf import NamedCluster, Settings
-from reconciler.utils import listed
+from reconciler.utils import is_namespace, is_object_name, listed
 
 if TYPE_CHECKING:
     from reconciler.cluster.interface import Cluster
@@ -72,3 +72,13 @@ def _cluster(context: str | None, settings: Settings, is_one_of_many: bool = Fal
     from reconciler.cluster.offloading import ClusterWithNodes
 
     return ClusterWithNodes(cluster, settings.argo_database_url, settings)
+
+
+def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
+    namespace, _, name = text.rpartition("/")
+    if namespace and options.namespace and namespace != options.namespace:
+        raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
+    namespace = namespace or options.namespace or cluster.identity.default_namespace
+    if not is_namespace(namespace) or not is_object_name(name):
+        raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
+    return namespace, name

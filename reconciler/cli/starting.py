@@ -11,8 +11,8 @@ from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alerting
 from reconciler.archive.retention import housekeeping
 from reconciler.argo import Kind
+from reconciler.cli import Source
 from reconciler.cli.metrics_listener import serving_metrics
-from reconciler.cli.sources import Source
 from reconciler.cli.terminal import interrupt_on_sigterm, warn
 from reconciler.cluster import Cluster, TransientError, check_namespace
 from reconciler.conf import Settings

@@ -50,9 +50,8 @@ def plain(text: str) -> str:
 def say(line: str = "", style: str = "") -> None:
     if style and is_terminal():
         from rich.console import Console
-        from rich.text import Text
 
-        Console(file=_stdout()).print(Text(plain(line), style), soft_wrap=True)
+        Console(file=_stdout()).out(plain(line), style=style, highlight=False)
     else:
         print(plain(line), file=_stdout(), flush=True)
 

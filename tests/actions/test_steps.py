@@ -34,7 +34,11 @@ def drain(tmp_path, monkeypatch):
     definitions.cache_clear()
     apps.get_app_config("reconciler").ready()
     yield
-    del get_commands()["drain"], sys.modules[f"{catalogue.__name__}.drain"]
+    del (
+        get_commands()["drain"],
+        sys.modules[f"{catalogue.__name__}.drain"],
+        sys.modules["reconciler.management.commands.drain"],
+    )
     definitions.cache_clear()
 
 

@@ -26,11 +26,7 @@ def test_it_imports_neither_django_nor_the_client_and_stores_nothing(refloat, ar
 
 def test_it_lists_its_own_commands_by_job_and_not_djangos(here):
     done = here("--help")
-    ours = {
-        name.replace("_", "-")
-        for name, app in get_commands().items()
-        if str(app) in ("console", "reconciler") or not isinstance(app, str)
-    }
+    ours = {name.replace("_", "-") for name, app in get_commands().items() if app in ("console", "reconciler")}
     listed = re.findall(r"^  (\S+)  ", done.stdout, re.MULTILINE)
     assert (done.returncode, sorted(listed)) == (0, sorted(ours))
     assert re.search(r"^(\S.*):\n  (\S+)", done.stdout, re.MULTILINE).groups() == ("On call", "diagnose")
@@ -66,3 +62,8 @@ def test_bash_completes(typed, offered):
     assert subprocess.run(["bash", "-c", script, "", typed], env=env, capture_output=True).stdout.split() == (
         offered.encode().split()
     )
+
+
+def test_djangos_own_help_lists_them():
+    said = subprocess.run([sys.executable, MANAGE, "help"], capture_output=True, text=True, check=True).stdout
+    assert {"reconcile", "stop", "force-finish", "sign-in-link", "migrate"} <= set(said.split())

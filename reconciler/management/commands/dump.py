@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from reconciler import Actor, Door
-from reconciler.cli import connect, flags, write_bytes
+from reconciler.cli import connect, flags, workflow_name, write_bytes
 from reconciler.cli.base import RefloatCommand
 from reconciler.cluster import dump_of
 from reconciler.conf import Settings
@@ -22,5 +22,5 @@ class Command(RefloatCommand):
 
     def run(self, options: Namespace, settings: Settings) -> None:
         cluster = connect(options, settings)
-        name = flags.workflow_name(options.workflow, options, cluster)
+        name = workflow_name(options.workflow, options, cluster)
         write_bytes(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from reconciler import RefloatError
 from reconciler.argo import Name
-from reconciler.cli import connect, flags, say, warn
+from reconciler.cli import connect, flags, say, warn, workflow_name
 from reconciler.cli.base import RefloatCommand
 from reconciler.cluster import Ending, Verdict, read_afresh, wait_for
 from reconciler.conf import Settings
@@ -36,7 +36,7 @@ class Command(RefloatCommand):
 
     def run(self, options: Namespace, settings: Settings) -> int:
         cluster = connect(options, settings)
-        names = dict.fromkeys(flags.workflow_name(text, options, cluster) for text in options.workflows)
+        names = dict.fromkeys(workflow_name(text, options, cluster) for text in options.workflows)
         waiting = {name: read_afresh(cluster, name, settings) for name in names}
         deadline = None if options.timeout is None else clock.monotonic() + max(options.timeout.total_seconds(), 0.2)
         given = [length for length in (options.stuck_for, options.grace) if length is not None]
