@@ -78,7 +78,11 @@ def run_refloat(arguments: list[str]) -> int:
         _complete()
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "help"):
-        print(_USAGE.format(jobs="\n\n".join(_listing(*job) for job in commands_by_job().items())))
+        jobs = (
+            f"{job}:" + "".join(f"\n  {command:<18}{text}" for command, text in commands.items())
+            for job, commands in commands_by_job().items()
+        )
+        print(_USAGE.format(jobs="\n\n".join(jobs)))
         return 0 if arguments else 2
     if name == "--version":
         print("refloat", import_module("importlib.metadata").version("refloat"))
@@ -140,10 +144,6 @@ def main(arguments: Sequence[str], run: Callable[[list[str]], int] = run_refloat
     except Exception:
         print(crash_report(traceback.format_exc()), file=sys.stderr)
         return 2  # Python's own 1 would say that something is stuck
-
-
-def _listing(job: str, commands: dict[str, str]) -> str:
-    return "\n".join([f"{job}:", *(f"  {name:<18}{text}" for name, text in commands.items())])
 
 
 def _complete() -> None:

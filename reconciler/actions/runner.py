@@ -75,10 +75,11 @@ def execute(
     Unless it `stays`, an action that has to wait between steps is left for the next process to claim.
     """
     done = [action]
+    most = FOLLOW_UPS if action.state == Action.State.QUEUED else 0  # a successor does not know the actor's role
     while True:
         with suppress(ClaimLostError):
             _run(target, Claim(done[-1]), actor, written, stays)
-        if done[-1].outcome != Outcome.VERIFIED or len(done) > FOLLOW_UPS:
+        if done[-1].outcome != Outcome.VERIFIED or len(done) > most:
             return done
         # Once Argo has let go of a run, nothing heals by waiting.
         target = replace(target, grace=timedelta())

@@ -11,6 +11,7 @@ from reconciler.actions.verification import conclude_if_met, goal_of
 from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action
+from reconciler.plans import Method
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
@@ -44,10 +45,11 @@ def settle_abandoned(
 def _has_writes_left(action: Action) -> bool:
     if action.progress is not None:
         return offers.definition_of(action.name).timeout is not None
-    # A write whose fate is unknown is never sent again, and an action that has not begun is not begun unasked.
-    results = {write["result"] for write in action.writes}
-    is_recent = clock.now() - action.claimed_until < _RESUME_WITHIN
-    return action.state == Action.State.WRITING and is_recent and "applied" in results and "unknown" not in results
+    # Planning afresh must not repeat a write whose fate is unknown, or create a second run.
+    if any(write["result"] == "unknown" or write["method"] == Method.CREATE for write in action.writes):
+        return False
+    is_part_way = action.may_have_written and len(action.writes) < len(action.preview["writes"])
+    return action.state == Action.State.WRITING and is_part_way and clock.now() - action.claimed_until < _RESUME_WITHIN
 
 
 def _waits_for_a_writer(action: Action) -> bool:

@@ -41,8 +41,7 @@ def database_settings(settings: Settings) -> dict[str, Any]:
                 "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
             },
         }
-    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")
-    require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
+    require("psycopg_pool", "postgresql", "REFLOAT_DATABASE_URL")  # which imports psycopg too
     return {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": address.database,
@@ -68,15 +67,14 @@ def switch_database(settings: Settings) -> None:
 
 def open_database(settings: Settings) -> None:
     """Make the data folder, and migrate. Several processes may do so at once."""
-    home = settings.home
     os.umask(0o077)
     if not settings.database_url and sqlite3.sqlite_version_info < (3, 35):
         raise RefloatError(_OLD_SQLITE)
     try:
-        _make_private(home)
-        with (home / "setup.lock").open("w") as lock:
+        _make_private(settings.home)
+        with (settings.home / "setup.lock").open("w") as lock:
             locks.lock(lock, locks.LOCK_EX)
-            key = home / SECRET_KEY_FILE
+            key = settings.home / SECRET_KEY_FILE
             if not key.exists() or not key.read_text().strip():
                 key.write_text(secrets.token_urlsafe(48))
             django_settings.SECRET_KEY = key.read_text().strip()
@@ -86,7 +84,7 @@ def open_database(settings: Settings) -> None:
                 if settings.database_url:
                     _share_the_key()
     except OSError as error:
-        raise _unusable(home, error) from None
+        raise _unusable(settings.home, error) from None
     except DatabaseError as error:
         raise _database_fault(settings, error) from None
 

@@ -130,15 +130,26 @@ def test_only_a_process_that_may_write_for_it_takes_it_over(target, kube, busy, 
 
 
 @pytest.mark.parametrize(
-    ("result", "minutes_ago", "is_resumed"), [("applied", 1, True), ("unknown", 1, False), ("applied", 11, False)]
+    ("method", "result", "planned", "minutes_ago", "is_resumed"),
+    [
+        ("merge-patch", "applied", 2, 1, True),
+        ("merge-patch", "applied", 1, 1, False),
+        ("merge-patch", "unknown", 2, 1, False),
+        ("merge-patch", "applied", 2, 11, False),
+        ("create", "applied", 2, 1, False),
+    ],
 )
-def test_a_plan_that_was_cut_short_is_finished_if_it_is_recent_and_its_writes_are_known(
-    target, kube, busy, result, minutes_ago, is_resumed
+def test_a_plan_that_was_cut_short_is_finished_only_if_no_write_can_be_repeated(
+    target, kube, busy, method, result, planned, minutes_ago, is_resumed
 ):
-    submitted(target, replace(busy, action="suspend", arguments=""))
-    write = {"description": "An earlier write", "kind": "Pod", "name": "busy", "method": "merge", "result": result}
-    stopped_at = timezone.now() - timedelta(minutes=minutes_ago)
-    Action.objects.update(state="writing", writes=[write], goal={"type": "Pauses"}, claimed_until=stopped_at)
+    preview = submitted(target, replace(busy, action="suspend", arguments="")).preview
+    Action.objects.update(
+        state="writing",
+        preview=preview | {"writes": preview["writes"] * planned},
+        writes=[preview["writes"][0] | {"method": method, "result": result}],
+        goal={"type": "Pauses"},
+        claimed_until=timezone.now() - timedelta(minutes=minutes_ago),
+    )
 
     for running in settle_abandoned(target, leaves_events=True, resumes={Door.PAGE}):
         running.ended.result(30)
