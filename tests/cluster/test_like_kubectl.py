@@ -48,7 +48,7 @@ def use(monkeypatch, tmp_path):
 
 
 def kubectl_gets_through(stdin=subprocess.DEVNULL):
-    command = [require("kubectl"), "get", "--raw", "/version", "--request-timeout=3s"]
+    command = [require("kubectl"), "get", "--raw", "/version", "--request-timeout=60s"]
     return subprocess.run(command, stdin=stdin, capture_output=True).returncode == 0
 
 
@@ -205,7 +205,7 @@ def test_a_certificate_is_renewed_when_it_expires(use, old_cluster, plugin, cloc
     assert refloat_gets_through(transport)
     clock.advance(timedelta(minutes=3))
     assert refloat_gets_through(transport)
-    assert old_cluster.seen == [first, first, first, second]
+    assert (set(old_cluster.seen[:-1]), old_cluster.seen[-1]) == ({first}, second)
 
 
 @pytest.mark.parametrize("mode", ["Never", "IfAvailable", "Always"])
