@@ -80,6 +80,7 @@ def test_a_dump_is_diagnosed_as_curl_sends_it(served):
     assert json.loads(body)["workflows"][0]["namespace"]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(served, tmp_path):
     def listed(path):
         return json.loads(ask(served, "GET", f"/api/v1/{path}", Authorization=f"Bearer {served.token}")[1])["items"]

@@ -6,8 +6,9 @@ from tests.support import until
 from tests.support.held import hold
 from tests.support.proxy import lists
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_the_api_server_restarts(night, plane):
     console = night.serve("--apply")
     plane.stop_api_server()
@@ -30,7 +31,6 @@ def test_the_api_server_is_cut_off(night, proxy):
     night.check(console)
 
 
-@pytest.mark.slow
 def test_the_api_server_answers_429(night, proxy):
     console = night.serve("--apply")
     proxy.answer(429, 10_000, {"Retry-After": "1"})
@@ -43,7 +43,6 @@ def test_the_api_server_answers_429(night, proxy):
     night.check(console)
 
 
-@pytest.mark.slow
 def test_the_watches_are_dropped_in_silence(night, proxy):
     console = night.serve("--apply")
     until(lambda: sum("watch=" in path for _, path in proxy.requests) >= 7, "every watch to open")

@@ -6,6 +6,8 @@ import pytest
 from tests.support.databases import Postgres
 from tests.support.proxy import is_write
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_namesake_takes_the_place_of_the_run_that_was_previewed(night, kube, proxy):
     def replace():
@@ -69,7 +71,6 @@ def test_the_disk_is_full(night, kube, proxy):
 
 
 @pytest.mark.sqlite  # it brings a PostgreSQL of its own
-@pytest.mark.slow
 def test_postgresql_restarts(night, proxy):
     with Postgres() as server:
         night.refloat.use_postgres(server)
@@ -84,7 +85,6 @@ def test_postgresql_restarts(night, proxy):
         assert console.running.stop() == 0
 
 
-@pytest.mark.slow
 def test_a_tab_never_reads(night, kube):
     console = night.serve("--apply")
     with console.tab("/workflows/") as asleep, console.tab("/workflows/") as awake:

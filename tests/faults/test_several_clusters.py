@@ -8,6 +8,8 @@ from tests.support.held import hold
 from tests.support.proxy import Proxy
 from tests.support.replicas import Replica
 
+pytestmark = pytest.mark.slow
+
 
 def joined(file, **kubeconfigs):
     """One kubeconfig, with a context for each of these."""
@@ -35,7 +37,6 @@ def listed(console):
     return {(each["cluster"], each["name"]) for each in console.api("/workflows")["items"]}
 
 
-@pytest.mark.slow
 def test_one_that_is_down_shows_as_stale_and_holds_up_no_other(refloat, kube, proxy, two):
     west, wests_proxy = two
     kube.add_workflow("same")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import until
 
-pytestmark = pytest.mark.sqlite  # each puts its commands on PostgreSQL by itself
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]  # each puts its commands on PostgreSQL by itself
 
 
 @pytest.fixture
@@ -14,7 +14,6 @@ def pair(night, postgres, redis_server, tmp_path):
     return leader, night.serve("--apply", env={"REFLOAT_HOME": str(tmp_path / "other")}, signed_in_at=leader)
 
 
-@pytest.mark.slow
 def test_a_tab_on_one_replica_follows_what_another_stores_also_while_redis_restarts(night, kube, pair, redis_server):
     def show(tab, progress):
         kube.patch("Workflow", "stays", {"status": {"progress": progress}})
@@ -35,7 +34,6 @@ def test_a_tab_on_one_replica_follows_what_another_stores_also_while_redis_resta
     night.check(standby)
 
 
-@pytest.mark.slow
 def test_a_standby_takes_over_from_a_leader_that_died(night, pair):
     leader, standby = pair
     leader.kill()
@@ -59,7 +57,6 @@ def test_a_leader_that_wakes_from_a_pause_writes_nothing(night, kube, proxy, pai
     assert (night.refloat.rows("workflow"), night.refloat.rows("incident")) == stored
 
 
-@pytest.mark.slow
 def test_a_leader_that_is_paused_in_the_middle_of_a_repair_does_not_go_on_with_it(night, proxy, pair):
     leader, standby = pair
     pause = leader.paused()

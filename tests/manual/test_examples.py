@@ -15,7 +15,7 @@ from tests.support.commands import EXECUTABLE, Running, parser_of
 from tests.support.held import hold
 from tests.support.programs import free_port
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 _BLOCK = re.compile(r"^```sh\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"(?:'[^']*'|\\\n|[^\n])+")
 _OURS = re.compile(r"(?:^|\| |\$\()(?:kubectl )?refloat ((?:'[^']*'|[^|>)#])+)")

@@ -19,7 +19,7 @@ from tests.support.replicas import Replica
 CHART = PROJECT / "deploy/helm/refloat"
 MONITOR = Kind("ServiceMonitor", "monitoring.coreos.com/v1")
 REPAIRING = {"repairs": {"enabled": True, "unattended": True}}
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 
 class Release:

@@ -17,7 +17,7 @@ from tests.support.programs import require
 from tests.support.replicas import Replica
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-pytestmark = [pytest.mark.timeout(600), pytest.mark.sqlite]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.sqlite]
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,6 @@ def test_a_missing_extra_is_named(installed, outside, extra, command, settings):
     assert (done.returncode, f"needs the `{extra}` extra" in done.stderr) == (2, True), done.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("installer", ["pip", "pipx", "uv"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_each_installer_gives_a_working_command(wheel, outside, kube, tmp_path, installer, source):
@@ -107,7 +106,6 @@ def test_each_installer_gives_a_working_command(wheel, outside, kube, tmp_path, 
     check_that_it_works(outside, kube, programs / "refloat")
 
 
-@pytest.mark.slow
 def test_the_dockerfiles_install_step_needs_only_what_is_copied(outside, kube, tmp_path):
     kept = re.findall(r"^!(.+)", (PROJECT / ".dockerignore").read_text(), re.MULTILINE)
     (source := tmp_path / "source").mkdir()
