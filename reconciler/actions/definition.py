@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, ClassVar
 
 import msgspec
@@ -110,7 +111,7 @@ class Definition:
     def verb(self) -> str:
         return self.name.replace("-", " ")
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, dict[str, Any]]:
         """Return the JSON Schema of each parameter, with `flag` added."""
         schema = msgspec.json.schema(self.Params)["$defs"][self.Params.__name__]["properties"]
