@@ -10,9 +10,9 @@ from console.live.regions import Picture, View, paints, region
 from console.services.audit import AuditSearch, dump_before, exported
 from reconciler import RefloatError
 from reconciler.audit import audit_log
+from reconciler.db.paging import PAGE_SIZE
 from reconciler.models import Action, Batch
 
-PAGE_SIZE = 50
 RECENT_BATCHES = 5
 
 

@@ -18,11 +18,10 @@ from reconciler import Actor, RefloatError
 from reconciler.actions.offers import definitions
 from reconciler.actions.remedy import REPAIR
 from reconciler.bulk import batches
-from reconciler.db.paging import CursorError, page_of
+from reconciler.db.paging import PAGE_SIZE, CursorError, page_of
 from reconciler.models import MAX_REASON_LENGTH, OUTCOMES, Batch, BatchItem, BatchItemQuerySet
 from reconciler.policy.authority import NotAllowedError
 
-PAGE_SIZE = 50
 _ROW = "item_"
 
 

@@ -11,9 +11,9 @@ from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
 from console.services.search import DEFAULT_SORT, WorkflowSearch
 from reconciler import Actor
+from reconciler.db.paging import PAGE_SIZE
 from reconciler.models import Cluster, Workflow
 
-PAGE_SIZE = 50
 _ROW = "row_"
 _EVERYDAY_FILTERS = ("q", "namespace", "phase", "kind", "selector")
 _COLUMNS = {

@@ -10,11 +10,10 @@ from django.db.models import QuerySet
 from reconciler import Actor
 from reconciler.db.paging import CursorError, Page
 from reconciler.models import Wanted, Workflow, WorkflowQuerySet
-from reconciler.rules import catalogue
+from reconciler.rules import ANY_KIND, catalogue
 from reconciler.utils import SelectorError, Term, clock, parse_duration, parse_selector
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
-ANY_KIND = "any"
 SORTS = {
     "created": "created_at",
     "name": "name",

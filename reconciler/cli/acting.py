@@ -14,7 +14,7 @@ from reconciler.actions.definition import Arguments, Definition, NotOfferedError
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.cli import connect, flags, workflow_name
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.bulk import ANY_KIND, act_on_many
+from reconciler.cli.bulk import act_on_many
 from reconciler.cli.terminal import ask, progress, say, say_sections
 from reconciler.cluster import Cluster, GoneError, read_case
 from reconciler.conf import Settings
@@ -22,7 +22,7 @@ from reconciler.db.setup import exists, open_database
 from reconciler.models import Action
 from reconciler.plans import Safety
 from reconciler.plans.reruns import resubmission, retrying
-from reconciler.rules import Diagnosis, Finding, Grace, catalogue, still_stuck
+from reconciler.rules import ANY_KIND, Diagnosis, Finding, Grace, catalogue, still_stuck
 from reconciler.targets.target import Target
 
 

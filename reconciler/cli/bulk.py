@@ -18,11 +18,9 @@ from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
 from reconciler.models import OUTCOMES, Action, Batch, BatchItem
-from reconciler.rules import diagnose
+from reconciler.rules import ANY_KIND, diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import count, listed, parse_selector
-
-ANY_KIND = "any"
 
 
 def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) -> int:

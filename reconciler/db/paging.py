@@ -13,6 +13,7 @@ from django.db.models.lookups import GreaterThan, LessThan
 
 from reconciler import RefloatError
 
+PAGE_SIZE = 50  # rows of a list in the console
 M = TypeVar("M", bound=models.Model)
 _LARGEST_INTEGER = 2**63 - 1
 

@@ -4,9 +4,10 @@ from reconciler.rules.archived import archived_case, diagnose_archived
 from reconciler.rules.diagnosis import Diagnosis, Grace, diagnose, diagnose_all, diagnose_together, still_stuck
 from reconciler.rules.finding import Evidence, Finding, evidence
 from reconciler.rules.records import FindingRecord, RemedyRecord, as_seen_by, warnings_of
-from reconciler.rules.rule import catalogue, rule
+from reconciler.rules.rule import ANY_KIND, catalogue, rule
 
 __all__ = [
+    "ANY_KIND",
     "Diagnosis",
     "Evidence",
     "Finding",

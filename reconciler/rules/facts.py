@@ -8,14 +8,13 @@ from reconciler.argo import Case, Kind, OpenReport, keys, latest
 
 # The kinds of a run that stands still. They are only symptoms when Argo does not act on it at all.
 STANDSTILLS = ("inner-parallelism-deadlock", "hook-blocks-parent", "unresolved-reference-loop", "parent-not-closed")
-_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_STEPS = 5
 _NOUNS = {Kind.POD: "pods", Kind.TASK_RESULT: "task results"}
 
 
 def since(case: Case, *times: datetime | None) -> datetime:
     """The latest of the times, else the newest in the Case. A missing timestamp must not hide a finding."""
-    return latest(*times) or case.last_step_at or _LONG_AGO
+    return latest(*times) or case.last_step_at or datetime.fromtimestamp(0, UTC)
 
 
 def unseen(case: Case, *kinds: Kind) -> Iterator[str]:

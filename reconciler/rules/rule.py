@@ -12,6 +12,7 @@ from reconciler.argo import Case, Workflow
 from reconciler.rules import kinds
 from reconciler.rules.finding import Finding
 
+ANY_KIND = "any"  # in a filter
 Check = Callable[[Case, datetime], Finding | None]
 
 

@@ -2,6 +2,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 
 from django.conf import settings as django_settings
@@ -56,6 +57,9 @@ class Command(RefloatCommand):
                 sources = [Source(DemoCluster(), options.namespace or [""], None)]
             else:
                 sources = every_source(options, settings)
+            # Once the watcher runs, imports would share the interpreter with it, and the first page would wait.
+            for module in ("daphne.server", django_settings.ROOT_URLCONF):
+                import_module(module)
             targets = stack.enter_context(watching(sources, options, settings, takes_requests=not options.read_only))
 
             access = django_settings.REFLOAT  # which hold in the demo too

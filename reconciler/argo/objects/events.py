@@ -9,8 +9,6 @@ import msgspec
 from reconciler.argo.objects.decoding import Meta, Owner, Part, UnreadableError, decode
 from reconciler.argo.objects.types import Time, latest
 
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
-
 
 class _Series(Part, frozen=True):
     count: int = 0
@@ -49,4 +47,7 @@ def events_about(uids: Collection[str], raws: Iterable[bytes]) -> list[Event]:
             if (event := decode(raw, Event)).subject.uid in uids:
                 found.append(event)
     # Times are in whole seconds. Within one, the order of writing decides.
-    return sorted(found, key=lambda event: (event.seen_at or _LONG_AGO, event.meta.resource_version.zfill(20)))[::-1]
+    return sorted(
+        found,
+        key=lambda event: (event.seen_at or datetime.min.replace(tzinfo=UTC), event.meta.resource_version.zfill(20)),
+    )[::-1]
