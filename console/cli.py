@@ -33,7 +33,9 @@ def commands_by_job() -> dict[str, dict[str, str]]:
         "On call": {
             "diagnose": "say what is stuck and why, from the cluster or from files",
             "repair": "preview and run a remedy",
-            "incident": "list, acknowledge, note or mute open incidents",
+            "incident": "list, acknowledge, note or mute what needs a person",
+            "failures": "group failed runs by their cause, and retry a group",
+            "cron": "show CronWorkflows and their ticks; suspend, resume, run or backfill one",
             "dump": "print one workflow and what it was judged by, masked for a bug report",
         },
         "Act on workflows": {

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from reconciler import Actor, RefloatError
 from reconciler.actions import requests, runner
 from reconciler.actions.choosing import Request
+from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.definition import Arguments
 from reconciler.bulk import batches, dispatch
 from reconciler.conf import Settings
-from reconciler.models import Action, Batch, Cluster, Workflow
+from reconciler.models import Action, Batch, Cluster, CronWorkflow, Workflow
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
 
@@ -52,9 +53,11 @@ class Site:
         return "" if row.cluster_id in self.cluster_ids else _not_connected(row.cluster)
 
     def request_for(
-        self, actor: Actor, row: Workflow, name: str, arguments: Arguments, reason: str, key: str = ""
+        self, actor: Actor, row: Workflow | CronWorkflow, name: str, arguments: Arguments, reason: str, key: str = ""
     ) -> tuple[Target, Request]:
-        if why := self.why_no_action(row):
+        if isinstance(row, CronWorkflow) != (name in cron_definitions()):
+            raise RefloatError(f"There is no action {name!r} for {row}.")
+        if isinstance(row, Workflow) and (why := self.why_no_action(row)):
             raise RefloatError(why)
         request = Request(actor, (row.namespace, row.name), row.uid, name, arguments, reason, key)
         return self.target_of(row.cluster), request

@@ -4,13 +4,23 @@ from console.access import views as access
 from console.api import docs as api_docs
 from console.api import routes
 from console.live.views import socket_only
-from console.pages import account, audit, automation, bulk, errors, fleet, help, inspect, people, triage, workflows
-from console.pages.workflow import actions, detail, events, logs
+from console.pages import account, actions, audit, automation, bulk, errors, fleet, help, inspect, people, workflows
+from console.pages.attention import causes, crons, failures, triage
+from console.pages.workflow import detail, events, logs
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
+_CRON = "crons/<str:namespace>/<str:name>/<str:cron_uid>/"
 
 urlpatterns = [
     path("", triage.page, name="triage"),
+    path("causes/<slug:key>/", causes.page, name="cause"),
+    path("failures/", failures.page, name="failures"),
+    path("failures/<slug:key>/", failures.group_page, name="failure-group"),
+    path("crons/", crons.page, name="crons"),
+    path("crons/<str:namespace>/<str:name>/", crons.by_name, name="cron-by-name"),
+    path(_CRON, crons.cron_page, name="cron"),
+    path(_CRON + "actions/<slug:action>/", crons.dialog, name="cron-action"),
+    path(_CRON + "cancel-backfill/", crons.cancel, name="cancel-backfill"),
     path("workflows/", workflows.page, name="workflows"),
     path("workflows/<str:namespace>/<str:name>/", detail.by_name, name="workflow-by-name"),
     path(_RUN, detail.page, name="workflow"),

@@ -31,10 +31,16 @@ def export_audit(request: ApiRequest, format: Literal["jsonl", "csv"] = "jsonl")
 
 
 @router.get("/actions", response=schemas.paged("Actions", schemas.Action))
-def list_actions(request: ApiRequest, uid: str = "", cursor: str = "", limit: Limit = 50) -> Page[Action]:
-    """With `uid`, those on one run."""
-    rows = Action.objects.visible_to(request.auth).for_display()
-    return page_of(rows.filter(workflow__uid=storable(uid, 129)) if uid else rows, "-id", cursor, limit)
+def list_actions(
+    request: ApiRequest,
+    uid: str = "",
+    on: Literal["workflow", "cron"] = "workflow",
+    cursor: str = "",
+    limit: Limit = 50,
+) -> Page[Action]:
+    """With `uid`, those on one run or CronWorkflow."""
+    rows = Action.objects.visible_to(request.auth).for_display().exclude(**{on: None})
+    return page_of(rows.filter(**{f"{on}__uid": storable(uid, 129)}) if uid else rows, "-id", cursor, limit)
 
 
 @router.get("/actions/{int:pk}", response=schemas.Action)

@@ -21,6 +21,7 @@ from reconciler.cluster import ClusterError, GoneError
 from reconciler.policy.authority import NotAllowedError
 
 Limit = Annotated[int, Field(ge=1, le=500)]
+Offset = Annotated[int, Field(ge=0, le=10**9)]
 _BAD_TOKEN = "This token is unknown, has expired or was revoked; create another."
 _PROBLEM = {"status": {"type": "integer"}, "message": {"type": "string"}}
 _ERROR = {

@@ -11,6 +11,7 @@ from console.access.finding import visible_record
 from console.api import schemas
 from console.api.base import ApiRequest, Body, Limit
 from console.services import batches as selecting
+from console.services.failures import USUAL_WINDOW
 from console.services.search import WorkflowSearch
 from reconciler import RefloatError, models
 from reconciler.bulk import batches
@@ -23,6 +24,9 @@ class BatchRequest(schemas.WithParams):
     name: str = Field(pattern="^[a-z-]{1,64}$", description="As for an action on one workflow.")
     uids: list[str] | None = None
     filters: dict[str, str] | None = Field(None, description="Instead of uids: the filters of GET /workflows.")
+    cause: str | None = Field(None, description="Instead: the key of a cause, for all of its runs.")
+    failure_group: str | None = Field(None, description="Instead: the key of a group, for its runs, archived ones too.")
+    since: str = Field(USUAL_WINDOW, description="How far back failure_group reaches.")
 
 
 class Confirmation(Body):
@@ -80,18 +84,24 @@ class Item(Schema):
 @router.post("/batches", response={201: BatchPreview})
 def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
     """Freeze a set and preview it. Nothing in the cluster changes until it is confirmed."""
-    if (body.uids is None) == (body.filters is None):
-        raise RefloatError("Give either uids or filters.")
+    if [body.uids, body.filters, body.cause, body.failure_group].count(None) != 3:
+        raise RefloatError("Give either uids or filters, or else a cause or a failure_group.")
     # A filter that was passed over would select more than was meant.
     for name, value in (body.filters or {}).items():
         if name not in WorkflowSearch.base_fields or not value.strip():
             raise RefloatError(f"The filter {name!r} is unknown or empty; see GET /workflows.")
-    rows, selection = (
-        selecting.matching(WorkflowSearch(body.filters), request.auth)
-        if body.uids is None
-        else selecting.ticked(body.uids)
+    if body.uids is not None:
+        rows, selection = selecting.ticked(body.uids)
+    elif body.cause is not None:
+        rows, selection = selecting.of_cause(body.cause, request.auth)
+    elif body.failure_group is not None:
+        rows, selection = selecting.of_failure_group(body.failure_group, body.since, request.auth)
+    else:
+        rows, selection = selecting.matching(WorkflowSearch(body.filters), request.auth)
+    reaches_archive = body.failure_group is not None
+    return Status(
+        201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection, reaches_archive)
     )
-    return Status(201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection))
 
 
 @router.get("/batches", response=schemas.paged("Batches", Batch))

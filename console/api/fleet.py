@@ -10,7 +10,7 @@ from console.services import dumps, fleet
 from console.services.freshness import Freshness, freshness_for
 from reconciler import RefloatError
 from reconciler.doctor.fleet import FleetReport
-from reconciler.rules import FindingRecord, catalogue, warnings_of
+from reconciler.rules import FindingRecord, every_kind, warnings_of
 
 router = Router()
 _A_DUMP = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
@@ -57,7 +57,7 @@ def get_fleet(request: ApiRequest, cluster: str = "") -> FleetReport:
 
 @router.get("/kinds", response=Kinds)
 def list_kinds(request: ApiRequest) -> Any:
-    return {"kinds": list(catalogue().values())}
+    return {"kinds": list(every_kind().values())}
 
 
 @router.post("/diagnoses", response=Diagnoses, openapi_extra=_A_DUMP)

@@ -9,7 +9,9 @@ from ninja import Field, Schema
 from pydantic import create_model
 
 from console.api.base import Body
+from console.services.pace import Pace
 from reconciler import RefloatError, models
+from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.definition import Arguments
 from reconciler.actions.offers import definitions
 from reconciler.actions.previews import Preview, WriteRecord
@@ -54,6 +56,7 @@ class Workflow(WorkflowName):
     stuck_kind: str = Field(description="The kind of its root cause. Empty when it is not stuck.")
     problem: str = Field(description="Why the object cannot be read. Usually empty.")
     why: str = Field(description="What an unfinished run is waiting for, or why a failed one failed.")
+    pace: Pace | None = Field(None, description="How long it usually takes. Null once it has finished.")
 
     @staticmethod
     def resolve_why(row: models.Workflow, context: dict[str, Any]) -> str:
@@ -77,7 +80,10 @@ class Remark(Schema):
 
 class Incident(Schema):
     id: int
-    workflow: WorkflowName
+    category: str = Field(description="stuck, late, failing, schedule or approval")
+    cause_key: str = Field(description="Open incidents with the same one are one cause.")
+    workflow: WorkflowName | None = Field(description="Null only in the category schedule.")
+    cron: WorkflowName | None
     state: str = Field(description="open, repaired or cleared")
     opened_at: datetime
     closed_at: datetime | None
@@ -104,7 +110,8 @@ class SentWrite(WriteRecord):
 
 class Action(Schema):
     id: int
-    workflow: WorkflowName
+    workflow: WorkflowName | None = Field(description="Null only for an action on a CronWorkflow.")
+    cron: WorkflowName | None
     name: str
     kind: str
     follows: int | None = Field(validation_alias="follows_id")
@@ -127,7 +134,9 @@ class Action(Schema):
         return (action.goal or {}).get("uid") or None
 
 
-_PARAMS: list[Any] = [{"title": name, "properties": action.fields} for name, action in definitions().items()]
+_PARAMS: list[Any] = [
+    {"title": name, "properties": action.fields} for name, action in (definitions() | cron_definitions()).items()
+]
 
 
 class WithParams(Body):

@@ -5,23 +5,22 @@ from typing import Any
 
 import msgspec
 from django.http import HttpResponse
-from ninja import Field, Header, Router, Schema, Status
+from ninja import Field, Router, Schema
 
-from console import site
 from console.access.finding import visible_run
 from console.api import schemas
+from console.api.acting import IDEMPOTENCY_KEY, preview_or_queue
 from console.api.base import ApiRequest, Limit, answering, parameters_of
 from console.services import dumps, events, logs, runs
+from console.services.pace import paces_of
 from console.services.search import WorkflowSearch, problems_in
 from reconciler import RefloatError
-from reconciler.actions import requests
 from reconciler.actions.previews import Preview
 from reconciler.cluster import ClusterError
 from reconciler.db.paging import Page
 from reconciler.models import Incident, Workflow
 
 router = Router()
-_KEY = Header("", alias="Idempotency-Key", max_length=255, description="Sent again, it answers with the same action.")  # type: ignore[type-arg]
 
 
 class Container(Schema):
@@ -87,6 +86,9 @@ def list_workflows(request: ApiRequest, limit: Limit = 50) -> Page[Workflow]:
     form = WorkflowSearch(request.GET)
     if (page := form.page(request.auth, limit)) is None:
         raise RefloatError(problems_in(form))
+    paces = paces_of(page.rows)
+    for row in page.rows:
+        vars(row)["pace"] = paces.get(row.pk)
     return page
 
 
@@ -95,6 +97,7 @@ def get_workflow(request: ApiRequest, uid: str) -> Any:
     row: Any = visible_run(request.auth, "view", uid=uid)
     row.shown_findings = list(map(schemas.Finding.of, Incident.objects.findings_on(row, request.auth)))
     row.shown_warnings = list(map(schemas.Finding.of, row.warnings_for(request.auth)))
+    row.pace = paces_of([row]).get(row.pk)
     row.manifest = msgspec.json.decode(runs.load_run(row).workflow.raw)
     return row
 
@@ -130,17 +133,7 @@ def get_dump(request: ApiRequest, uid: str) -> HttpResponse:
 
 
 @router.post("/workflows/{uid}/actions", response={200: Preview, 202: schemas.Action})
-def act(request: ApiRequest, uid: str, body: schemas.ActionRequest, key: str = _KEY) -> Any:
+def act(request: ApiRequest, uid: str, body: schemas.ActionRequest, key: str = IDEMPOTENCY_KEY) -> Any:
     """Preview an action, or queue it. Poll the action until its state is `ended`."""
     row = visible_run(request.auth, "view" if body.dry_run else body.name, uid=uid)
-    target, asked = site.current().request_for(request.auth, row, body.name, body.arguments, body.reason, key)
-    if body.dry_run:
-        return Status(200, requests.preview(target, asked))
-    try:
-        return Status(202, requests.earlier(asked) or site.start(target, asked, body.fingerprint))
-    except RefloatError as error:
-        if action := requests.earlier(asked):  # its twin came first by a moment
-            return Status(202, action)
-        if isinstance(error, requests.ChangedError) and body.fingerprint is None:
-            raise RefloatError("This action has a cost; preview it with dry_run, and send its fingerprint.") from None
-        raise
+    return preview_or_queue(request, row, body, key)

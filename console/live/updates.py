@@ -82,7 +82,7 @@ def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Pictu
     shown = tuple(held.regions)
     uid = match.kwargs.get("uid")
     # A run's page follows that run's own changes at once, and the rest, such as its template's trend, now and then.
-    stamp = (Workflow.objects.revision_of(uid), _now_and_then(uid)) if uid else revision
+    stamp = (Workflow.objects.revision_of(uid), _now_and_then(uid)) if uid else (revision, _now_and_then(held.page))
     try:
         return _pictures.get(
             (shared, held.page, shown, stamp),
@@ -92,6 +92,6 @@ def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Pictu
         return Picture.of()
 
 
-def _now_and_then(uid: str) -> float:
-    """It moves on at another moment for each run, so that their pages are not all painted at once."""
-    return (clock.monotonic() + hash(uid) % _REPAINT_SECONDS) // _REPAINT_SECONDS
+def _now_and_then(page: str) -> float:
+    """It moves on at another moment for each page, so that they are not all painted at once."""
+    return (clock.monotonic() + hash(page) % _REPAINT_SECONDS) // _REPAINT_SECONDS

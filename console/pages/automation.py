@@ -111,8 +111,9 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
         "asks": "Note" if is_note else "Note (optional)",
         "needs_text": is_note,
         "holder": holder,
-        "row": incident.workflow,
-        "back": run_url(incident.workflow),
+        "row": incident.subject,
+        "others": Incident.objects.visible_to(actor).sharing_the_cause_of(incident).count(),
+        "back": run_url(incident.subject),
         "lengths": _LENGTHS if what is Remark.What.MUTE else None,
     }
     return _dialog(request, form, lambda text, length: remarks.remark(incident, actor, what, text, length, takes_over))

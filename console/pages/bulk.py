@@ -1,5 +1,6 @@
 """One action on many workflows: its preview, its progress and its outcomes, all at one address."""
 
+import re
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -11,8 +12,9 @@ from console import site
 from console.access import finding, middleware
 from console.live.regions import Picture, Region, View, paints, region
 from console.pages.errors import status_for
-from console.services.batches import matching, preview_batch, ticked
+from console.services.batches import matching, of_cause, of_failure_group, preview_batch, ticked
 from console.services.downloads import attachment
+from console.services.failures import USUAL_WINDOW
 from console.services.search import WorkflowSearch
 from reconciler import Actor, RefloatError
 from reconciler.actions.offers import definitions
@@ -32,11 +34,21 @@ def preview(request: HttpRequest) -> HttpResponse:
     form = request.POST
     action = form.get("do", "")
     try:
-        if action not in (REPAIR, *definitions()):
+        cause = request.GET.get("cause")
+        group = request.GET.get("failure_group")
+        # A cause's page offers each of its remedies.
+        if action not in (REPAIR, *definitions()) and not (cause and re.fullmatch("[a-z-]{1,64}", action)):
             raise RefloatError("Choose an action.")
-        is_all = form.get("scope") == "matching"
-        rows, selection = matching(WorkflowSearch(request.GET), actor) if is_all else ticked(form.getlist("uid"))
-        batch = preview_batch(actor, rows, action, form.get("argument", "").strip()[:317], selection)
+        if cause:
+            rows, selection = of_cause(cause, actor)
+        elif group:
+            rows, selection = of_failure_group(group, request.GET.get("since", USUAL_WINDOW), actor)
+        elif form.get("scope") == "matching":
+            rows, selection = matching(WorkflowSearch(request.GET), actor)
+        else:
+            rows, selection = ticked(form.getlist("uid"))
+        argument = form.get("argument", "").strip()[:317]
+        batch = preview_batch(actor, rows, action, argument, selection, reaches_archive=bool(group))
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))

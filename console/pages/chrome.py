@@ -30,7 +30,8 @@ def context(request: HttpRequest) -> dict[str, Any]:
 
 def regions(actor: Actor) -> Mapping[str, Region]:
     here = site.current()
-    stuck = Incident.objects.visible_to(actor).filter(cluster__in=here.cluster_ids).roots().loud().count()
+    incidents = Incident.objects.visible_to(actor).filter(cluster__in=here.cluster_ids).leading().loud()
+    stuck = incidents.values("cause_key").distinct().count()
     opened = Breaker.objects.visible_to(actor).open().filter(cluster__in=here.cluster_ids).order_by("pk")
     kinds = list(dict.fromkeys(opened.values_list("kind", flat=True)))
     brakes = {"pause": Pause.objects.current(), "kinds": kinds, "has_bad_policy": bool(here.policy.problem)}

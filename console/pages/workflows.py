@@ -9,6 +9,7 @@ from django.views.decorators.http import require_GET
 from console import site
 from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
+from console.services.pace import Pace, paces_of
 from console.services.search import DEFAULT_SORT, WorkflowSearch
 from reconciler import Actor
 from reconciler.db.paging import PAGE_SIZE
@@ -56,7 +57,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "clusters": [entry.name for entry in Cluster.objects.all() if visible.filter(cluster=entry).exists()],
         "columns": [_column(view.query, name, label) for name, label in _COLUMNS.items()],
         "page": found,
-        "rows": [_row(row, view.actor) for row in found.rows] if found else [],
+        "rows": _rows_of(found.rows, view.actor) if found else [],
         "news": _news(has_news=False),
     }
     return render(request, "workflows/page.html", context)
@@ -69,7 +70,7 @@ def paint(view: View) -> Picture:
     found = WorkflowSearch(view.query).page(view.actor, PAGE_SIZE)
     has_news = found is not None and [row.pk for row in found.rows] != shown
     rows = Workflow.objects.visible_to(view.actor).filter(pk__in=shown).select_related("cluster")
-    return Picture.of(*(_row(row, view.actor) for row in rows), _news(has_news))
+    return Picture.of(*_rows_of(list(rows), view.actor), _news(has_news))
 
 
 def _column(query: QueryDict, name: str, label: str) -> Column:
@@ -83,11 +84,16 @@ def _column(query: QueryDict, name: str, label: str) -> Column:
     return Column(label, "?" + sorted_query.urlencode(), order)
 
 
-def _row(row: Workflow, actor: Actor) -> Region:
+def _rows_of(rows: list[Workflow], actor: Actor) -> list[Region]:
+    paces = paces_of(rows)
+    return [_row(row, actor, paces.get(row.pk)) for row in rows]
+
+
+def _row(row: Workflow, actor: Actor, pace: Pace | None) -> Region:
     is_elsewhere = row.cluster_id not in site.current().cluster_ids
-    context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor)}
+    context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor), "pace": pace}
     return _rows.get(
-        (row.uid, row.pk, row.revision, actor.grants),
+        (row.uid, row.pk, row.revision, actor.grants, pace),
         lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr"),
     )
 

@@ -50,4 +50,4 @@ def dump_before(actor: Actor, pk: int) -> HttpResponse:
     as_admin = replace(actor, grants=frozenset(grant for grant in actor.grants if grant.role is Role.ADMIN))
     is_admin = as_admin.sees(action.namespace)
     dump = as_file(msgspec.json.decode(decompress(action.case_before)), as_admin if is_admin else actor, not is_admin)
-    return attachment(f"{action.workflow.name}-before-{action.name}.json", dump, "application/json")
+    return attachment(f"{action.subject.name}-before-{action.name}.json", dump, "application/json")

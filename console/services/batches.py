@@ -1,11 +1,14 @@
 """Choosing the workflows of a batch, and previewing it."""
 
 from console import site
+from console.services.failures import failures_in
 from console.services.search import WorkflowSearch, problems_in
 from reconciler import Actor, RefloatError
 from reconciler.actions.definition import Arguments
 from reconciler.audit import auditing
 from reconciler.bulk import batches, previews
+from reconciler.history.groups import still_failed
+from reconciler.incidents.causes import cause_with, runs_of
 from reconciler.models import Batch, Workflow, WorkflowQuerySet
 from reconciler.policy.authority import READ_ONLY, NotAllowedError
 from reconciler.utils import listed, storable
@@ -28,7 +31,27 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
     return form.matching(actor).live(), f"all that match {filters}" if filters else "all workflows, with no filter"
 
 
-def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments, selection: str) -> Batch:
+def of_cause(key: str, actor: Actor) -> Selection:
+    if not (cause := cause_with(key, actor)):
+        raise RefloatError("That cause has ended, so there is nothing to act on.")
+    return runs_of(cause), f"all with the cause: {cause.finding.title}"
+
+
+def of_failure_group(key: str, window: str, actor: Actor) -> Selection:
+    failures = failures_in(actor, key, window)
+    if not (rows := still_failed(failures)).exists():
+        raise RefloatError(f"No run of that group has failed in the last {window} and not been retried since.")
+    return rows, f"all that failed in the last {window} with: {failures[0]}"
+
+
+def preview_batch(
+    actor: Actor,
+    rows: WorkflowQuerySet,
+    action: str,
+    arguments: Arguments,
+    selection: str,
+    reaches_archive: bool = False,
+) -> Batch:
     here = site.current()
     chosen = rows.visible_to(actor)
     if not actor.may_act_somewhere:
@@ -38,4 +61,4 @@ def preview_batch(actor: Actor, rows: WorkflowQuerySet, action: str, arguments: 
     if len(targets) > 1:
         names = listed(target.cluster.identity.name for target in targets)
         raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection)
+    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection, reaches_archive)

@@ -3,7 +3,7 @@
 from console import site
 from console.server.limits import LARGEST_DUMP
 from reconciler import Actor, RefloatError
-from reconciler.cluster import dump_of
+from reconciler.cluster import dump_of, read_afresh
 from reconciler.dumps import read_bytes
 from reconciler.dumps.cases import take_stock, time_of
 from reconciler.models import Workflow
@@ -27,4 +27,5 @@ def masked_dump(actor: Actor, row: Workflow) -> bytes:
     if why := site.current().why_out_of_reach(row):
         raise RefloatError(why)
     target = site.current().target_of(row.cluster)
-    return dump_of(target.cluster, actor.at(row.cluster_id), (row.namespace, row.name), target.settings, row.uid)
+    fresh = read_afresh(target.cluster, (row.namespace, row.name), target.settings, row.uid)
+    return dump_of(target.timings.added_to(fresh), actor.at(row.cluster_id))

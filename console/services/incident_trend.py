@@ -69,7 +69,7 @@ def _trend(actor: Actor, cluster_ids: Sequence[int]) -> tuple[dict[str, Any], Re
     recent = Incident.objects.filter(opened_at__range=(start, start + DAYS * _DAY))
     stamp = recent.aggregate(count=Count("*"), last=Max("opened_at"))  # from the index alone
     # By their IDs, or SQLite would go through all of the cluster's incidents.
-    seen = Incident.objects.visible_to(actor).filter(pk__in=recent.values("pk"), cluster__in=cluster_ids)
+    seen = Incident.objects.visible_to(actor).stuck().filter(pk__in=recent.values("pk"), cluster__in=cluster_ids)
     return _drawn.get(
         (*cluster_ids, actor.grants, start, *stamp.values()),
         lambda: (facts := _facts(seen, start), region("incident_trend", "triage/trend.html", facts)),
@@ -96,9 +96,9 @@ def _bar(index: int, day: datetime, count: int, most: int) -> Bar:
 
 def _sources(incidents: IncidentQuerySet) -> list[Source]:
     cron = Case(When(workflow__template="", then="workflow__cron"), default=Value(""))
-    named = incidents.exclude(workflow__template="", workflow__cron="").annotate(cron=cron)
-    groups = named.values_list("namespace", "workflow__template", "cron").annotate(
+    named = incidents.exclude(workflow__template="", workflow__cron="").annotate(cron_name=cron)
+    groups = named.values_list("namespace", "workflow__template", "cron_name").annotate(
         runs=Count("workflow", distinct=True)
     )
-    worst = groups.filter(runs__gt=1).order_by("-runs", "namespace", "workflow__template", "cron")[:MOST_SOURCES]
+    worst = groups.filter(runs__gt=1).order_by("-runs", "namespace", "workflow__template", "cron_name")[:MOST_SOURCES]
     return [Source(namespace, template or cron, not template, runs) for namespace, template, cron, runs in worst]

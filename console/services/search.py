@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from reconciler import Actor
 from reconciler.db.paging import CursorError, Page
 from reconciler.models import Wanted, Workflow, WorkflowQuerySet
-from reconciler.rules import ANY_KIND, catalogue
+from reconciler.rules import ANY_KIND, stuck_kinds
 from reconciler.utils import SelectorError, Term, clock, parse_duration, parse_selector
 
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Error", "Unknown")
@@ -35,7 +35,7 @@ _LOOKUPS = {
 
 
 def _kinds() -> list[tuple[str, str]]:
-    return [("", "Stuck or not"), (ANY_KIND, "Stuck"), *((kind, rule.title) for kind, rule in catalogue().items())]
+    return [("", "Stuck or not"), (ANY_KIND, "Stuck"), *((kind, rule.title) for kind, rule in stuck_kinds().items())]
 
 
 def text_field(label: str, placeholder: str = "", **attributes: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Template tags and filters."""
 
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
@@ -15,15 +16,18 @@ from console import site
 from console.graph.drawing import phase_class
 from console.server.assets import asset_url, with_imports
 from reconciler.audit.audit_log import OUTCOMES
-from reconciler.models import Workflow
+from reconciler.crons.ticks import PastTick
+from reconciler.incidents.causes import Cause
+from reconciler.models import CronWorkflow, Workflow
 from reconciler.plans import timestamp
-from reconciler.rules import catalogue
+from reconciler.rules import every_kind
 from reconciler.utils import format_duration
 
 register = template.Library()
 register.simple_tag(asset_url, name="asset")
 register.filter(phase_class)
 
+_TALLEST_BAR = 24
 _LONGEST_JSON = 4000
 _OUTCOME_ICONS = {
     "verified": "succeeded",
@@ -54,7 +58,7 @@ def phase(name: str) -> SafeString:
 
 
 @register.filter
-def place(row: Workflow) -> str:
+def place(row: Workflow | CronWorkflow) -> str:
     """Its namespace, after its cluster where that is not the only one served."""
     here = site.current()
     if here.cluster_ids == [row.cluster_id]:
@@ -77,7 +81,7 @@ def with_cursor(query: QueryDict, cursor: str) -> str:
 
 @register.filter
 def when(time: datetime | None, style: str = "ago") -> str:
-    """The browser rewrites the text: "5 min ago", or with "for" a length of time, or with "exact" the clock."""
+    """The browser rewrites the text: "5 min ago", or with "for" a length of time, with "exact" or "clock" the time."""
     if not time:
         return "–"
     fallback = f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
@@ -104,7 +108,7 @@ def prose(text: str) -> SafeString:
 
 @register.filter
 def kind_title(kind: str) -> str:
-    return catalogue()[kind].title if kind in catalogue() else kind
+    return every_kind()[kind].title if kind in every_kind() else kind
 
 
 @register.filter
@@ -114,8 +118,24 @@ def pretty_json(value: object) -> str:
 
 
 @register.simple_tag
-def run_url(row: Workflow, view: str = "workflow", **more: str) -> str:
+def run_url(row: Workflow | CronWorkflow, view: str = "workflow", **more: str) -> str:
+    if isinstance(row, CronWorkflow):
+        return reverse("cron", args=[row.namespace, row.name, row.uid])
     return run_url_at(row.namespace, row.name, row.uid, view, **more)
+
+
+@register.simple_tag
+def cause_url(cause: Cause) -> str:
+    if cause.failure_group:
+        return reverse("failure-group", args=[cause.failure_group])
+    return run_url(cause.lead.subject) if cause.is_of_one or not cause.key else reverse("cause", args=[cause.key])
+
+
+@register.simple_tag
+def cron_url(run: Workflow) -> str:
+    """The page of its CronWorkflow, or the list of its runs once that has been deleted."""
+    cron = CronWorkflow.objects.filter(namespace=run.namespace, name=run.cron, cluster=run.cluster_id).live().first()
+    return run_url(cron) if cron else reverse("workflows", query={"cron": run.cron})
 
 
 @register.simple_tag
@@ -124,3 +144,37 @@ def run_url_at(namespace: str, name: str, uid: str, view: str = "workflow", **mo
     if not all(part and "/" not in part for part in place.values()):
         return reverse("workflows")  # it has no address, which must not take down the pages that list it
     return reverse(view, kwargs=place | more)
+
+
+@register.filter
+def bars(counts: list[int]) -> SafeString:
+    """A small chart, the oldest count first."""
+    heights = [max(2, round(_TALLEST_BAR * count / max(counts))) if count else 0 for count in counts]
+    strokes = "".join(f"M{index * 5 + 2} {_TALLEST_BAR}v-{height}" for index, height in enumerate(heights) if height)
+    return format_html(
+        '<svg class="bars" viewBox="0 0 {} {}" preserveAspectRatio="none" role="img" aria-label="{}">'
+        '<path d="{}"/></svg>',
+        len(counts) * 5 - 1,
+        _TALLEST_BAR,
+        "Over time: " + ", ".join(map(str, counts)),
+        strokes,
+    )
+
+
+@register.filter
+def strip(ticks: list[PastTick]) -> SafeString:
+    """Each tick as a sign with a title. A list of crons has thousands, which a template's loop would draw slowly."""
+    cells = ((tick.state, f"{tick.at:%Y-%m-%d %H:%M} UTC: {tick.state}. {tick.why}".strip()) for tick in ticks)
+    states = Counter(tick.state for tick in ticks)
+    label = ", ".join(f"{number} {state}" for state, number in states.items()) or "No tick yet"
+    return format_html(
+        '<span class="strip" role="img" aria-label="{}">{}</span>',
+        label,
+        format_html_join("", '<i class="is-{}" title="{}"></i>', cells),
+    )
+
+
+@register.filter
+def in_its_zone(time: datetime) -> str:
+    """Django would turn it into the server's."""
+    return f"{time:%a %d %b %H:%M %Z}"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from reconciler import Actor
 from reconciler.actions.definition import Arguments, NotOfferedError, Offer
@@ -15,6 +16,7 @@ from reconciler.models import Workflow, WorkflowBody
 from reconciler.plans import digest
 from reconciler.plans.reruns import retrying
 from reconciler.rules import Diagnosis, Grace, diagnose, diagnose_archived
+from reconciler.targets.timings import Timings
 
 _LAST_SEEN = "It left the cluster while Refloat was not watching, so it may have done more than this record shows."
 
@@ -22,7 +24,7 @@ _LAST_SEEN = "It left the cluster while Refloat was not watching, so it may have
 @dataclass(frozen=True)
 class Request:
     actor: Actor
-    workflow: Name
+    workflow: Name  # or the CronWorkflow, for an action on one
     uid: str
     action: str  # a remedy's name, or a command's such as "repair" or "stop"
     arguments: Arguments = ""
@@ -49,12 +51,12 @@ class Choice:
 
 
 def choose(
-    cluster: Cluster, settings: Settings, grace: Grace, request: Request, reaches_archive: bool = True
+    cluster: Cluster, settings: Settings, grace: Grace, timings: Timings, request: Request, reaches_archive: bool = True
 ) -> Choice:
     """Read the run afresh, and plan the action. Only a look into the archive needs the database."""
     fresh = None
     try:
-        fresh = read_afresh(cluster, request.workflow, settings, request.uid)
+        fresh = timings.added_to(read_afresh(cluster, request.workflow, settings, request.uid))
         diagnosis = diagnose(fresh.case, fresh.now, grace)
         return Choice(fresh, diagnosis, offer(diagnosis, request.action, request.arguments, now=fresh.now))
     except (GoneError, NotOfferedError):
@@ -76,12 +78,19 @@ def _choose_from_archive(cluster: Cluster, settings: Settings, request: Request,
     row = body.workflow
     if row.erased_at:
         raise GoneError(f"The archived copy of {row} has been erased, so there is nothing to act on.")
-    case = copies.case_of(body, settings)
-    stored = FreshCase(case, cluster.now(), [(Kind.WORKFLOW, case.workflow.raw)])
-    diagnosis = diagnose_archived(case, stored.now)
-    chosen = offer(diagnosis, request.action, request.arguments, now=stored.now)
+    choice = choose_for_copy(body, settings, request.action, request.arguments, cluster.now())
     if request.action == retrying.NAME and (reason := _why_name_is_taken(cluster, request.workflow)):
-        raise NotOfferedError(f"Cannot retry {case.workflow.full_name}. {reason}")
+        raise NotOfferedError(f"Cannot retry {row}. {reason}")
+    return choice
+
+
+def choose_for_copy(body: WorkflowBody, settings: Settings, action: str, arguments: Arguments, now: datetime) -> Choice:
+    """Plan the action on an archived run, without asking the cluster."""
+    row = body.workflow
+    case = copies.case_of(body, settings)
+    stored = FreshCase(case, now, [(Kind.WORKFLOW, case.workflow.raw)])
+    diagnosis = diagnose_archived(case, now)
+    chosen = offer(diagnosis, action, arguments, now=now)
     if row.left_unseen or not row.gone_at:
         chosen = replace(chosen, plan=replace(chosen.plan, cautions=(*chosen.plan.cautions, _LAST_SEEN)))
     return Choice(stored, diagnosis, chosen)

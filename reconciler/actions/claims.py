@@ -19,7 +19,7 @@ class Claim:
         action = self.action
         with exclusive():
             if changes:
-                Workflow.objects.filter(pk=action.workflow_id).touch()
+                Workflow.objects.filter(pk=action.workflow_id or 0).touch()
             changes.setdefault("claimed_until", clock.now() + CLAIM)
             if (
                 not Action.objects.under_way()

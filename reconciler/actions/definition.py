@@ -62,24 +62,51 @@ class Done:
     """Nothing is left to write, so the plan's goal is checked."""
 
 
-class Definition:
-    """A subclass's docstring is its command's help."""
+class BaseDefinition:
+    """What the actions on workflows and on crons share. A subclass's docstring is its command's help."""
 
     Params: ClassVar[type[BaseParams]] = BaseParams
     summary = ""  # its line in `refloat --help`
     role = Role.ADMIN
     order = 100  # among buttons, commands and bulk actions
+    has_follow_ups = False  # once it has worked, safe repairs of what it left may run unasked
+    timeout: timedelta | None = None  # how long `next_step` may wait; None for an action of one step
+    poll_seconds = 1.0
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def verb(self) -> str:
+        return self.name.replace("-", " ")
+
+    @cached_property
+    def fields(self) -> dict[str, dict[str, Any]]:
+        """Return the JSON Schema of each parameter, with `flag` added."""
+        schema = msgspec.json.schema(self.Params)["$defs"][self.Params.__name__]["properties"]
+        return {
+            field.name: schema[field.name] | field.type.__metadata__[0].extra
+            for field in msgspec.structs.fields(self.Params)
+        }
+
+    def parse(self, given: Arguments) -> BaseParams:
+        if isinstance(given, str):
+            given = dict.fromkeys(self.Params.__struct_fields__[:1], given) if given else {}
+        try:
+            return msgspec.convert(given, self.Params, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise RefloatError(f"The parameters of {self.name} are wrong: {error}.") from None
+
+
+class Definition(BaseDefinition):
+    """An action on a workflow."""
+
     is_button = False  # otherwise it is under "More"
     is_in_bulk_bar = True
     needs_stuck_run = False
     reaches_archive = False
-    has_follow_ups = False  # once it has worked, safe repairs of what it left may run unasked
     closes_incidents = True
     success = "Argo took it up, and the run went on."
-    timeout: timedelta | None = None  # how long `next_step` may wait; None for an action of one step
-
-    def __init__(self, name: str) -> None:
-        self.name = name
 
     def why_not(self, workflow: Workflow) -> str:
         """Say why it does not apply to this workflow, or return nothing."""
@@ -106,27 +133,6 @@ class Definition:
     def suggestions(self, workflow: Workflow) -> list[str]:
         """Return values of the first parameter that each get a link of their own."""
         return []
-
-    @property
-    def verb(self) -> str:
-        return self.name.replace("-", " ")
-
-    @cached_property
-    def fields(self) -> dict[str, dict[str, Any]]:
-        """Return the JSON Schema of each parameter, with `flag` added."""
-        schema = msgspec.json.schema(self.Params)["$defs"][self.Params.__name__]["properties"]
-        return {
-            field.name: schema[field.name] | field.type.__metadata__[0].extra
-            for field in msgspec.structs.fields(self.Params)
-        }
-
-    def parse(self, given: Arguments) -> BaseParams:
-        if isinstance(given, str):
-            given = dict.fromkeys(self.Params.__struct_fields__[:1], given) if given else {}
-        try:
-            return msgspec.convert(given, self.Params, strict=False)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise RefloatError(f"The parameters of {self.name} are wrong: {error}.") from None
 
     def refusal(self, workflow: Workflow, reason: str) -> NotOfferedError:
         return NotOfferedError(f"Cannot {self.verb} {workflow.full_name}. {reason}")

@@ -39,7 +39,7 @@ def leave(cluster: Cluster, action: Action) -> None:
 
 def _subjects(action: Action) -> list[tuple[str, str]]:
     """The run that was acted on, unless it was only an archived copy; and the run that this started."""
-    found = [] if action.preview.get("is_from_archive") else [(action.workflow.name, action.workflow.uid)]
+    found = [] if action.preview.get("is_from_archive") else [(action.subject.name, action.subject.uid)]
     if isinstance(goal := stored_goal(action.goal or {}), Starts) and goal.uid:
         found.append((goal.name, goal.uid))
     return found
@@ -48,7 +48,7 @@ def _subjects(action: Action) -> list[tuple[str, str]]:
 def _event(action: Action, name: str, uid: str, now: str) -> Json:
     # Neither the detail nor the reason: a webhook's refusal, or a person, may quote a parameter.
     what = action.name + (f" for {action.kind}" if action.kind else "")
-    of = "" if uid == action.workflow.uid else f" of {action.workflow.name}"
+    of = "" if uid == action.subject.uid else f" of {action.subject.name}"
     outcome = action.get_outcome_display().lower()
     return {
         "apiVersion": "v1",
@@ -56,7 +56,7 @@ def _event(action: Action, name: str, uid: str, now: str) -> Json:
         "metadata": {"name": f"{name[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
         "involvedObject": {
             "apiVersion": Kind.WORKFLOW.api_version,
-            "kind": Kind.WORKFLOW,
+            "kind": Kind.CRON if action.cron_id and uid == action.subject.uid else Kind.WORKFLOW,
             "namespace": action.namespace,
             "name": name,
             "uid": uid,

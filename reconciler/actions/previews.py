@@ -9,7 +9,7 @@ import msgspec
 
 from reconciler import Actor
 from reconciler.actions.definition import Arguments
-from reconciler.argo import Workflow
+from reconciler.argo import Cron, Workflow
 from reconciler.cluster import Cluster
 from reconciler.mirror import masking
 from reconciler.plans import Method, Plan, Safety, Write
@@ -65,7 +65,7 @@ class Preview:
 
 
 def preview_of(
-    cluster: Cluster, actor: Actor, workflow: Workflow, plan: Plan, obstacle: Callable[[Plan], str] | None = None
+    cluster: Cluster, actor: Actor, subject: Workflow | Cron, plan: Plan, obstacle: Callable[[Plan], str] | None = None
 ) -> Preview:
     try:
         authorize(actor, plan)
@@ -73,12 +73,14 @@ def preview_of(
         refusal = "" if only_amends else (obstacle or cluster.obstacle)(plan)
     except NotAllowedError as error:
         refusal = str(error)
-    agreed = (workflow.meta.uid, plan.name, plan.params, plan.safety, plan.costs, plan.losses, workflow.is_archived)
+    meta = subject.meta
+    is_archived = isinstance(subject, Workflow) and subject.is_archived
+    agreed = (meta.uid, plan.name, plan.params, plan.safety, plan.costs, plan.losses, is_archived)
     return Preview(
         cluster=cluster.identity.name,
-        namespace=workflow.namespace,
-        workflow=workflow.name,
-        uid=workflow.meta.uid,
+        namespace=meta.namespace,
+        workflow=meta.name,
+        uid=meta.uid,
         name=plan.name,
         argument=str(next(iter(plan.params.values()), "")),
         params=plan.params,
@@ -94,7 +96,7 @@ def preview_of(
         refusal=refusal,
         fingerprint=hashlib.sha256(msgspec.json.encode(agreed)).hexdigest()[:24],
         again=plan.again,
-        is_from_archive=workflow.is_archived,
+        is_from_archive=is_archived,
     )
 
 

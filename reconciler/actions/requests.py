@@ -6,14 +6,15 @@ from typing import NoReturn
 import msgspec
 from django.db import IntegrityError
 
-from reconciler import BusyError, Door, RefloatError
+from reconciler import Actor, BusyError, Door, RefloatError
 from reconciler.actions import unattended
 from reconciler.actions.choosing import Choice, Request, choose
 from reconciler.actions.claims import CLAIM
+from reconciler.actions.crons.choosing import CronChoice, choose_for_cron, cron_definitions
 from reconciler.actions.previews import Preview, masked_write, preview_of
 from reconciler.audit import auditing, reasons
 from reconciler.mirror import mirror
-from reconciler.models import Action, Workflow, exclusive
+from reconciler.models import Action, CronWorkflow, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
 from reconciler.targets.target import Target
 from reconciler.utils import clock
@@ -63,6 +64,8 @@ def check(target: Target, request: Request, fingerprint: str | None) -> Agreed:
     if shown.fingerprint != fingerprint and (fingerprint is not None or needs_agreement):
         raise ChangedError(shown)
     user = target.cluster.user()
+    if isinstance(choice, CronChoice):
+        return Agreed(shown, "", user)
     if shown.is_from_archive:
         mirror.mark_gone(target.cluster_id, [shown.uid], unseen=True)  # unless that is known already
     else:
@@ -71,21 +74,25 @@ def check(target: Target, request: Request, fingerprint: str | None) -> Agreed:
 
 
 def refuse(target: Target, request: Request, shown: Preview) -> NoReturn:
-    place = auditing.Place(target.cluster_id, shown.namespace, shown.workflow, shown.uid)
+    place = auditing.Place(
+        target.cluster_id, shown.namespace, shown.workflow, "" if shown.name in cron_definitions() else shown.uid
+    )
     auditing.refused(request.actor, shown.name, shown.refusal, place, request.reason)
     raise NotAllowedError(shown.refusal)
 
 
 def queue(target: Target, request: Request, agreed: Agreed, follows: Action | None = None) -> Action:
     shown = agreed.preview
-    row = Workflow.objects.filter(cluster=target.cluster_id, uid=shown.uid)
+    is_for_cron = shown.name in cron_definitions()
+    place = {"cluster": target.cluster_id, "uid": shown.uid}
     try:
         with exclusive():
-            row.touch()
+            Workflow.objects.filter(**place).touch()
             return Action.objects.create(
                 cluster_id=target.cluster_id,
                 namespace=shown.namespace,
-                workflow=row.get(),
+                workflow=None if is_for_cron else Workflow.objects.get(**place),
+                cron=CronWorkflow.objects.get(**place) if is_for_cron else None,
                 follows=follows,
                 name=shown.name,
                 kind=agreed.kind,
@@ -101,12 +108,22 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
             )
     except IntegrityError:
         raise BusyError(
-            f"Another action is changing {row.get()} right now; see the audit log, then try again."
+            f"Another action is changing {shown.namespace}/{shown.workflow} right now; "
+            "see the audit log, then try again."
         ) from None
 
 
-def _look(target: Target, request: Request) -> tuple[Choice, Preview]:
-    choice = choose(target.cluster, target.settings, target.grace, request)
-    actor = unattended.check_unattended(target, request.actor.at(target.cluster_id), choice)
-    shown = preview_of(target.cluster, actor, choice.fresh.case.workflow, choice.offer.plan)
+def choose_afresh(target: Target, request: Request, reaches_archive: bool = True) -> tuple[Choice | CronChoice, Actor]:
+    """Return the plan, and the actor with whatever the policy allows them for it."""
+    actor = request.actor.at(target.cluster_id)
+    if request.action in cron_definitions():
+        return choose_for_cron(target, request), actor
+    choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive)
+    return choice, unattended.check_unattended(target, actor, choice)
+
+
+def _look(target: Target, request: Request) -> tuple[Choice | CronChoice, Preview]:
+    choice, actor = choose_afresh(target, request)
+    subject = choice.fresh.case.cron if isinstance(choice, CronChoice) else choice.fresh.case.workflow
+    shown = preview_of(target.cluster, actor, subject, choice.offer.plan)
     return choice, replace(shown, writes=tuple(map(masked_write, shown.writes)))

@@ -12,9 +12,10 @@ import msgspec
 
 from reconciler import Actor, RefloatError
 from reconciler.actions import events, left_behind, offers, requests, unattended, verification
-from reconciler.actions.choosing import Request, choose
+from reconciler.actions.choosing import Request
 from reconciler.actions.claims import Claim
-from reconciler.actions.definition import Done, NotOfferedError, Progress, Send, Wait
+from reconciler.actions.crons.choosing import cron_definitions
+from reconciler.actions.definition import BaseDefinition, Done, NotOfferedError, Progress, Send, Wait
 from reconciler.actions.previews import Preview, WriteRecord, masked_write
 from reconciler.cluster import (
     ClusterError,
@@ -27,6 +28,7 @@ from reconciler.cluster import (
     read_afresh,
     read_run,
 )
+from reconciler.crons.reading import FreshCron, read_cron
 from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.mirror import copies, masking
@@ -42,7 +44,6 @@ log = logging.getLogger(__name__)
 
 ATTEMPTS = 4
 FOLLOW_UPS = 3
-_POLL_SECONDS = 1.0
 _TO_CLEAN_UP = timedelta(minutes=2)  # after its timeout, for an action to undo what it must not leave behind
 Outcome = Action.Outcome
 
@@ -103,7 +104,7 @@ def _run(target: Target, claim: Claim, actor: Actor, written: Future[None] | Non
             if _time_left(action) < -_TO_CLEAN_UP:
                 stopped = Outcome.UNVERIFIED, f"It waited in vain until {step.reason}."
             elif stays:
-                clock.sleep(_POLL_SECONDS)
+                clock.sleep(definition_for(action).poll_seconds)
             else:
                 return claim.update(claimed_until=clock.now())
     except ClaimLostError:
@@ -128,8 +129,7 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
     for attempt in range(ATTEMPTS):
         try:
             # A run that has been deleted since the preview is not brought back unasked.
-            choice = choose(target.cluster, target.settings, target.grace, request, agreed.is_from_archive)
-            actor = unattended.check_unattended(target, actor, choice)
+            choice, actor = requests.choose_afresh(target, request, agreed.is_from_archive)
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
         plan = choice.offer.plan
@@ -147,21 +147,22 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
         else:
             claim.update(state=Action.State.VERIFYING, progress=[])
             return None
-    return Outcome.FAILED, f"The workflow changed under each of {ATTEMPTS} attempts; try again."
+    return (
+        Outcome.FAILED,
+        f"The {'cron' if claim.action.cron_id else 'workflow'} changed under each of {ATTEMPTS} attempts; try again.",
+    )
 
 
 def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
     """Send the steps that follow the plan, each from a fresh read, until the action has to wait or is done."""
     action = claim.action
-    definition = offers.definition_of(action.name)
-    if definition.timeout is None:
+    if definition_for(action).timeout is None:
         return Done()
-    params = definition.parse(agreed.arguments)
     try:
-        while fresh := read_run(target.cluster, (agreed.namespace, agreed.workflow), agreed.uid, target.settings, True):
+        while True:
+            step = _next_step(target, action, agreed)
             claim.update()
             sent = action.progress or []
-            step = definition.next_step(fresh.case, params, Progress(tuple(sent), _time_left(action) < timedelta()))
             if not isinstance(step, Send):
                 return step
             if step.name in sent:
@@ -171,14 +172,27 @@ def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
             claim.update(progress=[*sent, step.name])
     except (ConflictError, NotFoundError, TransientError) as error:
         return Wait(f"the cluster took its next step ({error})")
-    return Done()
+
+
+def _next_step(target: Target, action: Action, agreed: Preview) -> Send | Wait | Done:
+    name = (agreed.namespace, agreed.workflow)
+    params = definition_for(action).parse(agreed.arguments)
+    progress = Progress(tuple(action.progress or ()), _time_left(action) < timedelta())
+    if action.cron_id:
+        return cron_definitions()[action.name].next_step(read_cron(target, name, agreed.uid).case, params, progress)
+    fresh = read_run(target.cluster, name, agreed.uid, target.settings, True)
+    return offers.definition_of(action.name).next_step(fresh.case, params, progress) if fresh else Done()
+
+
+def definition_for(action: Action) -> BaseDefinition:
+    return cron_definitions().get(action.name) or offers.definition_of(action.name)
 
 
 def _time_left(action: Action) -> timedelta:
-    return action.created_at + (offers.definition_of(action.name).timeout or timedelta()) - clock.now()
+    return action.created_at + (definition_for(action).timeout or timedelta()) - clock.now()
 
 
-def _record_intent(claim: Claim, fresh: FreshCase, plan: Plan) -> None:
+def _record_intent(claim: Claim, fresh: FreshCase | FreshCron, plan: Plan) -> None:
     if not claim.action.may_have_written:
         claim.update(case_before=compress(masking.dump(fresh.as_list())), goal=msgspec.to_builtins(plan.goal))
 
@@ -192,7 +206,7 @@ def _send(target: Target, claim: Claim, write: Write, plan: Plan) -> None:
 
     note("not checked" if write.is_rehearsal else "unknown")  # so that a crash from here on leaves a trace
     try:
-        if write.method is Method.AMEND:
+        if write.method is Method.AMEND and claim.action.workflow:
             copies.apply(claim.action.workflow, write, target.settings)
         else:
             target.cluster.write(write, plan, confirm=claim.update)
@@ -212,10 +226,10 @@ def _send(target: Target, claim: Claim, write: Write, plan: Plan) -> None:
 
 def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | None:
     last = done[-1]
-    if not offers.definition_of(last.name).has_follow_ups:
+    if not definition_for(last).has_follow_ups:
         return None
-    name = (last.namespace, last.workflow.name)
-    uid = last.workflow.uid
+    name = (last.namespace, last.subject.name)
+    uid = last.subject.uid
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
         fresh = read_afresh(target.cluster, name, target.settings, uid)
         findings = diagnose(fresh.case, fresh.now, target.grace).stuck

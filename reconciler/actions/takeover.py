@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from reconciler import Actor, Door
-from reconciler.actions import events, offers, runner
+from reconciler.actions import events, runner
 from reconciler.actions.claims import Claim
 from reconciler.actions.verification import conclude_if_met, goal_of
 from reconciler.cluster import ClusterError
@@ -44,7 +44,7 @@ def settle_abandoned(
 
 def _has_writes_left(action: Action) -> bool:
     if action.progress is not None:
-        return offers.definition_of(action.name).timeout is not None
+        return runner.definition_for(action).timeout is not None
     # Planning afresh must not repeat a write whose fate is unknown, or create a second run.
     if any(write["result"] == "unknown" or write["method"] == Method.CREATE for write in action.writes):
         return False
@@ -54,7 +54,7 @@ def _has_writes_left(action: Action) -> bool:
 
 def _waits_for_a_writer(action: Action) -> bool:
     """An action between steps holds nothing up, so a process that cannot resume it leaves it for one that can."""
-    timeout = offers.definition_of(action.name).timeout
+    timeout = runner.definition_for(action).timeout
     return (
         action.progress is not None
         and timeout is not None

@@ -21,7 +21,7 @@ def holds_follow_up(target: Target, after: Action, kind: str) -> bool:
         return False
     is_tripped = Breaker.objects.open().filter(cluster=target.cluster_id, kind=kind).exclude(trial=after).exists()
     is_taken = ~Q(acknowledged_by="") | Q(muted_until__gt=clock.now())
-    taken = Incident.objects.open().filter(is_taken, workflow=after.workflow_id)
+    taken = Incident.objects.open().stuck().filter(is_taken, workflow=after.workflow_id)
     return (is_tripped and target.policy.current.breaker.enabled) or taken.exists()
 
 

@@ -7,12 +7,15 @@ import msgspec
 from django.db.models import Q
 
 from reconciler.actions.claims import Claim
+from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.offers import definition_of
 from reconciler.argo import Case, Fleet, Kind, Owner, Workflow
 from reconciler.cluster import ClusterError, read_case, read_run
+from reconciler.crons.reading import read_cron
 from reconciler.mirror import copies, mirror
 from reconciler.models import Action, Incident, WorkflowBody, exclusive
 from reconciler.plans import Goal, Method, Starts, stored_goal
+from reconciler.plans.crons import CronGoal
 from reconciler.rules import catalogue, diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import clock, format_duration
@@ -46,7 +49,7 @@ def verify(target: Target, claim: Claim, note: str = "") -> None:
 
 def _shortfall(target: Target, action: Action) -> str:
     with suppress(ClusterError):
-        if case := _read(target, action, with_fleet=True):
+        if action.workflow_id and (case := _read(target, action, with_fleet=True)):
             return goal_of(action).shortfall(case)
     return ""
 
@@ -55,6 +58,8 @@ def conclude_if_met(target: Target, claim: Claim) -> bool:
     action = claim.action
     if isinstance(goal := goal_of(action), Starts):
         return _conclude_on_new_run(target, claim, goal)
+    if isinstance(goal, CronGoal):
+        return _conclude_on_cron(target, claim, goal)
     if any(write["method"] == Method.AMEND for write in action.writes):
         return _conclude_on_copy(target, claim, goal)
     if not goal.is_met(case := _read(target, action, with_fleet=False)):
@@ -68,14 +73,16 @@ def conclude_if_met(target: Target, claim: Claim) -> bool:
     with exclusive():
         claim.end(Action.Outcome.VERIFIED, _describe(action, case))
         if case is None or case.workflow.is_gone:
-            mirror.mark_gone(target.cluster_id, [action.workflow.uid])
+            mirror.mark_gone(target.cluster_id, [action.subject.uid])
         # With nothing left of the run, an empty diagnosis closes whatever was open about its orphans.
-        case = case or Case(Workflow.gone(action.namespace, Owner(uid=action.workflow.uid)), Fleet(target.settings))
+        case = case or Case(Workflow.gone(action.namespace, Owner(uid=action.subject.uid)), Fleet(target.settings))
         mirror.record(target.cluster_id, [diagnose(case, target.cluster.now(), target.grace)], read_at)
         if not definition.closes_incidents:
             return True
         its_own = Q(kind=action.kind) if action.kind else Q(opened_at__lte=action.created_at)
-        closed_since = Incident.objects.filter(workflow=action.workflow_id, closed_at__gte=action.created_at)
+        closed_since = Incident.objects.of_diagnoses().filter(
+            workflow=action.workflow_id, closed_at__gte=action.created_at
+        )
         closed_since.filter(its_own, repaired_by=None).update(repaired_by=action)
     return True
 
@@ -95,6 +102,14 @@ def _conclude_on_new_run(target: Target, claim: Claim, goal: Starts) -> bool:
     return has_started
 
 
+def _conclude_on_cron(target: Target, claim: Claim, goal: CronGoal) -> bool:
+    action = claim.action
+    fresh = read_cron(target, (action.namespace, action.subject.name), action.subject.uid)
+    if is_met := goal.holds_for_cron(fresh.case):
+        claim.end(Action.Outcome.VERIFIED, cron_definitions()[action.name].success)
+    return is_met
+
+
 def _conclude_on_copy(target: Target, claim: Claim, goal: Goal) -> bool:
     row = claim.action.workflow_id
     body = WorkflowBody.objects.filter(workflow=row, workflow__erased_at=None).first()
@@ -105,8 +120,8 @@ def _conclude_on_copy(target: Target, claim: Claim, goal: Goal) -> bool:
 
 
 def _read(target: Target, action: Action, with_fleet: bool) -> Case | None:
-    name = (action.namespace, action.workflow.name)
-    fresh = read_run(target.cluster, name, action.workflow.uid, target.settings, with_fleet)
+    name = (action.namespace, action.subject.name)
+    fresh = read_run(target.cluster, name, action.subject.uid, target.settings, with_fleet)
     return fresh.case if fresh else None
 
 
@@ -116,7 +131,7 @@ def goal_of(action: Action) -> Goal:
 
 
 def _describe(action: Action, case: Case | None) -> str:
-    if action.workflow.gone_at and action.workflow.gone_at < action.created_at:
+    if action.subject.gone_at and action.subject.gone_at < action.created_at:
         return "What the deleted workflow had left behind is cleared."
     if case is None or case.workflow.is_gone:
         return "The workflow has left the cluster."

@@ -1,9 +1,10 @@
 """The words of each alert."""
 
 import hashlib
+import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import quote
@@ -12,11 +13,11 @@ import msgspec
 
 from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
+from reconciler.incidents.causes import Cause
 from reconciler.models import Alert, Breaker, Incident, WorkflowBody
-from reconciler.plans import Safety
-from reconciler.rules import FindingRecord, catalogue
+from reconciler.rules import Category, catalogue, every_kind
 from reconciler.targets.target import Target
-from reconciler.utils import clock, count, listed
+from reconciler.utils import clock, count, listed, shortened
 
 
 @dataclass(frozen=True)
@@ -24,30 +25,41 @@ class Composer:
     target: Target
     context: str | None  # of the kubeconfig, which a command must name too
 
-    def incident(self, incident: Incident) -> Message:
-        row = incident.workflow
-        finding = msgspec.convert(incident.finding, FindingRecord)
-        rule = catalogue().get(incident.kind)
+    def cause(self, cause: Cause) -> Message:
+        """Of the incidents of one cause that a receiver is told of."""
+        lead = cause.lead
+        finding = cause.finding
+        subject = lead.subject
+        kind = every_kind().get(lead.kind)
+        plain = kind.title if kind else lead.kind
         # With no way to know the parameters' values, nothing is quoted.
-        summary = f"{rule.title}." if rule else ""
-        reason = ""
-        if (body := WorkflowBody.objects.filter(workflow=row).first()) and (workflow := body.parsed()).nodes_known:
-            summary, reason = map(Scrubber(workflow), (finding.summary, incident.verdict))
-        remedy = next((remedy.name for remedy in finding.remedies if remedy.safety is not Safety.ADVICE), "")
+        what, summary, reason, next_step = plain, f"{plain}.", "", ""
+        if scrub := _scrubber_for(lead):
+            what = scrub(cause.title)
+            summary = scrub(finding.summary)
+            reason = scrub(lead.verdict)
+            next_step = scrub(_next_step(cause)) if cause.remedy else ""
+        is_one = cause.runs <= 1 and (bool(lead.workflow_id) or cause.crons == 1)
+        many = count(cause.runs, "run") if lead.workflow_id else count(cause.crons, "CronWorkflow")
+        who = defused(str(subject)) if is_one else f"{many} in {listed(cause.namespaces)}"
         return Message(
-            about=INCIDENT,
-            key=self._key_of(incident),
+            about=INCIDENT if lead.category == Category.STUCK else lead.category,
+            key=self._key_of(lead),
             at=clock.now(),
             cluster=self._cluster,
-            title=f"{defused(str(row))} is stuck in {self._cluster}: {incident.kind}",
-            summary=summary,
+            title=f"{shortened(what, 160)} ({who}, cluster {self._cluster})",
+            summary=" ".join(filter(None, [summary, _behind(cause)])),
             reason=reason,
-            kind=incident.kind,
-            namespace=row.namespace,
-            workflow=row.name,
-            uid=row.uid,
-            link=self._link("workflows", row.namespace, row.name, row.uid),
-            command=self._command([incident], "repair", str(row), "--remedy", remedy) if remedy else "",
+            kind=lead.kind,
+            namespace=subject.namespace,
+            workflow=subject.name if lead.workflow else "",
+            uid=subject.uid if lead.workflow else "",
+            count=cause.runs or cause.crons,
+            link=self._link_to(cause, is_one),
+            command=self._next_command(cause, is_one),
+            next_step=next_step,
+            cause=cause.key,
+            cron=lead.workflow.cron if lead.workflow else subject.name,
         )
 
     def storm(self, incidents: Sequence[Incident], told_before: int) -> Message:
@@ -59,7 +71,7 @@ class Composer:
             key=self._key(STORM, self._key_of(incidents[0])),
             at=clock.now(),
             cluster=self._cluster,
-            title=f"{count(len(incidents) + told_before, 'workflow')} are stuck in {self._cluster}",
+            title=f"{count(len(incidents) + told_before, 'incident')} need a person in {self._cluster}",
             summary=f"{listed(f'{size:,} with {kind}' for kind, size in kinds)}, in {listed(namespaces)}.{before}",
             reason="While they keep coming, further ones get no alert of their own.",
             kind=kinds[0][0] if len(kinds) == 1 else "",
@@ -88,7 +100,7 @@ class Composer:
         return one_line(self.target.cluster.identity.name[:253])
 
     def _key_of(self, incident: Incident) -> str:
-        return self._key(incident.workflow.uid, incident.kind, incident.opened_at.timestamp())
+        return self._key(incident.subject.uid, incident.kind, incident.opened_at.timestamp())
 
     def _key(self, *parts: object) -> str:
         """Of no database ID, so that it is the same after a move to another database."""
@@ -101,6 +113,27 @@ class Composer:
         base = self.target.settings.public_url
         return base and "/".join([base, *(quote(part, safe="") for part in path), ""])
 
+    def _link_to(self, cause: Cause, is_one: bool) -> str:
+        subject = cause.lead.subject
+        if is_one and cause.lead.workflow and cause.category != Category.FAILING:
+            return self._link("workflows", subject.namespace, subject.name, subject.uid)
+        return self._link("causes", cause.key)
+
+    def _next_command(self, cause: Cause, is_one: bool) -> str:
+        """Never one for a remedy other than the recommended one, since it will be pasted."""
+        lead = cause.lead
+        context = ("--context", self.context) if self.context else ()
+        if lead.category == Category.FAILING:
+            return shlex.join(["refloat", "failures", cause.failure_group, *context])
+        if lead.cron:
+            return shlex.join(["refloat", "cron", "show", str(lead.cron), *context])
+        if not (cause.remedy and cause.is_repairable):
+            return ""
+        if is_one:
+            return self._command([lead], "repair", str(lead.subject), "--remedy", cause.remedy.name)
+        place = ("-n", lead.namespace) if len(cause.namespaces) == 1 else ()
+        return self._command([lead], "repair", "--cause", cause.key, *place)
+
     def _command(self, incidents: Sequence[Incident], *words: str) -> str:
         is_overridden = isinstance(self.target.grace, timedelta) or self.target.policy.current.sets_grace
         # Another process, with a shorter grace period, may have opened it.
@@ -112,16 +145,37 @@ class Composer:
         return shlex.join(["refloat", *words, *context, *(("--grace", "0s") if is_overridden or is_early else ())])
 
 
+def _scrubber_for(incident: Incident) -> Callable[[str], str] | None:
+    if incident.cron:
+        # Argo's own message about a spec may quote any part of it.
+        return lambda text: defused(re.sub(r": (Spec|Submission)Error: .*", r": \1Error.", text))
+    body = WorkflowBody.objects.filter(workflow=incident.workflow_id).first()
+    return Scrubber(workflow) if body and (workflow := body.parsed()).nodes_known else None
+
+
+def _next_step(cause: Cause) -> str:
+    remedy = cause.finding.remedies[0]
+    return " ".join([f"Next: {remedy.title}.", *(() if cause.is_repairable else remedy.effects[-1:])])
+
+
+def _behind(cause: Cause) -> str:
+    parts = [count(cause.waiting, "run")] if cause.waiting else []
+    parts += [count(cause.crons, "CronWorkflow")] if cause.crons and cause.lead.workflow_id else []
+    return f"It also holds up {listed(parts)}." if parts else ""
+
+
 def ending_of(alert: Alert) -> Message:
-    opening = msgspec.convert(alert.message, Message)
-    size = alert.mentions.count() or opening.count
+    latest = Alert.objects.filter(key=alert.key, receiver=alert.receiver).latest("pk")
+    opening = msgspec.convert(latest.message, Message)
+    size = opening.count
     if alert.about == BREAKER:
         summary = "It has closed, and this kind is repaired unattended again."
     elif alert.about == STORM:
+        size = alert.mentions.count() or size
         summary = f"The last of its {count(size, 'incident')} has ended."
     else:
-        incident = Incident.objects.filter(mentions__alert=alert).first()
+        incident = Incident.objects.filter(mentions__alert=alert).order_by("is_behind", "pk").first()
         summary = "It was repaired." if incident and incident.state == "repaired" else "The incident has ended."
     return msgspec.structs.replace(
-        opening, event=ENDED, at=clock.now(), summary=summary, reason="", command="", count=size
+        opening, event=ENDED, at=clock.now(), summary=summary, reason="", command="", next_step="", count=size, update=0
     )

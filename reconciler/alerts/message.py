@@ -4,6 +4,8 @@ from datetime import datetime
 
 import msgspec
 
+from reconciler.policy.verdicts import LEFT_TO_A_PERSON
+
 OPENED = "opened"
 ENDED = "ended"
 INCIDENT = "incident"
@@ -29,14 +31,20 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     count: int = 1
     link: str = ""
     command: str = ""
+    next_step: str = ""
+    cause: str = ""  # its key
+    cron: str = ""
+    update: int = 0  # how many times this alert has been sent before
 
     @property
     def headline(self) -> str:
-        return f"Ended: {self.title}" if self.event == ENDED else self.title
+        return ("Resolved: " if self.event == ENDED else "Update: " if self.update else "") + self.title
 
     @property
     def prose(self) -> str:
-        return " ".join(filter(None, (self.summary, self.reason)))
+        """That it is a person's to deal with goes without saying, in an alert."""
+        reason = "" if self.reason.startswith(LEFT_TO_A_PERSON) else self.reason
+        return " ".join(filter(None, (self.summary, reason, self.next_step)))
 
     @property
     def footer(self) -> str:

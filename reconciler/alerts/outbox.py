@@ -6,7 +6,7 @@ from datetime import timedelta
 import msgspec
 from django.db.models import Exists, OuterRef, Q
 
-from reconciler.alerts.message import ENDED, OPENED, Message
+from reconciler.alerts.message import ENDED, Message
 from reconciler.alerts.receivers import send
 from reconciler.models import Alert, AlertQuerySet, Revision, exclusive
 from reconciler.policy.policy import Receiver
@@ -19,10 +19,10 @@ KEPT = timedelta(days=7)
 
 
 def due(cluster_id: int) -> AlertQuerySet:
-    """An ending waits for its opening."""
+    """The messages of one alert go out in order, or a late update would open again what has been resolved."""
     waiting = Alert.objects.filter(cluster=cluster_id).waiting()
-    opening = waiting.filter(key=OuterRef("key"), receiver=OuterRef("receiver"), event=OPENED)
-    return waiting.filter(Q(event=OPENED) | ~Exists(opening), next_try_at__lte=clock.now())
+    earlier = waiting.filter(key=OuterRef("key"), receiver=OuterRef("receiver"), pk__lt=OuterRef("pk"))
+    return waiting.filter(~Exists(earlier), next_try_at__lte=clock.now())
 
 
 def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) -> str:
@@ -51,7 +51,7 @@ def prune(cluster_id: int, receivers: Collection[str]) -> None:
     is_abandoned = Q(sent_at=None, next_try_at__lt=cutoff) & ~Q(receiver__in=receivers)
     endings = alerts.filter(Q(sent_at__lt=cutoff) | is_abandoned, event=ENDED)
     old = alerts.filter(Exists(endings.filter(key=OuterRef("key"), receiver=OuterRef("receiver"))))
-    old |= alerts.filter(is_abandoned, event=OPENED)
+    old |= alerts.filter(is_abandoned).exclude(event=ENDED)
     if old.exists():
         with exclusive():
             Alert.objects.filter(pk__in=list(old.values_list("pk", flat=True))).delete()

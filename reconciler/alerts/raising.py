@@ -1,74 +1,128 @@
 """From stored incidents and breakers to the outbox. The write lock is taken only when there is something to write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q
 
+from reconciler import Actor, Door
 from reconciler.alerts.composing import Composer, ending_of
-from reconciler.alerts.message import STORM, Message
-from reconciler.automation.supervision import roots_of
-from reconciler.models import Alert, Breaker, Incident, IncidentQuerySet, Label, Mention, Revision, exclusive
+from reconciler.alerts.message import BREAKER, INCIDENT, STORM, Message
+from reconciler.automation.supervision import labels_of, leading_of
+from reconciler.incidents.causes import Cause, Member, by_cause, causes_of, members_by_cause
+from reconciler.models import Alert, Breaker, Incident, IncidentQuerySet, Mention, Revision, exclusive
 from reconciler.policy.policy import Receiver, Scope
 from reconciler.policy.verdicts import Standing
+from reconciler.rules import Category
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
 MOST_SINGLY = 10
 STORM_WINDOW = timedelta(minutes=15)
+BETWEEN_UPDATES = timedelta(minutes=5)
+_NEEDS_A_PERSON = Q(acknowledged_by="", standing__in=(Standing.HELD, Standing.MANUAL))
+_REFLOAT = Actor("alerts", Door.UNATTENDED)
 
 
 def raise_alerts(target: Target, context: str | None = None) -> None:
     composer = Composer(target, context)
+    receivers = target.policy.current.receivers
+    # First, so that a cause whose last incident closes as another opens is not resolved and told again.
+    for receiver in receivers:
+        _join_open_alerts(target, receiver)
     _end_what_is_over(target.cluster_id)
-    compose = cache(composer.incident)
-    for receiver in target.policy.current.receivers:
+    for receiver in receivers:
         _tell_of_breakers(composer, receiver)
-        _tell_of_incidents(composer, receiver, compose)
+        _tell_of_causes(composer, receiver)
 
 
-def _tell_of_incidents(composer: Composer, receiver: Receiver, compose: Callable[[Incident], Message]) -> None:
+def update_alerts(target: Target, context: str | None = None) -> None:
+    """Send an alert again when its cause has doubled, or has turned from late to stuck."""
+    names = [receiver.name for receiver in target.policy.current.receivers]
+    alerts = Alert.objects.filter(cluster=target.cluster_id, receiver__in=names).exclude(about__in=(STORM, BREAKER))
+    for alert in alerts.unended().filter(created_at__lt=clock.now() - BETWEEN_UPDATES):
+        latest = alerts.filter(key=alert.key, receiver=alert.receiver).latest("pk")
+        members = Incident.objects.leading().filter(_NEEDS_A_PERSON, mentions__alert=alert)
+        if latest.created_at > clock.now() - BETWEEN_UPDATES or not (causes := _causes_of(members)):
+            continue
+        told = msgspec.convert(latest.message, Message)
+        has_worsened = causes[0].category == Category.STUCK and told.about != INCIDENT
+        if has_worsened or (causes[0].runs or causes[0].crons) >= 2 * told.count:
+            message = Composer(target, context).cause(causes[0])
+            message = msgspec.structs.replace(message, key=alert.key, update=told.update + 1)
+            with exclusive():
+                if not alerts.filter(key=alert.key, receiver=alert.receiver, pk__gt=latest.pk).exists():
+                    _queue(target.cluster_id, alert.receiver, message, workflow_id=causes[0].lead.workflow_id)
+
+
+def _untold(target: Target, receiver: Receiver) -> IncidentQuerySet:
+    untold = leading_of(target).filter(~Exists(Mention.objects.filter(incident=OuterRef("pk"), receiver=receiver.name)))
+    # An approval is somebody's ordinary work, so only a receiver that asks for them is told.
+    return untold if receiver.scope.kinds else untold.exclude(category=Category.APPROVAL)
+
+
+def _join_open_alerts(target: Target, receiver: Receiver) -> None:
+    told = Mention.objects.filter(receiver=receiver.name, alert__cluster=target.cluster_id, alert__ended_at=None)
+    joiners = _untold(target, receiver).filter(cause_key__in=told.values("incident__cause_key")).exclude(cause_key="")
+    if not (incidents := _within(receiver.scope, joiners)):
+        return
+    with exclusive():
+        at = clock.now() - STORM_WINDOW  # joining what is already told counts towards no storm
+        alerts = dict(told.order_by("alert").values_list("incident__cause_key", "alert").distinct())
+        mentions = (
+            Mention(incident=incident, receiver=receiver.name, alert_id=alerts[incident.cause_key], created_at=at)
+            for incident in incidents
+            if incident.cause_key in alerts
+        )
+        Mention.objects.bulk_create(mentions, ignore_conflicts=True)
+
+
+def _tell_of_causes(composer: Composer, receiver: Receiver) -> None:
     target = composer.target
     now = clock.now()
-    untold = roots_of(target).filter(
-        ~Exists(Mention.objects.filter(incident=OuterRef("pk"), receiver=receiver.name)),
+    in_repair = leading_of(target).filter(standing=Standing.DUE, is_behind=False).values("cause_key")
+    untold = (
+        _untold(target, receiver)
         # A person's word counts at once, before the standing has caught up with it.
-        Q(muted_until=None) | Q(muted_until__lte=now),
-        acknowledged_by="",
-        standing__in=(Standing.HELD, Standing.MANUAL),
+        .filter(_NEEDS_A_PERSON, Q(muted_until=None) | Q(muted_until__lte=now))
+        .exclude(is_behind=True, cause_key__in=in_repair)
     )
     if not (incidents := _within(receiver.scope, untold)):
         return
-    if len(incidents) <= MOST_SINGLY:
-        for incident in incidents:
-            compose(incident)  # a large manifest is read before the lock is taken
+    groups = by_cause(map(Member.of, incidents))
+    # A large manifest is read before the lock is taken.
+    causes = causes_of(groups, _REFLOAT) if len(groups) <= MOST_SINGLY else []
+    messages = {cause.lead.pk: composer.cause(cause) for cause in causes}
     with exclusive():
         still = set(untold.values_list("pk", flat=True))
-        if not (incidents := [incident for incident in incidents if incident.pk in still]):
+        if not (groups := [members for members in groups if all(member.pk in still for member in members)]):
             return
         recent = Mention.objects.filter(
             alert__cluster=target.cluster_id, receiver=receiver.name, created_at__gt=now - STORM_WINDOW
         ).exclude(alert__about=STORM, alert__ended_at__isnull=False)
-        if (told := recent.count()) + len(incidents) > MOST_SINGLY:
+        told = recent.values("incident__cause_key").distinct().count()
+        if told + len(groups) > MOST_SINGLY or not messages:
             # Only a storm that still rages is joined, or an old backlog would swallow every later incident.
-            recent_summary = recent.filter(alert__about=STORM).select_related("alert").first()
+            summary = recent.filter(alert__about=STORM).select_related("alert").first()
             storm = (
-                recent_summary.alert
-                if recent_summary
-                else _queue(target.cluster_id, receiver.name, composer.storm(incidents, told))
+                summary.alert if summary else _queue(target.cluster_id, receiver.name, composer.storm(incidents, told))
             )
-            alerts = [storm] * len(incidents)
+            alerts = [storm] * len(groups)
         else:
             alerts = [
-                _queue(target.cluster_id, receiver.name, compose(incident), workflow_id=incident.workflow_id)
-                for incident in incidents
+                _queue(target.cluster_id, receiver.name, messages[lead.pk], workflow_id=lead.workflow_id)
+                for lead, *_ in groups
             ]
         Mention.objects.bulk_create(
-            Mention(incident=incident, receiver=receiver.name, alert=alert, created_at=now)
-            for incident, alert in zip(incidents, alerts, strict=True)
+            Mention(incident_id=member.pk, receiver=receiver.name, alert=alert, created_at=now)
+            for members, alert in zip(groups, alerts, strict=True)
+            for member in members
         )
+
+
+def _causes_of(incidents: IncidentQuerySet) -> list[Cause]:
+    return causes_of(members_by_cause(incidents)[:1], _REFLOAT)
 
 
 def _tell_of_breakers(composer: Composer, receiver: Receiver) -> None:
@@ -107,12 +161,12 @@ def _end_what_is_over(cluster_id: int) -> None:
 
 
 def _within(scope: Scope, incidents: IncidentQuerySet) -> Sequence[Incident]:
-    found = list(incidents.select_related("workflow").order_by("pk"))
-    labels = Label.objects.by_set({incident.workflow.label_set_id for incident in found} if scope.selector else ())
+    found = list(incidents.with_subjects().order_by("pk"))
+    labels = labels_of(found) if scope.selector else [{}] * len(found)
     return [
         incident
-        for incident in found
-        if scope.covers(incident.kind, incident.namespace, labels[incident.workflow.label_set_id])
+        for incident, own in zip(found, labels, strict=True)
+        if scope.covers(incident.kind, incident.namespace, own)
     ]
 
 
@@ -122,7 +176,7 @@ def _queue(cluster_id: int, receiver: str, message: Message, **links: int | None
         cluster_id=cluster_id,
         receiver=receiver,
         key=message.key,
-        event=message.event,
+        event=f"update {message.update}" if message.update else message.event,
         about=message.about,
         namespace=message.namespace,
         message=msgspec.to_builtins(message),

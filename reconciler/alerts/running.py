@@ -17,6 +17,7 @@ from reconciler.utils import clock, count
 log = logging.getLogger(__name__)
 
 SECONDS_IN_A_PASS = 20  # after which no further alert is begun
+_SECONDS_BETWEEN_UPDATES = 30
 _SECONDS_BETWEEN_PRUNINGS = 3600
 
 
@@ -24,6 +25,7 @@ def alert_once(target: Target, context: str | None = None) -> list[str]:
     """Returns a sentence for each receiver that is left with a backlog."""
     names = _names(target)
     raising.raise_alerts(target, context)
+    raising.update_alerts(target, context)
     outbox.prune(target.cluster_id, names)
     deadline = clock.monotonic() + SECONDS_IN_A_PASS
     couriers = _Couriers(target, lambda: clock.monotonic() < deadline, is_logged=False)
@@ -41,14 +43,17 @@ def alerting(target: Target, context: str | None = None) -> Iterator[None]:
     stop = threading.Event()
     couriers = _Couriers(target, lambda: not stop.is_set(), is_logged=True)
     seen: object = None
-    pruned_at = float("-inf")
+    pruned_at = updated_at = float("-inf")
 
     def step() -> None:
-        nonlocal seen, pruned_at
+        nonlocal seen, pruned_at, updated_at
         try:
             if (state := (Revision.current(), target.policy.current)) != seen:
                 raising.raise_alerts(target, context)
                 seen = state
+            if clock.monotonic() - updated_at > _SECONDS_BETWEEN_UPDATES:
+                updated_at = clock.monotonic()
+                raising.update_alerts(target, context)
         finally:
             couriers.dispatch()
         if clock.monotonic() - pruned_at > _SECONDS_BETWEEN_PRUNINGS:

@@ -58,7 +58,7 @@ def _pagerduty(message: Message, key: str) -> Post:
             "summary": shortened(f"{message.title}. {message.summary}", 1024),
             "source": message.cluster or "Refloat",
             "severity": "error",
-            "custom_details": _details(message, "summary", "reason"),
+            "custom_details": _details(message, "summary", "reason", "next_step"),
         }
         optional = {"component": message.workflow, "group": message.namespace, "class": message.kind}
         event |= {
@@ -85,7 +85,7 @@ def _opsgenie(message: Message, key: str) -> Post:
 
 
 def _details(message: Message, *more: str) -> dict[str, str]:
-    names = (*more, "cluster", "namespace", "workflow", "kind", "command", "link")
+    names = (*more, "cluster", "namespace", "workflow", "cron", "kind", "command", "link")
     return {name: value for name in names if (value := getattr(message, name))}
 
 

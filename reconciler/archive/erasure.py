@@ -13,7 +13,9 @@ from reconciler.mirror.storing import NO_PODS
 from reconciler.models import (
     Action,
     Alert,
+    Baseline,
     BatchItem,
+    Failure,
     Incident,
     LabelSet,
     LogTail,
@@ -54,6 +56,9 @@ def purge(rows: WorkflowQuerySet, by: str, progress: Callable[[int], None]) -> i
             found = list(idle(rows).filter(pk__in=ids))
             erase([row for row in found if not row.is_purged], by)
             erase_from_audit([row.pk for row in found])
+            # A baseline holds the names of steps, so it goes with the last run of its series.
+            others = Workflow.objects.filter(series=OuterRef("series"), cluster=OuterRef("cluster"), erased_at=None)
+            Baseline.objects.filter(~Exists(others), series__in={row.series for row in found}).delete()
         progress(done := done + len(found))
     upkeep.scrub_storage()
     return done
@@ -63,6 +68,7 @@ def erase(rows: list[Workflow], by: str) -> None:
     """Leave the name, the result and the times. Call it inside `exclusive`."""
     Incident.objects.filter(workflow__in=rows).delete()
     LogTail.objects.filter(workflow__in=rows).delete()
+    Failure.objects.filter(workflow__in=rows).delete()
     for row in rows:
         name_only = argo.Workflow.gone(row.namespace, Owner(name=row.name, uid=row.uid)).raw
         WorkflowBody.objects.filter(workflow=row).update(manifest=compress(name_only), pods=compress(NO_PODS))

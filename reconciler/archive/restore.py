@@ -104,7 +104,7 @@ class _Restorer:
         if known := rows.filter(**identity).values_list("pk", flat=True).first():
             self._ids[table.model][line.id] = known
             return
-        erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", 0)).exclude(erased_at=None).first()
+        erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", None) or 0).exclude(erased_at=None).first()
         if erased and isinstance(row, Incident | LogTail):
             self._erased_incidents += [line.id] if isinstance(row, Incident) else []
             return

@@ -13,7 +13,7 @@ KIND = "RefloatArchive"
 FORMAT = 1
 RUN = "run"
 END = "end"
-_DERIVED = ("id", "revision", "label_set")
+_DERIVED = ("id", "revision", "label_set", "is_learnt")
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ TABLES = (
     Table("binding", "access.Binding", ("subject", "role", "cluster_name", "namespace")),
     Table("token", "access.Token", ("digest",)),
     Table(RUN, "reconciler.Workflow", ("cluster", "uid")),
-    Table("action", "reconciler.Action", ("workflow", "created_at", "name")),
-    Table("incident", "reconciler.Incident", ("workflow", "kind", "opened_at")),
+    Table("cron", "reconciler.CronWorkflow", ("cluster", "uid")),
+    Table("tick", "reconciler.Tick", ("cron", "at")),
+    Table("action", "reconciler.Action", ("workflow", "cron", "created_at", "name")),
+    Table("incident", "reconciler.Incident", ("workflow", "cron", "kind", "opened_at")),
     Table("remark", "reconciler.Remark", ("incident", "created_at", "actor")),
     Table("occurrence", "reconciler.Occurrence", ("created_at", "actor", "name")),
     Table("pause", "reconciler.Pause", ("began_at", "actor")),

@@ -2,12 +2,12 @@
 
 from django.db import connection
 
-from reconciler.models import Action, Incident, Label, LabelSet, Workflow, exclusive
+from reconciler.models import Action, Failure, Incident, Label, LabelSet, Workflow, exclusive
 from reconciler.utils import clock
 
 # A writer that waits for SQLite looks again every 0.1 s.
 PAUSE_SECONDS = 0.12
-_JOINED = (Workflow, LabelSet, Label, Incident, Action)
+_JOINED = (Workflow, LabelSet, Label, Incident, Action, Failure)
 
 
 def refresh_statistics() -> None:

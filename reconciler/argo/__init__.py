@@ -9,6 +9,7 @@ from reconciler.argo.analysis.artifacts import (
     uncollected,
     uses_collection,
 )
+from reconciler.argo.analysis.differences import Difference, Side, differences
 from reconciler.argo.analysis.drift import Change, Drift, drift_of
 from reconciler.argo.analysis.lost_tasks import LostTask, lost_tasks
 from reconciler.argo.analysis.outputs import missing_outputs, recorded_outputs
@@ -18,8 +19,22 @@ from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
 from reconciler.argo.case import PARTS, Case
 from reconciler.argo.controllers.accounts import Account, accounts_in_use
 from reconciler.argo.controllers.installations import Controller, controllers_among, is_controller_lease, is_held_by
-from reconciler.argo.controllers.liveness import Pulse, pulse_of
+from reconciler.argo.controllers.liveness import Pulse, last_intakes, pulse_of
 from reconciler.argo.controllers.releases import release, version_of_image
+from reconciler.argo.crons.case import CronCase
+from reconciler.argo.crons.ticks import (
+    MOST_MISSED,
+    TIME_TO_START,
+    CronState,
+    cron_state,
+    cron_states,
+    has_fixed_ticks,
+    last_ticks,
+    next_ticks,
+    run_name,
+    ticks_between,
+)
+from reconciler.argo.crons.validity import LONGEST_CRON_NAME, Flaw, flaw_of, templates_named_by
 from reconciler.argo.fleet.claims import LockWait, holds_of, is_in_database, lock_holding_nodes
 from reconciler.argo.fleet.controller_config import (
     LEASE_PREFIX,
@@ -29,7 +44,6 @@ from reconciler.argo.fleet.controller_config import (
     ControllerConfig,
     is_controller_config,
 )
-from reconciler.argo.fleet.crons import MOST_MISSED, CronState, cron_state, cron_states
 from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader
 from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet, Name, Need, template_reference
 from reconciler.argo.fleet.jams import queued_children, stalled_since
@@ -59,6 +73,7 @@ from reconciler.argo.objects import (
     Plain,
     Pod,
     Subject,
+    Time,
     UnreadableError,
     Workflow,
     as_json,
@@ -79,6 +94,7 @@ from reconciler.argo.objects import (
     with_nodes,
     workflow,
 )
+from reconciler.argo.objects.resources import Dated
 from reconciler.argo.snapshot.inventory import Inventory, meta_of, parsed, workflow_of
 from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker, is_shown
 from reconciler.argo.snapshot.needs import controller_namespaces, depends_on_other_runs, is_settled, needs_of
@@ -87,6 +103,7 @@ from reconciler.argo.spec.deadlines import CENTURY, deadline_of, expiry_of, set_
 from reconciler.argo.spec.doomed import doomed_calls
 from reconciler.argo.spec.pod_endings import main_containers, outcome_of
 from reconciler.argo.spec.retries import Retries, argo_duration
+from reconciler.argo.spec.schedules import zone_named
 from reconciler.argo.spec.templates import (
     all_templates,
     call_name,
@@ -100,18 +117,26 @@ from reconciler.argo.spec.templates import (
     rows_of,
     template_of,
 )
+from reconciler.argo.timing.baselines import FEWEST_RUNS, MOST_RUNS, Baseline
+from reconciler.argo.timing.deadlines import due_of, expected_end
+from reconciler.argo.timing.series import WHOLE_RUN, image_of, series_name, series_of, series_of_cron, step_path
+from reconciler.argo.timing.steps import TimedStep, durations_of, overdue_steps, timed_steps
+from reconciler.argo.timing.timing import Activity, DoneBy, Timing
 
 __all__ = [
     "ALL_NAMESPACES",
     "BAD",
     "CENTURY",
     "EXEMPT",
+    "FEWEST_RUNS",
     "FORMAT",
     "KIND",
     "LEASE_PREFIX",
+    "LONGEST_CRON_NAME",
     "MASKED",
     "MAX_UNPACKED_BYTES",
     "MOST_MISSED",
+    "MOST_RUNS",
     "NO_ELECTION",
     "PARTS",
     "READY",
@@ -120,12 +145,16 @@ __all__ = [
     "SLOT",
     "STOCK_NAME",
     "TERMINAL",
+    "TIME_TO_START",
     "USUAL_NAMESPACE",
     "USUAL_PREFIXES",
+    "WHOLE_RUN",
     "Access",
     "Account",
+    "Activity",
     "Agenda",
     "Artifact",
+    "Baseline",
     "Case",
     "Change",
     "ConfigMap",
@@ -133,9 +162,14 @@ __all__ = [
     "Controller",
     "ControllerConfig",
     "Cron",
+    "CronCase",
     "CronState",
+    "Dated",
+    "Difference",
+    "DoneBy",
     "Drift",
     "Event",
+    "Flaw",
     "Fleet",
     "Gap",
     "Host",
@@ -158,8 +192,12 @@ __all__ = [
     "Pulse",
     "Retries",
     "Run",
+    "Side",
     "Slots",
     "Subject",
+    "Time",
+    "TimedStep",
+    "Timing",
     "UnreadableError",
     "Workflow",
     "Writer",
@@ -184,18 +222,25 @@ __all__ = [
     "decode_meta",
     "dependencies_of",
     "depends_on_other_runs",
+    "differences",
     "doomed_calls",
     "drift_of",
+    "due_of",
+    "durations_of",
     "elects_a_leader",
     "events_about",
+    "expected_end",
     "expiry_of",
     "flattened",
+    "flaw_of",
     "gaps_in",
     "has_exit_hook",
+    "has_fixed_ticks",
     "has_next_attempt",
     "holds_of",
     "holds_up_a_step",
     "host_of",
+    "image_of",
     "is_controller_config",
     "is_controller_lease",
     "is_daemon",
@@ -207,6 +252,8 @@ __all__ = [
     "is_shown",
     "keys",
     "label_of",
+    "last_intakes",
+    "last_ticks",
     "latest",
     "location_of",
     "lock_holding_nodes",
@@ -222,9 +269,11 @@ __all__ = [
     "name_hash",
     "namespace_limit",
     "needs_of",
+    "next_ticks",
     "offloaded",
     "open_reports",
     "outcome_of",
+    "overdue_steps",
     "pack",
     "parsed",
     "pulse_of",
@@ -234,15 +283,23 @@ __all__ = [
     "reports_for",
     "retry_of",
     "rows_of",
+    "run_name",
+    "series_name",
+    "series_of",
+    "series_of_cron",
     "set_at",
     "slots_of",
     "stalled_since",
+    "step_path",
     "steps_with_unrecorded_artifacts",
     "still_since",
     "strategy_of",
     "template_of",
     "template_reference",
+    "templates_named_by",
     "text",
+    "ticks_between",
+    "timed_steps",
     "uncollected",
     "unnoticed_endings",
     "unpack",
@@ -252,4 +309,5 @@ __all__ = [
     "with_nodes",
     "workflow",
     "workflow_of",
+    "zone_named",
 ]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from reconciler.argo.fleet.fleet import Fleet
 from reconciler.argo.objects import GcTask, Kind, Node, Pod, TaskResult, Workflow, latest
+from reconciler.argo.timing.timing import NO_TIMING, Timing
 
 PARTS = (Kind.POD, Kind.TASK_RESULT, Kind.GC_TASK)
 
@@ -23,6 +24,7 @@ class Case:
     resumed_at: datetime | None = None
     reported_at: datetime | None = None  # when a task result was last closed
     pod_deleted_at: datetime | None = None
+    timing: Timing = NO_TIMING
 
     @cached_property
     def is_at_rest(self) -> bool:

@@ -104,7 +104,8 @@ def _chosen(rows: QuerySet[Any], letter: str, of_run: str, filters: Filters, cur
     rows = rows.filter(**{lookup: value for lookup, value in (exact | times).items() if value})
     if filters.workflow:
         namespace, _, name = filters.workflow.rpartition("/")
-        named = Q(**{f"{of_run}name": name}) & (Q(namespace=namespace) if namespace else Q())
+        named = Q(**{f"{of_run}name": name}) | (Q(cron__name=name) if rows.model is Action else Q())
+        named &= Q(namespace=namespace) if namespace else Q()
         rows = rows.filter(named | Q(**{f"{of_run}uid": filters.workflow}))
     if cursor:
         if not (found := re.fullmatch(r"(\d{1,17})([ao])(\d{1,18})", cursor, re.ASCII)):
@@ -126,8 +127,8 @@ def _of_action(row: Action) -> Entry:
         outcome=row.outcome,
         cluster=row.cluster.name,
         namespace=row.namespace,
-        workflow=row.workflow.name,
-        uid=row.workflow.uid,
+        workflow=row.subject.name,
+        uid=row.workflow.uid if row.workflow else "",
         reason=row.reason,
         detail=row.detail,
         title=row.preview["title"],

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from reconciler import Actor, Door
-from reconciler.models import Occurrence, Revision, Workflow, exclusive
+from reconciler.models import CronWorkflow, Occurrence, Revision, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock, storable
 
@@ -21,8 +21,8 @@ class Place(NamedTuple):
     workflow_uid: str = ""
 
     @classmethod
-    def of(cls, row: Workflow) -> "Place":
-        return cls(row.cluster_id, row.namespace, row.name, row.uid)
+    def of(cls, row: Workflow | CronWorkflow) -> "Place":
+        return cls(row.cluster_id, row.namespace, row.name, row.uid if isinstance(row, Workflow) else "")
 
 
 NOWHERE = Place()

@@ -42,13 +42,13 @@ def repair_due(
 ) -> Repairs:
     """Repair up to `most` workflows, the oldest first. One that was refused less than `rest` ago waits."""
     repairs = Repairs()
-    tried = set[int]()
+    tried = set[int | None]()
     while repairs.attempted < most and target.policy.refresh():
         due = [
             (incident, remedy)
             for incident, remedy in supervision.supervise(target, is_stale())
             if incident.workflow_id not in tried
-            and (uids is None or incident.workflow.uid in uids)
+            and (uids is None or incident.subject.uid in uids)
             and not (incident.refused_at and clock.now() - incident.refused_at < rest)
         ]
         if not (wave := _wave(target, due, repairs)[: min(_SIDE_BY_SIDE, most - repairs.attempted)]):
@@ -77,7 +77,7 @@ def _wave(target: Target, due: list[tuple[Incident, str]], so_far: Repairs) -> l
 
 
 def _repair(target: Target, incident: Incident, remedy: str, repairs: Repairs) -> None:
-    row = incident.workflow
+    row = incident.subject
     refusal = ""
     try:
         actor = Actor(target.cluster.user(), Door.UNATTENDED)
@@ -102,7 +102,7 @@ def _queue_if_due(target: Target, incident: Incident, request: Request) -> Actio
     agreed = requests.check(target, request, fingerprint=None)
     with exclusive():
         now = clock.now()
-        current = list(supervision.roots_of(target).filter(pk=incident.pk))
+        current = list(supervision.leading_of(target).filter(pk=incident.pk))
         verdicts = (
             decide(target.policy.current, subject, supervision.conditions_of(target, now), now)
             for subject in supervision.subjects_of(current)

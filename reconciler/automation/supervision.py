@@ -1,7 +1,7 @@
 """Putting each open incident to the policy, and storing the verdict for pages, alerts and metrics to read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from reconciler.argo import keys
 from reconciler.automation import breakers
+from reconciler.incidents import grouping
 from reconciler.models import (
     Action,
     Breaker,
@@ -44,7 +45,8 @@ STALE = "Refloat's view of the cluster is stale."
 
 def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, str]]:
     """Returns the incidents that may be repaired now, each with its remedy, in the order to take them."""
-    incidents = list(roots_of(target))
+    incidents = list(leading_of(target))
+    grouping.regroup(incidents, target.cluster.identity.key)
     subjects = subjects_of(incidents)
     now = clock.now()
     if not is_stale:  # it would count as a look, and a storm during the outage as an old backlog
@@ -59,8 +61,10 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
         verdict = decide(target.policy.current, subject, conditions, now)
         instance = subject.labels.get(keys.INSTANCE, "")
         row = incident.workflow
-        if verdict.remedy and (
-            why := target.controllers.why_down(row.namespace, instance, row.started_at and row.created_at)
+        if (
+            verdict.remedy
+            and row
+            and (why := target.controllers.why_down(row.namespace, instance, row.started_at and row.created_at))
         ):
             verdict = Verdict(Standing.HELD, f"Held back: {why}")
         if verdict.remedy:
@@ -90,15 +94,14 @@ def announce_repairs(target: Target, is_daemon: bool) -> None:
                 Revision.advance()
 
 
-def roots_of(target: Target) -> IncidentQuerySet:
-    incidents = Incident.objects.filter(cluster=target.cluster_id).roots().select_related("workflow")
+def leading_of(target: Target) -> IncidentQuerySet:
+    incidents = Incident.objects.filter(cluster=target.cluster_id).leading().with_subjects()
     return incidents if "" in target.namespaces else incidents.filter(namespace__in=target.namespaces)
 
 
 def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
-    rows = {incident.workflow_id: incident.workflow for incident in incidents}
-    labels = Label.objects.by_set({row.label_set_id for row in rows.values()})
-    attempts = defaultdict(list)
+    rows = {incident.workflow_id for incident in incidents if incident.workflow_id}
+    attempts = defaultdict[int | None, list[Attempt]](list)
     busy = set()
     actions = Action.objects.filter(Q(ended_at=None) | Action.UNATTENDED, workflow__in=rows).order_by("pk")
     for pk, kind, outcome, ended_at in actions.values_list("workflow", "kind", "outcome", "ended_at"):
@@ -110,15 +113,21 @@ def subjects_of(incidents: Sequence[Incident]) -> list[Subject]:
         Subject(
             msgspec.convert(incident.finding, FindingRecord),
             incident.namespace,
-            labels[incident.workflow.label_set_id],
+            labels,
             incident.is_exempt,
             incident.acknowledged_by,
             incident.muted_until,
             incident.workflow_id in busy,
             attempts[incident.workflow_id],
         )
-        for incident in incidents
+        for incident, labels in zip(incidents, labels_of(incidents), strict=True)
     ]
+
+
+def labels_of(incidents: Sequence[Incident]) -> list[Mapping[str, str]]:
+    sets = Label.objects.by_set({incident.workflow.label_set_id for incident in incidents if incident.workflow})
+    subjects = (incident.subject for incident in incidents)
+    return [sets[subject.label_set_id] if isinstance(subject, Workflow) else subject.labels for subject in subjects]
 
 
 def conditions_of(target: Target, now: datetime) -> Conditions:

@@ -10,7 +10,7 @@ from reconciler.actions.claims import CLAIM
 from reconciler.actions.definition import Arguments
 from reconciler.actions.previews import Preview
 from reconciler.audit import auditing, reasons
-from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for
+from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for, entries_for_copies
 from reconciler.bulk.summary import Summary, summarise
 from reconciler.cluster import read_all
 from reconciler.mirror import mirror
@@ -25,7 +25,13 @@ _MOST_LISTED_APART = 5  # namespaces; beyond that, one list of them all is quick
 
 
 def preview(
-    target: Target, actor: Actor, rows: WorkflowQuerySet, action: str, arguments: Arguments = "", selection: str = ""
+    target: Target,
+    actor: Actor,
+    rows: WorkflowQuerySet,
+    action: str,
+    arguments: Arguments = "",
+    selection: str = "",
+    reaches_archive: bool = False,
 ) -> Batch:
     """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now."""
     chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
@@ -39,22 +45,26 @@ def preview(
     reading = read_all(target.cluster, namespaces, target.settings)
     now = target.cluster.now()
     names = sorted(name for name, workflow in reading.inventory.workflows.items() if workflow.meta.uid in here)
+    target.timings.fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in names]
     entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
-    return freeze(target, actor, BatchPreview(action, selection, reading.began_at, diagnoses, entries), absent)
+    copies = [row for row in absent if reaches_archive and row.cluster_id == target.cluster_id and not row.erased_at]
+    others = {row: Entry(str(row), why_not=_why_absent(target, row)) for row in absent}
+    others |= entries_for_copies(target, actor.at(target.cluster_id), copies, action, arguments)
+    return freeze(target, actor, BatchPreview(action, selection, reading.began_at, diagnoses, entries), others.items())
 
 
-def freeze(target: Target, actor: Actor, planned: BatchPreview, absent: Iterable[Workflow] = ()) -> Batch:
-    """Store a planned as a batch that awaits confirmation. `absent` are runs that were chosen but not found."""
+def freeze(target: Target, actor: Actor, planned: BatchPreview, absent: Iterable[tuple[Workflow, Entry]] = ()) -> Batch:
+    """Store a preview as a batch that awaits confirmation. `absent` are runs that are not in the cluster."""
     mirror.record(target.cluster_id, planned.diagnoses, planned.read_at)
     uids = [diagnosis.case.workflow.meta.uid for diagnosis in planned.diagnoses]
     stored = Workflow.objects.filter(cluster=target.cluster_id).only("uid", "namespace")
     rows = {row.uid: row for start in range(0, len(uids), 500) for row in stored.filter(uid__in=uids[start:][:500])}
     pairs = [(rows[uid], entry) for uid, entry in zip(uids, planned.entries, strict=True)]
-    pairs += [(row, Entry(str(row), why_not=_why_absent(target, row))) for row in absent]
-    agreed = [entry.agreed for entry in planned.entries if entry.agreed]
+    pairs += absent
+    agreed = [entry.agreed for _, entry in pairs if entry.agreed]
     with exclusive():
         Batch.objects.filter(state=Batch.State.PREVIEWED, created_at__lt=clock.now() - _PREVIEWS_KEPT).delete()
         batch = Batch.objects.create(

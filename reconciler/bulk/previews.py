@@ -1,4 +1,4 @@
-"""The preview of one action on many workflows, from a few lists of the cluster. It needs no database."""
+"""The preview of one action on many workflows, from a few lists of the cluster."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from reconciler import Actor, RefloatError
-from reconciler.actions.definition import Arguments, NotOfferedError
+from reconciler.actions.choosing import choose_for_copy
+from reconciler.actions.definition import Arguments, NotOfferedError, Offer
 from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.cluster import Cluster
+from reconciler.models import Workflow
 from reconciler.plans import Plan
 from reconciler.rules import Diagnosis
+from reconciler.targets.target import Target
 
 MOST_WORKFLOWS = 5000
 _MOST_ASKED_BY_NAME = 20
@@ -49,21 +52,39 @@ def entries_for(
     return [_entry(cluster, actor, diagnosis, action, arguments, rights) for diagnosis in diagnoses]
 
 
+def entries_for_copies(
+    target: Target, actor: Actor, rows: Iterable[Workflow], action: str, arguments: Arguments
+) -> dict[Workflow, Entry]:
+    """Of archived runs. Whether a run's name is still free is asked when its turn comes."""
+    rights = _Rights(target.cluster)
+    entries = {}
+    for row in rows:
+        try:
+            choice = choose_for_copy(row.body, target.settings, action, arguments, target.cluster.now())
+            entries[row] = _offered(target.cluster, actor, choice.diagnosis, choice.offer, rights)
+        except NotOfferedError as error:
+            entries[row] = Entry(str(row), why_not=_nameless(str(error), action, str(row)))
+    return entries
+
+
 def _entry(
     cluster: Cluster, actor: Actor, diagnosis: Diagnosis, action: str, arguments: Arguments, rights: "_Rights"
 ) -> Entry:
-    workflow = diagnosis.case.workflow
-    name = workflow.full_name
+    name = diagnosis.case.workflow.full_name
     try:
-        chosen = offer(diagnosis, action, arguments, now=cluster.now())
+        return _offered(cluster, actor, diagnosis, offer(diagnosis, action, arguments, now=cluster.now()), rights)
     except NotOfferedError as error:
         return Entry(name, why_not=_nameless(str(error), action, name))
+
+
+def _offered(cluster: Cluster, actor: Actor, diagnosis: Diagnosis, chosen: Offer, rights: "_Rights") -> Entry:
+    workflow = diagnosis.case.workflow
     shown = preview_of(cluster, actor, workflow, chosen.plan, rights.obstacle)
     if shown.refusal:
-        return Entry(name, why_not=shown.refusal, is_refused=True)
+        return Entry(workflow.full_name, why_not=shown.refusal, is_refused=True)
     # A body can be a megabyte, and is made afresh when it is sent.
     writes = tuple(replace(write, body=None) for write in shown.writes)
-    return Entry(name, replace(shown, writes=writes), chosen.finding.kind if chosen.finding else "")
+    return Entry(workflow.full_name, replace(shown, writes=writes), chosen.finding.kind if chosen.finding else "")
 
 
 def _nameless(reason: str, action: str, name: str) -> str:

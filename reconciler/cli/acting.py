@@ -10,11 +10,12 @@ from typing import Any
 from reconciler import Actor, Door, RefloatError
 from reconciler.actions import offers, requests, runner, takeover
 from reconciler.actions.choosing import Choice, Request, choose
-from reconciler.actions.definition import Arguments, Definition, NotOfferedError, NotStuckError
+from reconciler.actions.definition import Arguments, BaseDefinition, Definition, NotOfferedError, NotStuckError
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.cli import connect, flags, workflow_name
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import act_on_many
+from reconciler.cli.stored import timings_for
 from reconciler.cli.terminal import ask, progress, say, say_sections
 from reconciler.cluster import Cluster, GoneError, read_case
 from reconciler.conf import Settings
@@ -22,7 +23,7 @@ from reconciler.db.setup import exists, open_database
 from reconciler.models import Action
 from reconciler.plans import Safety
 from reconciler.plans.reruns import resubmission, retrying
-from reconciler.rules import ANY_KIND, Diagnosis, Finding, Grace, catalogue, still_stuck
+from reconciler.rules import ANY_KIND, Diagnosis, Finding, Grace, still_stuck, stuck_kinds
 from reconciler.targets.target import Target
 
 
@@ -38,14 +39,7 @@ class ActionCommand(RefloatCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workflow", nargs="?", metavar="NS/NAME")
-        for name, field in self.definition.fields.items():
-            shape: dict[str, Any] = (
-                {"action": "store_true"} if field.get("type") == "boolean" else {"metavar": name.upper()}
-            )
-            if field["flag"]:
-                parser.add_argument(field["flag"], dest=name, default=None, help=field["description"], **shape)
-            else:
-                parser.add_argument(name, nargs="?", help=field["description"], **shape)
+        add_parameters(parser, self.definition)
         parser.add_argument(
             "-l",
             "--selector",
@@ -56,9 +50,15 @@ class ActionCommand(RefloatCommand):
         parser.add_argument(
             "--kind",
             action=_Once,
-            choices=[ANY_KIND, *catalogue()],
+            choices=[ANY_KIND, *stuck_kinds()],
             metavar="KIND",
             help=f"instead of NS/NAME, every workflow whose root cause is this kind, or `{ANY_KIND}`",
+        )
+        parser.add_argument(
+            "--cause",
+            action=_Once,
+            metavar="KEY",
+            help="instead of NS/NAME, every workflow with this cause, as `refloat incident list` gives it",
         )
         parser.set_defaults(action=self.definition.name, uid="")
         if self.definition.reaches_archive:
@@ -68,26 +68,35 @@ class ActionCommand(RefloatCommand):
                 type=_uid,
                 help="this run of that name (default: the one in the cluster, or else the newest in the archive)",
             )
-        parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
-        parser.add_argument("--reason", default="", help="why, for the audit log")
-        parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
+        flags.add_agreement(parser)
         flags.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         fields = self.definition.fields
         given = {name: value for name in fields if (value := getattr(options, name)) is not None}
-        selects_many = options.selector is not None or options.kind is not None
+        selects_many = any(way is not None for way in (options.selector, options.kind, options.cause))
         unnamed = [name for name, field in fields.items() if not field["flag"] and name not in given]
         if selects_many and unnamed and options.workflow is not None:  # then the word is that parameter
             given[unnamed[0]] = options.workflow
             options.workflow = None
         if selects_many == (options.workflow is not None):
             raise RefloatError(
-                f"Give either NS/NAME, or --selector or --kind; see `refloat {self.definition.name} --help`."
+                f"Give either NS/NAME, or --selector, --kind or --cause; see `refloat {self.definition.name} --help`."
             )
         if options.uid and selects_many:
             raise RefloatError("--uid names one run; give NS/NAME with it.")
         return (act_on_many if selects_many else _act_on_one)(options, settings, given)
+
+
+def add_parameters(parser: ArgumentParser, definition: BaseDefinition) -> None:
+    for name, field in definition.fields.items():
+        shape: dict[str, Any] = (
+            {"action": "store_true"} if field.get("type") == "boolean" else {"metavar": name.upper()}
+        )
+        if field["flag"]:
+            parser.add_argument(field["flag"], dest=name, default=None, help=field["description"], **shape)
+        else:
+            parser.add_argument(name, nargs="?", help=field["description"], **shape)
 
 
 class _Once(argparse.Action):
@@ -115,7 +124,7 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
         say(str(error))
         return 0
     shown = preview_of(cluster, actor, choice.fresh.case.workflow, choice.offer.plan)
-    _print(shown, choice.offer.finding.summary if choice.offer.finding else "")
+    print_preview(shown, choice.offer.finding.summary if choice.offer.finding else "")
     request = Request.agreed_to(actor, shown, options.reason)
     if options.dry_run:
         say(f"Dry run: nothing was changed. {shown.refusal}".strip())
@@ -125,7 +134,7 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
             open_database(settings)
             requests.refuse(Target.register(cluster, settings), request, shown)
         raise RefloatError(shown.refusal)
-    if not options.yes and not _agrees(shown):
+    if not options.yes and not agrees(shown):
         say("Nothing was changed.")
         return 1
 
@@ -141,13 +150,14 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
 
 def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request) -> Choice:
     """A preview needs no database while the run is in the cluster, and a misspelt name does not create one."""
+    timings = timings_for(cluster, settings)
     try:
-        return choose(cluster, settings, grace, request, reaches_archive=False)
+        return choose(cluster, settings, grace, timings, request, reaches_archive=False)
     except (GoneError, NotOfferedError):
         if not (offers.definition_of(request.action).reaches_archive and exists(settings)):
             raise
     open_database(settings)
-    return choose(cluster, settings, grace, request)
+    return choose(cluster, settings, grace, timings, request)
 
 
 def _report(target: Target, actions: list[Action], shown: Preview, before: Diagnosis) -> int:
@@ -165,7 +175,7 @@ def _report(target: Target, actions: list[Action], shown: Preview, before: Diagn
     return int(bool(left) or any(action.outcome != Action.Outcome.VERIFIED for action in actions))
 
 
-def _print(shown: Preview, problem: str) -> None:
+def print_preview(shown: Preview, problem: str) -> None:
     say(f"{shown.title} ({shown.safety}): {shown.namespace}/{shown.workflow} in cluster {shown.cluster}", "bold")
     if shown.is_from_archive:
         say(f"  From the archive: the run with UID {shown.uid}.")
@@ -185,7 +195,7 @@ def _print(shown: Preview, problem: str) -> None:
     say_sections(sections)
 
 
-def _agrees(shown: Preview) -> bool:
+def agrees(shown: Preview) -> bool:
     if shown.safety is Safety.SAFE:
         return ask("Go ahead? [y/N] ").lower() in ("y", "yes")
-    return ask(f"Type the workflow's name, {shown.workflow}, to go ahead: ") == shown.workflow
+    return ask(f"Type its name, {shown.workflow}, to go ahead: ") == shown.workflow

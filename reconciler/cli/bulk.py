@@ -1,4 +1,4 @@
-"""An action on every workflow that --selector and --kind match: one preview, one question, an outcome for each."""
+"""An action on every workflow that the flags select: one preview, one question, an outcome for each."""
 
 from argparse import Namespace
 from concurrent.futures import Future, wait
@@ -13,10 +13,12 @@ from reconciler.bulk.batches import cancel
 from reconciler.bulk.previews import BatchPreview, check_size, entries_for
 from reconciler.bulk.summary import Group, Summary, summarise
 from reconciler.cli import connect
+from reconciler.cli.stored import timings_for
 from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
-from reconciler.db.setup import open_database
+from reconciler.db.setup import open_database, open_known_database
+from reconciler.incidents.causes import cause_with, runs_of
 from reconciler.models import OUTCOMES, Action, Batch, BatchItem
 from reconciler.rules import ANY_KIND, diagnose
 from reconciler.targets.target import Target
@@ -31,8 +33,17 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
     actor = Actor(cluster.user(), Door.COMMAND)
     planned = _preview(cluster, actor, options, settings, arguments)
     summary = summarise(planned.entries)
-    _print(summary, planned, cluster.identity.name)
+    print_summary(summary, planned.action, cluster.identity.name, planned.selection)
     refusals = [entry.why_not for entry in planned.entries if entry.is_refused]
+    if (status := why_not_run(summary, refusals, options)) is not None:
+        return status
+    open_database(settings)
+    target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
+    return run_batch(target, batches.freeze(target, actor, planned), actor, options.reason) or int(bool(refusals))
+
+
+def why_not_run(summary: Summary, refusals: list[str], options: Namespace) -> int | None:
+    """Ask, unless the flags have answered. Return the exit status if the batch is not to be run."""
     if options.dry_run:
         say("Dry run: nothing was changed.")
         return 0
@@ -44,17 +55,17 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
     if not options.yes and not _agrees(summary):
         say("Nothing was changed.")
         return 1
+    return None
 
-    open_database(settings)
-    target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
+
+def run_batch(target: Target, batch: Batch, actor: Actor, reason: str) -> int:
     batches.end_abandoned()
     settle_abandoned(target, leaves_events=True)
-    batch = batches.freeze(target, actor, planned)
-    batches.confirm(target, batch, actor, summary.size, options.reason)
+    batches.confirm(target, batch, actor, batch.size, reason)
     interrupt_on_sigterm()
     was_interrupted = _follow(batch, actor, dispatch.start(target, batch, actor))
     worked = _report(batch)
-    return 130 if was_interrupted else int(bool(refusals) or not worked)
+    return 130 if was_interrupted else int(not worked)
 
 
 def _preview(
@@ -71,6 +82,10 @@ def _preview(
         for name, workflow in reading.inventory.workflows.items()
         if all(t.matches(workflow.meta.labels) for t in terms)
     ]
+    if options.cause is not None:
+        uids = _runs_of_cause(options.cause, cluster, settings)
+        names = [name for name in names if reading.inventory.workflows[name].meta.uid in uids]
+    timings_for(cluster, settings).fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, options.grace) for name in sorted(names)]
     if options.kind:
         diagnoses = [
@@ -83,13 +98,22 @@ def _preview(
         f"namespace {options.namespace}" if options.namespace else "all namespaces",
         options.selector and f"selector {options.selector}",
         options.kind and f"stuck kind {options.kind}",
+        options.cause and f"cause {options.cause}",
     )
     entries = entries_for(cluster, actor, diagnoses, options.action, arguments)
     return BatchPreview(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
 
 
-def _print(summary: Summary, planned: BatchPreview, cluster: str) -> None:
-    say(f"{planned.action}: {count(summary.size, 'workflow')} in cluster {cluster} ({planned.selection})", "bold")
+def _runs_of_cause(key: str, cluster: Cluster, settings: Settings) -> set[str]:
+    open_known_database(settings)
+    cause = cause_with(key, Actor("", Door.COMMAND))
+    if cause is None or cause.lead.cluster.key != cluster.identity.key:
+        raise RefloatError(f"Cluster {cluster.identity.name} has no open cause {key!r}; see `refloat incident list`.")
+    return set(runs_of(cause).values_list("uid", flat=True))
+
+
+def print_summary(summary: Summary, action: str, cluster: str, selection: str) -> None:
+    say(f"{action}: {count(summary.size, 'workflow')} in cluster {cluster} ({selection})", "bold")
 
     def counted(groups: list[Group]) -> list[str]:
         return [f"{len(group.workflows):,} × {group.text}" for group in groups]

@@ -1,13 +1,13 @@
 """Say which workflows are stuck and why, from the cluster or from files. It writes nothing.
 
-Exit status: 0 nothing is stuck, 1 something is, 2 could not look.
+Exit status: 0 nothing is stuck, 1 a run is, or a CronWorkflow starts no runs, 2 could not look.
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
 from reconciler import RefloatError
-from reconciler.argo import Kind, Workflow
+from reconciler.argo import CronCase, Kind, Workflow
 from reconciler.cli import flags, one_source, print_json, progress, say, warn
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.conf import Settings
@@ -28,12 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, settings: Settings) -> int:
     problems: list[str] = []
     if options.files:
-        report, diagnoses, problems = _from_files(options, settings)
+        report, diagnoses, crons, problems = _from_files(options, settings)
     else:
-        report, diagnoses = _from_cluster(options, settings)
+        report, diagnoses, crons = _from_cluster(options, settings)
     report.examined = sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses)
     report.flags = repair_flags(options.context, options.grace is not None)
     report.add(diagnoses)
+    report.add_crons(crons, options.grace)
     if options.output == "json":
         print_json(report.as_json())
     else:
@@ -47,7 +48,7 @@ def run(options: Namespace, settings: Settings) -> int:
     return 2 if problems or (options.files and report.faults) else int(bool(report.findings))
 
 
-def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[str]]:
+def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[CronCase], list[str]]:
     from reconciler.dumps import read_paths
     from reconciler.dumps.cases import take_stock, time_of
 
@@ -59,7 +60,12 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
         for diagnosis in diagnose_all(inventory, now, options.grace)
         if not options.namespace or diagnosis.case.workflow.namespace in options.namespace
     ]
-    if not diagnoses and not problems:
+    crons = [
+        CronCase(cron, inventory.fleet, is_current=False)
+        for cron in inventory.fleet.crons.values()
+        if not options.namespace or cron.meta.namespace in options.namespace
+    ]
+    if not diagnoses and not crons and not problems:
         raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
     cases = [diagnosis.case for diagnosis in diagnoses]
     way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
@@ -69,13 +75,16 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
             "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
             "`kubectl get pods,workflowtaskresults,events -o yaml`, or pass --complete if there are none."
         )
-    return Report(now, notes=notes), diagnoses, problems
+    return Report(now, notes=notes), diagnoses, crons, problems
 
 
-def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis]]:
+def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[CronCase]]:
+    from reconciler.cli import stored
     from reconciler.cluster import Reading, read_all, with_second_look
 
     def judge(reading: Reading) -> list[Diagnosis]:
+        if any(not workflow.is_terminal for workflow in reading.inventory.workflows.values()):
+            stored.timings_for(cluster, settings).fill(reading.inventory)
         return diagnose_all(reading.inventory, options.at or cluster.now(), options.grace)
 
     def is_a_guess(_: Workflow, finding: Finding) -> bool:
@@ -86,7 +95,9 @@ def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[
         cluster = (source := one_source(options, settings)).cluster
         reading = read_all(cluster, source.namespaces, settings, show)
         reading, diagnoses = with_second_look(cluster, reading, judge, is_a_guess, show)
-    return Report(options.at or cluster.now(), notes=notes_on(reading.inventory, reading.gaps, cluster)), diagnoses
+        now = options.at or cluster.now()
+        crons = stored.cron_cases(cluster, reading, diagnoses, now)
+    return Report(now, notes=notes_on(reading.inventory, reading.gaps, cluster)), diagnoses, crons
 
 
 def _time(text: str) -> datetime:

@@ -50,6 +50,12 @@ def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", choices=["text", "json"], default="text", help="the output format")
 
 
+def add_agreement(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show the preview, and change nothing")
+    parser.add_argument("--reason", default="", help="why, for the audit log")
+    parser.add_argument("-y", "--yes", action="store_true", help="agree to the preview without being asked")
+
+
 def add_repairs(parser: ArgumentParser) -> None:
     parser.add_argument("--apply", action="store_true", help="repair unattended what the policy permits")
     parser.add_argument(

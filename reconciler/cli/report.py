@@ -4,17 +4,18 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from reconciler.argo import Inventory, Json, Kind, Workflow
+from reconciler.argo import Cron, CronCase, Inventory, Json, Kind, Workflow
 from reconciler.cli.terminal import is_terminal, print_table, say
 from reconciler.plans import Safety, timestamp
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules import Diagnosis, FindingRecord, warnings_of
+from reconciler.rules.crons import diagnose_cron
 from reconciler.utils import count, format_duration, listed
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _EXPLAINED_ON_A_TERMINAL = 5
 _MOST_UNKNOWNS = 10
 
-Entry = tuple[Workflow, FindingRecord]
+Entry = tuple[Workflow | Cron, FindingRecord]
 
 
 @dataclass
@@ -51,6 +52,16 @@ class Report:
             self.findings += [(workflow, FindingRecord.of(finding)) for finding in diagnosis.stuck]
             self.warnings += [(workflow, record) for record in warnings_of(diagnosis)]
 
+    def add_crons(self, cases: Iterable[CronCase], grace: timedelta | None) -> None:
+        for case in cases:
+            if finding := diagnose_cron(case, self.now, grace):
+                self.add_cron(case.cron, FindingRecord.of(finding), finding.is_warning)
+
+    def add_cron(self, cron: Cron, finding: FindingRecord, is_warning: bool = False) -> None:
+        """One that a stuck run holds has been reported with that run."""
+        if not (finding.behind and any(subject.meta.uid == finding.behind for subject, _ in self.findings)):
+            (self.warnings if is_warning else self.findings).append((cron, finding))
+
     def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
         quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
         self.verdicts = verdicts
@@ -68,13 +79,17 @@ class Report:
         return report if self.verdicts is None else report | {"quiet": list(map(self._with_verdict, self.quiet))}
 
     def print_findings(self) -> None:
-        entries = self.findings
-        if is_terminal() and entries:
-            print_table(("Workflow", "Kind", "Stuck for", "Remedy"), [self._row(*entry) for entry in entries])
+        """Runs with one cause are explained once."""
+        causes = defaultdict[object, list[Entry]](list)
+        for place, (subject, finding) in enumerate(self.findings):
+            causes[(finding.kind, finding.cause_key) if finding.cause_key else place].append((subject, finding))
+        if is_terminal() and causes:
+            print_table(("Workflow", "Kind", "Stuck for", "Remedy"), [self._row(*entry) for entry in self.findings])
             say()
-            entries = entries if len(entries) <= _EXPLAINED_ON_A_TERMINAL else []
-        for workflow, finding in entries:
-            self._explain(workflow, finding)
+            if len(causes) > _EXPLAINED_ON_A_TERMINAL:
+                return
+        for first, *others in causes.values():
+            self._explain(*first, [subject.full_name for subject, _ in others])
 
     def print_warnings(self) -> None:
         for workflow, warning in self.warnings:
@@ -87,9 +102,12 @@ class Report:
             say(f"Cannot tell for {len(self.unknowns) - _MOST_UNKNOWNS:,} more; -o json lists them all.", "yellow")
 
     def summary(self) -> str:
-        stuck = len({workflow for workflow, _ in self.findings})
-        quiet = len({workflow for workflow, _ in self.quiet})
+        stuck = len({subject for subject, _ in self.findings if isinstance(subject, Workflow)})
+        stopped = sum(isinstance(subject, Cron) for subject, _ in self.findings)
+        quiet = len({subject.meta.uid for subject, _ in self.quiet})
         parts = [f"{stuck:,} stuck"] if stuck else []
+        if stopped:
+            parts.append(f"{count(stopped, 'CronWorkflow')} starting no runs")
         if self.unverified:
             parts.append(f"{count(self.unverified, 'repair')} not seen to work")
         if self.unknowns:
@@ -105,17 +123,19 @@ class Report:
         standing, verdict = self.verdicts.get(entry[0].meta.uid, ("", ""))
         return _as_json(entry) | {"standing": standing, "verdict": verdict}
 
-    def _row(self, workflow: Workflow, finding: FindingRecord) -> tuple[str, ...]:
+    def _row(self, workflow: Workflow | Cron, finding: FindingRecord) -> tuple[str, ...]:
         remedy = f"{finding.remedies[0].name} ({finding.remedies[0].safety})" if finding.remedies else ""
         kind = finding.kind if finding.certainty == "confirmed" else f"{finding.kind} (likely)"
         return workflow.full_name, kind, format_duration(self.now - finding.since), remedy
 
-    def _explain(self, workflow: Workflow, finding: FindingRecord) -> None:
+    def _explain(self, workflow: Workflow | Cron, finding: FindingRecord, alike: list[str]) -> None:
         age = format_duration(self.now - finding.since)
         say(f"{workflow.full_name}: {finding.kind} ({finding.certainty}), stuck for {age}", "bold red")
         say(f"  {finding.summary}")
         for evidence in finding.evidence:
             say(f"  - {evidence.text}")
+        if alike:
+            say(f"  The same cause holds {len(alike):,} more: {listed(alike, most=len(alike))}.")
         if self.verdicts and workflow.meta.uid in self.verdicts:
             say(f"  {self.verdicts[workflow.meta.uid][1]}", "yellow")
         for remedy in finding.remedies:
@@ -157,13 +177,15 @@ def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:
 def _as_json(entry: Entry) -> Json:
     workflow, finding = entry
     return {
-        "namespace": workflow.namespace,
-        "workflow": workflow.name,
+        "namespace": workflow.meta.namespace,
+        "workflow": workflow.name if isinstance(workflow, Workflow) else "",
+        "cron": workflow.cron if isinstance(workflow, Workflow) else workflow.meta.name,
         "uid": workflow.meta.uid,
         "kind": finding.kind,
         "certainty": finding.certainty,
         "since": timestamp(finding.since),
         "cause": finding.cause,
+        "cause_key": finding.cause_key,
         "summary": finding.summary,
         "evidence": [fact.text for fact in finding.evidence],
         "nodes": finding.nodes,

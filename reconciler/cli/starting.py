@@ -17,6 +17,7 @@ from reconciler.cli.terminal import interrupt_on_sigterm, warn
 from reconciler.cluster import Cluster, TransientError, check_namespace
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database
+from reconciler.history.learning import learning
 from reconciler.reconcile.daemon import running
 from reconciler.targets.target import Target
 from reconciler.utils import listed
@@ -46,6 +47,7 @@ def watching(
         stack.enter_context(serving_metrics(options, targets))
         stack.enter_context(broadcasting(settings.redis_url))
         stack.enter_context(housekeeping(settings.retention))
+        stack.enter_context(learning())
         for target, source in zip(targets, sources, strict=True):
             stack.enter_context(running(target, most_repairs(options), takes_requests))
             stack.enter_context(alerting(target, source.context))

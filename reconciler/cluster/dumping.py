@@ -3,15 +3,13 @@
 import msgspec
 
 from reconciler import Actor
-from reconciler.argo import Json, Marker, Name, as_json, is_shown
-from reconciler.cluster.interface import Cluster
-from reconciler.cluster.reading import read_afresh
-from reconciler.conf import Settings
+from reconciler.argo import Json, Marker, as_json, is_shown
+from reconciler.cluster.reading import FreshCase
 from reconciler.dumps.masking.values import masked
 
 
-def dump_of(cluster: Cluster, actor: Actor, name: Name, settings: Settings, uid: str = "", mask: bool = True) -> bytes:
-    return as_file(read_afresh(cluster, name, settings, uid).as_list(), actor, mask)
+def dump_of(fresh: FreshCase, actor: Actor, mask: bool = True) -> bytes:
+    return as_file(fresh.as_list(), actor, mask)
 
 
 def as_file(dump: Json, actor: Actor, mask: bool) -> bytes:

@@ -93,6 +93,9 @@ class Cluster(Protocol):
     def log(self, query: LogQuery) -> Stream:
         """Each line begins with its time and a space."""
 
+    def pod_metrics(self, namespace: str, name: str) -> bytes:
+        """From the metrics API, which not every cluster has."""
+
     def allows(self, access: Access, subject: Subject | None = None) -> bool:
         """Whether the subject has this right, or else we do."""
 

@@ -85,6 +85,9 @@ class DemoCluster:
     def log(self, query: LogQuery) -> Stream:
         raise NotFoundError("The demo's recordings hold no logs.")
 
+    def pod_metrics(self, namespace: str, name: str) -> bytes:
+        raise NotFoundError("The demo has no metrics API.")
+
     def allows(self, access: Access, subject: Subject | None = None) -> bool:
         return True
 

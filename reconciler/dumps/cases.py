@@ -41,7 +41,7 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
     markers = markers_in(dumps)
     for marker in markers:
         marker.apply_to(inventory, is_alone=inventory.workflows.keys() <= {marker.subject for marker in markers})
-    if not inventory.workflows and not problems and not any(inventory.orphans()):
+    if not inventory.workflows and not inventory.fleet.crons and not problems and not any(inventory.orphans()):
         raise DumpError(
             f"{listed(dump.source for dump in dumps) or 'The folder'}: there is no Workflow in it; "
             "export one with `kubectl get workflows,pods,workflowtaskresults -o yaml`."

@@ -10,12 +10,12 @@ from reconciler.argo import as_json
 from reconciler.mirror import masking
 from reconciler.models import Incident, Workflow
 from reconciler.policy.policy import is_exempt
-from reconciler.rules import Diagnosis, Finding, FindingRecord
+from reconciler.rules import Category, Diagnosis, Finding, FindingRecord, catalogue
 
 
-def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int, list[Incident]]:
+def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int | None, list[Incident]]:
     found = defaultdict(list)
-    for incident in Incident.objects.open().filter(workflow__in=list(rows)):
+    for incident in Incident.objects.open().of_diagnoses().filter(workflow__in=list(rows)):
         found[incident.workflow_id].append(incident)
     return found
 
@@ -23,7 +23,9 @@ def open_by_workflow(rows: Iterable[Workflow]) -> defaultdict[int, list[Incident
 def changed_since(rows: Iterable[Workflow], read_at: datetime) -> set[int]:
     """The workflows whose incidents another process has opened or closed from a later reading."""
     later = Q(opened_at__gt=read_at) | Q(closed_at__gt=read_at)
-    return set(Incident.objects.filter(later, workflow__in=list(rows)).values_list("workflow", flat=True))
+    return set(
+        Incident.objects.of_diagnoses().filter(later, workflow__in=list(rows)).values_list("workflow", flat=True)
+    )
 
 
 def revise(
@@ -35,27 +37,38 @@ def revise(
     if open_incidents and (case.workflow.problem or (case.unknown and is_same_object and not diagnosis.matches)):
         return [], row.stuck_kind
     waiting = {incident.kind: incident for incident in open_incidents}
+    # A reader without the history or the policy can neither start nor end what is judged by them.
+    is_untimed = not case.timing.is_complete and not case.workflow.is_terminal and not case.workflow.is_gone
+    late = [finding for finding in diagnosis.needing_attention if not (is_untimed and _is_timed(finding.kind))]
     touched = []
     kinds = []
-    for finding in diagnosis.matches:
+    for finding in (*diagnosis.matches, *late):
         incident = waiting.pop(finding.kind, None)
-        if incident is None and any(finding is stuck for stuck in diagnosis.stuck):
+        if incident is None and any(finding is due for due in (*diagnosis.stuck, *late)):
             incident = Incident(
                 cluster_id=row.cluster_id,
                 namespace=case.workflow.namespace,
                 workflow=row,
                 kind=finding.kind,
+                category=catalogue()[finding.kind].category,
                 opened_at=now,
             )
         if incident:
-            kinds.append(finding.kind)
-            if _update(incident, finding, is_exempt(Workflow.objects.last_meta(row.cluster_id, case.workflow))):
+            kinds += [] if finding.is_warning else [finding.kind]
+            if update(incident, finding, is_exempt(Workflow.objects.last_meta(row.cluster_id, case.workflow))):
                 touched.append(incident)
+    unjudged = [waiting.pop(kind) for kind in list(waiting) if is_untimed and _is_timed(kind)]
+    kinds += [incident.kind for incident in unjudged if incident.category == Category.STUCK]
     if waiting and (diagnosis.faults or _has_lost_sight_of_nodes(row, diagnosis)):
-        return touched, row.stuck_kind or next(iter(waiting))
+        kinds += [incident.kind for incident in waiting.values() if incident.category == Category.STUCK]
+        return touched, row.stuck_kind or next(iter(kinds), "")
     for incident in waiting.values():
         incident.closed_at = now
-    return [*touched, *waiting.values()], kinds[0] if kinds else ""
+    return [*touched, *waiting.values()], next(iter(kinds), "")
+
+
+def _is_timed(kind: str) -> bool:
+    return kind in catalogue() and catalogue()[kind].is_timed
 
 
 def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
@@ -66,11 +79,13 @@ def _has_lost_sight_of_nodes(row: Workflow, diagnosis: Diagnosis) -> bool:
     return bool(settings.argo_database_url) and not workflow.nodes_known and not has_just_ended
 
 
-def _update(incident: Incident, finding: Finding, exempt: bool) -> bool:
+def update(incident: Incident, finding: Finding, exempt: bool = False) -> bool:
+    """Give it this finding, and return whether it has to be saved."""
     record = masking.finding(as_json(FindingRecord.of(finding)))
     if incident.pk and (incident.finding, incident.is_exempt) == (record, exempt):
         return False
     incident.finding = record
     incident.since = finding.since
     incident.is_exempt = exempt
+    incident.cause_key = incident.cause_key or incident.own_cause_key(incident.cluster.key)
     return True

@@ -46,7 +46,7 @@ def mark_gone(cluster_id: int, uids: Collection[str], unseen: bool = False) -> N
         with exclusive():
             rows = Workflow.objects.filter(cluster=cluster_id, uid__in=uids[start : start + BATCH]).live()
             now = clock.now()
-            Incident.objects.open().filter(workflow__in=rows).update(closed_at=now)
+            Incident.objects.open().of_diagnoses().filter(workflow__in=rows).update(closed_at=now)
             ended = list(WorkflowBody.objects.filter(workflow__in=rows.filter(phase__in=TERMINAL)))
             rows.update(gone_at=now, left_unseen=unseen, stuck_kind="", warnings=None, revision=Revision.advance())
             copies.judge(ended, now)

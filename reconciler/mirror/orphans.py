@@ -22,7 +22,7 @@ def record(cluster_id: int, diagnosis: Diagnosis, read_at: datetime) -> None:
         row = row or _record_of_a_stranger(cluster_id, diagnosis)
         # Of a deleted run's parts only the pods are judged, so only a gap in those keeps an incident open.
         is_blind = not diagnosis.case.knows(Kind.POD)
-        touched, stuck_kind = incidents.revise(row, list(row.incidents.open()), diagnosis, is_blind, now)
+        touched, stuck_kind = incidents.revise(row, list(row.incidents.open().of_diagnoses()), diagnosis, is_blind, now)
         if touched:
             Workflow.objects.filter(pk=row.pk).update(
                 stuck_kind=stuck_kind, gone_at=row.gone_at or now, revision=Revision.advance()
@@ -37,7 +37,7 @@ def clear(cluster_id: int, namespace: str, but: Collection[str]) -> None:
     if cleared := [pk for pk, uid in archived.values_list("pk", "uid") if uid not in but]:
         with exclusive():
             Workflow.objects.filter(pk__in=cleared).update(stuck_kind="", revision=Revision.advance())
-            Incident.objects.open().filter(workflow__in=cleared).update(closed_at=clock.now())
+            Incident.objects.open().stuck().filter(workflow__in=cleared).update(closed_at=clock.now())
 
 
 def _record_of_a_stranger(cluster_id: int, diagnosis: Diagnosis) -> Workflow:

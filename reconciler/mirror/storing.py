@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo import Pod, as_json
+from reconciler.argo import Pod, as_json, series_of
 from reconciler.db.upsert import upsert
 from reconciler.mirror import masking
 from reconciler.models import UNFINISHED, LabelSet, Revision, Workflow, WorkflowBody, compress
@@ -59,6 +59,7 @@ def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> di
         "steps_total": int(progress[2]) if progress else 0,
         "template": storable(workflow.template_name, 253),
         "cron": storable(workflow.cron, 253),
+        "series": series_of(workflow),
         "created_at": workflow.meta.creation_timestamp or start or now,
         "started_at": start,
         "finished_at": end,

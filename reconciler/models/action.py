@@ -1,8 +1,11 @@
+from typing import cast
+
 from django.db import models
 
 from reconciler import Door
-from reconciler.models.base import NamespacedQuerySet, WithoutNul
+from reconciler.models.base import ONE_SUBJECT, NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
+from reconciler.models.cron import CronWorkflow
 from reconciler.models.workflow import Workflow
 
 MAX_REASON_LENGTH = 1000
@@ -17,7 +20,7 @@ class ActionQuerySet(NamespacedQuerySet["Action"]):
         return self.filter(Action.UNATTENDED).exclude(outcome=Action.Outcome.SKIPPED)
 
     def for_display(self) -> "ActionQuerySet":
-        return self.select_related("workflow__cluster", "cluster", "batch_item").defer(
+        return self.select_related("workflow__cluster", "cron", "cluster", "batch_item").defer(
             "case_before", "batch_item__agreed"
         )
 
@@ -41,7 +44,8 @@ class Action(models.Model):
 
     cluster = models.ForeignKey(Cluster, models.PROTECT)
     namespace = models.CharField(max_length=253)
-    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="actions")
+    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="actions", null=True)
+    cron = models.ForeignKey(CronWorkflow, models.PROTECT, related_name="actions", null=True)
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
     name = models.CharField(max_length=64)
     kind = models.CharField(max_length=64, blank=True)  # of the finding that it repairs
@@ -75,6 +79,10 @@ class Action(models.Model):
                 fields=["workflow"], condition=models.Q(state__in=["queued", "writing"]), name="one_writer_per_workflow"
             ),
             models.UniqueConstraint(fields=["request_key"], condition=~models.Q(request_key=""), name="one_per_key"),
+            models.UniqueConstraint(
+                fields=["cron"], condition=models.Q(state__in=["queued", "writing"]), name="one_writer_per_cron"
+            ),
+            models.CheckConstraint(condition=ONE_SUBJECT, name="action_has_one_subject"),
         ]
         indexes = [
             models.Index(fields=["claimed_until"], condition=models.Q(ended_at=None), name="action_under_way"),
@@ -83,6 +91,10 @@ class Action(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+    @property
+    def subject(self) -> Workflow | CronWorkflow:
+        return cast(Workflow | CronWorkflow, self.workflow or self.cron)
 
     @property
     def may_have_written(self) -> bool:

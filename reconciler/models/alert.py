@@ -30,7 +30,9 @@ class AlertQuerySet(NamespacedQuerySet["Alert"]):
     def erase(self, workflow_ids: Collection[int]) -> None:
         """Their keys stay, so that what was opened at a receiver can still be ended."""
         for alert in self.filter(workflow__in=workflow_ids):
-            self.filter(pk=alert.pk).update(message=alert.message | {"summary": "", "reason": ""})
+            self.filter(pk=alert.pk).update(
+                message=alert.message | {"summary": "", "reason": "", "next_step": "", "title": alert.message["kind"]}
+            )
 
 
 class Alert(models.Model):
@@ -39,8 +41,8 @@ class Alert(models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT)
     receiver = models.CharField(max_length=64)  # its name; the URL is a secret, and is never stored
     key = models.CharField(max_length=64)
-    event = models.CharField(max_length=16)  # opened or ended
-    about = models.CharField(max_length=16)  # incident, storm or breaker
+    event = models.CharField(max_length=16)  # opened, ended, or an update with its number
+    about = models.CharField(max_length=16)  # as in its message
     namespace = models.CharField(max_length=253, blank=True)
     workflow = models.ForeignKey(Workflow, models.SET_NULL, null=True, related_name="+")
     breaker = models.ForeignKey(Breaker, models.SET_NULL, null=True, related_name="alerts")

@@ -10,7 +10,7 @@ from django.db import models
 from reconciler import EVERY_NAMESPACE, Actor
 
 M = TypeVar("M", bound=models.Model)
-
+ONE_SUBJECT = models.Q(workflow__isnull=False, cron=None) | models.Q(workflow=None, cron__isnull=False)
 
 _per_thread = threading.local()
 _NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")

@@ -14,11 +14,12 @@ from reconciler.models.base import NamespacedQuerySet, WithoutNul, decompress
 from reconciler.models.cluster import Cluster
 from reconciler.models.label import Label, LabelSet
 from reconciler.models.revision import Revision
-from reconciler.rules import FindingRecord, as_seen_by
+from reconciler.rules import Category, FindingRecord, as_seen_by, catalogue
 from reconciler.rules.why.sentences import Why
 from reconciler.utils import Term, storable
 
 UNFINISHED = -1
+UNLEARNT = models.Q(is_learnt=None, finished_at__isnull=False)
 BY_RETENTION = "the retention settings"
 
 
@@ -90,6 +91,10 @@ class Workflow(models.Model):
     is_deleting = models.BooleanField(default=False)
     problem = models.TextField(blank=True)  # why the object cannot be read
 
+    # Both are nullable, so that adding them did not make SQLite rebuild the table.
+    series = models.CharField(max_length=16, null=True)  # noqa: DJ001
+    is_learnt = models.BooleanField(null=True)  # how it ended is in the baselines or the failures
+
     stuck_kind = models.CharField(max_length=64, blank=True)  # of its root cause
     archived_kind = models.CharField(max_length=64, blank=True)  # what is wrong with its archived copy
     warnings = models.JSONField(null=True, encoder=WithoutNul)
@@ -127,12 +132,16 @@ class Workflow(models.Model):
                 name="workflow_warned",
             ),
             models.Index(fields=["created_at", "id"], condition=models.Q(gone_at=None), name="workflow_live_created"),
+            models.Index(fields=["finished_at"], condition=UNLEARNT, name="workflow_unlearnt"),
+            models.Index(fields=["series", "finished_at"], name="workflow_series"),
         ]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
     def assign(self, columns: Mapping[str, Any]) -> None:
+        if (columns.get("phase"), columns.get("finished_at")) != (self.phase, self.finished_at):
+            self.is_learnt = None
         for column, value in columns.items():
             setattr(self, column, value)
 
@@ -153,6 +162,11 @@ class Workflow(models.Model):
     @property
     def is_running(self) -> bool:
         return not self.is_terminal and self.gone_at is None
+
+    @property
+    def is_late(self) -> bool:
+        kinds = (catalogue().get(warning["kind"]) for warning in self.warnings or ())
+        return any(kind and kind.category is Category.LATE for kind in kinds)
 
     def why_for(self, actor: Actor) -> Why | None:
         if not self.why or (self.gone_at and not self.is_terminal):  # it is waiting for nothing any more

@@ -6,8 +6,10 @@ from datetime import timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from reconciler.argo import EXEMPT, Meta
+from reconciler.argo import EXEMPT, DoneBy, Meta
 from reconciler.utils import Term
+
+DEADLINE_KIND = "deadline-missed"
 
 
 class Stance(StrEnum):
@@ -38,6 +40,8 @@ class Clause:
     action: Stance | None = None
     grace: timedelta | None = None
     remedies: tuple[str, ...] = ()  # that may run although they have a cost
+    limit: timedelta | None = None  # how long a run may take
+    done_by: DoneBy | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,12 @@ class Policy:
         """None leaves the rule's own."""
         setting = (clause for clause in self.clauses if clause.grace is not None)
         return next((clause.grace for clause in setting if clause.scope.covers(kind, namespace, labels)), self.grace)
+
+    def deadlines_for(self, namespace: str, labels: Mapping[str, str]) -> tuple[timedelta | None, DoneBy | None]:
+        """Return the first limit, and the first time of day, that a rule sets for such a run."""
+        clauses = [clause for clause in self.clauses if clause.scope.covers(DEADLINE_KIND, namespace, labels)]
+        limit = next((clause.limit for clause in clauses if clause.limit is not None), None)
+        return limit, next((clause.done_by for clause in clauses if clause.done_by), None)
 
 
 def is_exempt(meta: Meta) -> bool:

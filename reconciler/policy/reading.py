@@ -7,14 +7,15 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import time, timedelta
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
 from reconciler import RefloatError
-from reconciler.policy.policy import BreakerLimits, Budgets, Clause, Policy, Receiver, Scope, Stance
-from reconciler.rules import catalogue
+from reconciler.argo import DoneBy
+from reconciler.policy.policy import DEADLINE_KIND, BreakerLimits, Budgets, Clause, Policy, Receiver, Scope, Stance
+from reconciler.rules import every_kind
 from reconciler.utils import SelectorError, Term, parse_duration, parse_selector, shortened
 
 Parsers = Mapping[str, Callable[[Any], Any]]
@@ -55,6 +56,16 @@ def _duration(value: Any) -> timedelta:
     return parse_duration(shortened(str(value), 60))
 
 
+def _limit(value: Any) -> timedelta:
+    if not timedelta() < (limit := _duration(value)) <= timedelta(days=365):
+        raise ValueError("it must be more than 0, and at most 365d")
+    return limit
+
+
+def _done_by(value: Any) -> DoneBy:
+    return DoneBy.parse(f"{value:%H:%M}" if isinstance(value, time) else _text(value))
+
+
 def _switch(value: Any) -> bool:
     return _one_of("setting", ("true", "false"), str(value).lower()) == "true"
 
@@ -64,7 +75,7 @@ def _stance(value: Any) -> Stance:
 
 
 def _kinds(value: Any) -> tuple[str, ...]:
-    return tuple(_one_of("kind", catalogue(), name) for name in _names(value))
+    return tuple(_one_of("kind", every_kind(), name) for name in _names(value))
 
 
 def _namespaces(value: Any) -> tuple[str, ...]:
@@ -79,7 +90,14 @@ def _selector(value: Any) -> tuple[Term, ...]:
 
 _TOP: Parsers = {"default": _stance, "grace": _duration}
 _SCOPE: Parsers = {"kinds": _kinds, "namespaces": _namespaces, "selector": _selector}
-_RULE: Parsers = {**_SCOPE, "action": _stance, "grace": _duration, "remedies": _names}
+_RULE: Parsers = {
+    **_SCOPE,
+    "action": _stance,
+    "grace": _duration,
+    "remedies": _names,
+    "limit": _limit,
+    "done_by": _done_by,
+}
 _ALERT: Parsers = {**_SCOPE, "name": _text, "url": _text, "url_env": _text}
 _BRAKES: Parsers = {
     "per_pass": partial(_number, 0, _MOST),
@@ -167,13 +185,15 @@ def _scope(values: dict[str, Any]) -> Scope:
 def _clause(table: Any) -> Clause:
     values = _values(table, _RULE)
     clause = Clause(_scope(values), **values)
-    if clause.action is None and clause.grace is None:
-        raise ValueError("it has neither an action nor a grace; give it one")
+    if not values:
+        raise ValueError("it has neither an action nor a grace, a limit or done_by; give it one")
+    if (clause.limit or clause.done_by) and DEADLINE_KIND not in (clause.scope.kinds or [DEADLINE_KIND]):
+        raise ValueError("limit and done_by apply to runs, not to kinds; leave out kinds")
     if clause.remedies and (clause.action is not Stance.REPAIR or not clause.scope.kinds):
         raise ValueError('remedies needs action = "repair", and the kinds that they are for')
     for remedy in clause.remedies:
         _one_of(
-            "remedy", dict.fromkeys(name for kind in clause.scope.kinds for name in catalogue()[kind].remedies), remedy
+            "remedy", dict.fromkeys(name for kind in clause.scope.kinds for name in every_kind()[kind].remedies), remedy
         )
     return clause
 

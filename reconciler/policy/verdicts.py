@@ -11,6 +11,7 @@ from reconciler.policy.policy import Policy, Ruling, Stance
 from reconciler.rules import FindingRecord
 from reconciler.utils import count
 
+LEFT_TO_A_PERSON = "Left to a person"
 HOUR = timedelta(hours=1)
 _REST_AFTER_A_SKIP = timedelta(minutes=1)
 
@@ -93,7 +94,7 @@ def decide(policy: Policy, subject: Subject, conditions: Conditions, now: dateti
         return Verdict(Standing.DUE, "An action on it is under way.")
     remedy = permitted_remedy(ruling, finding)
     if why := _why_manual(ruling, subject, remedy, conditions):
-        return Verdict(Standing.MANUAL, f"Left to a person: {why}.")
+        return Verdict(Standing.MANUAL, f"{LEFT_TO_A_PERSON}: {why}.")
     if held := _held_by_attempts(policy, subject, now) or _held_by_brakes(policy, finding.kind, conditions, now):
         return held
     trial = ", as a trial for the open circuit breaker" if finding.kind in conditions.breakers else ""

@@ -46,6 +46,10 @@ def _clause(clause: Clause) -> str:
         parts = [f"run {' or '.join(clause.remedies)}, whatever it costs, or else a safe remedy"]
     if clause.grace is not None:
         parts.append(f"the grace period is {format_duration(clause.grace)}")
+    if clause.limit:
+        parts.append(f"a run may take {format_duration(clause.limit)}")
+    if clause.done_by:
+        parts.append(f"a run is due by {clause.done_by}")
     return f"for {_scope(clause.scope)}, {'; '.join(parts)}"
 
 

@@ -17,6 +17,7 @@ from reconciler.automation.repairs import repair_due
 from reconciler.automation.supervision import announce_repairs, supervise
 from reconciler.bulk import batches
 from reconciler.db import loops, transactions
+from reconciler.incidents import failing
 from reconciler.models import Coverage, Lease, Revision, exclusive
 from reconciler.monitoring.readiness import is_view_stale
 from reconciler.targets.target import Target
@@ -26,6 +27,7 @@ from reconciler.watch.watcher import RENEW_SECONDS, watch
 log = logging.getLogger(__name__)
 
 _REVIEW_SECONDS = 10  # time alone ends a back-off, a mute or a cool-down
+_FAILURES_SECONDS = 5
 _FIRST_LIST_SECONDS = 60
 _BETWEEN_FULL_PASSES = timedelta(minutes=1)
 
@@ -71,6 +73,7 @@ class RepairLoop:
         self._reviewed: tuple[float, object] = (float("-inf"), None)
         self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
+        self._failures_reviewed_at = float("-inf")
 
     def take_turns(self) -> float:
         if self._most_repairs != 0:
@@ -96,6 +99,9 @@ class RepairLoop:
                 Revision.advance()  # pages show it
         if not is_settled or (is_stale and now - self._began_at < _FIRST_LIST_SECONDS):
             return
+        if now - self._failures_reviewed_at > _FAILURES_SECONDS and self._is_on_duty():
+            self._failures_reviewed_at = now
+            failing.review(target)
         state = (Revision.current(), is_stale, list(self._turns))
         is_new = state != self._reviewed[1] or now - self._reviewed[0] > _REVIEW_SECONDS
         if is_new and self._is_on_duty():

@@ -9,20 +9,24 @@ from functools import partial
 
 from reconciler import Door
 from reconciler.actions.takeover import settle_abandoned
-from reconciler.argo import Kind
+from reconciler.argo import Kind, series_of
 from reconciler.argo import workflow as argo
 from reconciler.automation.repairs import Repairs, repair_due
-from reconciler.automation.supervision import announce_repairs, roots_of, supervise
+from reconciler.automation.supervision import announce_repairs, leading_of, supervise
 from reconciler.bulk import batches
 from reconciler.cluster import ClusterError, Reading, read_run, with_second_look
+from reconciler.crons import recording
+from reconciler.history import learning
+from reconciler.incidents import failing
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
-from reconciler.models import Action, Coverage, Incident, WorkflowBody
+from reconciler.models import Action, Coverage, Incident, Workflow, WorkflowBody
 from reconciler.rules import Diagnosis, Finding, diagnose, diagnose_all
 from reconciler.targets.target import Target
 from reconciler.utils import clock
 
-_SECONDS_FOR_LOGS = 30  # the next pass takes up what is left
+_SECONDS_FOR_LOGS = 30  # the next pass takes up what is left of either
+_SECONDS_FOR_LEARNING = 5
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Pass:
     reading: Reading
     diagnoses: list[Diagnosis]  # as things stand after the repairs
     repairs: Repairs = field(default_factory=Repairs)
-    incidents: dict[str, Incident] = field(default_factory=dict)  # each stuck workflow's root cause, by its UID
+    incidents: list[Incident] = field(default_factory=list)  # the leading ones
 
 
 def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
@@ -38,12 +42,16 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
         return not isinstance(target.grace, timedelta) and (workflow.meta.uid, finding.kind) not in known
 
     known = set(Incident.objects.open().filter(cluster=target.cluster_id).values_list("workflow__uid", "kind"))
+    progress("Learning from finished runs")
+    _learn_from(target, reading)
     reading, diagnoses = with_second_look(target.cluster, reading, partial(_judge, target), is_news, progress)
     if most_repairs:
         announce_repairs(target, is_daemon=False)
     progress("Storing workflows")
     for namespace in target.namespaces:
         _mirror(target, namespace, reading, diagnoses)
+    learning.learn(_SECONDS_FOR_LEARNING)
+    failing.review(target)
     batches.end_abandoned()
     resumed = settle_abandoned(target, bool(most_repairs), resumes=set(Door) if most_repairs else (), stays=False)
     with closing(TailKeeper(target)) as tails:
@@ -51,12 +59,27 @@ def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Call
         done = _repair(target, reading, diagnoses, most_repairs, progress) if most_repairs else Pass(reading, diagnoses)
         wait([running.ended for running in resumed])
         supervise(target)
-        done.incidents = {incident.workflow.uid: incident for incident in roots_of(target)}
+        done.incidents = list(leading_of(target))
         tails.wait(_SECONDS_FOR_LOGS)
     return done
 
 
+def _learn_from(target: Target, reading: Reading) -> None:
+    """Store the successes that are news before anything is judged, so that even a first pass has baselines."""
+    stored = Workflow.objects.filter(cluster=target.cluster_id, phase="Succeeded").live()
+    known = set(stored.values_list("uid", flat=True))
+    workflows = reading.inventory.workflows.values()
+    running = {series_of(workflow) for workflow in workflows if not workflow.is_terminal}
+    successes = (workflow for workflow in workflows if workflow.status.phase == "Succeeded" and workflow.is_over)
+    news = [run.key for run in successes if run.meta.uid not in known and series_of(run) in running]
+    now = target.cluster.now()
+    diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in news]
+    mirror.record(target.cluster_id, [diagnosis for diagnosis in diagnoses if not diagnosis.matches], reading.began_at)
+    learning.learn(_SECONDS_FOR_LEARNING)
+
+
 def _judge(target: Target, reading: Reading) -> list[Diagnosis]:
+    target.timings.fill(reading.inventory)
     now = target.cluster.now()
     diagnoses = diagnose_all(reading.inventory, now, target.grace)
     return [
@@ -101,6 +124,7 @@ def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Di
     mirror.record(target.cluster_id, within, reading.began_at)
     if Kind.POD not in reading.gaps:
         orphans.clear(target.cluster_id, namespace, but={diagnosis.case.workflow.meta.uid for diagnosis in within})
+    recording.record_all(target, namespace, reading.inventory.fleet, reading.began_at)
     coverage = Coverage.objects.filter(pk=target.coverage(namespace).pk)
     coverage.update(fresh_at=reading.began_at, problem="", gaps=reading.gaps)
 
@@ -123,4 +147,4 @@ def _again(target: Target, before: Diagnosis) -> Diagnosis | None:
         fresh = read_run(target.cluster, (workflow.namespace, workflow.name), workflow.meta.uid, target.settings)
     except ClusterError:
         return before
-    return diagnose(fresh.case, fresh.now, target.grace) if fresh else None
+    return diagnose(target.timings.added_to(fresh).case, fresh.now, target.grace) if fresh else None

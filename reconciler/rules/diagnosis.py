@@ -11,7 +11,7 @@ from pathlib import Path
 from reconciler.argo import Case, Inventory, Name, Workflow, depends_on_other_runs
 from reconciler.plans import within_reach
 from reconciler.rules.finding import Evidence, Finding
-from reconciler.rules.rule import catalogue
+from reconciler.rules.rule import Category, catalogue
 from reconciler.rules.waits import On, waits_of
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,11 @@ class Diagnosis:
     @property
     def matches(self) -> tuple[Finding, ...]:
         return self.stuck + self.pending
+
+    @property
+    def needing_attention(self) -> tuple[Finding, ...]:
+        """The warnings that open an incident. A stuck run has one already."""
+        return () if self.stuck else tuple(filter(_is_about_time, self.warnings))
 
     @property
     def unknowns(self) -> tuple[str, ...]:
@@ -95,8 +100,19 @@ def diagnose(case: Case, now: datetime, grace: Grace = None) -> Diagnosis:
         else:
             pending.append(finding)
             due.append(min(finding.since, now) + wait)
-    warnings = tuple(finding for finding in findings if finding.is_warning)
+    warnings = tuple(finding for finding in findings if finding.is_warning and _is_worth_saying(finding, stuck, now))
     return Diagnosis(case, tuple(stuck), tuple(pending), warnings, min(due, default=None), faults)
+
+
+def _is_worth_saying(warning: Finding, stuck: list[Finding], now: datetime) -> bool:
+    if not _is_about_time(warning):
+        return True
+    is_early = warning.grace and now - warning.since < warning.grace
+    return not is_early and not any(warning.cause_key and warning.cause_key == other.cause_key for other in stuck)
+
+
+def _is_about_time(finding: Finding) -> bool:
+    return catalogue()[finding.kind].category is not Category.STUCK
 
 
 def _settled_at(case: Case) -> datetime | None:

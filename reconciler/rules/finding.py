@@ -3,6 +3,8 @@ from datetime import datetime, timedelta
 
 from reconciler.plans import Plan
 
+CONTROLLER_DOWN = "controller down: "  # with its instance ID, a cause key that runs and crons share
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -31,6 +33,10 @@ class Finding:
     is_consequence: bool = False  # it stands only beside a finding of a lower rank, and shares its grace period
     is_last_resort: bool = False  # it stands only when no other finding does
     is_undated: bool = False  # its state leaves no time behind, so a second look may find that it has passed
+    cause_key: str = ""  # findings with the same one, in one cluster, are one item; `is_shared` makes it the cause
+    culprit: str = ""  # the image, Secret or step that the cause speaks of, where its words do not name it
+    behind: str = ""  # the UID of the run that it only waits for
+    count: int = 1  # how many failures or ticks it stands for
     kind: str = ""  # filled in from the rule
 
     @property

@@ -36,6 +36,14 @@ class FindingRecord(msgspec.Struct, frozen=True):
     blocks_shutdown: bool = False
     is_shared: bool = False
     is_pending: bool = False  # within its grace period
+    cause_key: str = ""
+    culprit: str = ""
+    behind: str = ""
+    count: int = 1
+
+    @property
+    def title(self) -> str:
+        return f"{self.cause}: {self.culprit}" if self.culprit else self.cause
 
     @classmethod
     def of(cls, finding: Finding, within_grace: bool = False) -> "FindingRecord":
@@ -53,6 +61,10 @@ class FindingRecord(msgspec.Struct, frozen=True):
             finding.blocks_shutdown,
             finding.is_shared,
             within_grace,
+            finding.cause_key or (finding.cause if finding.is_shared else ""),
+            finding.culprit,
+            finding.behind,
+            finding.count,
         )
 
 

@@ -9,6 +9,7 @@ from reconciler.conf import Settings
 from reconciler.rules import Grace
 from reconciler.targets.controllers import Controllers
 from reconciler.targets.policy_file import PolicyFile
+from reconciler.targets.timings import Timings
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Target:
     grace: Grace
     policy: PolicyFile
     controllers: Controllers
+    timings: Timings
 
     @classmethod
     def register(
@@ -34,6 +36,7 @@ class Target:
     ) -> "Target":
         described = {"name": cluster.identity.name[:253], "server": cluster.identity.server}
         row, _ = models.Cluster.objects.update_or_create(key=cluster.identity.key, defaults=described)
+        timings = Timings(cluster, policy)
         policy = policy or PolicyFile(None)
         controllers = Controllers(cluster, namespaces, settings)
 
@@ -41,7 +44,9 @@ class Target:
             labels = models.Workflow.objects.last_meta(row.pk, workflow).labels
             return policy.current.grace_for(kind, workflow.namespace, labels)
 
-        return cls(cluster, row.pk, settings, namespaces, by_policy if grace is None else grace, policy, controllers)
+        return cls(
+            cluster, row.pk, settings, namespaces, by_policy if grace is None else grace, policy, controllers, timings
+        )
 
     def coverage(self, namespace: str) -> models.Coverage:
         return models.Coverage.objects.get_or_create(cluster_id=self.cluster_id, namespace=namespace)[0]

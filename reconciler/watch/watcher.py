@@ -13,6 +13,7 @@ from django.db import InterfaceError, OperationalError, close_old_connections, c
 
 from reconciler.argo import Kind, Name, Run
 from reconciler.cluster import WATCHED, ClusterError, Event, Listed, follow
+from reconciler.crons import recording
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
 from reconciler.mirror import mirror, orphans
@@ -33,6 +34,8 @@ MOST_QUEUED = 20_000  # beyond that the watches wait, and the API server keeps t
 _HUNG_SECONDS = 120  # without progress for this long, it lets another process take over
 _GATHER_SECONDS = 0.05
 _ORPHANS_SECONDS = 10.0
+_CRONS_SECONDS = 10.0
+_ACTIVITY_SECONDS = 0.5  # what takes longer to read is there at the next look
 _HEALTHY_AT_ONCE = 5
 _CLOCKS_AGREE = timedelta(minutes=1)
 
@@ -82,6 +85,10 @@ class Watcher:
         self._reported: object = None
         self._progressed_at = clock.monotonic()
         self._unstored: set[Name] = set()
+        self._changed_sources: set[str] = set()  # since the crons were last stored
+        self._are_crons_stale = True
+        self._crons_stored_at = float("-inf")
+        self._watched_from = clock.now()
 
     def run(self, stop: threading.Event) -> None:
         for kind in WATCHED:
@@ -93,6 +100,7 @@ class Watcher:
                 if self._view.can_be_judged:
                     self._store_departures()
                     self._store_workflows()
+                    self._store_crons()
                     self._store_orphans()
                     self._check_incidents()
                 self._report()
@@ -158,6 +166,7 @@ class Watcher:
             mirror.mark_gone(cluster_id, view.vanished, unseen=True)
             mirror.mark_missing(cluster_id, self._namespace, view.uids.values(), view.relisted_at)
             view.vanished = set()
+            self._watched_from = view.relisted_at
             view.relisted_at = None
             self._is_catching_up = True
 
@@ -173,6 +182,8 @@ class Watcher:
         if view.changed_sources:
             self._backlog |= dict.fromkeys(self._next_looks.using(view.changed_sources))
         names = list(view.changed.union(islice(self._backlog, mirror.BATCH)))
+        self._changed_sources |= view.changed_sources
+        self._are_crons_stale |= view.is_picture_new
         view.changed = set()
         view.relisted = set()
         view.changed_sources = set()
@@ -195,6 +206,7 @@ class Watcher:
         taken = self._due_healthy[: min(most_healthy, mirror.BATCH)]
         del self._due[: len(urgent)], self._due_healthy[: len(taken)]
         with self._view.opened(taken) as present:
+            self._target.timings.fill(self._view.inventory, present, seconds=0)
             calm = {name for name in present if self._next_looks.put_off(name, self._view.inventory.case(name), now)}
         return urgent + [name for name in taken if name not in calm]
 
@@ -203,6 +215,7 @@ class Watcher:
         self._progressed_at = clock.monotonic()
         with self._view.opened(names) as present:
             self._look_ups.refresh(present)
+            self._target.timings.fill(self._view.inventory, present, _ACTIVITY_SECONDS)
             diagnoses = diagnose_together(self._view.inventory, present, self._view.case, now, self._target.grace)
         self._record(diagnoses, read_at)
         for name in names:
@@ -226,6 +239,18 @@ class Watcher:
             elif (name := diagnoses[0].case.workflow.key) not in self._unstored:
                 log.exception("%s/%s could not be stored", *name)
                 self._unstored.add(name)
+
+    def _store_crons(self) -> None:
+        """After the runs, which tell what became of each tick."""
+        pause = 1 if self._changed_sources or self._are_crons_stale else _CRONS_SECONDS
+        if self._is_catching_up or clock.monotonic() - self._crons_stored_at < pause:
+            return
+        changed = None if self._are_crons_stale else self._changed_sources
+        fleet = self._view.inventory.fleet
+        recording.record_all(self._target, self._namespace, fleet, clock.now(), changed, self._watched_from)
+        self._changed_sources = set()
+        self._are_crons_stale = False
+        self._crons_stored_at = clock.monotonic()
 
     def _store_orphans(self) -> None:
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:

@@ -8,13 +8,15 @@ export function length(seconds) {
   return `${Math.floor(minutes / 60)} h` + (minutes % 60 ? ` ${minutes % 60} min` : "");
 }
 
-let clock = null; // slow to make, and many pages need it only on hover
+let formats = {}; // slow to make, and many pages need one only on hover
 
-function exact(element) {
+function formatted(element, name, style) {
   const timeZone = document.documentElement.dataset.zone === "UTC" ? "UTC" : undefined;
-  clock ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23", timeZone });
-  return clock.format(new Date(element.dateTime));
+  formats[name] ??= new Intl.DateTimeFormat(undefined, { ...style, hourCycle: "h23", timeZone });
+  return formats[name].format(new Date(element.dateTime));
 }
+
+const exact = (element) => formatted(element, "exact", { dateStyle: "medium", timeStyle: "long" });
 
 function wording(element) {
   const seconds = (Date.now() - new Date(element.dateTime)) / 1000;
@@ -22,6 +24,8 @@ function wording(element) {
   switch (element.dataset.style) {
     case "exact":
       return exact(element);
+    case "clock":
+      return Math.abs(seconds) < 12 * 3600 ? formatted(element, "clock", { timeStyle: "short" }) : exact(element);
     case "for":
       return passed;
     case "until":
@@ -44,6 +48,6 @@ document.addEventListener("refloat:drawn", wordTimes);
 document.addEventListener("htmx:afterSwap", wordTimes);
 document.addEventListener("pointerover", ({ target }) => target.matches?.("time[datetime]") && (target.title = exact(target)));
 document.addEventListener("refloat:preferences", () => {
-  clock = null;
+  formats = {};
   wordTimes();
 });

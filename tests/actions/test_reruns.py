@@ -117,7 +117,11 @@ def test_repairing_a_copy_keeps_the_original_and_leaves_the_cluster_alone(proxy,
 
 def test_a_copy_that_changed_meanwhile_is_not_overwritten(target, kube, archived):
     choice = choose(
-        target.cluster, target.settings, None, Request(ANA, (kube.namespace, archived(STOPPED)), "", "repair")
+        target.cluster,
+        target.settings,
+        None,
+        target.timings,
+        Request(ANA, (kube.namespace, archived(STOPPED)), "", "repair"),
     )
     row, (write,) = Workflow.objects.get(), choice.offer.plan.writes
     copies.apply(row, write, target.settings)

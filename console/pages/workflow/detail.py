@@ -15,11 +15,12 @@ from console.live.updates import remember
 from console.pages.workflow import node_panel, node_search, trend
 from console.pages.workflow.controls import can_retry_a_step, controls, why_not_theirs
 from console.services import downloads, dumps
+from console.services.pace import paces_of
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
-from reconciler import RefloatError
-from reconciler.argo import mapping
-from reconciler.models import Action, Incident
+from reconciler import RefloatError, argo
+from reconciler.argo import Node, mapping, step_path
+from reconciler.models import Action, Baseline, Failure, Incident, Workflow
 
 TABS = {
     "graph": "Graph",
@@ -98,11 +99,14 @@ def paint(view: View) -> Picture:
         "row": row,
         "workflow": run.workflow,
         "findings": findings,
+        "failure_group": Failure.objects.filter(workflow=row).values_list("key", flat=True).first(),
+        "pace": paces_of([row]).get(row.pk),
         "out_of_reach": site.current().why_no_action(row),
         "why_no_remedy": not_theirs or ("Wait for the repair that is under way." if is_in_repair else ""),
     }
     handling = {
-        "incident": incidents.roots().first(),
+        "incident": (incident := incidents.roots().first() or incidents.leading().of_diagnoses().first()),
+        "others": Incident.objects.visible_to(view.actor).sharing_the_cause_of(incident).count(),
         "is_acted_on": is_acted_on,
         "may_write": not (not_theirs or view.actor.is_read_only),
     }
@@ -133,8 +137,18 @@ def paint(view: View) -> Picture:
         return Picture.of(*regions)
     drawing = drawing_of(row, blamed_in(findings), view.query)
     node = node_panel.describe_node(run, view.query.get("node") or drawing.focus)
+    node["usual"] = _usual(row, run, node.get("node"))
     node["can_retry"] = can_retry_a_step(view.actor, row, run.workflow)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
+
+
+def _usual(row: Workflow, run: Run, node: Node | None) -> str:
+    if node is None or node.type != "Pod" or node.daemoned:
+        return ""
+    stored = Baseline.objects.filter(
+        series=row.series or "", cluster=row.cluster_id, step=step_path(run.workflow, node)
+    ).first()
+    return (stored.durations if stored else argo.Baseline()).usually
 
 
 def _tab(view: View) -> str:

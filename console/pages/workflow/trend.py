@@ -47,9 +47,10 @@ def trend_of(row: Workflow, actor: Actor) -> dict[str, Any]:
         )
         for index, run in enumerate(runs)
     ]
+    successes = [run.seconds for run in runs if run.phase == "Succeeded"]
     return {
         "columns": columns,
         "width": len(runs) * _PITCH,
         "failed": sum(column.has_failed for column in columns),
-        "median": format_duration(timedelta(seconds=median(run.seconds for run in runs))),
+        "median": format_duration(timedelta(seconds=median(successes))) if successes else "",
     }

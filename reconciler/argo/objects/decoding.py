@@ -48,6 +48,7 @@ class Owner(Part, frozen=True):
 
 class Meta(Part, frozen=True, omit_defaults=True):
     name: str = ""
+    generate_name: str = ""
     namespace: str = ""
     uid: str = ""
     resource_version: Annotated[str, msgspec.Meta(max_length=1000)] = ""  # `int` refuses a much longer one

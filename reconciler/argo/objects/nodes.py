@@ -24,6 +24,8 @@ class Node(Part, frozen=True):
     type: str = ""
     phase: str = ""
     message: str = ""
+    progress: str = ""
+    host_node_name: str = ""
     boundary_id: str = msgspec.field(default="", name="boundaryID")
     children: tuple[str, ...] = ()
     outbound_nodes: tuple[str, ...] = ()

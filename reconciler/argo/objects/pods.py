@@ -39,6 +39,7 @@ class _Variable(Part, frozen=True):
 
 class _ContainerSpec(Part, frozen=True):
     name: str = ""
+    image: str = ""
     env: tuple[_Variable, ...] = ()
 
 
@@ -91,6 +92,7 @@ class Container(Part, frozen=True, omit_defaults=True):
     started_at: Time | None = None
     finished_at: Time | None = None
     is_unready: bool = False  # it runs, and does not pass its readiness probe
+    image: str = ""
 
     @property
     def serves_argo(self) -> bool:
@@ -220,12 +222,13 @@ class Pod(Part, frozen=True, omit_defaults=True):
 def _containers(
     specs: tuple[_ContainerSpec, ...], statuses: tuple[_ContainerStatus, ...], is_init: bool
 ) -> list[Container]:
-    found = {spec.name: Container(spec.name, is_init) for spec in specs}
+    found = {spec.name: Container(spec.name, is_init, image=spec.image) for spec in specs}
     for status in statuses:
         for state, facts in status.state.items():
             is_unready = state == "running" and not status.ready
             details = msgspec.structs.asdict(facts)
-            found[status.name] = Container(status.name, is_init, state, is_unready=is_unready, **details)
+            image = found[status.name].image if status.name in found else ""
+            found[status.name] = Container(status.name, is_init, state, is_unready=is_unready, image=image, **details)
     return list(found.values())
 
 

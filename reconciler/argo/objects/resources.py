@@ -7,7 +7,7 @@ import msgspec
 
 from reconciler.argo.objects import keys
 from reconciler.argo.objects.decoding import Meta, Owner, Part
-from reconciler.argo.objects.types import Json, Time, latest, mapping
+from reconciler.argo.objects.types import Json, Time, latest, mapping, text
 from reconciler.argo.objects.workflow import Condition
 
 
@@ -46,25 +46,33 @@ class GcTask(Resource, frozen=True):
                     yield node_id, name
 
 
+class _Fields(Part, frozen=True):
+    spec: Part | None = msgspec.field(default=None, name="f:spec")
+
+
 class _Manager(Part, frozen=True):
     time: Time | None = None
+    fields_v1: _Fields = _Fields()
 
 
 class _DatedMeta(Meta, frozen=True):
     managed_fields: tuple[_Manager, ...] = ()
 
 
-class Template(Part, frozen=True):
-    """A WorkflowTemplate or a ClusterWorkflowTemplate."""
-
+class Dated(Part, frozen=True):
     meta: _DatedMeta = msgspec.field(name="metadata")
-    spec: Json = {}
 
     @property
     def last_written_at(self) -> datetime | None:
         """When a field was last set. A removal leaves no time, and kubectl prints none."""
         times = [field.time for field in self.meta.managed_fields]
         return latest(*times) if all(times) else None
+
+
+class Template(Dated, frozen=True):
+    """A WorkflowTemplate or a ClusterWorkflowTemplate."""
+
+    spec: Json = {}
 
 
 class _CronStatus(Part, frozen=True):
@@ -74,9 +82,43 @@ class _CronStatus(Part, frozen=True):
     active: tuple[Owner, ...] = ()
 
 
-class Cron(Resource, frozen=True):
+class Cron(Part, frozen=True):
+    meta: _DatedMeta = msgspec.field(name="metadata")
     spec: Json = {}
     status: _CronStatus = _CronStatus()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.meta.namespace, self.meta.name
+
+    @property
+    def full_name(self) -> str:
+        return "/".join(self.key)
+
+    @property
+    def schedules(self) -> tuple[str, ...]:
+        several = self.spec.get("schedules")
+        written = several if isinstance(several, list) and several else [self.spec.get("schedule")]
+        return tuple(filter(None, map(text, written)))
+
+    @property
+    def zone(self) -> str:
+        return text(self.spec.get("timezone"))
+
+    @property
+    def policy(self) -> str:
+        return text(self.spec.get("concurrencyPolicy")) or "Allow"
+
+    @property
+    def is_suspended(self) -> bool:
+        """Or ended by its stop strategy."""
+        return self.spec.get("suspend") is True or self.status.phase == "Stopped"
+
+    @property
+    def edited_at(self) -> datetime | None:
+        """When a field of its spec was last set after its creation. A removal leaves no time."""
+        at = latest(*(manager.time for manager in self.meta.managed_fields if manager.fields_v1.spec is not None))
+        return at if at and self.meta.creation_timestamp and at > self.meta.creation_timestamp else None
 
 
 class ConfigMap(Part, frozen=True):

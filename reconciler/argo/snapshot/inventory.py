@@ -30,6 +30,7 @@ from reconciler.argo.objects import (
     decode_meta,
     keys,
 )
+from reconciler.argo.timing.timing import NO_TIMING, Timing
 from reconciler.conf import Settings
 
 _UNNAMED = "(unnamed)"
@@ -61,6 +62,7 @@ class Inventory:
         self.settings = settings
         self.workflows: dict[Name, Workflow] = {}
         self.unreadable: dict[tuple[Kind, Name], str] = {}
+        self.timings: dict[Name, Timing] = {}
         self._runs: dict[Name, Run] = {}  # also of the workflows that are forgotten
         self._listed: set[tuple[Kind, str]] = set()
         self._answers: dict[Need, tuple[datetime, list[Meta]]] = {}
@@ -155,6 +157,7 @@ class Inventory:
     def forget(self, name: Name) -> None:
         """Keep only its brief."""
         self.workflows.pop(name, None)
+        self.timings.pop(name, None)
         self._parts.pop(name, None)
 
     @property
@@ -218,6 +221,7 @@ class Inventory:
             task_results={part.meta.name: part for part in parts if isinstance(part, TaskResult)},
             gc_tasks=tuple(part for part in parts if isinstance(part, GcTask)),
             unknown=frozenset(unlisted | {kind for (kind, _), part in held.items() if part is None}),
+            timing=self.timings.get(workflow.key, NO_TIMING),
         )
 
     def _put(self, kind: Kind, raw: Any) -> Name | None:

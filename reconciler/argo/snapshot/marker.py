@@ -13,6 +13,7 @@ from reconciler.argo.fleet.fleet import Name, Need
 from reconciler.argo.fleet.runs import Run
 from reconciler.argo.objects import Json, Kind, Time, Timed, bounded
 from reconciler.argo.snapshot.inventory import Inventory
+from reconciler.argo.timing.timing import Timing
 
 KIND = "RefloatDump"
 FORMAT = 1
@@ -28,6 +29,7 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
     listed: list[tuple[Kind, str]] = []  # of these, what the dump leaves out does not exist
     looked_up: list[tuple[Kind, str, str]] = []
     runs: list[Run] = []
+    timing: Timing = Timing()
 
     @classmethod
     def of(cls, case: Case, now: Time) -> "Marker":
@@ -38,6 +40,7 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
             listed=sorted(case.fleet.listed),
             looked_up=sorted((kind, place, name) for kind, place, name in case.fleet.answered),
             runs=[run for run in case.fleet.runs.values() if run.uid != case.workflow.meta.uid],
+            timing=case.timing,
         )
 
     def narrowed(self, sees: Callable[[str], bool]) -> "Marker":
@@ -55,6 +58,7 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
 
     def apply_to(self, inventory: Inventory, is_alone: bool) -> None:
         """What was listed holds for this workflow only, so it does not count when the files have others."""
+        inventory.timings[self.subject] = self.timing
         for need in self.looked_up:
             inventory.answer(Need(*need), [], self.captured_at)
         for run in self.runs:

@@ -39,7 +39,7 @@ def ticks_after(schedule: str, zone: str, start: datetime) -> Iterator[datetime]
     # Argo takes a stepped day such as */2 as a restriction, so that either it or the weekday is enough.
     day = _spelled_out(day, "1-31")
     weekday = _spelled_out(weekday, "0-6")
-    place = _zone(zone)
+    place = zone_named(zone)
     # By the wall clock alone, and within a repeated hour from its beginning.
     local = start.astimezone(place)
     is_near_a_change = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
@@ -69,9 +69,19 @@ def _moments(times: Iterator[datetime], zone: tzinfo) -> Iterator[datetime]:
             repeats.append(second)
 
 
-def _zone(name: str) -> tzinfo:
+def zone_named(name: str) -> tzinfo:
     """With none, Argo uses its controller's, which is UTC in the stock image."""
     try:
-        return ZoneInfo(name) if name else UTC
+        return ZoneInfo(name) if name not in ("", "Local") else UTC
     except (KeyError, OSError, ValueError):
         raise ValueError(f"the time zone {name} is unknown") from None
+
+
+def why_rejected(schedule: str, zone: str) -> str:
+    """Say why Argo cannot use a schedule. It takes a few forms that Refloat cannot read, and those pass."""
+    try:
+        ticks_after(schedule, zone, datetime(2000, 1, 1, tzinfo=UTC))
+    except (ValueError, OverflowError) as error:
+        is_only_unread = "@every" in schedule or "day-of-month" in str(error)  # such as 500ms, or 30 February
+        return "" if is_only_unread and "time zone" not in str(error) else str(error)
+    return ""

@@ -139,6 +139,10 @@ class KubeCluster:
         response = self._transport.request("GET", f"{path}/log", what, options, stream_for=_LOG_SILENCE_SECONDS)
         return ResponseStream(self._transport, response)
 
+    def pod_metrics(self, namespace: str, name: str) -> bytes:
+        path = _path(Kind.POD, namespace, name).replace("/api/v1", "/apis/metrics.k8s.io/v1beta1", 1)
+        return self._transport.request("GET", path, f"get pods.metrics.k8s.io in namespace {namespace}").data
+
     def allows(self, access: Access, subject: Subject | None = None) -> bool:
         resource, _, subresource = access.resource.partition("/")
         asked = {"verb": access.verb, "group": access.group, "namespace": access.namespace}

@@ -3,7 +3,8 @@ from argparse import ArgumentParser, Namespace
 from reconciler import Actor, Door
 from reconciler.cli import connect, flags, workflow_name, write_bytes
 from reconciler.cli.base import RefloatCommand
-from reconciler.cluster import dump_of
+from reconciler.cli.stored import timings_for
+from reconciler.cluster import dump_of, read_afresh
 from reconciler.conf import Settings
 
 
@@ -23,4 +24,5 @@ class Command(RefloatCommand):
     def run(self, options: Namespace, settings: Settings) -> None:
         cluster = connect(options, settings)
         name = workflow_name(options.workflow, options, cluster)
-        write_bytes(dump_of(cluster, Actor("", Door.COMMAND), name, settings, mask=not options.unmasked))
+        fresh = timings_for(cluster, settings).added_to(read_afresh(cluster, name, settings))
+        write_bytes(dump_of(fresh, Actor("", Door.COMMAND), mask=not options.unmasked))

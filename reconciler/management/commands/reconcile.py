@@ -29,6 +29,7 @@ from reconciler.conf import Settings
 from reconciler.db import background, setup
 from reconciler.models import Action
 from reconciler.reconcile.passes import run_pass
+from reconciler.rules import Category
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
 from reconciler.utils import clock, listed
@@ -123,7 +124,12 @@ def _pass_over(
     hints = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
     report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=hints)
     report.add(done.diagnoses)
-    report.weigh({uid: (incident.standing, incident.verdict) for uid, incident in done.incidents.items()})
+    crons = {cron.meta.uid: cron for cron in reading.inventory.fleet.crons.values()}
+    judged = [incident for incident in done.incidents if incident.category in (Category.STUCK, Category.SCHEDULE)]
+    for incident in judged:
+        if cron := crons.get(incident.subject.uid):
+            report.add_cron(cron, incident.finding_for(flags.local_actor()))
+    report.weigh({incident.subject.uid: (incident.standing, incident.verdict) for incident in judged})
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
     return _Outcome(report, actions, done.repairs.refusals, backlogs)
 
@@ -160,5 +166,5 @@ def _watch(options: Namespace, settings: Settings) -> int:
 
 
 def _as_json(action: Action) -> Json:
-    subject = {"namespace": action.namespace, "workflow": action.workflow.name, "uid": action.workflow.uid}
+    subject = {"namespace": action.namespace, "workflow": action.subject.name, "uid": action.subject.uid}
     return subject | {"kind": action.kind, "name": action.name, "outcome": action.outcome, "detail": action.detail}

@@ -34,9 +34,7 @@ def resubmit(case: Case, now: datetime) -> Plan:
     workflow = case.workflow
     metadata = mapping(msgspec.json.decode(workflow.raw), "metadata")
     prefix = text(metadata.get("generateName")) or f"{workflow.name}-"
-    # Not left to the server, so that after a lost answer there is a name to look for.
-    digest = hashlib.sha256(f"{workflow.meta.uid} {now.isoformat()}".encode()).digest()
-    name = prefix[:_LONGEST_PREFIX] + "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_SUFFIX])
+    name = generated_name(prefix, workflow.meta.uid, now)
     labels = dict.fromkeys(_NOT_COPIED) | {f"{_ARGO}resubmitted-from-workflow": workflow.name}
     metadata = patched(metadata, {"generateName": prefix, "labels": labels})
     body = new_workflow(workflow, name, metadata, unstopped(workflow.spec))
@@ -49,6 +47,12 @@ def resubmit(case: Case, now: datetime) -> Plan:
         writes=(create("Create a workflow; the end of its name is drawn anew after the preview", Kind.WORKFLOW, body),),
         goal=Starts(name, workflow.meta.uid),
     )
+
+
+def generated_name(prefix: str, source: str, now: datetime) -> str:
+    """Not left to the server, so that after a lost answer there is a name to look for."""
+    digest = hashlib.sha256(f"{source} {now.isoformat()}".encode()).digest()
+    return prefix[:_LONGEST_PREFIX] + "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_SUFFIX])
 
 
 def new_workflow(source: Workflow, name: str, metadata: Json, spec: Json) -> Json:

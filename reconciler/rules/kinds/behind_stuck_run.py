@@ -44,4 +44,5 @@ def behind_stuck_run(case: Case, now: datetime) -> Finding | None:
         ],
         is_shared=True,
         is_last_resort=True,
+        behind=holder.uid,
     )

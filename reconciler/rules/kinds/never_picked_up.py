@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, ControllerConfig, Fleet, controller_namespaces, keys, latest, pulse_of
 from reconciler.plans.remedies import admission, log_advice
-from reconciler.rules import Finding, evidence, queues, rule
+from reconciler.rules import CONTROLLER_DOWN, Finding, evidence, queues, rule
 
 _FLOOR = timedelta(minutes=1)
 _BACKLOG = timedelta(minutes=5)  # how far behind a busy controller can be
@@ -55,6 +55,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
         evidence=evidence("It has no phase.", f"It asks for a controller with {_named(workflow.instance)}."),
         remedies=(admission.check_controller(case),),
         explains=_SYMPTOMS,
+        cause_key=f"no controller for {workflow.namespace} with {_named(workflow.instance)}",
     )
     if pulse and not pulse.is_alive:
         lapsed = queues.about(case, pulse.namespace, f"The Lease {pulse.namespace}/{pulse.lease} is not being renewed.")
@@ -64,6 +65,7 @@ def never_picked_up(case: Case, now: datetime) -> Finding | None:
             summary="The controller is down, so no new run starts.",
             evidence=(*finding.evidence, lapsed),
             is_shared=True,
+            cause_key=CONTROLLER_DOWN + workflow.instance,
         )
     if not pulse and (other := _only_other_controller(case, workflow.instance, created)):
         seen = f"The ConfigMap {other.namespace}/{other.name} gives its controller {_named(other.instance_id)}."

@@ -43,4 +43,5 @@ def node_lost(case: Case, now: datetime) -> Finding | None:
         pods.force_delete(case, pods_of(waits), _MAY_SURVIVE, waits[0].since, now),
         explains=("shutdown-not-honoured",),
         blocks_shutdown=True,
+        cause_key=f"node {hosts[0]}",
     )

@@ -1,6 +1,7 @@
+import re
 from datetime import datetime, timedelta
 
-from reconciler.argo import Case, keys
+from reconciler.argo import Case, image_of, keys, template_of
 from reconciler.plans import Plan, advice
 from reconciler.plans.remedies import shutdown
 from reconciler.rules import Finding, rule
@@ -16,7 +17,9 @@ from reconciler.rules.waits import (
     steps_of,
     unexcused_first,
 )
+from reconciler.utils import shortened
 
+_MISSING = re.compile(r'(?:secret|configmap|persistentvolumeclaim) "[^"]+"|key \S+ in (?:Secret|ConfigMap) [\w./-]*\w')
 _STARTS = "The pod then starts by itself within about five minutes."
 _SUBMIT_AGAIN = "A pod's spec cannot change, so terminate this run and submit the corrected workflow."
 
@@ -59,7 +62,21 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
         return None
     cause, first_step = _cause_and_advice(case, waits[0])
     summary = f"The pod of step {steps_of(waits)} cannot start: {cause[0].lower()}{cause[1:]}."
-    return finding_of(waits, cause, summary, first_step, *shutdown.way_out(case))
+    culprit, place = _culprit(case, waits[0])
+    key = f"{cause}: {culprit} in {place}" if culprit else ""
+    return finding_of(waits, cause, summary, first_step, *shutdown.way_out(case), cause_key=key, culprit=culprit)
+
+
+def _culprit(case: Case, wait: Wait) -> tuple[str, str]:
+    """Return what other runs may be stuck on too, and within what its name is unique."""
+    pod = wait.pod
+    if wait.reason in IMAGE_REASONS:
+        images = (container.image for container in (pod.containers if pod else ()) if container.reason == wait.reason)
+        return shortened(next(images, "") or (image_of(template_of(case.workflow, wait.node)) if wait.node else "")), ""
+    if found := _MISSING.search(wait.seen):
+        return shortened(found[0].replace('"', "")), case.workflow.namespace
+    is_the_nodes = wait.reason not in (*VOLUME_REASONS, "CreateContainerConfigError", "CreateContainerError")
+    return f"node {pod.host}" if pod and pod.host and is_the_nodes else "", ""
 
 
 def _cause_and_advice(case: Case, wait: Wait) -> tuple[str, Plan]:

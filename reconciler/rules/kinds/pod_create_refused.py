@@ -55,7 +55,15 @@ def pod_create_refused(case: Case, now: datetime) -> Finding | None:
     )
     cause = f"Quota {quota.name} is exceeded" if quota else "Refused by admission control"
     also = ["The pod alone asks for more than the whole quota, so waiting will not help."] if hopeless else []
-    return finding_of(waits, cause, summary, lift, also=also, grace=GRACE_IF_IT_CAN_NEVER_FIT if hopeless else None)
+    return finding_of(
+        waits,
+        cause,
+        summary,
+        lift,
+        also=also,
+        grace=GRACE_IF_IT_CAN_NEVER_FIT if hopeless else None,
+        cause_key=f"{cause} in {case.workflow.namespace}",
+    )
 
 
 def _quota(wait: Wait) -> Quota | None:

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 from reconciler.argo import Case, keys
@@ -39,7 +40,10 @@ def pod_unschedulable(case: Case, now: datetime) -> Finding | None:
         return None
     cause = waits[0].reason
     summary = f"The pod of step {steps_of(waits)} cannot be scheduled: {cause.lower()}."
-    return finding_of(waits, cause, summary, _advice(case, waits[0]))
+    # The scheduler's numbers change as nodes come and go, but its reasons do not.
+    reasons = re.sub(r"\d+", "", waits[0].pod.unschedulable) if waits[0].pod else ""
+    key = f"{cause} in {case.workflow.namespace}: {reasons}"
+    return finding_of(waits, cause, summary, _advice(case, waits[0]), cause_key=key)
 
 
 def _advice(case: Case, wait: Wait) -> Plan:

@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, Kind, Node, Pulse, drift_of, outcome_of, pulse_of, still_since, unnoticed_endings
 from reconciler.plans.remedies import admission, log_advice, nudging
-from reconciler.rules import Finding, evidence, facts, queues, rule
+from reconciler.rules import CONTROLLER_DOWN, Finding, evidence, facts, queues, rule
 from reconciler.rules.waits import On, waits_of
 from reconciler.utils import quoted
 
@@ -88,6 +88,7 @@ def _controller_down(case: Case, pulse: Pulse, nodes: list[Node]) -> Finding:
         nodes=tuple(node.id for node in nodes),
         remedies=(admission.restart_controller(case, "Running pods are not harmed."),),
         is_shared=True,
+        cause_key=CONTROLLER_DOWN + case.workflow.instance,
         grace=timedelta(minutes=2),
         explains=facts.STANDSTILLS,
         blocks_shutdown=True,

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from reconciler.argo import Case, pulse_of
 from reconciler.plans import outlook
 from reconciler.plans.remedies import admission, nudging
-from reconciler.rules import Finding, rule
+from reconciler.rules import CONTROLLER_DOWN, Finding, rule
 from reconciler.rules.waits import On, finding_of, overdue, steps_of
 
 
@@ -37,6 +37,8 @@ def timer_overdue(case: Case, now: datetime) -> Finding | None:
     summary = f"The time for step {steps_of(waits)} to go on has passed, and Argo has not come back to the run."
     if (pulse := pulse_of(case)) and not pulse.is_alive:
         restart = admission.restart_controller(case, "Running pods are not harmed.")
-        return finding_of(waits, pulse.cause, summary, restart, is_shared=True)
+        return finding_of(
+            waits, pulse.cause, summary, restart, is_shared=True, cause_key=CONTROLLER_DOWN + case.workflow.instance
+        )
     nudge = nudging.nudge(case).costing(*outlook.waking_risks(case, waits[0].since, now))
     return finding_of(waits, "A timer was missed", summary, nudge, admission.check_controller(case))

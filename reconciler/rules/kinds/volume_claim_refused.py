@@ -50,4 +50,5 @@ def volume_claim_refused(case: Case, now: datetime) -> Finding | None:
         grace=GRACE_IF_IT_CAN_NEVER_FIT if is_hopeless else None,
         explains=("shutdown-not-honoured",),
         blocks_shutdown=True,
+        cause_key=f"Quota {quota.name} is exceeded in {case.workflow.namespace}" if quota else "",
     )

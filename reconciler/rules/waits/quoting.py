@@ -24,6 +24,9 @@ def finding_of(
     blocks_shutdown: bool = False,
     is_shared: bool = False,
     is_last_resort: bool = False,
+    cause_key: str = "",
+    culprit: str = "",
+    behind: str = "",
 ) -> Finding:
     """It dates from the first wait, quotes what was seen of each, and is a warning if all are excused.
 
@@ -48,6 +51,9 @@ def finding_of(
         blocks_shutdown=blocks_shutdown,
         is_shared=is_shared,
         is_last_resort=is_last_resort,
+        cause_key=cause_key,
+        culprit=culprit,
+        behind=behind,
     )
 
 

@@ -23,13 +23,17 @@ _AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
 _PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")
 
 
-def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
-    message = shortened(workflow.status.message)
+def first_failure(workflow: Workflow) -> Node | None:
+    """None when the run failed as a whole, or only because it was shut down."""
     failed = sorted(filter(_has_failed_itself, workflow.nodes.values()), key=_ending_order)
     excuses = _Excuses(workflow)
     node = next((failed_node for failed_node in failed if not excuses.cover(failed_node)), None)
-    if node is None or (workflow.shutdown and message and _was_shut_down(node)):
-        return Why(message or "It failed, and Argo gave no reason")
+    return None if node and workflow.shutdown and workflow.status.message and _was_shut_down(node) else node
+
+
+def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
+    if (node := first_failure(workflow)) is None:
+        return Why(shortened(workflow.status.message) or "It failed, and Argo gave no reason")
     step = retry_of(workflow, node) or node
     subject = "It" if step.id == workflow.name else f'Step "{shortened(step.label, 80)}"'
     if step.type == "StepGroup":  # its label is only a number

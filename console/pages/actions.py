@@ -1,5 +1,6 @@
 """The preview of an action, and the button that runs it. A dialog under htmx, and otherwise a page."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -16,22 +17,29 @@ from console.services.runs import load_run
 from console.templatetags.filters import run_url
 from reconciler import RefloatError
 from reconciler.actions import offers, requests
+from reconciler.actions.definition import BaseDefinition
 from reconciler.actions.remedy import Remedy
-from reconciler.models import MAX_REASON_LENGTH
+from reconciler.models import MAX_REASON_LENGTH, CronWorkflow, Workflow
 from reconciler.plans import Safety
 
 
 @require_http_methods(["GET", "POST"])
 @vary_on_headers("HX-Request")
 def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
+    row = finding.visible_run(middleware.actor_of(request), action if request.method == "POST" else "view", **run)
+    return respond(request, row, offers.definition_of(action), {})
+
+
+def respond(
+    request: HttpRequest, row: Workflow | CronWorkflow, definition: BaseDefinition, given: Mapping[str, str]
+) -> HttpResponse:
+    """`given` fills in the form's fields until it has been sent."""
     actor = middleware.actor_of(request)
     form = request.POST
-    row = finding.visible_run(actor, action if request.method == "POST" else "view", **run)
     is_fragment = "HX-Request" in request.headers
     status = 200
-    definition = offers.definition_of(action)
     linked = request.GET.get("argument", "")
-    typed = {name: form.get(f"param-{name}", "").strip() for name in definition.fields}
+    typed = {name: form.get(f"param-{name}", given.get(name, "")).strip() for name in definition.fields}
     arguments = linked or {name: value for name, value in typed.items() if value}
     context: dict[str, Any] = {
         "row": row,
@@ -43,13 +51,15 @@ def dialog(request: HttpRequest, action: str, **run: str) -> HttpResponse:
         "loses_nothing": not isinstance(definition, Remedy),
     }
     try:
-        target, asked = site.current().request_for(actor, row, action, arguments, context["reason"])
+        target, asked = site.current().request_for(actor, row, definition.name, arguments, context["reason"])
         context["preview"] = preview = requests.preview(target, asked)
-        context["rerun"] = rerun_picture(load_run(row).tree, preview.again) if preview.again else None
+        if preview.again and isinstance(row, Workflow):
+            context["rerun"] = rerun_picture(load_run(row).tree, preview.again)
         if request.method == "POST" and "preview" not in form:
             is_typed = preview.safety is not Safety.CONFIRM or form.get("typed_name", "").strip() == row.name
             if not (is_typed or preview.refusal or preview.fingerprint != form.get("fingerprint")):
-                raise RefloatError("That is not this workflow's name, so nothing was changed.")
+                noun = "workflow" if isinstance(row, Workflow) else "CronWorkflow"
+                raise RefloatError(f"That is not this {noun}'s name, so nothing was changed.")
             started = site.start(target, asked, form.get("fingerprint", "") if is_typed else "")
             if not is_fragment:
                 return redirect(run_url(row))

@@ -1,0 +1,59 @@
+"""Groups of failures, for the pages and the API."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.http import Http404
+
+from reconciler import Actor
+from reconciler.history import learning
+from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
+from reconciler.history.groups import Group, Groups, groups_of, start_of
+from reconciler.models import Failure, FailureQuerySet
+from reconciler.utils import clock, storable
+
+USUAL_WINDOW = "24h"
+_A_MOMENT = timedelta(seconds=5)
+
+
+@dataclass(frozen=True)
+class GroupDetail:
+    """`excerpt` is null when no log was kept, or the reader may not read logs."""
+
+    since: datetime
+    bar_seconds: int
+    group: Group
+    comparison: Comparison
+    excerpt: Excerpt | None
+
+
+def groups_for(actor: Actor, window: str, namespace: str, most: int) -> Groups:
+    failures = Failure.objects.visible_to(actor)
+    failures = failures.filter(namespace=storable(namespace, 254)) if namespace else failures
+    return groups_of(failures, start_of(window, now := _now()), now, most)
+
+
+def failures_in(actor: Actor, key: str, window: str) -> FailureQuerySet:
+    return Failure.objects.visible_to(actor).filter(key=storable(key, 17)).since(start_of(window, _now()))
+
+
+def detail_for(actor: Actor, key: str, window: str) -> GroupDetail:
+    failures = Failure.objects.visible_to(actor).filter(key=storable(key, 17))
+    newest = failures.order_by("-failed_at").first()
+    since = start_of(window, now := _now())
+    # An old link still shows the group, up to its last failure.
+    found = groups_of(failures, min(since, newest.time), now) if newest else None
+    if not (newest and found and found.groups):
+        raise Http404
+    excerpt = excerpt_for(key) if actor.at(newest.cluster_id).reads_logs(newest.namespace) else None
+    return GroupDetail(found.since, found.bar_seconds, found.groups[0], comparison_for(key), excerpt)
+
+
+def is_still_reading(actor: Actor, since: datetime) -> bool:
+    """Whether finished runs of that time have waited for more than a moment to be grouped."""
+    return learning.unlearnt(since).visible_to(actor).filter(stored_at__lt=clock.now() - _A_MOMENT).exists()
+
+
+def _now() -> datetime:
+    """Return the end of this minute, so that a live page's bars do not shift at every painting."""
+    return clock.now().replace(second=0, microsecond=0) + timedelta(minutes=1)

@@ -1,0 +1,1 @@
+"""The actions on a CronWorkflow, one file each."""

@@ -1,0 +1,91 @@
+"""A CronWorkflow's ticks, and how many of them it has missed."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+
+from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.objects import Cron
+from reconciler.argo.spec.schedules import ticks_after
+from reconciler.utils import shortened
+
+MOST_MISSED = 100
+_FAR = timedelta(days=40 * 365)
+_WIDENING = 4
+_CROWDED = 100  # a schedule such as "* 3 * * *" has all its ticks close together
+TIME_TO_START = timedelta(minutes=1)  # a tick that is newer than this has not been missed yet
+
+
+@dataclass(frozen=True)
+class CronState:
+    namespace: str
+    name: str
+    schedules: tuple[str, ...]
+    policy: str
+    is_suspended: bool  # or ended by its stop strategy
+    last_scheduled_at: datetime | None
+    missed: int  # up to MOST_MISSED; 0 where it skips ticks on purpose
+    first_missed_at: datetime | None
+    blocked_by: tuple[str, ...]  # names of the active runs, under Forbid
+    problem: str
+
+
+def cron_states(fleet: Fleet, now: datetime) -> list[CronState]:
+    return [cron_state(fleet.crons[name], now) for name in sorted(fleet.crons)]
+
+
+def cron_state(cron: Cron, now: datetime) -> CronState:
+    spec = cron.spec
+    status = cron.status
+    start = status.last_scheduled_time or cron.meta.creation_timestamp or now
+    ticks, unreadable = ticks_between(cron, start, now - TIME_TO_START)
+    missed = [] if cron.is_suspended or spec.get("when") else ticks
+    errors = (f"{condition.type}: {condition.message}" for condition in status.conditions if condition.status == "True")
+    return CronState(
+        namespace=cron.meta.namespace,
+        name=cron.meta.name,
+        schedules=cron.schedules,
+        policy=cron.policy,
+        is_suspended=cron.is_suspended,
+        last_scheduled_at=status.last_scheduled_time,
+        missed=len(missed),
+        first_missed_at=min(missed, default=None),
+        blocked_by=tuple(run.name for run in status.active) if cron.policy == "Forbid" else (),
+        problem=shortened(next(errors, unreadable)),
+    )
+
+
+def ticks_between(cron: Cron, start: datetime, end: datetime, most: int = MOST_MISSED) -> tuple[list[datetime], str]:
+    """Return the first ticks after `start` and up to `end`, and what could not be read."""
+    ticks: set[datetime] = set()
+    problem = "" if cron.schedules else "It has no schedule."
+    for schedule in cron.schedules:
+        try:
+            ticks.update(islice(takewhile(lambda tick: tick <= end, ticks_after(schedule, cron.zone, start)), most))
+        except (ValueError, OverflowError) as error:
+            problem = f'Refloat cannot read the schedule "{schedule}": {error}.'
+    return sorted(ticks)[:most], problem
+
+
+def next_ticks(cron: Cron, now: datetime, most: int) -> list[datetime]:
+    return ticks_between(cron, now, now + _FAR, most)[0]
+
+
+def last_ticks(cron: Cron, start: datetime, end: datetime, most: int) -> list[datetime]:
+    """Return the last ticks between two times. Schedules are only read forwards, so the search widens step by step."""
+    span = timedelta(minutes=most)
+    while True:
+        ticks = ticks_between(cron, max(start, end - span), end, _WIDENING * _CROWDED * most)[0]
+        if len(ticks) >= most or end - span <= start:
+            return ticks[-most:]
+        span *= _WIDENING
+
+
+def has_fixed_ticks(cron: Cron) -> bool:
+    """`@every` counts from whenever the controller last read the cron, so nobody else can tell its ticks."""
+    return not any("@every" in schedule for schedule in cron.schedules)
+
+
+def run_name(cron_name: str, tick: datetime) -> str:
+    """Argo takes a tick whose run has this name for done."""
+    return f"{cron_name}-{int(tick.timestamp())}"

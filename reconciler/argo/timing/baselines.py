@@ -1,0 +1,98 @@
+"""How long something usually takes, and how long is too long. docs/slow-steps.md gives the reasons."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Annotated
+
+import msgspec
+
+from reconciler.utils import count, format_duration
+
+FEWEST_RUNS = 5
+MOST_RUNS = 200
+LONGEST_SECONDS = 10 * 365 * 86400
+LEAST_MARGIN = timedelta(minutes=2)
+_ODDS = 10_000  # against a healthy duration passing the limit, if its tail falls off no slower than a power
+_TAIL = 20
+_WIDEST_FACTOR = 20
+
+Seconds = Annotated[int, msgspec.Meta(ge=0, le=LONGEST_SECONDS)]
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """The durations of the latest successes, shortest first."""
+
+    seconds: tuple[Seconds, ...] = ()
+
+    @classmethod
+    def of(cls, seconds: Sequence[float]) -> "Baseline":
+        return cls(tuple(sorted(min(max(round(length), 0), LONGEST_SECONDS) for length in seconds)))
+
+    @property
+    def runs(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def is_enough(self) -> bool:
+        return self.runs >= FEWEST_RUNS
+
+    @property
+    def median(self) -> timedelta:
+        return self._quantile(0.5)
+
+    @property
+    def low(self) -> timedelta:
+        return self._quantile(0.1)
+
+    @property
+    def high(self) -> timedelta:
+        return self._quantile(0.9)
+
+    @property
+    def longest(self) -> timedelta:
+        return self._quantile(1)
+
+    @property
+    def span(self) -> str:
+        """Return the range of four in five durations, such as "4 to 6 min"."""
+        low = format_duration(self.low)
+        high = format_duration(self.high)
+        if low == high:
+            return low
+        number, _, unit = low.partition(" ")
+        return f"{number} to {high}" if unit == high.partition(" ")[2] else f"{low} to {high}"
+
+    @property
+    def usually(self) -> str:
+        if not self.is_enough:
+            return f"too little history: {count(self.runs, 'successful run')} of the {FEWEST_RUNS} needed"
+        return f"usually {self.span}, over {count(self.runs, 'run')}"
+
+    def expected(self, elapsed: timedelta) -> timedelta | None:
+        """Return the median of the durations beyond `elapsed`, or None when none has lasted as long."""
+        longer = self.seconds[bisect_right(self.seconds, elapsed.total_seconds()) :]
+        return timedelta(seconds=longer[len(longer) // 2]) if longer and self.is_enough else None
+
+    def limit(self) -> timedelta:
+        """Return what one more run is very unlikely to take."""
+        # A new run outlasts all earlier ones once in runs + 1, which leaves this much for the factor to cover.
+        return self._beyond_longest(_ODDS / (self.runs + 1))
+
+    def limit_for_the_last(self) -> timedelta:
+        """Return what the slowest item of a loop is very unlikely to take, when these are the others."""
+        return self._beyond_longest(_ODDS)
+
+    def _beyond_longest(self, odds: float) -> timedelta:
+        # Hill's estimator, with its own uncertainty: the further apart the longest durations lie, the wider the factor.
+        size = min(_TAIL, self.runs // 2)
+        edge, *tail = (math.log(seconds + 1) for seconds in self.seconds[-size - 1 :])
+        fitted = sum(value - edge for value in tail) * (odds ** (1 / size) - 1)
+        # A short history may not yet hold a rarer, slower kind of run.
+        least = 2.5 + 60 / self.runs
+        factor = max(least, math.exp(min(fitted, math.log(_WIDEST_FACTOR))))
+        return max(self.longest * factor, self.longest + LEAST_MARGIN)
+
+    def _quantile(self, share: float) -> timedelta:
+        return timedelta(seconds=self.seconds[round(share * (self.runs - 1))] if self.seconds else 0)

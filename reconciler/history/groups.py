@@ -1,0 +1,145 @@
+"""Failed runs, grouped by their cause."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Exists, F, Max, OuterRef, Subquery
+from django.db.models.expressions import RawSQL
+
+from reconciler import RefloatError
+from reconciler.argo import BAD
+from reconciler.models import Failure, FailureQuerySet, Workflow, WorkflowQuerySet
+from reconciler.utils import given_duration
+
+BARS = 24
+LONGEST_WINDOW = timedelta(days=3650)
+NEW_AFTER = timedelta(days=30)  # a cause that returns after this long is new again
+_MOST_NAMES = 10
+_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Tally:
+    name: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Group:
+    """Failures with one cause in one namespace. These fields are the keys of its JSON."""
+
+    key: str
+    cluster: str
+    namespace: str
+    title: str
+    step: str
+    reason: str
+    exit_code: int | None
+    message: str
+    count: int  # within the window, as are the bars, templates and nodes
+    first_seen: datetime  # in all of the archive
+    last_seen: datetime
+    is_new: bool
+    was_shut_down: bool
+    bars: list[int]  # equal parts of the window, the oldest first
+    templates: list[Tally]
+    nodes: list[Tally]
+    latest_run: str
+
+
+@dataclass(frozen=True)
+class Groups:
+    since: datetime
+    bar_seconds: int
+    failures: int
+    total: int  # of groups; those beyond the limit are the smallest
+    groups: list[Group]
+
+
+def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: int | None = None) -> Groups:
+    """Return the largest first. `failures` is all that the reader may see, of any time."""
+    start = int(since.timestamp())
+    bar_seconds = max(1, -(-(int(now.timestamp()) + 1 - start) // BARS))
+    recent = failures.since(since)
+    counted = recent.values_list("key", (F("failed_at") - start) / bar_seconds).annotate(Count("*"), Max("failed_at"))
+    bars = defaultdict[str, list[int]](lambda: [0] * BARS)
+    last = Counter[str]()
+    for key, bar, size, latest in counted:
+        bars[key][min(int(bar), BARS - 1)] += size
+        last[key] = max(last[key], latest)
+    keys = sorted(bars, key=lambda key: (-sum(bars[key]), -last[key], key))[:most]
+    templates = defaultdict[str, Counter[str]](Counter)
+    nodes = defaultdict[str, Counter[str]](Counter)
+    for key, source, host, size in recent.values_list("key", "source", "host").annotate(Count("*")):
+        templates[key][source] += size
+        nodes[key][host] += size
+    newest = {failure.key: failure for failure in _newest(keys, start)}
+    groups = []
+    for key in filter(newest.__contains__, keys):
+        failure = newest[key]
+        groups.append(
+            Group(
+                key=key,
+                cluster=failure.cluster.name,
+                namespace=failure.namespace,
+                title=failure.cause.title,
+                step=failure.step,
+                reason=failure.reason,
+                exit_code=failure.exit_code,
+                message=failure.pattern,
+                count=sum(bars[key]),
+                first_seen=datetime.fromtimestamp(failure.first, UTC),
+                last_seen=failure.time,
+                is_new=failure.before is None or failure.before < start - NEW_AFTER.total_seconds(),
+                was_shut_down=failure.was_shut_down,
+                bars=bars[key],
+                templates=_tallies(templates[key]),
+                nodes=_tallies(nodes[key]),
+                latest_run=failure.name,
+            )
+        )
+    return Groups(since, bar_seconds, sum(map(sum, bars.values())), len(bars), groups)
+
+
+def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
+    """Return their runs, without those that have been retried since, in the cluster or from the archive."""
+    later = Workflow.objects.filter(
+        name=OuterRef("name"),
+        namespace=OuterRef("namespace"),
+        cluster=OuterRef("cluster"),
+        created_at__gt=OuterRef("created_at"),
+    )
+    return Workflow.objects.filter(~Exists(later), pk__in=failures.values("pk"), phase__in=BAD)
+
+
+def _newest(keys: list[str], start: int) -> Iterator[Any]:
+    """Yield each group's newest failure, with the time of its `first`, and that of its last `before` the window."""
+    alike = Failure.objects.filter(key=OuterRef("key"))
+    for at in range(0, len(keys), _AT_ONCE):
+        # Each is one step in the index, however large the group.
+        newest = "(SELECT workflow_id FROM reconciler_failure WHERE key = %s ORDER BY failed_at DESC LIMIT 1)"
+        some = keys[at : at + _AT_ONCE]
+        yield from (
+            Failure.objects.filter(pk__in=RawSQL(", ".join([newest] * len(some)), some))
+            .select_related("cluster")
+            .annotate(
+                name=F("workflow__name"),
+                first=Subquery(alike.order_by("failed_at").values("failed_at")[:1]),
+                before=Subquery(alike.filter(failed_at__lt=start).order_by("-failed_at").values("failed_at")[:1]),
+            )
+        )
+
+
+def _tallies(counts: Counter[str]) -> list[Tally]:
+    return [Tally(name, size) for name, size in counts.most_common(_MOST_NAMES) if name]
+
+
+def start_of(written: str, now: datetime) -> datetime:
+    """Read how far back to look, such as 12h."""
+    length = given_duration(written)
+    if not timedelta(minutes=1) <= length <= LONGEST_WINDOW:
+        raise RefloatError(f"Failures are grouped over at least 1m and at most {LONGEST_WINDOW.days}d.")
+    return now - length

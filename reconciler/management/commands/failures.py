@@ -1,0 +1,151 @@
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from datetime import datetime
+from itertools import zip_longest
+
+import msgspec
+
+from reconciler import Actor, Door, RefloatError
+from reconciler.bulk import batches
+from reconciler.cli import every_source, flags, print_json, progress, say, warn
+from reconciler.cli.base import RefloatCommand
+from reconciler.cli.bulk import print_summary, run_batch, why_not_run
+from reconciler.cli.stored import readable_policy
+from reconciler.cluster import ClusterError, read_all
+from reconciler.conf import Settings
+from reconciler.db.setup import exists, open_database
+from reconciler.history import learning
+from reconciler.history.changes import Comparison, comparison_for, excerpt_for
+from reconciler.history.groups import Group, groups_of, start_of, still_failed
+from reconciler.mirror import mirror
+from reconciler.mirror.log_tails import TailKeeper
+from reconciler.models import Failure, FailureQuerySet
+from reconciler.plans import timestamp
+from reconciler.plans.reruns import retrying
+from reconciler.rules import diagnose
+from reconciler.targets.target import Target
+from reconciler.utils import clock, count, listed
+
+_MOST_COMPARED = 20
+_SECONDS_FOR_LOGS = 10
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+class Command(RefloatCommand):
+    help = """Group failed runs, live and archived, by their cause, and say what changed since the last success.
+
+    It first stores the cluster's finished runs. If the cluster cannot be read, it says so and uses what is stored.
+
+    Exit status: 0 it could look, 2 it could not. With --retry, as for `refloat retry`.
+    """
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("key", nargs="?", type=flags.not_empty, metavar="KEY", help="only this group, with its log")
+        parser.add_argument("--since", default="24h", metavar="D", help="how far back to look (default: 24h)")
+        parser.add_argument("--stored", action="store_true", help="do not read the cluster")
+        parser.add_argument("--retry", action="store_true", help="preview and retry the runs of the group KEY")
+        flags.add_agreement(parser)
+        flags.add_cluster(parser, several_namespaces=True)
+        flags.add_output(parser)
+
+    def run(self, options: Namespace, settings: Settings) -> int:
+        since = start_of(options.since, clock.now())
+        if options.retry and (not options.key or options.stored or options.output == "json"):
+            raise RefloatError("--retry needs the KEY of one group, and takes neither --stored nor -o json.")
+        targets, notes = _catch_up(options, settings)
+        with progress() as show:
+            show("Reading finished runs")
+            learning.learn(since=since)
+            learning.learn(seconds=2)  # earlier ones tell whether a cause is new
+        failures = Failure.objects.filter(**({"namespace__in": options.namespace} if options.namespace else {}))
+        if options.context and targets:
+            failures = failures.filter(cluster=targets[0].cluster_id)
+        if options.key and not (failures := failures.filter(key=options.key)).since(since).exists():
+            raise RefloatError(
+                f"No group {options.key} has failures in the last {options.since}; try a longer --since."
+            )
+        if options.retry:
+            return _retry(targets, failures.since(since), options)
+        if left := learning.unlearnt().count():
+            notes.append(f"{count(left, 'earlier run')} still to be read, so a cause that is called new may not be.")
+        _report(failures, since, notes, options)
+        return 0
+
+
+def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], list[str]]:
+    """Store the finished runs of each cluster. Return those clusters, and a sentence if they could not be read."""
+    had_database = exists(settings)
+    targets: list[Target] = []
+    try:
+        if options.stored and not had_database:
+            raise RefloatError(f"Nothing is stored in {settings.home} yet; leave out --stored.")
+        for source in () if options.stored else every_source(options, settings):
+            with progress() as show:
+                reading = read_all(source.cluster, source.namespaces, settings, show)
+            open_database(settings)
+            target = Target.register(
+                source.cluster, settings, source.namespaces, options.grace, readable_policy(settings)
+            )
+            finished = [case for case in reading.inventory.cases() if case.workflow.is_over]
+            now = source.cluster.now()
+            mirror.record(target.cluster_id, [diagnose(case, now, target.grace) for case in finished], reading.began_at)
+            with closing(TailKeeper(target)) as tails:
+                tails.offer(finished if options.key else ())
+                tails.wait(_SECONDS_FOR_LOGS)
+            targets.append(target)
+    except ClusterError as error:
+        if not had_database or options.retry:
+            raise
+        open_database(settings)
+        return targets, [f"Only stored runs are counted, so recent failures may be missing. {error}"]
+    open_database(settings)
+    return targets, []
+
+
+def _report(failures: FailureQuerySet, since: datetime, notes: list[str], options: Namespace) -> None:
+    found = groups_of(failures, since, clock.now())
+    comparisons = [comparison_for(group.key) for group in found.groups[:_MOST_COMPARED]]
+    excerpt = excerpt_for(options.key) if options.key else None
+    if options.output == "json":
+        report = msgspec.to_builtins(found)
+        for group, comparison in zip(report["groups"], comparisons, strict=False):
+            group.update(comparison=comparison, **({"excerpt": excerpt} if options.key else {}))
+        print_json(report | {"notes": notes})
+        return
+    for group, comparison in zip_longest(found.groups, comparisons):
+        _print(group, comparison, options.since.replace(" ", ""))
+    if excerpt:
+        say(f"The end of the log of {excerpt.run.name}:", "bold")
+        for line in excerpt.lines:
+            say(f"  {line}")
+    say(f"{count(found.failures, 'run')} failed in the last {options.since}, for {count(found.total, 'cause')}.")
+    for note in notes:
+        warn(note)
+
+
+def _print(group: Group, comparison: Comparison | None, since: str) -> None:
+    say(f"{group.count:,} × {group.title}{' (new)' * group.is_new}", "bold red")
+    chart = "".join(_BLOCKS[-(-size * (len(_BLOCKS) - 1) // max(group.bars))] for size in group.bars)
+    say(f"  [{chart}] first seen {timestamp(group.first_seen)}, last {timestamp(group.last_seen)}")
+    say(f"  In {group.namespace}: {listed(tally.name for tally in group.templates) or group.latest_run}")
+    if group.nodes:
+        say(f"  On {listed(f'{tally.name} ({tally.count:,})' for tally in group.nodes)}")
+    if comparison and comparison.last_success:
+        say(f"  Since {comparison.last_success.name} succeeded:{'' if comparison.changes else ' no change is seen.'}")
+        for change in comparison.changes:
+            say(f"    {change.what} {change.name}: {change.before or '(none)'} -> {change.after or '(none)'}", "yellow")
+    say(f"  $ refloat failures {group.key} --since {since} --retry", "cyan")
+    say()
+
+
+def _retry(targets: list[Target], failures: FailureQuerySet, options: Namespace) -> int:
+    cluster = failures[0].cluster
+    if not (target := next((target for target in targets if target.cluster_id == cluster.pk), None)):
+        raise RefloatError(f"This group is in cluster {cluster.name}; choose that one with --context.")
+    actor = Actor(target.cluster.user(), Door.COMMAND)
+    selection = f"failed in the last {options.since} with {failures[0]}"
+    batch = batches.preview(target, actor, still_failed(failures), retrying.NAME, "", selection, reaches_archive=True)
+    summary = batches.summary_of(batch)
+    print_summary(summary, batch.name, cluster.name, selection)
+    status = why_not_run(summary, [group.text for group in summary.left_out], options)
+    return run_batch(target, batch, actor, options.reason) if status is None else status
