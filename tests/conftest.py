@@ -1,7 +1,8 @@
 import signal
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("fixtures", "clock", "commands", "browser", "console", "databases", "targets")
+    f"tests.support.{name}"
+    for name in ("fixtures", "clock", "commands", "browser", "console", "databases", "targets", "passes")
 ]
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.

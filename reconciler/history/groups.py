@@ -64,7 +64,7 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
     start = int(since.timestamp())
     bar_seconds = max(1, -(-(int(now.timestamp()) + 1 - start) // BARS))
     recent = failures.since(since)
-    counted = recent.values_list("key", (F("failed_at") - start) / bar_seconds).annotate(Count("*"), Max("failed_at"))
+    counted = recent.values_list("key", (F("failed_at") - start) / bar_seconds).annotate(Count("pk"), Max("failed_at"))
     bars = defaultdict[str, list[int]](lambda: [0] * BARS)
     last = Counter[str]()
     for key, bar, size, latest in counted:
@@ -73,7 +73,7 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
     keys = sorted(bars, key=lambda key: (-sum(bars[key]), -last[key], key))[:most]
     templates = defaultdict[str, Counter[str]](Counter)
     nodes = defaultdict[str, Counter[str]](Counter)
-    for key, source, host, size in recent.values_list("key", "source", "host").annotate(Count("*")):
+    for key, source, host, size in recent.values_list("key", "source", "host").annotate(Count("pk")):
         templates[key][source] += size
         nodes[key][host] += size
     newest = {failure.key: failure for failure in _newest(keys, start)}

@@ -80,7 +80,7 @@ def review(target: Target) -> None:
 
 def _streaks(recent: FailureQuerySet, cluster_id: int) -> dict[str, list[_Streak]]:
     columns = ("key", "series", "source", "is_from_cron")
-    totals = list(recent.values_list(*columns).annotate(Count("*"), Min("failed_at"), Max("failed_at")))
+    totals = list(recent.values_list(*columns).annotate(Count("pk"), Min("failed_at"), Max("failed_at")))
     runs = Baseline.objects.filter(cluster=cluster_id, step=WHOLE_RUN, series__in=recent.values("series"))
     # A success that began before a failure says nothing of whether its cause has gone.
     successes = {series: int(at.timestamp()) for series, at in runs.values_list("series", "last_started_at")}

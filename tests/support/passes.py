@@ -1,3 +1,5 @@
+"""Passes as cron runs them, with receivers of alerts on loopback."""
+
 from datetime import timedelta
 
 import pytest

@@ -1,0 +1,93 @@
+"""Finished and running workflows of one step, as Argo stores them, for tests that need many or need them old."""
+
+from datetime import UTC, datetime, timedelta
+
+from reconciler.plans import timestamp
+from tests.support.kubelet import PREFIX
+from tests.support.specs import call, container, in_sequence
+
+OUT_OF_MEMORY = "main: OOMKilled (exit code 137)"
+
+
+def ago(**length):
+    return datetime.now(UTC).replace(microsecond=0) - timedelta(**length)
+
+
+def run_of(name, phase, start, end=None, *, step="load", message="", source="etl", cron="", host="node-a", **parts):
+    """`parts` are the step's `image` and `memory`, the run's `parameters`, `annotations` and `shutdown`."""
+    template = container(step)
+    limits = {"memory": parts.get("memory", "1Gi")}
+    template["container"] |= {"image": parts.get("image", "example.test/tool:1"), "resources": {"limits": limits}}
+    spec = in_sequence([call(step, step)], template)
+    spec["arguments"] = {"parameters": [{"name": k, "value": v} for k, v in parts.get("parameters", {}).items()]}
+    spec |= {"shutdown": parts["shutdown"]} if "shutdown" in parts else {}
+    times = {"phase": phase, "startedAt": timestamp(start)} | ({"finishedAt": timestamp(end)} if end else {})
+    passed_on = f"child '{name}-2' failed" if phase == "Failed" else ""
+    group = times | {"message": passed_on}
+    inner = {"boundaryID": name}
+    nodes = {
+        name: group | {"name": name, "type": "Steps", "templateName": "main", "children": [f"{name}-1"]},
+        f"{name}-1": group | inner | {"name": f"{name}[0]", "type": "StepGroup", "children": [f"{name}-2"]},
+        f"{name}-2": times | inner | {"name": f"{name}[0].{step}", "displayName": step, "type": "Pod"},
+    }
+    nodes[f"{name}-2"] |= {"templateName": step, "message": message, "hostNodeName": host}
+    labels = {"completed": str(bool(end)).lower(), "phase": phase, "workflow-template": source, "cron-workflow": cron}
+    metadata = {"name": name, "labels": {PREFIX + key: value for key, value in labels.items() if value}}
+    status = group | {"nodes": {key: node | {"id": key} for key, node in nodes.items()}}
+    return {
+        "kind": "Workflow",
+        "metadata": metadata | {"annotations": parts.get("annotations", {})},
+        "spec": spec,
+        "status": status,
+    }
+
+
+def add_success(kube, name, seconds=300, minutes_ago=600, **parts):
+    end = ago(minutes=minutes_ago)
+    return kube.create(run_of(name, "Succeeded", end - timedelta(seconds=seconds), end, **parts))
+
+
+def add_history(kube, runs=10, **parts):
+    """Of 4 to 6 minutes."""
+    for number in range(runs):
+        add_success(kube, f"earlier-{number}", 240 + number * 140 // runs, 600 + number, **parts)
+
+
+def add_failure(kube, name, message=OUT_OF_MEMORY, minutes_ago=30, **parts):
+    end = ago(minutes=minutes_ago)
+    return kube.create(run_of(name, "Failed", end - timedelta(minutes=1), end, message=message, **parts))
+
+
+def add_running(kube, name, minutes, waiting=None, **parts):
+    """With its pod, whose main container has run that long, or waits for the reason given."""
+    start = ago(minutes=minutes)
+    run = kube.create(run_of(name, "Running", start, **parts))
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": name, "uid": run["metadata"]["uid"]}
+    metadata = {"name": f"{name}-pod", "labels": {PREFIX + "workflow": name}, "ownerReferences": [owner]}
+    image = parts.get("image", "example.test/tool:1")
+    running = {"running": {"startedAt": timestamp(start)}}
+    states = {"wait": running, "main": {"waiting": waiting} if waiting else running}
+    blank = {"image": image, "imageID": "", "ready": True, "restartCount": 0}
+    kube.create(
+        {
+            "kind": "Pod",
+            "metadata": metadata | {"annotations": {PREFIX + "node-id": f"{name}-2"}},
+            "spec": {
+                "containers": [{"name": key, "image": image} for key in states],
+                "nodeName": parts.get("host", ""),
+            },
+            "status": {
+                "phase": "Pending" if waiting else "Running",
+                "containerStatuses": [blank | {"name": key, "state": state} for key, state in states.items()],
+            },
+        }
+    )
+    return run
+
+
+def add_cron(kube, name, schedule="0 * * * *", last=None, active=(), status=None, **spec):
+    """`last` is its latest tick that started a run."""
+    listed = [{"kind": "Workflow"} | {key: run["metadata"][key] for key in ("name", "uid")} for run in active]
+    status = (status or {}) | ({"lastScheduledTime": timestamp(last), "active": listed} if last else {})
+    spec = {"schedules": [schedule], "workflowSpec": in_sequence([call("load")])} | spec
+    return kube.create({"kind": "CronWorkflow", "metadata": {"name": name}, "spec": spec, "status": status})
