@@ -16,6 +16,7 @@ urlpatterns = [
     path("causes/<slug:key>/", causes.page, name="cause"),
     path("failures/", failures.page, name="failures"),
     path("failures/<slug:key>/", failures.group_page, name="failure-group"),
+    path("failures/<slug:key>/log/", failures.log, name="failure-log"),
     path("crons/", crons.page, name="crons"),
     path("crons/<str:namespace>/<str:name>/", crons.by_name, name="cron-by-name"),
     path(_CRON, crons.cron_page, name="cron"),

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 
 from django.http import Http404
 
+from console import site
 from reconciler import Actor
 from reconciler.history import learning
 from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
 from reconciler.history.groups import Group, Groups, groups_of, start_of
 from reconciler.models import Failure, FailureQuerySet
+from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock, storable
 
 USUAL_WINDOW = "24h"
@@ -18,13 +20,10 @@ _A_MOMENT = timedelta(seconds=5)
 
 @dataclass(frozen=True)
 class GroupDetail:
-    """`excerpt` is null when no log was kept, or the reader may not read logs."""
-
     since: datetime
     bar_seconds: int
     group: Group
     comparison: Comparison
-    excerpt: Excerpt | None
 
 
 def groups_for(actor: Actor, window: str, namespace: str, most: int) -> Groups:
@@ -45,8 +44,16 @@ def detail_for(actor: Actor, key: str, window: str) -> GroupDetail:
     found = groups_of(failures, min(since, newest.time), now) if newest else None
     if not (newest and found and found.groups):
         raise Http404
-    excerpt = excerpt_for(key) if actor.at(newest.cluster_id).reads_logs(newest.namespace) else None
-    return GroupDetail(found.since, found.bar_seconds, found.groups[0], comparison_for(key), excerpt)
+    return GroupDetail(found.since, found.bar_seconds, found.groups[0], comparison_for(key))
+
+
+def log_of(actor: Actor, key: str) -> Excerpt | None:
+    """None when no pod is left and no log was kept. Apart from the rest, since it may have to ask the cluster."""
+    if not (failure := Failure.objects.visible_to(actor).filter(key=storable(key, 17)).first()):
+        raise Http404
+    if not actor.at(failure.cluster_id).reads_logs(failure.namespace):
+        raise NotAllowedError(f"You may not read logs in namespace {failure.namespace}.")
+    return excerpt_for(key, {target.cluster_id: target.cluster for target in site.current().targets})
 
 
 def is_still_reading(actor: Actor, since: datetime) -> bool:

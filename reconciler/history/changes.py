@@ -1,5 +1,6 @@
 """What a group's newest failure logged, and what changed since the last success before it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -7,10 +8,13 @@ from itertools import islice
 import msgspec
 
 from reconciler.argo import Difference, Side, differences
+from reconciler.cluster import Cluster, ClusterError, TransientError
+from reconciler.cluster.logs import ContainerLog
 from reconciler.models import Failure, LogTail, Workflow, WorkflowBody, decompress
 
 MOST_CHANGES = 20
 _EXCERPT_LINES = 15
+_LONGEST_LINE = 1000
 _TRIED_FOR_A_LOG = 5
 
 
@@ -57,16 +61,23 @@ def comparison_for(key: str) -> Comparison:
     )
 
 
-def excerpt_for(key: str) -> Excerpt | None:
-    """Return the last lines of the failed container, from the newest run whose log was kept."""
-    for failure in Failure.objects.filter(key=key).order_by("-failed_at")[:_TRIED_FOR_A_LOG]:
-        tails = LogTail.objects.filter(workflow=failure.pk)
-        pod = _side(failure.pk).pods.get(failure.node_id) if tails.exists() else None
-        container = pod.failure.name if pod and pod.failure else "main"
-        if pod and (tail := tails.filter(pod_uid=pod.meta.uid, container=container).first()):
-            lines = msgspec.json.decode(decompress(tail.text))
-            run = RunName(failure.workflow.name, failure.workflow.uid)
-            return Excerpt(run, [text for _, text in lines[-_EXCERPT_LINES:]])
+def excerpt_for(key: str, clusters: Mapping[int, Cluster]) -> Excerpt | None:
+    """Return the last lines of the failed container, from the newest run whose pod is left or whose log was kept."""
+    for failure in Failure.objects.filter(key=key).select_related("workflow").order_by("-failed_at")[:_TRIED_FOR_A_LOG]:
+        if not (pod := _side(failure.pk).pods.get(failure.node_id)):
+            continue
+        container = pod.failure.name if pod.failure else "main"
+        run = RunName(failure.workflow.name, failure.workflow.uid)
+        if tail := LogTail.objects.filter(workflow=failure.pk, pod_uid=pod.meta.uid, container=container).first():
+            return Excerpt(run, [text for _, text in msgspec.json.decode(decompress(tail.text))[-_EXCERPT_LINES:]])
+        if failure.cluster_id in clusters and not failure.workflow.gone_at:
+            log = ContainerLog(clusters[failure.cluster_id], failure.namespace, pod, container)
+            try:
+                return Excerpt(run, [line.text for line in log.read(_LONGEST_LINE, _EXCERPT_LINES)])
+            except TransientError:
+                break  # each further try could take as long
+            except ClusterError:
+                continue
     return None
 
 

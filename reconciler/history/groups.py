@@ -110,7 +110,8 @@ def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
         name=OuterRef("name"),
         namespace=OuterRef("namespace"),
         cluster=OuterRef("cluster"),
-        created_at__gt=OuterRef("created_at"),
+        created_at__gte=OuterRef("created_at"),
+        pk__gt=OuterRef("pk"),
     )
     return Workflow.objects.filter(~Exists(later), pk__in=failures.values("pk"), phase__in=BAD)
 

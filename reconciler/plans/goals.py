@@ -207,8 +207,10 @@ class Starts(Goal, frozen=True):
 
 def stored_goal(record: Json) -> Goal:
     """Every subclass that has been imported can be read back, so a plan may keep its goal beside it."""
-    shapes = {subclass.__name__: subclass for subclass in Goal.__subclasses__()}
-    return msgspec.convert(record, shapes[record["type"]])
+    shapes = [Goal]
+    for shape in shapes:
+        shapes += shape.__subclasses__()
+    return msgspec.convert(record, {shape.__name__: shape for shape in shapes}[record["type"]])
 
 
 def on_lost_nodes(case: Case, pods: Iterable[Pod]) -> str:

@@ -15,9 +15,10 @@ from console.api.routes import api
 from console.live.regions import PAINTERS
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches
-from reconciler.models import Action, Batch, Breaker, Incident, Occurrence, Workflow
+from reconciler.models import Action, Batch, Breaker, CronWorkflow, Failure, Incident, Occurrence, Workflow
 from tests.support import recordings, until
 from tests.support.console import client_of, user_with
+from tests.support.runs import add_cron, add_failure
 from tests.support.sockets import tab_of
 
 STUCK = "stopped-before-exit-hook.v3.5.2"
@@ -37,11 +38,12 @@ class Who(IntEnum):
 ANYONE, SIGNED_IN, ANY_ROLE, _, VIEWER, OPERATOR, ADMIN, OVERALL = Who
 _OF_A_RUN = ("", "-by-name", "-graph", "-manifest", "-dump", "-logs", "-log-stream", "-log-download", "-link")
 _OF_A_RUN += ("-events", "-node-events")
-_WITH_ANY_ROLE = "triage workflows fleet fleet-report automation audit audit-export kinds kind live"
+_WITH_ANY_ROLE = "triage workflows failures crons fleet fleet-report automation audit audit-export kinds kind live"
 _API_WITH_ANY_ROLE = """list_workflows list_incidents get_trend list_batches get_policy get_brakes list_audit
-    export_audit list_actions list_clusters get_fleet list_kinds diagnose list_tokens create_token"""
+    export_audit list_actions list_clusters get_fleet list_kinds diagnose list_tokens create_token list_causes
+    list_failures list_crons"""
 _API_OF_VIEWERS = """get_workflow get_graph list_events get_log get_dump get_incident get_batch list_batch_items
-    get_action get_case_before"""
+    get_action get_case_before get_failure_group get_failure_log get_cron"""
 _API_OF_OVERALL = """pause unpause close_breaker list_users add_user change_user remove_user list_roles grant_role
     revoke_role revoke_token"""
 # The least who gets through, by method.
@@ -54,8 +56,12 @@ DOORS = {
     **{name: {"GET": ANY_ROLE, "POST": ANY_ROLE} for name in ("paste", "account")},
     **{f"workflow{rest}": {"GET": VIEWER} for rest in _OF_A_RUN},
     **{name: {"GET": VIEWER} for name in ("action", "action-case", "batch-losses")},
-    **{name: {"GET": VIEWER, "POST": OPERATOR} for name in ("workflow-action", "batch", "incident-remark")},
-    **{name: {"POST": OPERATOR} for name in ("batch-preview", "batch-cancel")},
+    **{name: {"GET": VIEWER} for name in ("cause", "failure-group", "failure-log", "cron", "cron-by-name")},
+    **{
+        name: {"GET": VIEWER, "POST": OPERATOR}
+        for name in ("workflow-action", "batch", "incident-remark", "cron-action")
+    },
+    **{name: {"POST": OPERATOR} for name in ("batch-preview", "batch-cancel", "cancel-backfill")},
     **{name: {"GET": ANY_ROLE, "POST": OVERALL} for name in ("pause", "unpause", "close-breaker")},
     "people": {"GET": OVERALL, "POST": OVERALL},
     "api:get_me": SIGNED_IN,
@@ -63,6 +69,7 @@ DOORS = {
     **{f"api:{name}": ANY_ROLE for name in _API_WITH_ANY_ROLE.split()},
     **{f"api:{name}": VIEWER for name in _API_OF_VIEWERS.split()},
     **{f"api:{name}": OPERATOR for name in ("act", "remark", "preview_batch", "confirm_batch", "cancel_batch")},
+    **{f"api:{name}": OPERATOR for name in ("act_on_cron", "cancel_cron_backfill")},
     **{f"api:{name}": OVERALL for name in _API_OF_OVERALL.split()},
 }
 # For these a 404 is what anyone would get here, and these answer an outsider that nothing matches.
@@ -94,11 +101,15 @@ class Scene:
         self.other.add_workflow("theirs")
         repaired = console.load("deleted-with-no-artifacts.v3.5.10")
         self.kube.delete("ConfigMap", "workflow-controller-configmap")
+        add_failure(self.kube, "out-of-memory")
+        add_cron(self.kube, "broken-cron", "0 0 1 1 *", timezone="Nowhere")
         self.row, owner = console.load(STUCK), Actor("operator", Door.API)
         self.batch = batches.preview(console.target, owner, Workflow.objects.filter(pk=repaired.pk), "repair")
         assert console.client.post(f"/bulk/{self.batch.pk}/").status_code == 302
         until(lambda: Batch.objects.get().ended_at, "the batch")
         self.secrets = [self.kube.namespace, self.row.name, self.row.uid, repaired.name, repaired.uid]
+        self.cron = CronWorkflow.objects.get()
+        self.secrets += [self.cron.name, self.cron.uid, "OOMKilled"]
         now, self.pod = timezone.now(), self.kube.list("Pod")[0]["metadata"]
         breaker = Breaker.objects.create(
             cluster=self.row.cluster, kind="node-lost", reason=self.row.name, opened_at=now, cooling_since=now
@@ -107,7 +118,7 @@ class Scene:
         self.ids = {
             "/audit/": Action.objects.get().pk,
             "/actions/": Action.objects.get().pk,
-            "/incidents/": Incident.objects.open().get().pk,
+            "/incidents/": Incident.objects.roots().get().pk,
             "/breakers/": breaker.pk,
             "/tokens/": tokens.issue(owner, spare, "spare", "viewer", "1d")[0].pk,
             "/roles/": Binding.objects.create(subject="group:spare", role="viewer").pk,
@@ -138,6 +149,16 @@ class Scene:
         row, pk = self.row, next(pk for part, pk in self.ids.items() if part in path)
         values = {"namespace": row.namespace, "name": "spare" if "/users/" in path else row.name, "uid": row.uid}
         values |= {"pk": pk, "pod_uid": self.pod["uid"], "container": "main", "action": "close-nodes", "verb": "note"}
+        values["key"] = Incident.objects.get(pk=self.ids["/incidents/"]).cause_key
+        if "/failures/" in path:
+            values["key"] = Failure.objects.get(workflow__name="out-of-memory").key
+        if "/crons/" in path:
+            values |= {
+                "name": self.cron.name,
+                "uid": self.cron.uid,
+                "cron_uid": self.cron.uid,
+                "action": "cron-suspend",
+            }
         return path.format(**values, kind="node-lost", ending="csv") + ("?to=Docs" if path.endswith("link/") else "")
 
     def ask(self, client, name, path, method):
@@ -148,6 +169,7 @@ class Scene:
             return client.post(self.url(path), form | {"name": "newcomer"})
         bodies = {
             "api:act": {"name": "close-nodes"},
+            "api:act_on_cron": {"name": "cron-suspend"},
             "api:remark": {"what": "note", "text": "a note"},
             "api:preview_batch": {"name": "repair", "uids": [self.row.uid]},
             "api:pause": {"reason": "a test"},

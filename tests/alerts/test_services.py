@@ -64,7 +64,7 @@ def test_slack(both):
             assert 1 <= len(block["text"]["text"]) <= 3000
     link = {"type": "mrkdwn", "text": f"<{LONGEST.link}|Open in Refloat>", "verbatim": True}
     assert (opened["blocks"][-1]["elements"][0], opened["blocks"][2]["text"]["text"]) == (link, LONGEST.command)
-    assert ended["text"].startswith("Ended: ")
+    assert ended["text"].startswith("Resolved: ")
 
 
 def test_teams(both):

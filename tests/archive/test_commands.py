@@ -97,7 +97,7 @@ def test_the_first_format_opens_whole(refloat):
 
 
 def test_every_model_is_exported_or_known_to_be_passing():
-    derived = {"WorkflowBody", "Label", "LabelSet"}
+    derived = {"WorkflowBody", "Label", "LabelSet", "Baseline", "Failure"}
     passing = {"Coverage", "Revision", "SignInLink", "Guess", "SecretKey"}
     ours = {model.__name__ for app in ("reconciler", "access") for model in apps.get_app_config(app).get_models()}
     assert ours == {table.model.__name__ for table in TABLES} | derived | passing

@@ -13,7 +13,7 @@ MARKUP = '<img id="planted" src="x">`</code><b id="planted">'
 
 def tour(page, console):
     """Yields the name of each view while it is on the screen."""
-    expect(page.locator(".cause a.run").first).to_be_visible()
+    expect(page.locator(".causes a.run").first).to_be_visible()
     yield "triage"
     page.get_by_role("link", name="ledger-export").click()
     page.locator("#do-remove-gc-finalizer").click()
@@ -30,6 +30,8 @@ def tour(page, console):
     for path in (
         "workflows/",
         "workflows/?since=soon",
+        "failures/",
+        "crons/",
         "audit/",
         "audit/1/",
         "automation/",

@@ -13,14 +13,14 @@ def test_it_says_since_when_it_is_stale_and_then_catches_up(page, serve, refloat
     kube.create(dag("run", {"a": []}, {"a": "Running"}))
     refloat.use(proxy.kubeconfig)
     serve()
-    expect(page.get_by_role("heading", name="Nothing is stuck")).to_be_visible()
+    expect(page.get_by_role("heading", name="Nothing needs you")).to_be_visible()
     proxy.refuse()
     expect(page.locator("#freshness")).to_contain_text("Stale since")
     expect(page.locator("#freshness")).to_contain_text("Cannot reach the cluster")
-    expect(page.get_by_role("heading", name="Nothing is stuck")).to_be_hidden()
+    expect(page.get_by_role("heading", name="Nothing needs you")).to_be_hidden()
     kube.load("stopped-before-exit-hook.v3.5.2")
     proxy.resume()
-    expect(page.get_by_role("heading", name="1 workflow is stuck")).to_be_visible()
+    expect(page.get_by_text("1 workflow is stuck")).to_be_visible()
     expect(page.locator("#freshness")).to_be_empty()
 
 

@@ -11,9 +11,9 @@ REPORTED = "workflows.argoproj.io/report-outputs-completed"
 
 
 def repair_from_the_page(page, kube):
-    expect(page.get_by_role("heading", name="1 workflow is stuck")).to_be_visible()
-    expect(page.get_by_role("heading", name="Killed: DeadlineExceeded")).to_be_visible()
-    page.locator(".cause a.run").click()
+    expect(page.get_by_text("1 workflow is stuck")).to_be_visible()
+    expect(page.locator(".causes")).to_contain_text("Mark the step as reported…")
+    page.locator(".causes .lead a").click()
 
     expect(page.locator(".finding")).to_contain_text("Argo still waits for that report")
     expect(page.locator(".finding")).to_contain_text("Stop and Terminate will not help")
@@ -45,7 +45,7 @@ def see_that_it_worked(page):
     entry.get_by_role("link", name="Mark the step as reported").click()
     expect(page.locator("main")).to_contain_text("as Kubernetes user admin")
     page.get_by_role("link", name="Triage").click()
-    expect(page.get_by_role("heading", name="Nothing is stuck")).to_be_visible()
+    expect(page.get_by_role("heading", name="Nothing needs you")).to_be_visible()
 
 
 def test_the_story_on_a_real_api_server(page, serve, refloat, kube):
@@ -81,7 +81,7 @@ def test_a_repair_that_loses_something_needs_the_typed_name(page, serve, refloat
     name = kube.load("deleted-and-gc-pod-failed.v4.1.2")
     refloat.use(kube.kubeconfig)
     serve()
-    page.locator(".cause a.run").click()
+    page.locator(".causes .lead a").click()
     page.get_by_role("link", name="Remove the artifact-gc finalizer").click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("s3://exports/ledger/2026-12.tgz")

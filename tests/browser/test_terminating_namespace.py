@@ -30,8 +30,8 @@ def test_one_confirmation_releases_them_all_and_saves_their_artifacts(page, serv
     hold_up_a_namespace(kube, size)
     refloat.use(kube.kubeconfig)
     serve("--grace", "0s")
-    expect(page.locator("#causes .cause")).to_contain_text(f"holds up {size} workflows")
-    page.get_by_role("button", name=f"Release all {size}").click()
+    expect(page.locator("#causes")).to_contain_text(f"{size} runs")
+    page.get_by_role("button", name=f"Repair all {size}").click()
     expect(page.locator("main")).to_contain_text("cluster-wide rights")
     assert len(kube.list("Workflow")) == size
     page.locator("input[name=count]").fill(str(size))

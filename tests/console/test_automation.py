@@ -33,7 +33,7 @@ def test_a_muted_incident_leaves_triage_and_its_note_stays_text(console, row):
     assert post(console.client, remarks, what="mute", length="1h", text="<b>known</b>").json()["muted_until"]
     console.mirror()
     triage = console.client.get("/").text
-    assert ("Nothing needs you" in triage, "1 more is stuck, but muted or ignored" in triage) == (True, True)
+    assert ("Nothing needs you" in triage, "1 more is muted or ignored" in triage) == (True, True)
     assert "&lt;b&gt;known&lt;/b&gt;" in console.client.get(url_of(row)).text
 
 

@@ -22,14 +22,14 @@ def test_it_makes_a_help_page_of_each_rule(console, kind):
     assert "script-src 'self';" in page["Content-Security-Policy"]
 
 
-def test_it_groups_stuck_workflows_by_cause(console):
+def test_it_lists_each_stuck_workflow_with_its_next_step(console):
     console.load("resource-step-deadline.v4.1.2")
     console.load("resource-step-deadline.v3.6.0", console.kube.another())
     console.kube.another().load("healthy-outputs-uploading.v4.1.2", age=timedelta(minutes=1))
     console.mirror()
     page = console.client.get("/").text
     assert "2 workflows are stuck" in page
-    assert "Killed: DeadlineExceeded · 2 workflows" in page
+    assert page.count("Mark the step as reported…") == 2  # alike, but each for a reason of its own
     assert "nightly-etl" not in page
 
 
@@ -120,7 +120,8 @@ def test_it_shows_a_dead_controller_as_one_item_whatever_it_causes(console):
         "status-not-advancing",
         "never-picked-up",
     }
-    assert 'workflow-controller is down <span class="muted">· holds up 2 workflows' in console.client.get("/").text
+    page = console.client.get("/").text
+    assert all(words in page for words in ("1 thing needs you", "workflow-controller is down</a>", "<b>2 runs</b>"))
 
 
 @pytest.mark.parametrize("name", ["a/b", ""])

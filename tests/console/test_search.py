@@ -151,5 +151,5 @@ def test_it_charts_the_recent_runs_of_the_same_template(console):
         console.kube.create(workflow)
     console.mirror()
     page = console.client.get(url_of(Workflow.objects.get(name="a"))).text
-    assert "Last 3 runs: median 20 s, 1 failed" in page
+    assert "Last 3 runs: median 30 s, 1 failed" in page  # of the two that succeeded
     assert "<title>b: Failed, 20 s</title>" in page

@@ -11,6 +11,7 @@ from reconciler.plans import timestamp
 from tests.support import until
 from tests.support.kubelet import PREFIX, label
 from tests.support.receivers import Hooks
+from tests.support.runs import backdate
 from tests.support.specs import call, container, in_sequence
 
 pytestmark = pytest.mark.slow
@@ -81,6 +82,7 @@ def play_the_night(stage, version):
     for number in range(6):
         submit(kube, f"score-{number}", "score")
     for pod in pods_of(kube, "score-", 6):
+        backdate(kube, "Pod", pod["metadata"]["name"], minutes=30)
         kubelet.run(pod, startTime=ago(minutes=30))
         message = 'Back-off pulling image "example.test/score:typo"'
         set_main(

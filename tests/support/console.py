@@ -13,6 +13,7 @@ from reconciler.conf import Settings
 from reconciler.conf import parsers as values
 from reconciler.models import Workflow
 from reconciler.reconcile.passes import run_pass
+from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
 
 
@@ -31,7 +32,7 @@ def client_of(user, **options):
 class InProcess:
     def __init__(self, kube, client):
         self.kube, self.client = kube, client
-        self.target = Target.register(KubeCluster(None, Settings()), Settings())
+        self.target = Target.register(KubeCluster(None, Settings()), Settings(), policy=PolicyFile(None))
         self.reopen()
 
     def reopen(self, namespaces=("",), links="", **options):

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from reconciler import Actor, Door
 from reconciler.alerts.receivers import checked_policy
 from reconciler.alerts.running import alert_once
 from reconciler.cluster import read_all
@@ -12,6 +13,8 @@ from reconciler.conf import Settings
 from reconciler.reconcile.passes import run_pass
 from reconciler.targets.target import Target
 from tests.support.receivers import Hooks, Mailbox
+
+ANA = Actor("ana", Door.COMMAND)
 
 
 @pytest.fixture
@@ -30,15 +33,18 @@ def mailbox():
 class Cron:
     """Every pass starts from the policy file and the database alone."""
 
+    grace = timedelta()
+
     def __init__(self, kube, home, policy):
+        self.namespaces = [kube.namespace]
         self.kube, self.policy = kube, policy
         self.settings = Settings(home=home, verify_timeout=timedelta(), public_url="https://refloat.example.com")
         self.cluster = KubeCluster(None, self.settings)
 
     def look(self, most_repairs=0):
         (self.settings.home / "policy.toml").write_text(self.policy)
-        namespaces, policy = [self.kube.namespace], checked_policy(self.settings)
-        target = Target.register(self.cluster, self.settings, namespaces, timedelta(), policy)
+        namespaces, policy = self.namespaces, checked_policy(self.settings)
+        target = Target.register(self.cluster, self.settings, namespaces, self.grace, policy)
         run_pass(target, read_all(self.cluster, namespaces, self.settings), most_repairs, lambda _: None)
         return target
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from reconciler.plans import timestamp
+from tests.support.kinds import KINDS
 from tests.support.kubelet import PREFIX
 from tests.support.specs import call, container, in_sequence
 
@@ -78,11 +79,19 @@ def add_running(kube, name, minutes, waiting=None, **parts):
             },
             "status": {
                 "phase": "Pending" if waiting else "Running",
+                "conditions": [{"type": "PodScheduled", "status": "True", "lastTransitionTime": timestamp(start)}],
                 "containerStatuses": [blank | {"name": key, "state": state} for key, state in states.items()],
             },
         }
     )
+    backdate(kube, "Pod", f"{name}-pod", minutes=minutes)
     return run
+
+
+def backdate(kube, kind, name, **length):
+    """Have an object created that long ago, which the API server lets nobody write."""
+    fields = {"creationTimestamp": timestamp(ago(**length)), "managedFields": []}
+    kube.plane.overwrite_metadata(KINDS[kind], kube.namespace, name, fields)
 
 
 def add_cron(kube, name, schedule="0 * * * *", last=None, active=(), status=None, **spec):

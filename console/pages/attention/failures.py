@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from console.access.middleware import actor_of
 from console.live.regions import Picture, View, paints, region
 from console.pages.attention.causes import handling_of
 from console.services import failures
@@ -13,7 +14,7 @@ from reconciler import RefloatError, Role
 from reconciler.history.groups import still_failed
 from reconciler.incidents.failing import incident_of
 from reconciler.models import Failure
-from reconciler.policy.authority import why_not_allowed
+from reconciler.policy.authority import NotAllowedError, why_not_allowed
 
 _WINDOWS = {"1h": "1 hour", "12h": "12 hours", "24h": "24 hours", "7d": "7 days", "30d": "30 days"}
 _STEP = 30
@@ -46,7 +47,7 @@ def paint(view: View) -> Picture:
 def group_page(request: HttpRequest, key: str) -> HttpResponse:
     view = View.of(request, key=key)
     try:
-        return render(request, "failures/group_page.html", {"live": paint_group(view).regions})
+        return render(request, "failures/group_page.html", {"live": paint_group(view).regions, "key": key})
     except RefloatError as error:
         return render(request, "error.html", {"title": "That time cannot be used", "text": error}, status=400)
 
@@ -70,7 +71,17 @@ def paint_group(view: View) -> Picture:
         region("group_heading", "failures/heading.html", context),
         handling_of(incident_of(key), view.actor),
         region("group", "failures/group.html", context),
+        region("group_runs", "failures/runs.html", context),
     )
+
+
+@require_GET
+def log(request: HttpRequest, key: str) -> HttpResponse:
+    try:
+        context: dict[str, Any] = {"excerpt": failures.log_of(actor_of(request), key)}
+    except NotAllowedError as error:
+        context = {"problem": str(error)}
+    return render(request, "failures/log.html", context)
 
 
 def _window(view: View) -> str:

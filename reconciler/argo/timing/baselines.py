@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import pairwise
 from typing import Annotated
 
 import msgspec
@@ -16,7 +17,8 @@ LONGEST_SECONDS = 10 * 365 * 86400
 LEAST_MARGIN = timedelta(minutes=2)
 _ODDS = 10_000  # against a healthy duration passing the limit, if its tail falls off no slower than a power
 _TAIL = 20
-_WIDEST_FACTOR = 20
+_WIDEST_FACTOR = 10
+_FACTORS_IN_A_LOOP = (10, 200)  # the least and the widest; items differ more than runs do
 
 Seconds = Annotated[int, msgspec.Meta(ge=0, le=LONGEST_SECONDS)]
 
@@ -77,22 +79,24 @@ class Baseline(msgspec.Struct, frozen=True):
 
     def limit(self) -> timedelta:
         """Return what one more run is very unlikely to take."""
+        # A short history may not yet hold a rarer, slower kind of run.
+        least = 2.5 + 60 / self.runs
         # A new run outlasts all earlier ones once in runs + 1, which leaves this much for the factor to cover.
-        return self._beyond_longest(_ODDS / (self.runs + 1))
+        return self._beyond_longest(_ODDS / (self.runs + 1), least, _WIDEST_FACTOR)
 
     def limit_for_the_last(self) -> timedelta:
         """Return what the slowest item of a loop is very unlikely to take, when these are the others."""
-        return self._beyond_longest(_ODDS)
+        return self._beyond_longest(_ODDS, *_FACTORS_IN_A_LOOP)
 
-    def _beyond_longest(self, odds: float) -> timedelta:
-        # Hill's estimator, with its own uncertainty: the further apart the longest durations lie, the wider the factor.
-        size = min(_TAIL, self.runs // 2)
-        edge, *tail = (math.log(seconds + 1) for seconds in self.seconds[-size - 1 :])
-        fitted = sum(value - edge for value in tail) * (odds ** (1 / size) - 1)
-        # A short history may not yet hold a rarer, slower kind of run.
-        least = 2.5 + 60 / self.runs
-        factor = max(least, math.exp(min(fitted, math.log(_WIDEST_FACTOR))))
-        return max(self.longest * factor, self.longest + LEAST_MARGIN)
+    def _beyond_longest(self, odds: float, least: float, widest: float) -> timedelta:
+        """Use Hill's estimator, with its uncertainty: the further apart the longest lie, the wider the factor."""
+        size = min(_TAIL, max(2, self.runs // 2))
+        logs = [math.log(seconds + 1) for seconds in reversed(self.seconds[-size - 1 :])]
+        gaps = sorted(rank * (longer - shorter) for rank, (longer, shorter) in enumerate(pairwise(logs), 1))
+        # The widest gap is left out, since it may lie between two kinds of run, and the rest is scaled to make up.
+        spread = sum(gaps[:-1]) * size / (size - sum(1 / rank for rank in range(1, size + 1)))
+        fitted = math.exp(min(spread * (odds ** (1 / size) - 1), math.log(widest)))
+        return max(self.longest * max(least, fitted), self.longest + LEAST_MARGIN)
 
     def _quantile(self, share: float) -> timedelta:
         return timedelta(seconds=self.seconds[round(share * (self.runs - 1))] if self.seconds else 0)

@@ -11,11 +11,11 @@ from reconciler.argo.case import Case
 from reconciler.argo.objects import Node, Pod, Workflow, keys, latest, mapping, text
 from reconciler.argo.spec.pod_endings import main_containers
 from reconciler.argo.spec.templates import is_daemon, template_of
-from reconciler.argo.timing.baselines import LEAST_MARGIN, Baseline
+from reconciler.argo.timing.baselines import Baseline
 from reconciler.argo.timing.series import step_path
 from reconciler.utils import count, format_duration, parse_duration
 
-_SEEN_BEFORE = 1.5  # an item that is far slower than its siblings is in order up to this multiple of its history
+_SEEN_BEFORE = 3  # an item that is far slower than its siblings is in order up to this multiple of its history
 _STEPS: WeakKeyDictionary[Case, list["TimedStep"]] = WeakKeyDictionary()
 
 
@@ -99,15 +99,12 @@ def _timed_steps(case: Case) -> Iterator[TimedStep]:
 
 
 def _limit(usual: Baseline | None, siblings: Baseline, stated: timedelta | None) -> tuple[timedelta | None, str]:
-    """Whoever states a limit knows the step better than its history does."""
+    """A stated limit comes before the history, and the history, which knows a loop's slowest item, before siblings."""
+    others = f"{count(siblings.runs, 'other item')} of its loop took {siblings.span}" if siblings.is_enough else ""
     if stated is not None:
         return stated, f"its limit is {format_duration(stated)}"
-    limits = []
-    seen_before = LEAST_MARGIN
     if usual and usual.is_enough:
-        limits.append((usual.limit(), usual.usually))
+        return usual.limit(), "; ".join(filter(None, [usual.usually, others]))
     if siblings.is_enough:
-        seen_before = max(seen_before, usual.longest * _SEEN_BEFORE) if usual else seen_before
-        comparison = f"{count(siblings.runs, 'other item')} of its loop took {siblings.span}"
-        limits.append((max(siblings.limit_for_the_last(), seen_before), comparison))
-    return min(limits) if limits else (None, usual.usually if usual else "no baseline")
+        return max(siblings.limit_for_the_last(), usual.longest * _SEEN_BEFORE if usual else timedelta()), others
+    return None, usual.usually if usual else "no baseline"

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
 from datetime import datetime
 from itertools import zip_longest
 
@@ -15,10 +14,9 @@ from reconciler.cluster import ClusterError, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
 from reconciler.history import learning
-from reconciler.history.changes import Comparison, comparison_for, excerpt_for
+from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
 from reconciler.history.groups import Group, groups_of, start_of, still_failed
 from reconciler.mirror import mirror
-from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import Failure, FailureQuerySet
 from reconciler.plans import timestamp
 from reconciler.plans.reruns import retrying
@@ -27,7 +25,6 @@ from reconciler.targets.target import Target
 from reconciler.utils import clock, count, listed
 
 _MOST_COMPARED = 20
-_SECONDS_FOR_LOGS = 10
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -68,7 +65,8 @@ class Command(RefloatCommand):
             return _retry(targets, failures.since(since), options)
         if left := learning.unlearnt().count():
             notes.append(f"{count(left, 'earlier run')} still to be read, so a cause that is called new may not be.")
-        _report(failures, since, notes, options)
+        clusters = {target.cluster_id: target.cluster for target in targets}
+        _report(failures, since, excerpt_for(options.key, clusters) if options.key else None, notes, options)
         return 0
 
 
@@ -89,9 +87,6 @@ def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], lis
             finished = [case for case in reading.inventory.cases() if case.workflow.is_over]
             now = source.cluster.now()
             mirror.record(target.cluster_id, [diagnose(case, now, target.grace) for case in finished], reading.began_at)
-            with closing(TailKeeper(target)) as tails:
-                tails.offer(finished if options.key else ())
-                tails.wait(_SECONDS_FOR_LOGS)
             targets.append(target)
     except ClusterError as error:
         if not had_database or options.retry:
@@ -102,10 +97,11 @@ def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], lis
     return targets, []
 
 
-def _report(failures: FailureQuerySet, since: datetime, notes: list[str], options: Namespace) -> None:
+def _report(
+    failures: FailureQuerySet, since: datetime, excerpt: Excerpt | None, notes: list[str], options: Namespace
+) -> None:
     found = groups_of(failures, since, clock.now())
     comparisons = [comparison_for(group.key) for group in found.groups[:_MOST_COMPARED]]
-    excerpt = excerpt_for(options.key) if options.key else None
     if options.output == "json":
         report = msgspec.to_builtins(found)
         for group, comparison in zip(report["groups"], comparisons, strict=False):
