@@ -48,6 +48,7 @@ def _measure(options: Namespace, kube: Kube, server: Postgres) -> str:
         progress(f"Importing into {store.name}")
         figures.append(Figures(store.name, store.bring_in(theirs, count), store.size()))
         progress(f"  {figures[-1].imported}, {figures[-1].size:,} bytes")
+        store.learn()  # or a server would still be at it while it is timed
 
     for store, found in zip(stores, figures, strict=True):
         progress(f"Timing {store.name}")

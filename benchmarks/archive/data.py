@@ -30,6 +30,7 @@ class Run:
 
     index: int
     among: int
+    first: datetime = _FIRST
 
     @property
     def is_old(self) -> bool:
@@ -50,7 +51,7 @@ class Run:
 
     @property
     def created_at(self) -> datetime:
-        return _FIRST + self.index * _APART
+        return self.first + self.index * _APART
 
     @property
     def labels(self) -> dict[str, str]:
@@ -89,24 +90,25 @@ class _Mould:
         return "default", "", values["uid"], NAMESPACE, name, run.phase, created, started, finished, document
 
 
-def load(database: ArgoDatabase, count: int) -> None:
+def load(database: ArgoDatabase, count: int, until: datetime | None = None) -> None:
+    first = until - count * _APART if until else _FIRST
     recorded = json.loads(Path(__file__).with_name("runs.json").read_text())
     moulds = {phase: _Mould(each) for phase, each in recorded.items()}
     columns = "clustername, instanceid, uid, namespace, name, phase, creationtimestamp, startedat, finishedat, workflow"
     with closing(database.server.connect(database.name)) as connection, connection.cursor() as cursor:
         with cursor.copy(f"COPY {ARCHIVE} ({columns}) FROM STDIN") as copy:
-            for run in _runs(count):
+            for run in _runs(count, first):
                 copy.write_row(moulds[run.phase].row(run))
         with cursor.copy(f"COPY {ARCHIVE}_labels (clustername, uid, name, value) FROM STDIN") as copy:
-            for run in _runs(count):
+            for run in _runs(count, first):
                 uid = _uid(run)
                 for label in run.labels.items():
                     copy.write_row(("default", uid, *label))
         cursor.execute("VACUUM ANALYZE")
 
 
-def _runs(count: int) -> Iterator[Run]:
-    return (Run(index, count) for index in range(count))
+def _runs(count: int, first: datetime) -> Iterator[Run]:
+    return (Run(index, count, first) for index in range(count))
 
 
 def _uid(run: Run) -> str:

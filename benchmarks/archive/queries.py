@@ -61,17 +61,17 @@ def queries(refloat: Side, count: int) -> list[Query]:
 
 
 def time_argo(argo: Side, query: Query, repeats: int) -> Timing:
-    seconds, body = _time(argo, f"{API}/{NAMESPACE}", _AS_ITS_UI | query.theirs, repeats)
+    seconds, body = time_request(argo, f"{API}/{NAMESPACE}", _AS_ITS_UI | query.theirs, repeats)
     return Timing(seconds, [each["metadata"]["uid"] for each in json.loads(body).get("items") or []])
 
 
 def time_api(refloat: Side, query: Query, repeats: int) -> Timing:
-    seconds, body = _time(refloat, API, {"namespace": NAMESPACE} | query.ours, repeats)
+    seconds, body = time_request(refloat, API, {"namespace": NAMESPACE} | query.ours, repeats)
     return Timing(seconds, [each["uid"] for each in json.loads(body)["items"]])
 
 
 def time_page(refloat: Side, query: Query, repeats: int) -> Timing:
-    seconds, body = _time(refloat, PAGE, query.ours, repeats)
+    seconds, body = time_request(refloat, PAGE, query.ours, repeats)
     links = re.findall(rf'href="{PAGE}{NAMESPACE}/[^/"]+/([^/"]+)/', body.decode())
     return Timing(seconds, list(dict.fromkeys(links)))
 
@@ -90,7 +90,7 @@ def is_ready(argo: Side) -> bool:
         return False
 
 
-def _time(side: Side, path: str, fields: dict[str, str], repeats: int) -> tuple[list[float], bytes]:
+def time_request(side: Side, path: str, fields: dict[str, str], repeats: int) -> tuple[list[float], bytes]:
     seconds, body = [], _get(side, path, fields)
     for _ in range(repeats):
         began = time.perf_counter()

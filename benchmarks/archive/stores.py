@@ -19,7 +19,7 @@ from tests.support.commands import EXECUTABLE
 from tests.support.databases import Postgres
 
 _RUNS, _SETS, _LABELS = "reconciler_workflow", "reconciler_labelset", "reconciler_label"
-_REFRESH = "from reconciler.archive import upkeep; upkeep.refresh_statistics()"
+REFRESH = "from reconciler.archive import upkeep; upkeep.refresh_statistics()"
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,12 @@ class Store:
         seconds, peak = self._import(source, added=count)
         self.settle()
         return Import(count / seconds, peak, self._import(source, added=0)[0])
+
+    def learn(self) -> float:
+        """Return the seconds that it takes to read every imported run for baselines and failures."""
+        began = time.monotonic()
+        self.run("from reconciler.history.learning import learn; learn()")
+        return time.monotonic() - began
 
     def grow(self, count: int, total: int) -> None:
         """From the `count` imported runs. A copy is seconds younger than its original, so what was old stays old."""
@@ -83,11 +89,12 @@ class Store:
                 raise BenchmarkError(f"{self.name} did not grow to {total:,} runs.")
         self.settle()
         # As after any large import.
-        subprocess.run(
-            [sys.executable, "-m", "django", "shell", "--settings=console.settings", "-v0", "-c", _REFRESH],
-            env=self._env(),
-            check=True,
-        )
+        self.run(REFRESH)
+
+    def run(self, code: str) -> None:
+        """Run Python in Refloat's shell, on this database."""
+        shell = [sys.executable, "-m", "django", "shell", "--settings=console.settings", "-v0"]
+        subprocess.run([*shell, "-c", code], env=self._env(), check=True)
 
     def _import(self, source: ArgoDatabase, added: int) -> tuple[float, int]:
         command, began, peak = [EXECUTABLE, "archive", "import", "-o", "json"], time.monotonic(), 0

@@ -94,6 +94,7 @@ from reconciler.argo.objects import (
     with_nodes,
     workflow,
 )
+from reconciler.argo.objects.rbac import METRICS
 from reconciler.argo.objects.resources import Dated
 from reconciler.argo.snapshot.inventory import Inventory, meta_of, parsed, workflow_of
 from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker, is_shown
@@ -135,6 +136,7 @@ __all__ = [
     "LONGEST_CRON_NAME",
     "MASKED",
     "MAX_UNPACKED_BYTES",
+    "METRICS",
     "MOST_MISSED",
     "MOST_RUNS",
     "NO_ELECTION",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from reconciler.argo import REVIEWS, Access
+from reconciler.argo import METRICS, REVIEWS, Access
 
 
 class Where(Enum):
@@ -44,6 +44,7 @@ ABILITIES = (
     Ability("Read the limits of semaphores", "configmaps", "get"),
     Ability("See the results of HTTP and plugin steps", "workflowtasksets", "get"),
     Ability("Show and keep logs", "pods pods/log", "get"),
+    Ability("Tell a hung step from a quiet one (optional)", METRICS, "get", is_optional=True),
     Ability("Show events, and explain failed mounts", "events", "list"),
     Ability(
         "Find controllers, their health and their settings",
@@ -55,6 +56,7 @@ ABILITIES = (
     Ability("Delete runs and pods, and collect artifacts again", "workflows pods workflowartifactgctasks", "delete"),
     Ability("Resubmit, and retry from the archive", "workflows", "create"),
     Ability("Clear old results for a retry", "workflowtaskresults", "delete"),
+    Ability("Suspend and resume CronWorkflows", "cronworkflows", "patch"),
     Ability("Leave an Event for each action (optional)", "events", "create", is_optional=True),
     Ability("See cluster templates", "clusterworkflowtemplates", "get list watch", Where.CLUSTER),
     Ability("See lost nodes and Terminating namespaces", "nodes namespaces", "get", Where.CLUSTER),
@@ -76,7 +78,7 @@ def rbac_for(lacking: Iterable[Access], user: str, name: str = "refloat-extra") 
     verbs: defaultdict[str, defaultdict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     for access in sorted(lacking):
         if not access.namespace or access._replace(namespace="") not in lacking:
-            verbs[access.namespace][access.group, access.resource].append(access.verb)
+            verbs[access.namespace][access.group, access.in_its_group].append(access.verb)
     lines = []
     for namespace, by_resource in sorted(verbs.items()):
         role = "Role" if namespace else "ClusterRole"

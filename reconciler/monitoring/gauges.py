@@ -11,6 +11,7 @@ _OF_A_GROUP = ("cluster", "kind", "namespace", "standing")
 GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "refloat_stuck_workflows": (_OF_A_GROUP, "Stuck workflows by root cause, other than muted and ignored ones."),
     "refloat_silenced_workflows": (_OF_A_GROUP, "Stuck workflows that are muted or ignored."),
+    "refloat_causes": (("cluster", "category"), "Things that need a person, other than muted and ignored ones."),
     "refloat_oldest_stuck_age_seconds": (("cluster",), "How long the oldest stuck workflow has been stuck, or 0."),
     "refloat_repairs_last_hour": (("cluster", "outcome", "trigger"), "Repairs that ended within the last hour."),
     "refloat_breaker_open": (("cluster", "kind"), "1 while the circuit breaker is open."),

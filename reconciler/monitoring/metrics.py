@@ -14,6 +14,7 @@ from reconciler import Actor, Door
 from reconciler.models import Action, Alert, Breaker, Cluster, Coverage, Incident, Pause, Workflow
 from reconciler.monitoring.gauges import gauge
 from reconciler.policy.verdicts import HOUR, QUIET
+from reconciler.rules import Category
 from reconciler.utils import clock
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ def collect() -> list[GaugeMetricFamily]:
         }
         found = [
             *_stuck(looked_at, now),
+            _causes(looked_at),
             _repairs(looked_at, now),
             *_brakes(),
             *_freshness(now),
@@ -59,6 +61,16 @@ def _stuck(clusters: set[str], now: datetime) -> Iterator[GaugeMetricFamily]:
     yield gauge("refloat_stuck_workflows", loud)
     yield gauge("refloat_silenced_workflows", quiet)
     yield gauge("refloat_oldest_stuck_age_seconds", oldest)
+
+
+def _causes(clusters: set[str]) -> GaugeMetricFamily:
+    counts = Counter[tuple[str, ...]](dict.fromkeys(product(clusters, Category), 0))
+    leads = Incident.objects.visible_to(_SCRAPER).leading().loud().filter(is_behind=False)
+    for cluster, category, count in leads.values_list("cluster__name", "category").annotate(
+        Count("cause_key", distinct=True)
+    ):
+        counts[cluster, category] += count
+    return gauge("refloat_causes", counts)
 
 
 def _repairs(clusters: set[str], now: datetime) -> GaugeMetricFamily:

@@ -44,6 +44,10 @@ class Timings:
         unfinished = (name for name in names if not inventory.workflows[name].is_terminal)
         inventory.timings |= self._timings_of([inventory.case(name) for name in unfinished], seconds)
 
+    def forget_baselines(self) -> None:
+        with self._lock:
+            self._baselines.clear()
+
     def added_to(self, fresh: FreshCase) -> FreshCase:
         case = fresh.case
         if case.workflow.is_terminal or case.workflow.is_gone:

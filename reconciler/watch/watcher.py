@@ -16,6 +16,7 @@ from reconciler.cluster import WATCHED, ClusterError, Event, Listed, follow
 from reconciler.crons import recording
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
+from reconciler.history import learning
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
 from reconciler.models import CLOCK, UNSTORED, Coverage, Lease, Revision, Workflow, exclusive
@@ -34,6 +35,7 @@ MOST_QUEUED = 20_000  # beyond that the watches wait, and the API server keeps t
 _HUNG_SECONDS = 120  # without progress for this long, it lets another process take over
 _GATHER_SECONDS = 0.05
 _ORPHANS_SECONDS = 10.0
+_LEARNING_SECONDS = 2.0
 _CRONS_SECONDS = 10.0
 _ACTIVITY_SECONDS = 0.5  # what takes longer to read is there at the next look
 _HEALTHY_AT_ONCE = 5
@@ -245,12 +247,22 @@ class Watcher:
         pause = 1 if self._changed_sources or self._are_crons_stale else _CRONS_SECONDS
         if self._is_catching_up or clock.monotonic() - self._crons_stored_at < pause:
             return
+        if self._crons_stored_at == float("-inf"):
+            self._judge_holders_by_their_history()
         changed = None if self._are_crons_stale else self._changed_sources
         fleet = self._view.inventory.fleet
         recording.record_all(self._target, self._namespace, fleet, clock.now(), changed, self._watched_from)
         self._changed_sources = set()
         self._are_crons_stale = False
         self._crons_stored_at = clock.monotonic()
+
+    def _judge_holders_by_their_history(self) -> None:
+        """On a first start, a cron must not be reported by itself just before the run that holds it is."""
+        crons = [cron for cron in self._view.inventory.fleet.crons.values() if cron.policy == "Forbid"]
+        if holders := [(cron.meta.namespace, run.name) for cron in crons for run in cron.status.active]:
+            learning.learn(_LEARNING_SECONDS)
+            self._target.timings.forget_baselines()
+            self._judge(dict.fromkeys(holders), self._target.cluster.now())
 
     def _store_orphans(self) -> None:
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:

@@ -8,7 +8,7 @@ from pathlib import Path
 from reconciler.conf import Settings
 from reconciler.conf.settings import variable
 from reconciler.doctor.rights import ABILITIES, Where
-from reconciler.rules import catalogue
+from reconciler.rules import every_kind
 from reconciler.utils import format_duration
 
 PROJECT = Path(__file__).parents[2]
@@ -18,7 +18,7 @@ _MARKED = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 def kinds():
     yield "Kind", "What you see", "Grace", "Remedies"
-    for kind, rule in catalogue().items():
+    for kind, rule in every_kind().items():
         yield f"`{kind}`", rule.synopsis, format_duration(rule.grace), ", ".join(f"`{name}`" for name in rule.remedies)
 
 

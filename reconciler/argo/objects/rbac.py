@@ -5,7 +5,8 @@ from typing import NamedTuple
 from reconciler.argo.objects.kinds import Kind
 
 REVIEWS = "subjectaccessreviews"
-_GROUPS = {kind.plural: kind.group for kind in Kind} | {REVIEWS: "authorization.k8s.io"}
+METRICS = "pods.metrics.k8s.io"  # as kubectl writes it
+_GROUPS = {kind.plural: kind.group for kind in Kind} | {REVIEWS: "authorization.k8s.io", METRICS: "metrics.k8s.io"}
 
 
 class Subject(NamedTuple):
@@ -26,3 +27,8 @@ class Access(NamedTuple):
     @property
     def group(self) -> str:
         return _GROUPS[self.resource.partition("/")[0]]
+
+    @property
+    def in_its_group(self) -> str:
+        """Return the resource as a rule names it."""
+        return self.resource.partition(".")[0]

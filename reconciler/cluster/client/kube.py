@@ -144,7 +144,7 @@ class KubeCluster:
         return self._transport.request("GET", path, f"get pods.metrics.k8s.io in namespace {namespace}").data
 
     def allows(self, access: Access, subject: Subject | None = None) -> bool:
-        resource, _, subresource = access.resource.partition("/")
+        resource, _, subresource = access.in_its_group.partition("/")
         asked = {"verb": access.verb, "group": access.group, "namespace": access.namespace}
         spec: Json = {"resourceAttributes": asked | {"resource": resource, "subresource": subresource}}
         spec |= subject._asdict() if subject else {}

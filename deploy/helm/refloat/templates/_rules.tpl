@@ -6,8 +6,10 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/log, configmaps], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [list]}
+- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}
 {{- if .Values.repairs.enabled }}
 - {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, patch, delete]}
+- {apiGroups: [argoproj.io], resources: [cronworkflows], verbs: [patch]}
 - {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [patch, delete]}
 - {apiGroups: [argoproj.io], resources: [workflowartifactgctasks], verbs: [delete]}
 - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
