@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from reconciler.argo import METRICS
 from reconciler.doctor.rights import ABILITIES, Where
 from tests.manual.tables import PROJECT
 from tests.support import until
@@ -49,7 +50,12 @@ class Release:
     def rights(self, namespace):
         path, review = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", {"spec": {"namespace": namespace}}
         rules = self.kube.plane.request("POST", path, review, self.token)["status"]["resourceRules"]
-        pairs = {(verb, resource) for each in rules for verb in each["verbs"] for resource in each["resources"]}
+        pairs = {
+            (verb, METRICS if (rule["apiGroups"], resource) == (["metrics.k8s.io"], "pods") else resource)
+            for rule in rules
+            for verb in rule["verbs"]
+            for resource in rule["resources"]
+        }
         return {pair for pair in pairs if not pair[1].startswith("selfsubject")}
 
     def command(self, refloat, template):
