@@ -3,12 +3,12 @@
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
-from reconciler.argo import Json, Kind, mapping, name_hash, pack
-from reconciler.demo.tape import ZERO, Tape
+from reconciler.argo import Json, Kind, mapping, name_hash, pack, run_name
+from reconciler.demo.tape import RECORDED_SCHEDULE, ZERO, Tape
 from reconciler.plans import timestamp
 
 TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
@@ -21,6 +21,7 @@ class Dubbing:
         self._recorded_name = tape.header.workflow
         self._name = name
         self._time_of = time_of
+        self._zero_tick = tape.header.zero_tick
         self._salt = uuid.uuid4()
         self._hashes = {name_hash(node): name_hash(self._renamed(node)) for node in _node_names(tape)}
 
@@ -35,7 +36,19 @@ class Dubbing:
         return dubbed
 
     def _renamed(self, text: str) -> str:
-        return text.replace(self._recorded_name, self._name)
+        if self._zero_tick is None:
+            return text.replace(self._recorded_name, self._name)
+        return self._rescheduled(text, self._zero_tick)
+
+    def _rescheduled(self, text: str, zero_tick: int) -> str:
+        """A cron's schedule slows down with its tape, and each run is named after the new time of its tick."""
+
+        def moved(found: re.Match[str]) -> str:
+            return run_name(self._name, self._time_of(int(found[1]) - zero_tick))
+
+        minutes = (self._time_of(0) - self._time_of(-60)) // timedelta(minutes=1)
+        text = text.replace(RECORDED_SCHEDULE, f"*/{minutes} * * * *")
+        return re.sub(rf"{re.escape(self._recorded_name)}-(\d{{10}})", moved, text)
 
     def _shifted(self, found: re.Match[str]) -> str:
         return timestamp(self._time_of((datetime.fromisoformat(found[0]) - ZERO).total_seconds()))

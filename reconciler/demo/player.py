@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 
 from reconciler.demo.playback import Playback
 from reconciler.demo.store import Key, Store
-from reconciler.demo.tape import OPENING, Tape
+from reconciler.demo.tape import OPENING, ZERO, Tape
 
 RUN_LASTS = timedelta(seconds=60)
 RUN_STARTS_EVERY = timedelta(seconds=75)
 RUN_IS_KEPT = timedelta(seconds=45)
-_STILL_STRETCH = 15.0  # steps that were recorded in seconds look like work of minutes
+_STILL_STRETCH = 15.0  # steps that were recorded in seconds look like work of minutes; for crons, it must divide 60
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz"  # with digits, a suffix could pass for a node's hash
 
 
@@ -26,9 +26,10 @@ class Player:
     def __init__(self, tapes: Sequence[Tape], now: datetime) -> None:
         self.store = Store()
         self._still = [
-            Playback(tape, tape.header.workflow, self.store, now - timedelta(minutes=minutes), _STILL_STRETCH)
+            self._still_run(tape, name, now - timedelta(minutes=minutes))
             for tape in tapes
-            if (minutes := tape.header.still_for_minutes) is not None
+            for name, minutes in {tape.header.workflow: tape.header.still_for_minutes, **tape.header.copies}.items()
+            if minutes is not None
         ]
         looping = [tape for tape in tapes if tape.header.still_for_minutes is None]
         # Out of step and already under way, so that the first page has runs at every stage.
@@ -52,6 +53,12 @@ class Player:
 
     def showing(self, key: Key) -> Playback | None:
         return next((playback for playback in (*self._still, *self._runs) if playback.shows(key)), None)
+
+    def _still_run(self, tape: Tape, name: str, opening_ends: datetime) -> Playback:
+        if tape.header.zero_tick is not None:
+            # The opening ends on a tick, and ticks follow the wall clock.
+            opening_ends -= (opening_ends - ZERO) % timedelta(minutes=_STILL_STRETCH)
+        return Playback(tape, name, self.store, opening_ends, _STILL_STRETCH)
 
     def _new_run(self, tape: Tape, start: datetime) -> Playback:
         stem = tape.header.workflow.rpartition("-")[0]

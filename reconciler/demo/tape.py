@@ -1,4 +1,4 @@
-"""A recording of one workflow, as JSON lines: a header, then one frame for each change that was seen."""
+"""A recording of one workflow or a series of them, as JSON lines: a header, then a frame for each change seen."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,13 +10,16 @@ from reconciler.argo import Json, Kind
 
 ZERO = datetime(2025, 1, 1, tzinfo=UTC)  # on every tape, the opening ends here and actions come after
 OPENING: tuple[str, ...] = ()
+RECORDED_SCHEDULE = "* * * * *"  # of every cron that started a run
 
 
-class Header(msgspec.Struct, frozen=True):
+class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     namespace: str
-    workflow: str
+    workflow: str  # or the CronWorkflow
     controller: str  # the version that was recorded
     still_for_minutes: int | None  # how long ago the opening ended; None for a tape that loops
+    copies: dict[str, int] = {}  # more names to play it under, each with its own `still_for_minutes`
+    zero_tick: int | None = None  # on a tape of a cron's runs, the Unix time of the tick that became ZERO
 
 
 class Frame(msgspec.Struct, frozen=True):

@@ -27,6 +27,7 @@ RECORDED = [
     pytest.param(tape, action, id=f"{tape.header.workflow}-{action}")
     for tape in shipped_tapes()
     for action in tape.actions_after(OPENING)
+    if tape.header.zero_tick is None  # the stories test a cron's run, whose name and finding need a pass
 ]
 
 

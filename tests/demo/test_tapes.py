@@ -30,7 +30,10 @@ STUCK = {
     "media/licence-audit-s4w6h": ("unresolved-reference-loop", "advice"),
 }
 WARNED = "ml/model-training-r2d6m"
+UNAPPROVED = "payments/checkout-rollout-y9f3n"
 TAPES = {f"{tape.header.namespace}/{tape.header.workflow}": tape for tape in shipped_tapes()}
+COPIES = [f"{tape.header.namespace}/{name}" for tape in TAPES.values() for name in tape.header.copies]
+LOOPS = tuple(name.rpartition("-")[0] for name, tape in TAPES.items() if tape.header.still_for_minutes is None)
 
 
 @pytest.fixture
@@ -71,7 +74,7 @@ def test_a_template_edited_under_a_running_pod_is_only_a_warning(demo):
 
 def test_healthy_runs_never_give_a_finding(demo, clock):
     for case in cases_over_a_loop(demo, clock):
-        if case.workflow.full_name not in (*STUCK, WARNED):
+        if case.workflow.full_name not in (*STUCK, *COPIES, WARNED, UNAPPROVED):
             diagnosis = diagnose(case, clock.now())
             assert not case.workflow.problem
             assert not diagnosis.matches + diagnosis.warnings, case.workflow.full_name
@@ -100,7 +103,7 @@ def test_no_time_lies_in_the_future(demo, clock):
 def test_old_runs_make_way_for_new_ones(demo, clock, loops):
     def runs():
         workflows = map(Workflow.parse, demo.list(Kind.WORKFLOW, "").items)
-        return {each.name: each.meta.uid for each in workflows if each.full_name not in TAPES}
+        return {each.name: each.meta.uid for each in workflows if each.full_name.startswith(LOOPS)}
 
     clock.advance(RUN_STARTS_EVERY * 2)
     demo.list(Kind.WORKFLOW, "")

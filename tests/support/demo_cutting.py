@@ -29,10 +29,14 @@ class Change:
         return self.obj["kind"], self.obj["metadata"]["name"]
 
 
-def cut(segments, namespace, holds_still):
+def zero_of(segments, step):
+    """The Unix time that becomes ZERO: the first multiple of `step` seconds after the opening."""
+    return math.ceil(_without_repeats(segments[OPENING])[-1].at / step) * step
+
+
+def cut(segments, namespace, holds_still, zero):
     """Frames from one take's {actions: changes}. An opening that holds still is cut down to how it ends."""
     opening = _without_repeats(segments[OPENING])
-    zero = math.ceil(opening[-1].at)
     if holds_still:
         opening = [change for change in {each.subject: each for each in opening}.values() if not change.is_deletion]
     uids = _stable_uids([change for changes in segments.values() for change in changes])

@@ -5,13 +5,14 @@ Each action is a take of its own: a real controller is driven into the same stat
 """
 
 import json
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +23,10 @@ from reconciler.demo.tape import OPENING, Header
 from tests.support import demo_catalogue as catalogue
 from tests.support import demo_loops as loops
 from tests.support import demo_scenes as scenes
+from tests.support import demo_series as series
 from tests.support import programs
 from tests.support.commands import Refloat
-from tests.support.demo_cutting import Change, cut
+from tests.support.demo_cutting import Change, cut, zero_of
 from tests.support.kinds import KINDS
 from tests.support.kube import Kube
 from tests.support.plane import ControlPlane
@@ -32,8 +34,17 @@ from tests.support.stage import Stage
 from tests.support.waiting import until
 
 TAPES = Path(__file__).parents[2] / "reconciler" / "demo" / "tapes"
-_RECORDED = ("Workflow", "Pod", "WorkflowTaskResult", "WorkflowArtifactGCTask", "WorkflowTemplate", "ConfigMap")
+_RECORDED = (
+    "Workflow",
+    "Pod",
+    "WorkflowTaskResult",
+    "WorkflowArtifactGCTask",
+    "WorkflowTemplate",
+    "CronWorkflow",
+    "ConfigMap",
+)
 _COMMANDS = ("stop", "terminate", "resume", "remove-finalizer")  # any other action is a remedy
+_SUFFIX = re.compile(r"-(?=\w*\d)\w{5}$")  # of a run's name; a cron's has none
 _TAKES_AT_ONCE = 3
 _QUIET_SECONDS = 3
 
@@ -46,10 +57,16 @@ class Script:
     still_for_minutes: int | None = None
     actions: tuple[str, ...] = ()
     ripe_after_seconds: int = 0  # some rules overlook a young state, whatever the grace
+    copies: dict[str, int] = field(default_factory=dict)
+    has_ticks: bool = False  # its runs' names differ from take to take, so it can have only one action
 
     @property
     def header(self):
-        return Header(*self.full_name.split("/"), self.controller, self.still_for_minutes)
+        return Header(*self.full_name.split("/"), self.controller, self.still_for_minutes, self.copies)
+
+    @property
+    def file(self):
+        return TAPES / f"{_SUFFIX.sub('', self.header.workflow)}.jsonl"
 
 
 _SETTLE, _SHUT_DOWN = ("mark-reported", "stop-and-settle"), ("stop", "terminate")
@@ -75,7 +92,15 @@ SCRIPTS = (
     Script("ml/model-training-r2d6m", "v4.1.2", _training, 4),
     Script("reports/history-backfill-v7g4q", "v4.1.2", scenes.long_backfill, 18, _SHUT_DOWN),
     Script("media/archive-reencode-f4p9z", "v4.1.2", scenes.long_encode, 47, _SHUT_DOWN),
-    Script("payments/fraud-scoring-g3n7w", "v4.1.2", catalogue.image_that_cannot_be_pulled, 26, ("terminate",)),
+    Script(
+        "payments/fraud-scoring-g3n7w",
+        "v4.1.2",
+        catalogue.image_that_cannot_be_pulled,
+        26,
+        ("terminate", "terminate-run"),
+        125,
+        copies={"fraud-scoring-t8c4k": 21, "fraud-scoring-w2h6d": 16, "fraud-scoring-n5z9b": 13},
+    ),
     Script("ml/embedding-index-m8r4c", "v4.1.2", catalogue.pod_that_fits_no_machine, 95, ("terminate",)),
     Script("reports/weekly-digest-j5b9x", "v3.5.10", catalogue.terminated_while_suspended, 12, _LIFT, 65),
     Script("data/crm-export-x7k2d", "v4.1.2", catalogue.labelled_completed_by_mistake, 67, ("reopen",)),
@@ -85,9 +110,13 @@ SCRIPTS = (
     Script(
         "data/catalog-publish-e6t3k", "v4.1.2", catalogue.step_that_wants_its_runs_mutex, 17, ("terminate-run",), 125
     ),
-    Script("payments/checkout-rollout-y9f3n", "v4.1.2", catalogue.waiting_for_approval, 73, ("resume", *_SHUT_DOWN)),
+    Script("payments/checkout-rollout-y9f3n", "v4.1.2", catalogue.waiting_for_approval, 320, ("resume", *_SHUT_DOWN)),
     Script("payments/service-ci-p6y4t", "v4.1.2", loops.dag_of_shared_templates),
     Script("media/tile-render-z8e5u", "v4.1.2", loops.compressed_fan_out),
+    Script("reports/usage-rollup", "v4.1.2", series.cron_held_by_a_hung_step, 105, ("stop-run",), 300, has_ticks=True),
+    Script("data/cache-warmup", "v4.1.2", series.cron_suspended_after_some_runs, 45, has_ticks=True),
+    Script("data/retention-sweep", "v4.1.2", series.cron_without_its_template, 6 * 60),
+    Script("media/thumbnail-resize-q3j8n", "v4.1.2", series.out_of_memory_after_an_edit, 11),
 )
 
 
@@ -119,12 +148,17 @@ class Camera:
 
 
 def record(script, plane, camera):
+    header = script.header
     frames = []
     for action in script.actions or [None]:
-        take = cut(_take(script, action, plane, camera), script.header.namespace, bool(script.still_for_minutes))
+        segments = _take(script, action, plane, camera)
+        zero = zero_of(segments, step=60 if script.has_ticks else 1)
+        if script.has_ticks:
+            header = msgspec.structs.replace(header, zero_tick=zero)
+        take = cut(segments, header.namespace, bool(script.still_for_minutes), zero)
         frames += [frame for frame in take if frame.after] if frames else take
-    file = TAPES / f"{script.header.workflow.rpartition('-')[0]}.jsonl"
-    file.write_bytes(msgspec.json.Encoder().encode_lines([script.header, *frames]))
+    file = script.file
+    file.write_bytes(msgspec.json.Encoder().encode_lines([header, *frames]))
     print(f"{file.name}: {file.stat().st_size:,} bytes", flush=True)
 
 
@@ -159,6 +193,8 @@ def _act(stage, action):
     """Returns the rows of the action and its follow-ups."""
     kube = stage.kube
     refloat = Refloat(kube.plane.folder / f"home-{kube.namespace}").use(kube.kubeconfig)
+    if action == "stop-run":  # a step hangs only by comparison with the runs that a pass has stored
+        refloat("reconcile", "--namespace", kube.namespace)
     command = [action] if action in _COMMANDS else ["repair", "--remedy", action]
     ran = refloat(*command, f"{kube.namespace}/{stage.name}", "--yes", "--grace", "0s")
     assert ran.returncode == 0, f"{action} on {stage.name}:\n{ran.stdout}{ran.stderr}"
