@@ -1,5 +1,6 @@
 """Template tags and filters."""
 
+import html
 import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -164,13 +165,16 @@ def bars(counts: list[int]) -> SafeString:
 @register.filter
 def strip(ticks: list[PastTick]) -> SafeString:
     """Each tick as a sign with a title. A list of crons has thousands, which a template's loop would draw slowly."""
-    cells = ((tick.state, f"{tick.at:%Y-%m-%d %H:%M} UTC: {tick.state}. {tick.why}".strip()) for tick in ticks)
+    cells = "".join(
+        f'<i class="is-{tick.state}" title="{tick.at.isoformat(" ")[:16]} UTC: {tick.state}. {html.escape(tick.why)}"></i>'
+        for tick in ticks
+    )
     states = Counter(tick.state for tick in ticks)
     label = ", ".join(f"{number} {state}" for state, number in states.items()) or "No tick yet"
     return format_html(
         '<span class="strip" role="img" aria-label="{}">{}</span>',
         label,
-        format_html_join("", '<i class="is-{}" title="{}"></i>', cells),
+        mark_safe(cells),
     )
 
 

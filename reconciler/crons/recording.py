@@ -25,7 +25,8 @@ from reconciler.rules.crons import SCHEDULE_MISSED, Hindrance, diagnose_cron, hi
 from reconciler.targets.target import Target
 from reconciler.utils import clock, storable
 
-_BATCH = 100
+_BATCH = 25
+_ROUNDS = 6  # one that has stopped changes by itself or at a tick, unless its controller has come back
 
 
 def record_all(
@@ -35,21 +36,26 @@ def record_all(
     read_at: datetime,
     changed: Collection[str] | None = None,
     watched_from: datetime | None = None,
+    turn: int = 0,
 ) -> None:
     """With `changed`, the names of changed templates, pass over the crons of which nothing new can be said.
 
-    `watched_from` is since when no run can have come and gone unseen.
+    `watched_from` is since when no run can have come and gone unseen. `turn` counts the calls.
     """
     if not fleet.knows(Kind.CRON, namespace):
         return
     stored = CronWorkflow.objects.within(target.cluster_id, namespace).live()
-    known = {row[0]: row[1:] for row in stored.values_list("uid", "resource_version", "next_at", "problem")}
+    known = {
+        row[0]: row[1:] for row in stored.values_list("uid", "resource_version", "next_at", "problem", "is_stopped")
+    }
     present = [cron for cron in fleet.crons.values() if namespace in ("", cron.meta.namespace)]
     passed = target.cluster.now() - TIME_TO_START
 
     def is_due(cron: Cron) -> bool:
-        version, next_at, problem = known.get(cron.meta.uid, (None, None, ""))
-        if changed is None or version != cron.meta.resource_version or problem or (next_at and next_at <= passed):
+        version, next_at, problem, is_stopped = known.get(cron.meta.uid, (None, None, "", False))
+        if changed is None or version != cron.meta.resource_version or (next_at and next_at <= passed):
+            return True
+        if problem and (not is_stopped or hash(cron.meta.uid) % _ROUNDS == turn % _ROUNDS):
             return True
         return bool(changed) and any(name in changed for _, (_, name) in templates_named_by(cron))
 
@@ -97,7 +103,7 @@ def _new_row(target: Target, cron: Cron, now: datetime) -> CronWorkflow:
         name=cron.meta.name,
         created_at=created_at,
         watched_since=now,
-        recorded_until=min(created_at, cron.status.last_scheduled_time or created_at) - timedelta(seconds=1),
+        recorded_until=min(created_at, cron.status.last_scheduled_time or created_at),
     )
 
 

@@ -21,7 +21,7 @@ class CronSummary:
     schedules: list[str]
     timezone: str
     policy: str
-    state: str  # stopped (it has an incident), suspended, doubtful or on-schedule
+    state: str  # stopped (it has an incident), suspended, ended (by its stop strategy), doubtful or on-schedule
     why: str
     last_scheduled_at: datetime | None
     next_ticks: list[datetime]  # in its own time zone
@@ -56,7 +56,9 @@ def summaries_of(rows: Sequence[CronWorkflow], now: datetime, past: int, coming:
 def _state(row: CronWorkflow) -> str:
     if row.is_stopped:
         return "stopped"
-    return "suspended" if row.is_suspended else "doubtful" if row.problem else "on-schedule"
+    if row.is_suspended:
+        return "ended" if row.has_ended else "suspended"
+    return "doubtful" if row.problem else "on-schedule"
 
 
 def _coming(row: CronWorkflow, now: datetime, most: int) -> list[datetime]:

@@ -73,6 +73,7 @@ class Batch(models.Model):
     @property
     def title(self) -> str:
         usual = f"Run {self.name} on" if "-" in self.name else self.name.capitalize()
+        usual = self.name.removesuffix("-run").capitalize() if self.name in ("stop-run", "terminate-run") else usual
         verb = "Remove a finalizer from" if self.name == "remove-finalizer" else usual
         return f"{verb} {count(self.size, 'workflow')}"
 

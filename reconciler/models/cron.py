@@ -4,6 +4,7 @@ from django.db import models
 from reconciler.argo import Cron
 from reconciler.models.base import NamespacedQuerySet, WithoutNul
 from reconciler.models.cluster import Cluster
+from reconciler.rules.crons import ENDED_BY_STOP_STRATEGY
 
 
 class CronWorkflowQuerySet(NamespacedQuerySet["CronWorkflow"]):
@@ -53,6 +54,11 @@ class CronWorkflow(models.Model):
     @property
     def is_suspended(self) -> bool:
         return self.hindrance == "suspended"
+
+    @property
+    def has_ended(self) -> bool:
+        """By its stop strategy, which cannot be undone."""
+        return self.is_suspended and self.why == ENDED_BY_STOP_STRATEGY
 
     def as_schedule(self) -> Cron:
         """Return as much of the object as tells its ticks."""

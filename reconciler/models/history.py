@@ -71,9 +71,10 @@ class Failure(models.Model):
     objects = FailureQuerySet.as_manager()
 
     class Meta:
+        # They hold all that groups are counted by, so that a month of failures is read from an index alone.
         indexes = [
-            models.Index(fields=["failed_at"], name="failure_time"),
-            models.Index(fields=["key", "failed_at"], name="failure_group"),
+            models.Index(fields=["failed_at", "key", "source", "host", "namespace", "cluster"], name="failure_time"),
+            models.Index(fields=["key", "failed_at", "source", "host"], name="failure_group"),
         ]
 
     def __str__(self) -> str:

@@ -76,7 +76,7 @@ def _learn_from(target: Target, reading: Reading) -> None:
     diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in news]
     mirror.record(target.cluster_id, [diagnosis for diagnosis in diagnoses if not diagnosis.matches], reading.began_at)
     learning.learn(_SECONDS_FOR_LEARNING)
-    target.timings.forget_baselines()
+    target.timings.refresh_baselines()
 
 
 def _judge(target: Target, reading: Reading) -> list[Diagnosis]:

@@ -21,6 +21,7 @@ from reconciler.rules.finding import CONTROLLER_DOWN, Finding, evidence
 from reconciler.rules.rule import Category, Description
 from reconciler.utils import count, listed, shortened
 
+ENDED_BY_STOP_STRATEGY = "Its stop strategy has ended it"
 _OVERRUN = timedelta(hours=1)  # under Forbid, a run that overlaps the next tick or two is by design
 _SEEN_BEFORE = 1.5
 _BACKFILL = "Then backfill the ticks that it missed, if they are still wanted."
@@ -76,7 +77,7 @@ def hindrance_of(case: CronCase) -> tuple[Hindrance | None, str]:
     cron = case.cron
     if cron.is_suspended:
         was_stopped = cron.status.phase == "Stopped"
-        return Hindrance.SUSPENDED, "Its stop strategy has ended it" if was_stopped else "It is suspended"
+        return Hindrance.SUSPENDED, ENDED_BY_STOP_STRATEGY if was_stopped else "It is suspended"
     if flaw := flaw_of(cron, case.fleet):
         return Hindrance.INVALID, f"Its spec is invalid: {flaw.text}"
     if case.why_controller_is_down:

@@ -19,7 +19,7 @@ def is_silent(step: TimedStep, activity: Activity) -> bool:
 
 def summary_of(step: TimedStep, now: datetime) -> str:
     elapsed = format_duration(now - step.started_at)
-    return f'Step "{shortened(step.node.label, 80)}" has been running {elapsed}; {step.comparison}.'
+    return f'Step "{shortened(step.node.label, 80)}": running {elapsed}; {step.comparison}.'
 
 
 def culprit_of(case: Case, step: TimedStep) -> str:
@@ -51,4 +51,4 @@ def signs_of(case: Case, step: TimedStep) -> Iterator[str]:
 
 def read_its_log(case: Case, step: TimedStep, then: str) -> Plan:
     command = kubectl(case, "logs", step.pod.meta.name, "-c", step.container, "--tail=50")
-    return advice("read-step-log", "Read the step's log", f"Open the Logs tab, or run {command}", then)
+    return advice("read-step-log", "Read the step's log", f"It is under Logs on the run's page, or run {command}", then)

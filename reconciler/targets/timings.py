@@ -44,9 +44,12 @@ class Timings:
         unfinished = (name for name in names if not inventory.workflows[name].is_terminal)
         inventory.timings |= self._timings_of([inventory.case(name) for name in unfinished], seconds)
 
-    def forget_baselines(self) -> None:
+    def refresh_baselines(self) -> list[str]:
+        """Read again those that are in use, and return the series whose baselines have changed."""
         with self._lock:
+            before = dict(self._baselines)
             self._baselines.clear()
+        return [series for series, baselines in before.items() if self._baselines_of(series) != baselines]
 
     def added_to(self, fresh: FreshCase) -> FreshCase:
         case = fresh.case

@@ -1,5 +1,6 @@
 """Keeping the mirror of one namespace, or of all, current for as long as this process holds its lease."""
 
+import itertools
 import logging
 import queue
 import threading
@@ -91,6 +92,7 @@ class Watcher:
         self._are_crons_stale = True
         self._crons_stored_at = float("-inf")
         self._watched_from = clock.now()
+        self._turns = itertools.count()
 
     def run(self, stop: threading.Event) -> None:
         for kind in WATCHED:
@@ -248,21 +250,25 @@ class Watcher:
         if self._is_catching_up or clock.monotonic() - self._crons_stored_at < pause:
             return
         if self._crons_stored_at == float("-inf"):
-            self._judge_holders_by_their_history()
+            self._judge_by_new_history()
         changed = None if self._are_crons_stale else self._changed_sources
         fleet = self._view.inventory.fleet
-        recording.record_all(self._target, self._namespace, fleet, clock.now(), changed, self._watched_from)
+        recording.record_all(
+            self._target, self._namespace, fleet, clock.now(), changed, self._watched_from, next(self._turns)
+        )
         self._changed_sources = set()
         self._are_crons_stale = False
         self._crons_stored_at = clock.monotonic()
 
-    def _judge_holders_by_their_history(self) -> None:
-        """On a first start, a cron must not be reported by itself just before the run that holds it is."""
-        crons = [cron for cron in self._view.inventory.fleet.crons.values() if cron.policy == "Forbid"]
-        if holders := [(cron.meta.namespace, run.name) for cron in crons for run in cron.status.active]:
-            learning.learn(_LEARNING_SECONDS)
-            self._target.timings.forget_baselines()
-            self._judge(dict.fromkeys(holders), self._target.cluster.now())
+    def _judge_by_new_history(self) -> None:
+        """On a first start, runs were judged before anything was learnt. A cron must not be told before its holder."""
+        learning.learn(_LEARNING_SECONDS)
+        running = Workflow.objects.within(self._target.cluster_id, self._namespace).live().filter(finished_at=None)
+        names = list(
+            running.filter(series__in=self._target.timings.refresh_baselines()).values_list("namespace", "name")
+        )
+        for start in range(0, len(names), mirror.BATCH):
+            self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), self._target.cluster.now())
 
     def _store_orphans(self) -> None:
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:

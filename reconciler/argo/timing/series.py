@@ -12,6 +12,7 @@ WHOLE_RUN = ""  # in place of a step's path
 _LONGEST_PATH = 253
 # Argo takes the brackets out of a loop's item, so the first closing one ends it.
 _INDEXES = re.compile(r"\([^()]*\)|\[\d+\]")
+_SUFFIX = re.compile(r"-(?:\d+|[a-z\d]{5})$")
 
 
 def series_of(workflow: Workflow) -> str:
@@ -31,7 +32,7 @@ def series_of_cron(namespace: str, name: str) -> str:
 
 
 def series_name(workflow: Workflow) -> str:
-    inline = workflow.meta.generate_name.rstrip("-") or text(workflow.spec.get("entrypoint"))
+    inline = workflow.meta.generate_name.rstrip("-") or _SUFFIX.sub("", workflow.name)
     return workflow.cron or workflow.template_name or inline
 
 

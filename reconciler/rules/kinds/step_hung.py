@@ -54,7 +54,7 @@ def step_hung(case: Case, now: datetime) -> Finding | None:
     return Finding(
         since=latest(activity.logged_at, activity.progressed_at, step.started_at) or step.started_at,
         cause="A step hangs",
-        summary=f"{pace.summary_of(step, now)} It shows no sign of life.",
+        summary=pace.summary_of(step, now) + (" It shows no sign of life." if activity.is_log_read else ""),
         evidence=evidence(
             *pace.signs_of(case, step), f"So do {count(len(hung) - 1, 'other step')}." if hung[1:] else None
         ),
