@@ -166,7 +166,7 @@ def bars(counts: list[int]) -> SafeString:
 def strip(ticks: list[PastTick]) -> SafeString:
     """Each tick as a sign with a title. A list of crons has thousands, which a template's loop would draw slowly."""
     cells = "".join(
-        f'<i class="is-{tick.state}" title="{tick.at.isoformat(" ")[:16]} UTC: {tick.state}. {html.escape(tick.why)}"></i>'
+        f'<i class="is-{tick.state}" title="{str(tick.at)[:16]} UTC: {tick.state}. {html.escape(tick.why)}"></i>'
         for tick in ticks
     )
     states = Counter(tick.state for tick in ticks)

@@ -48,7 +48,7 @@ class Composer:
             at=clock.now(),
             cluster=self._cluster,
             title=f"{shortened(what, 160)} ({who}, cluster {self._cluster})",
-            summary=" ".join(filter(None, [summary, _behind(cause)])),
+            summary=" ".join(filter(None, [summary, cause.held_up and f"It also holds up {cause.held_up}."])),
             reason=reason,
             kind=lead.kind,
             namespace=subject.namespace,
@@ -156,12 +156,6 @@ def _scrubber_for(incident: Incident) -> Callable[[str], str] | None:
 def _next_step(cause: Cause) -> str:
     remedy = cause.finding.remedies[0]
     return " ".join([f"Next: {remedy.title}.", *(() if cause.is_repairable else remedy.effects[-1:])])
-
-
-def _behind(cause: Cause) -> str:
-    parts = [count(cause.waiting, "run")] if cause.waiting else []
-    parts += [count(cause.crons, "CronWorkflow")] if cause.crons and cause.lead.workflow_id else []
-    return f"It also holds up {listed(parts)}." if parts else ""
 
 
 def ending_of(alert: Alert) -> Message:

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Subquery
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Least
 
 from reconciler import RefloatError
 from reconciler.argo import BAD
@@ -63,19 +64,14 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
     """Return the largest first. `failures` is all that the reader may see, of any time."""
     start = int(since.timestamp())
     bar_seconds = max(1, -(-(int(now.timestamp()) + 1 - start) // BARS))
-    recent = failures.since(since)
-    counted = recent.values_list("key", (F("failed_at") - start) / bar_seconds).annotate(Count("pk"), Max("failed_at"))
-    bars = defaultdict[str, list[int]](lambda: [0] * BARS)
-    last = Counter[str]()
-    for key, bar, size, latest in counted:
-        bars[key][min(int(bar), BARS - 1)] += size
-        last[key] = max(last[key], latest)
-    keys = sorted(bars, key=lambda key: (-sum(bars[key]), -last[key], key))[:most]
-    templates = defaultdict[str, Counter[str]](Counter)
-    nodes = defaultdict[str, Counter[str]](Counter)
-    for key, source, host, size in recent.values_list("key", "source", "host").annotate(Count("pk")):
-        templates[key][source] += size
-        nodes[key][host] += size
+    totals = list(failures.since(since).values_list("key").annotate(Count("pk"), Max("failed_at")))
+    largest = sorted(totals, key=lambda total: (-total[1], -total[2], total[0]))[:most]
+    keys = [key for key, _, _ in largest]
+    # A key belongs to one namespace, so the reader may see all that has it.
+    shown = (failures if most is None else Failure.objects.filter(key__in=keys)).since(since)
+    bars = _counted(shown, Least((F("failed_at") - start) / bar_seconds, BARS - 1))
+    templates = _counted(shown, F("source"))
+    nodes = _counted(shown, F("host"))
     newest = {failure.key: failure for failure in _newest(keys, start)}
     groups = []
     for key in filter(newest.__contains__, keys):
@@ -90,18 +86,18 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
                 reason=failure.reason,
                 exit_code=failure.exit_code,
                 message=failure.pattern,
-                count=sum(bars[key]),
+                count=bars[key].total(),
                 first_seen=datetime.fromtimestamp(failure.first, UTC),
                 last_seen=failure.time,
                 is_new=failure.before is None or failure.before < start - NEW_AFTER.total_seconds(),
                 was_shut_down=failure.was_shut_down,
-                bars=bars[key],
+                bars=[bars[key][bar] for bar in range(BARS)],
                 templates=_tallies(templates[key]),
                 nodes=_tallies(nodes[key]),
                 latest_run=failure.name,
             )
         )
-    return Groups(since, bar_seconds, sum(map(sum, bars.values())), len(bars), groups)
+    return Groups(since, bar_seconds, sum(size for _, size, _ in totals), len(totals), groups)
 
 
 def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
@@ -114,6 +110,13 @@ def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
         pk__gt=OuterRef("pk"),
     )
     return Workflow.objects.filter(~Exists(later), pk__in=failures.values("pk"), phase__in=BAD)
+
+
+def _counted(failures: FailureQuerySet, by: Any) -> dict[str, Counter[Any]]:
+    counts = defaultdict[str, Counter[Any]](Counter)
+    for key, value, size in failures.values_list("key", by).annotate(Count("pk")):
+        counts[key][value] = size
+    return counts
 
 
 def _newest(keys: list[str], start: int) -> Iterator[Any]:

@@ -12,7 +12,7 @@ from reconciler.incidents.failing import group_key_of
 from reconciler.models import Failure, Incident, IncidentQuerySet, Workflow, WorkflowQuerySet
 from reconciler.plans import Safety
 from reconciler.rules import Category, FindingRecord, RemedyRecord, every_kind
-from reconciler.utils import count
+from reconciler.utils import count, listed
 
 _ORDER = {category.value: place for place, category in enumerate(Category)}
 
@@ -81,6 +81,12 @@ class Cause:
         parts = [count(self.runs, "run")] if self.runs else []
         parts += [f"{self.waiting:,} more waiting"] if self.waiting else []
         return ", ".join(parts + ([count(self.crons, "cron")] if self.crons else []))
+
+    @property
+    def held_up(self) -> str:
+        """Return what waits behind its runs, such as "2 runs and 1 CronWorkflow"."""
+        crons = self.crons if self.lead.workflow_id else 0
+        return listed(count(size, noun) for size, noun in ((self.waiting, "run"), (crons, "CronWorkflow")) if size)
 
     @property
     def namespaces(self) -> list[str]:

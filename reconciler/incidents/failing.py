@@ -106,7 +106,7 @@ def _finding(failure: Failure, streaks: Sequence[_Streak], since: datetime | Non
     size = sum(streak.size for streak in streaks)
     sources = listed(sorted({streak.source for streak in streaks if streak.source}))
     place = f' in step "{failure.step}"' if failure.step else ""
-    then = "Correct that, and retry them all from the group's page."
+    then = "Correct the cause. Then retry them all, or resubmit them if you changed their template."
     return Finding(
         since=since or datetime.fromtimestamp(min(streak.first_at for streak in streaks), UTC),
         cause=failure.cause.title,

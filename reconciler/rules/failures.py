@@ -37,7 +37,8 @@ RUNS_FAILING = Description(
         ## What to do
 
         - **See what changed** (`see-failures`) since the last success, on the group's page, and correct it.
-        - Then retry the whole group from that page. The steps that succeeded are kept.
+        - Then retry the whole group from that page. The steps that succeeded are kept. A retry uses the spec that the
+          run had, so after a change to the template, resubmit them instead.
 
         ## What does not help
 

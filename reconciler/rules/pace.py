@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from reconciler.argo import Activity, Case, TimedStep, series_name, series_of
+from reconciler.argo import Activity, Case, TimedStep, series_of
 from reconciler.plans import Plan, advice
 from reconciler.rules.facts import kubectl
 from reconciler.utils import format_duration, shortened
@@ -20,10 +20,6 @@ def is_silent(step: TimedStep, activity: Activity) -> bool:
 def summary_of(step: TimedStep, now: datetime) -> str:
     elapsed = format_duration(now - step.started_at)
     return f'Step "{shortened(step.node.label, 80)}": running {elapsed}; {step.comparison}.'
-
-
-def culprit_of(case: Case, step: TimedStep) -> str:
-    return shortened(f"{step.path} of {series_name(case.workflow) or case.workflow.name}")
 
 
 def cause_key_of(case: Case, step: TimedStep) -> str:

@@ -39,6 +39,7 @@ def main():
         page.goto(Console(running).link)
         stuck = page.get_by_role("link", name="schema-migration")
         expect(stuck).to_be_visible()
+        expect(page.locator(".causes")).to_contain_text("Failing")
         expect(page.locator("body.stale")).to_have_count(0)
         save(page, "triage.png")
 

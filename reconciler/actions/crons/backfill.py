@@ -21,9 +21,7 @@ class Action(CronDefinition):
     class Params(BaseParams, frozen=True):
         ticks: Annotated[
             str,
-            param(
-                f"`{MISSED}`, or times such as 2026-12-25T03:00Z and ranges such as FROM..TO, with commas", "--ticks"
-            ),
+            param(f"which ticks: {MISSED}, or times (2026-12-25T03:00Z) and ranges (FROM..TO), with commas", "--ticks"),
         ] = MISSED
         at_once: Annotated[int, param("how many may run at once", "--at-once"), msgspec.Meta(ge=1, le=50)] = 1
 

@@ -19,7 +19,7 @@ from reconciler.history.groups import Group, groups_of, start_of, still_failed
 from reconciler.mirror import mirror
 from reconciler.models import Failure, FailureQuerySet
 from reconciler.plans import timestamp
-from reconciler.plans.reruns import retrying
+from reconciler.plans.reruns import resubmission, retrying
 from reconciler.rules import diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import clock, count, listed
@@ -33,22 +33,27 @@ class Command(RefloatCommand):
 
     It first stores the cluster's finished runs. If the cluster cannot be read, it says so and uses what is stored.
 
-    Exit status: 0 it could look, 2 it could not. With --retry, as for `refloat retry`.
+    Exit status: 0 it could look, 2 it could not. With --retry or --resubmit, as for `refloat retry`.
     """
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("key", nargs="?", type=flags.not_empty, metavar="KEY", help="only this group, with its log")
         parser.add_argument("--since", default="24h", metavar="D", help="how far back to look (default: 24h)")
         parser.add_argument("--stored", action="store_true", help="do not read the cluster")
-        parser.add_argument("--retry", action="store_true", help="preview and retry the runs of the group KEY")
+        rerun = parser.add_mutually_exclusive_group()
+        for name in (retrying.NAME, resubmission.NAME):
+            text = f"preview and {name} the runs of the group KEY"
+            rerun.add_argument(f"--{name}", dest="action", action="store_const", const=name, help=text)
         flags.add_agreement(parser)
         flags.add_cluster(parser, several_namespaces=True)
         flags.add_output(parser)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         since = start_of(options.since, clock.now())
-        if options.retry and (not options.key or options.stored or options.output == "json"):
-            raise RefloatError("--retry needs the KEY of one group, and takes neither --stored nor -o json.")
+        if options.action and (not options.key or options.stored or options.output == "json"):
+            raise RefloatError(
+                f"--{options.action} needs the KEY of one group, and takes neither --stored nor -o json."
+            )
         targets, notes = _catch_up(options, settings)
         with progress() as show:
             show("Reading finished runs")
@@ -61,8 +66,8 @@ class Command(RefloatCommand):
             raise RefloatError(
                 f"No group {options.key} has failures in the last {options.since}; try a longer --since."
             )
-        if options.retry:
-            return _retry(targets, failures.since(since), options)
+        if options.action:
+            return _run_again(targets, failures.since(since), options)
         if left := learning.unlearnt().count():
             notes.append(f"{count(left, 'earlier run')} still to be read, so a cause that is called new may not be.")
         clusters = {target.cluster_id: target.cluster for target in targets}
@@ -89,7 +94,7 @@ def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], lis
             mirror.record(target.cluster_id, [diagnose(case, now, target.grace) for case in finished], reading.began_at)
             targets.append(target)
     except ClusterError as error:
-        if not had_database or options.retry:
+        if not had_database or options.action:
             raise
         open_database(settings)
         return targets, [f"Only stored runs are counted, so recent failures may be missing. {error}"]
@@ -134,13 +139,13 @@ def _print(group: Group, comparison: Comparison | None, since: str) -> None:
     say()
 
 
-def _retry(targets: list[Target], failures: FailureQuerySet, options: Namespace) -> int:
+def _run_again(targets: list[Target], failures: FailureQuerySet, options: Namespace) -> int:
     cluster = failures[0].cluster
     if not (target := next((target for target in targets if target.cluster_id == cluster.pk), None)):
         raise RefloatError(f"This group is in cluster {cluster.name}; choose that one with --context.")
     actor = Actor(target.cluster.user(), Door.COMMAND)
     selection = f"failed in the last {options.since} with {failures[0]}"
-    batch = batches.preview(target, actor, still_failed(failures), retrying.NAME, "", selection, reaches_archive=True)
+    batch = batches.preview(target, actor, still_failed(failures), options.action, "", selection, reaches_archive=True)
     summary = batches.summary_of(batch)
     print_summary(summary, batch.name, cluster.name, selection)
     status = why_not_run(summary, [group.text for group in summary.left_out], options)

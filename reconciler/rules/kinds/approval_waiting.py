@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from reconciler.argo import Case, series_name
+from reconciler.argo import Case
 from reconciler.plans import advice, refloat
 from reconciler.rules import Category, Finding, rule
 from reconciler.rules.waits import On, steps_of, waits_of
@@ -49,5 +49,4 @@ def approval_waiting(case: Case, now: datetime) -> Finding | None:
         nodes=tuple(wait.node.id for wait in waits if wait.node),
         remedies=(advice("decide", "Resume the run, or stop it", f"Approve with {resume}, or refuse with {stop}."),),
         is_warning=True,
-        culprit=series_name(workflow),
     )

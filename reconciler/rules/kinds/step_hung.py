@@ -67,5 +67,4 @@ def step_hung(case: Case, now: datetime) -> Finding | None:
         doubts=tuple(doubts),
         is_last_resort=True,
         cause_key=pace.cause_key_of(case, step),
-        culprit=pace.culprit_of(case, step),
     )

@@ -48,5 +48,4 @@ def step_slow(case: Case, now: datetime) -> Finding | None:
         remedies=(pace.read_its_log(case, step, "If it is getting nowhere, stop the run and retry it."),),
         is_warning=True,
         cause_key=pace.cause_key_of(case, step),
-        culprit=pace.culprit_of(case, step),
     )
