@@ -54,6 +54,11 @@ def purge(rows: WorkflowQuerySet, by: str, progress: Callable[[int], None]) -> i
     for ids in in_batches(idle(rows)):
         with exclusive():
             found = list(idle(rows).filter(pk__in=ids))
+            # A backfill's record holds the spec of each run that it made.
+            for cluster, namespace, name in {(row.cluster_id, row.namespace, row.cron) for row in found if row.cron}:
+                _erase_actions(
+                    Action.objects.filter(cluster=cluster, namespace=namespace, cron__name=name).exclude(ended_at=None)
+                )
             erase([row for row in found if not row.is_purged], by)
             erase_from_audit([row.pk for row in found])
             # A baseline holds the names of steps, so it goes with the last run of its series.
@@ -86,12 +91,16 @@ def erase(rows: list[Workflow], by: str) -> None:
 
 def erase_from_audit(workflow_ids: Collection[int]) -> None:
     Alert.objects.erase(workflow_ids)
-    for action in Action.objects.filter(workflow__in=workflow_ids).defer("case_before"):
+    _erase_actions(Action.objects.filter(workflow__in=workflow_ids))
+    for item in BatchItem.objects.filter(workflow__in=workflow_ids, agreed__isnull=False):
+        BatchItem.objects.filter(pk=item.pk).update(agreed=_bare(item.agreed))
+
+
+def _erase_actions(actions: QuerySet[Action]) -> None:
+    for action in actions.defer("case_before"):
         Action.objects.filter(pk=action.pk).update(
             case_before=None, goal=None, preview=_bare(action.preview), writes=without_bodies(action.writes)
         )
-    for item in BatchItem.objects.filter(workflow__in=workflow_ids, agreed__isnull=False):
-        BatchItem.objects.filter(pk=item.pk).update(agreed=_bare(item.agreed))
 
 
 def _bare(preview: Any) -> Any:

@@ -11,15 +11,17 @@ from reconciler.actions.choosing import Request
 from reconciler.actions.crons.choosing import cancel_backfill
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Door
+from reconciler.archive import erasure
 from reconciler.argo import run_name
 from reconciler.crons.summaries import summaries_of
-from reconciler.models import Action, CronWorkflow, Incident, Tick
+from reconciler.models import Action, CronWorkflow, Incident, Tick, Workflow
 from reconciler.plans import timestamp
 from reconciler.utils import clock as product_clock
 from tests.support import until
 from tests.support.kubelet import PREFIX
 from tests.support.passes import ANA
 from tests.support.runs import add_cron, add_failure, add_history, add_running, add_success, ago, backdate
+from tests.support.specs import call, in_sequence
 
 MISSING = {"workflowTemplateRef": {"name": "gone"}}
 
@@ -326,3 +328,14 @@ def test_the_page_and_the_api_preview_and_act(console, kube, hourly):
         assert "etl" in console.client.get(address).text, address
     wrong = console.client.post(f"/api/v1/crons/{row.uid}/actions", {"name": "delete"}, "application/json")
     assert wrong.status_code == 400
+
+
+def test_purging_a_run_erases_its_spec_from_the_record_of_the_action_that_made_it(target, kube, hourly, one_pass):
+    hourly(workflowSpec=in_sequence([call("load")], arguments={"parameters": [{"name": "token", "value": "s3cr3t"}]}))
+    act(target, kube, "run")
+    assert "s3cr3t" in str(Action.objects.values_list("writes", "preview").get())
+    kube.delete("Workflow", runs(kube)[0])
+    one_pass(target)
+    erasure.purge(Workflow.objects.all(), "ana", lambda _: None)
+    assert "s3cr3t" not in str(Action.objects.values_list("writes", "preview").get())
+    assert Action.objects.get().case_before is None

@@ -109,6 +109,7 @@ def add_siblings(kube, number):
     kube.patch("Workflow", "run", {"status": {"nodes": nodes | {"run-2": {"name": "run[0].load(99:x)"}}}})
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize(("siblings", "is_found"), [(7, True), (4, False)])
 def test_an_item_of_a_loop_is_compared_with_the_others(refloat, kube, siblings, is_found):
     add_running(kube, "run", minutes=120)

@@ -56,7 +56,10 @@ def _list(options: Namespace, settings: Settings) -> None:
     if options.output == "json":
         roots = Incident.objects.roots().select_related("workflow", "cluster").prefetch_related("remarks")
         print_json(
-            {"incidents": list(map(_as_json, roots.order_by("since"))), "causes": list(map(CauseRecord.of, causes))}
+            {
+                "incidents": list(map(_as_json, roots.order_by("since", "pk"))),
+                "causes": list(map(CauseRecord.of, causes)),
+            }
         )
         return
     for cause in causes:
