@@ -98,9 +98,9 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
         rows, selection = selecting.of_failure_group(body.failure_group, body.since, request.auth)
     else:
         rows, selection = selecting.matching(WorkflowSearch(body.filters), request.auth)
-    reaches_archive = body.failure_group is not None
+    is_failure_group = body.failure_group is not None
     return Status(
-        201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection, reaches_archive)
+        201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection, is_failure_group)
     )
 
 

@@ -7,7 +7,7 @@ from ninja import Field, Router, Schema
 from console.api.base import ApiRequest, Limit
 from console.services.failures import USUAL_WINDOW, GroupDetail, detail_for, groups_for, log_of
 from reconciler.history.changes import Excerpt
-from reconciler.history.groups import Groups
+from reconciler.history.groups import FailureGroups
 
 router = Router()
 
@@ -16,8 +16,10 @@ class Log(Schema):
     excerpt: Excerpt | None = Field(description="Null when no pod is left, and no log was kept.")
 
 
-@router.get("/failures", response=Groups)
-def list_failures(request: ApiRequest, since: str = USUAL_WINDOW, namespace: str = "", limit: Limit = 50) -> Groups:
+@router.get("/failures", response=FailureGroups)
+def list_failures(
+    request: ApiRequest, since: str = USUAL_WINDOW, namespace: str = "", limit: Limit = 50
+) -> FailureGroups:
     """Failed runs, live and archived, grouped by their cause, the largest group first."""
     return groups_for(request.auth, since, namespace, limit)
 

@@ -48,7 +48,7 @@ def preview(request: HttpRequest) -> HttpResponse:
         else:
             rows, selection = ticked(form.getlist("uid"))
         argument = form.get("argument", "").strip()[:317]
-        batch = preview_batch(actor, rows, action, argument, selection, reaches_archive=bool(group))
+        batch = preview_batch(actor, rows, action, argument, selection, is_failure_group=bool(group))
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))

@@ -40,7 +40,7 @@ def of_cause(key: str, actor: Actor) -> Selection:
 def of_failure_group(key: str, window: str, actor: Actor) -> Selection:
     failures = failures_in(actor, key, window)
     if not (rows := still_failed(failures)).exists():
-        raise RefloatError(f"No run of that group has failed in the last {window} and not been retried since.")
+        raise RefloatError(f"No run of that group has failed in the last {window} and not been run again since.")
     return rows, f"all that failed in the last {window} with: {failures[0]}"
 
 
@@ -50,7 +50,7 @@ def preview_batch(
     action: str,
     arguments: Arguments,
     selection: str,
-    reaches_archive: bool = False,
+    is_failure_group: bool = False,
 ) -> Batch:
     here = site.current()
     chosen = rows.visible_to(actor)
@@ -61,4 +61,4 @@ def preview_batch(
     if len(targets) > 1:
         names = listed(target.cluster.identity.name for target in targets)
         raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection, reaches_archive)
+    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection, is_failure_group)

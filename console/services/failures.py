@@ -9,7 +9,7 @@ from console import site
 from reconciler import Actor
 from reconciler.history import learning
 from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
-from reconciler.history.groups import Group, Groups, groups_of, start_of
+from reconciler.history.groups import FailureGroup, FailureGroups, groups_of, start_of
 from reconciler.models import Failure, FailureQuerySet
 from reconciler.policy.authority import NotAllowedError
 from reconciler.utils import clock, storable
@@ -22,11 +22,11 @@ _A_MOMENT = timedelta(seconds=5)
 class GroupDetail:
     since: datetime
     bar_seconds: int
-    group: Group
+    group: FailureGroup
     comparison: Comparison
 
 
-def groups_for(actor: Actor, window: str, namespace: str, most: int) -> Groups:
+def groups_for(actor: Actor, window: str, namespace: str, most: int) -> FailureGroups:
     failures = Failure.objects.visible_to(actor)
     failures = failures.filter(namespace=storable(namespace, 254)) if namespace else failures
     return groups_of(failures, start_of(window, now := _now()), now, most)

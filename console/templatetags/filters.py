@@ -19,7 +19,8 @@ from console.server.assets import asset_url, with_imports
 from reconciler.audit.audit_log import OUTCOMES
 from reconciler.crons.ticks import PastTick
 from reconciler.incidents.causes import Cause
-from reconciler.models import CronWorkflow, Workflow
+from reconciler.incidents.failing import group_key_of, window_of
+from reconciler.models import CronWorkflow, Incident, Workflow
 from reconciler.plans import timestamp
 from reconciler.rules import every_kind
 from reconciler.utils import format_duration
@@ -125,10 +126,15 @@ def run_url(row: Workflow | CronWorkflow, view: str = "workflow", **more: str) -
     return run_url_at(row.namespace, row.name, row.uid, view, **more)
 
 
+def group_url(incident: Incident) -> str:
+    window = window_of(incident)
+    return reverse("failure-group", args=[group_key_of(incident)], query={"since": window} if window else None)
+
+
 @register.simple_tag
 def cause_url(cause: Cause) -> str:
     if cause.failure_group:
-        return reverse("failure-group", args=[cause.failure_group])
+        return group_url(cause.lead)
     return run_url(cause.lead.subject) if cause.is_of_one or not cause.key else reverse("cause", args=[cause.key])
 
 

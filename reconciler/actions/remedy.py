@@ -18,7 +18,7 @@ class Remedy(Definition):
     A run that has left the cluster is repaired in the archive.
     """
 
-    reaches_archive = True
+    is_failure_group = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -14,6 +14,7 @@ import msgspec
 from reconciler.alerts.message import BREAKER, ENDED, INCIDENT, STORM, Message
 from reconciler.alerts.scrubbing import Scrubber, defused, one_line
 from reconciler.incidents.causes import Cause
+from reconciler.incidents.failing import window_of
 from reconciler.models import Alert, Breaker, Incident, WorkflowBody
 from reconciler.rules import Category, catalogue, every_kind
 from reconciler.targets.target import Target
@@ -124,7 +125,8 @@ class Composer:
         lead = cause.lead
         context = ("--context", self.context) if self.context else ()
         if lead.category == Category.FAILING:
-            return shlex.join(["refloat", "failures", cause.failure_group, *context])
+            since = ("--since", window) if (window := window_of(lead)) else ()
+            return shlex.join(["refloat", "failures", cause.failure_group, *since, *context])
         if lead.cron:
             return shlex.join(["refloat", "cron", "show", str(lead.cron), *context])
         if not (cause.remedy and cause.is_repairable):

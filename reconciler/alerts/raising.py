@@ -11,7 +11,8 @@ from reconciler.alerts.composing import Composer, ending_of
 from reconciler.alerts.message import BREAKER, INCIDENT, STORM, Message
 from reconciler.automation.supervision import labels_of, leading_of
 from reconciler.incidents.causes import Cause, Member, by_cause, causes_of, members_by_cause
-from reconciler.models import Alert, Breaker, Incident, IncidentQuerySet, Mention, Revision, exclusive
+from reconciler.incidents.failing import group_key_of, newest_of
+from reconciler.models import Alert, Breaker, Failure, Incident, IncidentQuerySet, Mention, Revision, exclusive
 from reconciler.policy.policy import Receiver, Scope
 from reconciler.policy.verdicts import Standing
 from reconciler.rules import Category
@@ -65,7 +66,7 @@ def _untold(target: Target, receiver: Receiver) -> IncidentQuerySet:
 def _join_open_alerts(target: Target, receiver: Receiver) -> None:
     told = Mention.objects.filter(receiver=receiver.name, alert__cluster=target.cluster_id, alert__ended_at=None)
     joiners = _untold(target, receiver).filter(cause_key__in=told.values("incident__cause_key")).exclude(cause_key="")
-    if not (incidents := _within(receiver.scope, joiners)):
+    if not (incidents := _within(receiver.scope, joiners.exclude(standing=Standing.IGNORED))):
         return
     with exclusive():
         at = clock.now() - STORM_WINDOW  # joining what is already told counts towards no storm
@@ -166,8 +167,16 @@ def _within(scope: Scope, incidents: IncidentQuerySet) -> Sequence[Incident]:
     return [
         incident
         for incident, own in zip(found, labels, strict=True)
-        if scope.covers(incident.kind, incident.namespace, own)
+        if scope.covers(incident.kind, incident.namespace, own) or _covers_a_failure(scope, incident)
     ]
+
+
+def _covers_a_failure(scope: Scope, incident: Incident) -> bool:
+    """One incident stands for all the runs of a group, whose labels can differ."""
+    if not scope.selector or incident.category != Category.FAILING:
+        return False
+    failures = Failure.objects.filter(key=group_key_of(incident)).since(incident.since)
+    return any(scope.covers(incident.kind, incident.namespace, labels) for _, labels in newest_of(failures))
 
 
 def _queue(cluster_id: int, receiver: str, message: Message, **links: int | None) -> Alert:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from reconciler.argo import Workflow
+from reconciler.rules.failures import without_numbers
 from reconciler.utils import shortened
 
 HIDDEN = "•••"
@@ -17,6 +18,7 @@ _FRAGMENT = 10  # this many characters in a row of a value are hidden, since mes
 _WORD = 4  # a shorter value is hidden only where it stands alone
 # Argo rewrites an item for a step's name, and it may hold brackets, so all up to the last one goes.
 _LOOP_ITEM = re.compile(r"\((\d+):(?:.*\)|.*)")
+_BLANK = re.compile(r"<\w+>")
 _LOOKALIKES = str.maketrans({"<": "‹", ">": "›", "@": "＠", "*": "∗", "~": "∼", "`": "'", "|": "¦", "[": "(", "]": ")"})
 
 
@@ -24,7 +26,12 @@ class Scrubber:
     def __init__(self, workflow: Workflow) -> None:
         parts = [workflow.spec, workflow.status.stored_spec, workflow.status.stored_templates]
         parts += [part for node in workflow.nodes.values() for part in (node.inputs, node.outputs)]
-        values = {_folded(" ".join(value.split())) for value in _values_in(parts)}
+        written = {" ".join(value.split()) for value in _values_in(parts)}
+        # The cause of a failure quotes its message with the numbers taken out.
+        patterns = {
+            pattern for pattern in map(without_numbers, written) if re.search(r"[^\W\d]", _BLANK.sub("", pattern))
+        }
+        values = set(map(_folded, written | patterns))
         self._short = {value for value in values if 0 < len(value) < _FRAGMENT}
         self._long = "\n".join(value for value in values if len(value) >= _FRAGMENT)
 

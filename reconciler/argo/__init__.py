@@ -32,6 +32,8 @@ from reconciler.argo.crons.ticks import (
     last_ticks,
     next_ticks,
     run_name,
+    scheduled_time_of,
+    tick_to_catch_up,
     ticks_between,
 )
 from reconciler.argo.crons.validity import LONGEST_CRON_NAME, Flaw, flaw_of, templates_named_by
@@ -286,6 +288,7 @@ __all__ = [
     "retry_of",
     "rows_of",
     "run_name",
+    "scheduled_time_of",
     "series_name",
     "series_of",
     "series_of_cron",
@@ -300,6 +303,7 @@ __all__ = [
     "template_reference",
     "templates_named_by",
     "text",
+    "tick_to_catch_up",
     "ticks_between",
     "timed_steps",
     "uncollected",

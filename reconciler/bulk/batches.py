@@ -11,6 +11,7 @@ from reconciler.actions.definition import Arguments
 from reconciler.actions.previews import Preview
 from reconciler.audit import auditing, reasons
 from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for, entries_for_copies
+from reconciler.bulk.reruns import held_back
 from reconciler.bulk.summary import Summary, summarise
 from reconciler.cluster import read_all
 from reconciler.mirror import mirror
@@ -31,27 +32,33 @@ def preview(
     action: str,
     arguments: Arguments = "",
     selection: str = "",
-    reaches_archive: bool = False,
+    is_failure_group: bool = False,
 ) -> Batch:
-    """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now."""
+    """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now.
+
+    A group of failures also takes in runs that have left the cluster.
+    """
     chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
     check_size(len(chosen))
     if not chosen:
         raise RefloatError("No workflow in the cluster matches, so there is nothing to act on.")
-    here = {row.uid: row.namespace for row in chosen if row.cluster_id == target.cluster_id and not row.gone_at}
+    ours = [row for row in chosen if row.cluster_id == target.cluster_id]
+    here = {row.uid: row.namespace for row in ours if is_failure_group or not row.gone_at}
     namespaces: Sequence[str] = sorted(set(here.values()))
     if len(namespaces) > _MOST_LISTED_APART and "" in target.namespaces:
         namespaces = [""]
     reading = read_all(target.cluster, namespaces, target.settings)
     now = target.cluster.now()
-    names = sorted(name for name, workflow in reading.inventory.workflows.items() if workflow.meta.uid in here)
+    held = held_back(ours, reading.inventory.fleet) if is_failure_group else {}
+    wanted = here.keys() - {row.uid for row in held}
+    names = sorted(name for name, workflow in reading.inventory.workflows.items() if workflow.meta.uid in wanted)
     target.timings.fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in names]
     entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
-    copies = [row for row in absent if reaches_archive and row.cluster_id == target.cluster_id and not row.erased_at]
-    others = {row: Entry(str(row), why_not=_why_absent(target, row)) for row in absent}
+    copies = [row for row in absent if is_failure_group and row.uid in wanted and not row.erased_at]
+    others = {row: Entry(str(row), why_not=held.get(row) or _why_absent(target, row)) for row in absent}
     others |= entries_for_copies(target, actor.at(target.cluster_id), copies, action, arguments)
     return freeze(target, actor, BatchPreview(action, selection, reading.began_at, diagnoses, entries), others.items())
 

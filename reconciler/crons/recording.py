@@ -13,6 +13,7 @@ from reconciler.argo import (
     CronCase,
     Fleet,
     Kind,
+    has_fixed_ticks,
     next_ticks,
     series_of_cron,
     templates_named_by,
@@ -129,7 +130,7 @@ def _record_one(
     zone = storable(cron.zone, 64)
     if row.pk and (row.schedules, row.zone) != (schedules, zone):  # the new one has no past
         row.recorded_until = row.excused_until = max(row.recorded_until, cron.edited_at or now)
-    if row.hindrance not in ("", hindrance):
+    if row.pk and row.hindrance != (hindrance or ""):
         row.excused_until = now
     passed = ticks.passed_since(case, row, now, watched_from)
     row.recorded_until = max([row.recorded_until, *(tick.at for tick in passed)])
@@ -140,6 +141,7 @@ def _record_one(
         "labels": cron.meta.labels,
         "schedules": schedules,
         "zone": zone,
+        "has_fixed_ticks": has_fixed_ticks(cron),
         "policy": storable(cron.policy, 32),
         "last_scheduled_at": cron.status.last_scheduled_time,
         "next_at": next(iter(next_ticks(cron, max(row.recorded_until, now - TIME_TO_START), 1)), None),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
-from reconciler.argo import has_fixed_ticks, next_ticks, zone_named
+from reconciler.argo import next_ticks, zone_named
 from reconciler.crons.ticks import PastTick, past_ticks
 from reconciler.models import CronWorkflow
 
@@ -63,7 +63,7 @@ def _state(row: CronWorkflow) -> str:
 
 def _coming(row: CronWorkflow, now: datetime, most: int) -> list[datetime]:
     cron = row.as_schedule()
-    if row.is_suspended or not has_fixed_ticks(cron):
+    if row.is_suspended or not row.has_fixed_ticks:
         return []
     zone: tzinfo = UTC
     with suppress(ValueError):

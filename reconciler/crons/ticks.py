@@ -125,6 +125,8 @@ def _without_a_run(
         )
     if holder and cron.policy == "Forbid" and hindrance is not Hindrance.SUSPENDED:
         return Tick(at=at, state=State.MISSED, hindrance=Hindrance.HELD, why=f"It was held by {holder.name}")
+    if was_edited_since and not row.pk:
+        return Tick(at=at, state=State.UNKNOWN, why="It was edited later, and may have had another schedule")
     if not is_latest and not (watched_from and at >= watched_from):
         return Tick(at=at, state=State.UNKNOWN, why="Refloat was not watching, and no run of it is left")
     if not hindrance and hindrance_of(case)[0] is Hindrance.HELD and not runs:

@@ -12,7 +12,8 @@ from django.db.models.functions import Least
 
 from reconciler import RefloatError
 from reconciler.argo import BAD
-from reconciler.models import Failure, FailureQuerySet, Workflow, WorkflowQuerySet
+from reconciler.models import Action, Failure, FailureQuerySet, Workflow, WorkflowQuerySet
+from reconciler.plans.reruns import resubmission
 from reconciler.utils import given_duration
 
 BARS = 24
@@ -29,7 +30,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Group:
+class FailureGroup:
     """Failures with one cause in one namespace. These fields are the keys of its JSON."""
 
     key: str
@@ -52,15 +53,15 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Groups:
+class FailureGroups:
     since: datetime
     bar_seconds: int
     failures: int
     total: int  # of groups; those beyond the limit are the smallest
-    groups: list[Group]
+    groups: list[FailureGroup]
 
 
-def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: int | None = None) -> Groups:
+def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: int | None = None) -> FailureGroups:
     """Return the largest first. `failures` is all that the reader may see, of any time."""
     start = int(since.timestamp())
     bar_seconds = max(1, -(-(int(now.timestamp()) + 1 - start) // BARS))
@@ -77,7 +78,7 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
     for key in filter(newest.__contains__, keys):
         failure = newest[key]
         groups.append(
-            Group(
+            FailureGroup(
                 key=key,
                 cluster=failure.cluster.name,
                 namespace=failure.namespace,
@@ -97,11 +98,11 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
                 latest_run=failure.name,
             )
         )
-    return Groups(since, bar_seconds, sum(size for _, size, _ in totals), len(totals), groups)
+    return FailureGroups(since, bar_seconds, sum(size for _, size, _ in totals), len(totals), groups)
 
 
 def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
-    """Return their runs, without those that have been retried since, in the cluster or from the archive."""
+    """Return their runs, without those that have been retried or resubmitted since, by Refloat or by anyone."""
     later = Workflow.objects.filter(
         name=OuterRef("name"),
         namespace=OuterRef("namespace"),
@@ -109,7 +110,21 @@ def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
         created_at__gte=OuterRef("created_at"),
         pk__gt=OuterRef("pk"),
     )
-    return Workflow.objects.filter(~Exists(later), pk__in=failures.values("pk"), phase__in=BAD)
+    copies = Workflow.objects.filter(
+        label_set__labels__key=resubmission.RESUBMITTED_FROM,
+        label_set__labels__value=OuterRef("name"),
+        namespace=OuterRef("namespace"),
+        cluster=OuterRef("cluster"),
+        created_at__gte=OuterRef("finished_at"),
+    )
+    # Its copy may not be stored yet.
+    resubmits = Action.objects.filter(
+        workflow=OuterRef("pk"), name=resubmission.NAME, created_at__gte=OuterRef("finished_at")
+    )
+    resubmits = resubmits.exclude(outcome__in=(Action.Outcome.FAILED, Action.Outcome.SKIPPED))
+    return Workflow.objects.filter(
+        ~Exists(later), ~Exists(copies), ~Exists(resubmits), pk__in=failures.values("pk"), phase__in=BAD
+    )
 
 
 def _counted(failures: FailureQuerySet, by: Any) -> dict[str, Counter[Any]]:

@@ -7,10 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from reconciler.argo import BAD, MOST_RUNS, WHOLE_RUN, durations_of, series_name, series_of
+from reconciler.argo import BAD, MOST_RUNS, WHOLE_RUN, durations_of, run_name, scheduled_time_of, series_name, series_of
 from reconciler.db.loops import repeat
 from reconciler.db.upsert import upsert
-from reconciler.models import UNLEARNT, Baseline, Failure, Revision, Workflow, WorkflowBody, WorkflowQuerySet, exclusive
+from reconciler.models import (
+    UNLEARNT,
+    Baseline,
+    Failure,
+    Revision,
+    Tick,
+    Workflow,
+    WorkflowBody,
+    WorkflowQuerySet,
+    exclusive,
+)
 from reconciler.rules.failures import failure_of
 from reconciler.utils import clock, storable
 
@@ -81,6 +91,8 @@ def _lesson_of(row: Workflow) -> _Lesson:
         workflow = body.parsed()
         pods = {pod.node_id: pod for pod in body.parsed_pods()}
         row.series = row.series or series_of(workflow)
+        if workflow.cron and (at := scheduled_time_of(workflow)) and workflow.name != run_name(workflow.cron, at):
+            _mark_tick(row, workflow.cron, at)
         if row.phase == "Succeeded" and row.seconds >= 0:
             # A loop counts once, by its slowest item, since that is the one that would be reported.
             steps = sorted(((max(times), path) for path, times in durations_of(workflow, pods).items()), reverse=True)
@@ -113,6 +125,14 @@ def _lesson_of(row: Workflow) -> _Lesson:
         pattern=storable(cause.pattern, 2000),
     )
     return _Lesson(row, failure=failure)
+
+
+def _mark_tick(row: Workflow, cron: str, at: datetime) -> None:
+    """A run by hand for a missed tick is known by no name, and can be pruned before the tick is."""
+    ticks = Tick.objects.filter(cron__cluster=row.cluster_id, cron__namespace=row.namespace, cron__name=cron, at=at)
+    if ticks.exists():
+        with exclusive():
+            ticks.update(state=Tick.State.RAN, hindrance="", why="")
 
 
 def _store(lessons: list[_Lesson]) -> None:

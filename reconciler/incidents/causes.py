@@ -56,7 +56,7 @@ class Cause:
 
     @property
     def since(self) -> datetime:
-        return min(member.since for member in self.members if member.is_behind == self.lead.is_behind)
+        return min(member.since for member in self.members if member.is_behind == self.members[0].is_behind)
 
     @property
     def runs(self) -> int:

@@ -27,6 +27,7 @@ class CronWorkflow(models.Model):
     labels = models.JSONField(default=dict, encoder=WithoutNul)
     schedules = models.JSONField(default=list, encoder=WithoutNul)
     zone = models.CharField(max_length=64, blank=True)
+    has_fixed_ticks = models.BooleanField(default=True)
     policy = models.CharField(max_length=32)
     created_at = models.DateTimeField()
     last_scheduled_at = models.DateTimeField(null=True)
@@ -38,7 +39,7 @@ class CronWorkflow(models.Model):
     is_stopped = models.BooleanField(default=False)  # it has an open incident
 
     watched_since = models.DateTimeField()
-    excused_until = models.DateTimeField(null=True)  # when its last hindrance was seen to have gone
+    excused_until = models.DateTimeField(null=True)  # when its hindrance was last seen to change
     recorded_until = models.DateTimeField()  # its ticks up to then are stored
     gone_at = models.DateTimeField(null=True)
 

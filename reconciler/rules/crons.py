@@ -131,7 +131,7 @@ def _finding(case: CronCase, now: datetime) -> Finding | None:
 
 def _missed(case: CronCase, start: datetime, now: datetime) -> list[datetime]:
     ticks = ticks_between(case.cron, start, now - TIME_TO_START)[0] if case.is_current else []
-    # `@every` begins again when the controller restarts, so its first tick can come a whole period late.
+    # Where the ticks cannot be told, the real one can come a whole period after the first that is reckoned.
     return ticks if has_fixed_ticks(case.cron) else ticks[1:]
 
 
@@ -163,8 +163,9 @@ def _invalid(case: CronCase, why: str, missed: list[datetime], now: datetime) ->
     missing = flaw.missing if flaw else ""
     step = f"Create the {missing}, or correct the name." if missing else "Correct its spec, and apply it again."
     never = "It has never started a run." if not cron.status.last_scheduled_time else None
+    was_fine_until = (case.excused_until, cron.edited_at, cron.meta.creation_timestamp, cron.status.last_scheduled_time)
     return Finding(
-        since=latest(cron.edited_at, cron.meta.creation_timestamp, *missed[:1], cron.status.last_scheduled_time) or now,
+        since=latest(*was_fine_until, *missed[:1]) or now,
         cause="A CronWorkflow's template is missing" if missing else "A CronWorkflow is invalid",
         summary=f"CronWorkflow {cron.meta.name} starts no runs. {why}.",
         evidence=evidence(f"It has missed {count(len(missed), 'tick')}." if missed else None, never),
@@ -200,7 +201,9 @@ def _unexplained(case: CronCase, missed: list[datetime], hindrance: Hindrance | 
     cron = case.cron
     if not missed:
         return None
-    if refusal := refusal_of(case):
+    refusal = refusal_of(case)
+    # While its `when` is false, an error from creating one run is never cleared.
+    if refusal and (not hindrance or "SpecError" in refusal or "run policy error" in refusal):
         correct = advice("correct-cron", "Correct the CronWorkflow", "Argo's message says what is wrong.", _BACKFILL)
         return replace(_missing(case, missed, "Argo rejects a CronWorkflow's runs", refusal), remedies=(correct,))
     if hindrance:

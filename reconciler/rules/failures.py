@@ -31,8 +31,9 @@ RUNS_FAILING = Description(
 
         ## How Refloat knows
 
-        Three runs failed within a day in the same step, with the same reason, exit code and message. One is enough when
-        it is a CronWorkflow's, and the cause is new. It ends when each template has succeeded, or after a quiet day.
+        Three runs failed within a day in the same step, with the same reason, exit code and message. Of a CronWorkflow,
+        two are enough after an hour, and one if the cause is new. It ends when each template has succeeded, or after a
+        quiet day. A CronWorkflow's failures count until it succeeds, or is suspended or deleted.
 
         ## What to do
 
@@ -48,14 +49,14 @@ RUNS_FAILING = Description(
     ("see-failures",),
 )
 
-_EXIT = re.compile(r"(?:[\w.-]+: )?(\w+) \(exit code (-?\d{1,9})\):? ?")
+_EXIT = re.compile(r"(?:(?:main|([\w.-]+)): )?(\w+) \(exit code (-?\d{1,9})\):? ?")
 _VARYING = (
     (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?"), "<time>"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", re.IGNORECASE), "<id>"),
     (re.compile(r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{7,}\b|\b(?=[a-z]*\d[a-z\d]*\d)[a-z\d]{12,}\b", re.IGNORECASE), "<id>"),
     # The ending that Kubernetes draws for a generated name has no vowel.
     (re.compile(r"(?<=\w-)(?:[b-df-hj-np-tv-xz24-9]{5}|[b-df-hj-np-tv-xz24-9]{8,10})\b"), "<id>"),
-    (re.compile(r"\d+(?:[.,:]\d+)*"), "<n>"),
+    (re.compile(r"(?:\d+(?:[.,:]\d+)*(?:(?:[KMGT]i?B?|[nuµm]?s|[mh])(?![a-zA-Z]))?)+"), "<n>"),
 )
 _LONGEST_MESSAGE = 300
 
@@ -91,8 +92,8 @@ def failure_of(workflow: Workflow, pods: Mapping[str, Pod]) -> tuple[FailureCaus
     exit_code = None
     # The node's message comes first, since a run that was imported or seen late has no pod, and must group alike.
     if found := _EXIT.match(message):
-        reason = found[1][:64]
-        exit_code = int(found[2])
+        reason = " in ".join(filter(None, (found[2], found[1])))[:64]
+        exit_code = int(found[3])
         message = message[found.end() :]
     elif message == "pod deleted" and pod and pod.disruption:
         reason = "Evicted"
@@ -108,6 +109,10 @@ def _pattern(workflow: Workflow, message: str, node: Node | None, pod: Pod | Non
         message = re.sub(rf"\b{re.escape(host)}\b", "<node>", message)
     message = re.sub(rf"(?<![\w-]){re.escape(workflow.name)}(?:-[\w-]+)?(?!\w)", "<run>", message)
     message = re.sub(r"\(\d+:[^()]*\)", "(<item>)", message)
+    return shortened(without_numbers(message), _LONGEST_MESSAGE)
+
+
+def without_numbers(message: str) -> str:
     for pattern, placeholder in _VARYING:
         message = pattern.sub(placeholder, message)
-    return shortened(message, _LONGEST_MESSAGE)
+    return message

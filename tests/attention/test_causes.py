@@ -9,6 +9,7 @@ from django.utils.html import strip_tags
 
 from reconciler import BusyError
 from reconciler.actors import Grant, Role
+from reconciler.incidents.causes import causes_of, members_by_cause
 from reconciler.incidents.remarks import remark
 from reconciler.models import Incident, Remark, Workflow
 from tests.support.console import client_of, user_with
@@ -174,3 +175,22 @@ def test_the_home_page_ranks_causes_folds_the_many_and_is_calm_without_any(conso
     assert ("Acknowledge" in page, "Acknowledge" in viewer, "Repair all" in viewer) == (True, False, False)
     pace = console.client.get(f"/api/v1/workflows/{Workflow.objects.get(name='late').uid}").json()["pace"]
     assert (pace["text"], pace["expected_end"] is not None) == ("usually 4 to 5 min, over 10 runs", True)
+
+
+def test_a_run_that_the_policy_ignores_keeps_no_alert_open(cron, kube, hooks):
+    stuck(kube, "real", "parked")
+    kube.patch("Workflow", "parked", {"metadata": {"labels": {"park": "yes"}}})
+    cron.policy += '\n[[rule]]\nselector = "park=yes"\naction = "ignore"\n'
+    cron()
+    cron()
+    kube.delete("Workflow", "real")
+    cron()
+    assert [body["event"] for body in hooks.bodies("ops")] == ["opened", "ended"]
+
+
+def test_a_cause_is_shown_when_its_lead_moves_while_it_is_read(cron, kube):
+    stuck(kube, "run")
+    cron.look()
+    members = members_by_cause(Incident.objects.leading())
+    Incident.objects.update(is_behind=True)
+    assert causes_of(members, ANA)[0].since == Incident.objects.get().since

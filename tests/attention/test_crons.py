@@ -13,31 +13,22 @@ from reconciler.actions.takeover import settle_abandoned
 from reconciler.actors import Door
 from reconciler.archive import erasure
 from reconciler.argo import run_name
+from reconciler.cluster.client.kube import KubeCluster
+from reconciler.crons.reading import read_cron
 from reconciler.crons.summaries import summaries_of
 from reconciler.models import Action, CronWorkflow, Incident, Tick, Workflow
 from reconciler.plans import timestamp
+from reconciler.targets.target import Target
 from reconciler.utils import clock as product_clock
 from tests.support import until
+from tests.support.kinds import KINDS
 from tests.support.kubelet import PREFIX
 from tests.support.passes import ANA
 from tests.support.runs import add_cron, add_failure, add_history, add_running, add_success, ago, backdate
 from tests.support.specs import call, in_sequence
 
+TEMPLATE = {"kind": "WorkflowTemplate", "metadata": {"name": "gone"}, "spec": {}}
 MISSING = {"workflowTemplateRef": {"name": "gone"}}
-
-
-@pytest.fixture
-def hourly(kube):
-    """Make a cron that is a day old, and whose latest tick was half an hour ago. Its ticks come the newest first."""
-    minute = ago(minutes=30).replace(second=0)
-    ticks = [minute - timedelta(hours=hours) for hours in range(24)]
-
-    def add(name="etl", missed=0, **spec):
-        add_cron(kube, name, f"{minute.minute} * * * *", last=ticks[missed] if missed < 24 else None, **spec)
-        backdate(kube, "CronWorkflow", name, hours=24)
-        return ticks
-
-    return add
 
 
 def strip(name="etl"):
@@ -158,12 +149,50 @@ def test_crons_that_lack_one_template_are_one_cause_which_ends_when_it_is_create
     hourly("report", missed=24, workflowSpec=MISSING)
     cron()
     assert [(cause.category, cause.crons) for cause in causes()] == [("schedule", 2)]
-    kube.create({"kind": "WorkflowTemplate", "metadata": {"name": "gone"}, "spec": {}})
+    kube.create(TEMPLATE)
     cron()
     assert [(body["event"], body["about"], body["count"]) for body in hooks.bodies("ops")] == [
         ("opened", "schedule", 2),
         ("ended", "schedule", 2),
     ]
+
+
+def test_a_template_that_is_deleted_and_made_again_at_once_raises_nothing(cron, kube, hourly, hooks):
+    kube.create(TEMPLATE)
+    hourly(workflowSpec=MISSING)
+    cron.grace = None
+    cron()
+    kube.delete("WorkflowTemplate", "gone")
+    cron()
+    assert (hooks.bodies("ops"), CronWorkflow.objects.get().hindrance) == ([], "invalid")
+
+
+def test_a_reader_who_may_not_see_templates_closes_no_incident(cron, kube, hourly, monkeypatch):
+    hourly(missed=24, workflowSpec=MISSING)
+    cron()
+    rights = [{"apiGroups": ["argoproj.io"], "resources": ["workflows", "cronworkflows"], "verbs": ["get", "list"]}]
+    monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig_for(rights)))
+    weak = Target.register(KubeCluster(None, cron.settings), cron.settings, [kube.namespace], None)
+    read_cron(weak, (kube.namespace, "etl"))
+    assert list(problems()) == ["etl"]
+
+
+def test_an_old_error_of_one_with_a_condition_raises_nothing(cron, hourly):
+    for name, error in (("quota", "SubmissionError"), ("spec", "SpecError")):
+        conditions = [{"type": error, "status": "True", "message": "no"}]
+        hourly(name, missed=3, when="{{= false }}", status={"conditions": conditions})
+    cron.look()
+    assert list(problems()) == ["spec"]
+
+
+def test_one_that_follows_its_controllers_time_zone_has_no_ticks_in_utc(one_pass, target, kube):
+    in_utc = ago(minutes=30).replace(second=0)
+    add_cron(kube, "etl", f"{in_utc.minute} {in_utc.hour} * * *", last=in_utc - timedelta(hours=1))
+    backdate(kube, "CronWorkflow", "etl", days=5)
+    one_pass(target)
+    assert (problems(), strip()) == ({}, [("ran", "")])
+    with pytest.raises(RefloatError, match="no timezone"):
+        act(target, kube, "backfill")
 
 
 def test_ticks_that_passed_while_it_was_suspended_raise_nothing_after_a_resume(cron, kube, hourly):
@@ -269,6 +298,53 @@ def test_a_backfill_never_doubles_a_tick(target, kube, hourly, one_pass):
     assert list(action.preview["losses"]) == [f"{timestamp(ticks[5])} may run a second time"]
 
 
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_run_by_hand_for_a_tick_counts_after_it_has_left_the_cluster(one_pass, target, kube, hourly, is_pruned):
+    ticks = hourly(missed=1)
+    one_pass(target)
+    annotations = {PREFIX + "scheduled-time": timestamp(ticks[0])}
+    add_success(kube, "by-hand", cron="etl", annotations=annotations)
+    one_pass(target)
+    kube.delete("Workflow", "by-hand")
+    one_pass(target)
+    if is_pruned:
+        erasure.purge(Workflow.objects.all(), "ana", lambda _: None)
+    else:
+        Tick.objects.filter(at=ticks[0]).update(state="missed")
+    with pytest.raises(RefloatError, match="No such tick was missed"):
+        act(target, kube, "backfill")
+
+
+def test_the_tick_that_argo_will_catch_up_is_left_to_argo(target, kube, hourly):
+    ticks = hourly(missed=2, suspend=True, startingDeadlineSeconds=3600)
+    with pytest.raises(RefloatError, match="itself if it can"):
+        act(target, kube, "backfill", ticks=timestamp(ticks[0]))
+    act(target, kube, "backfill", ticks=f"{timestamp(ticks[1])}..{timestamp(ticks[0])}", at_once=2)
+    assert runs(kube) == [run_name("etl", ticks[1])]
+
+
+def test_a_schedule_that_was_changed_before_the_first_look_has_missed_nothing(target, kube):
+    old, new = (ago(hours=hours).replace(second=0) for hours in (8, 3))
+    add_cron(kube, "etl", f"{old.minute} {old.hour} * * *", last=old, timezone="UTC")
+    kube.plane.overwrite_metadata(KINDS["CronWorkflow"], kube.namespace, "etl", {"creationTimestamp": timestamp(old)})
+    kube.patch("CronWorkflow", "etl", {"spec": {"schedules": [f"{new.minute} {new.hour} * * *"]}})
+    with pytest.raises(RefloatError, match="No such tick was missed"):
+        act(target, kube, "backfill")
+
+
+def test_a_backfill_waits_while_its_template_is_missing(target, kube, hourly):
+    kube.create(TEMPLATE)
+    hourly(missed=2, workflowSpec=MISSING)
+    act(target, kube, "backfill")
+    kube.delete("WorkflowTemplate", "gone")
+    kube.delete("Workflow", runs(kube)[0])
+    go_on(target)
+    assert runs(kube) == []
+    kube.create(TEMPLATE)
+    go_on(target)
+    assert len(runs(kube)) == 1
+
+
 def test_a_creation_whose_answer_was_lost_is_not_sent_again(target, kube, hourly):
     ticks = hourly(missed=2)
     action = act(target, kube, "backfill")
@@ -284,6 +360,8 @@ def test_a_cancelled_backfill_starts_no_more(target, kube, hourly):
     hourly(missed=3)
     action = act(target, kube, "backfill")
     assert cancel_backfill(action.cron, ANA).detail == "ana cancelled it after it had started 1 run."
+    with pytest.raises(RefloatError, match="An earlier backfill's"):
+        act(target, kube, "backfill")
     kube.delete("Workflow", runs(kube)[0])
     go_on(target)
     assert runs(kube) == []

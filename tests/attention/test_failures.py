@@ -9,18 +9,20 @@ import pytest
 from console.services.failures import log_of
 from reconciler.actors import Grant, Role
 from reconciler.argo import Workflow as Parsed
+from reconciler.argo import run_name
 from reconciler.conf import Settings
 from reconciler.history.changes import comparison_for
-from reconciler.history.groups import groups_of
+from reconciler.history.groups import groups_of, still_failed
 from reconciler.models import Action, Batch, Failure, Incident
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.failures import failure_of
 from reconciler.utils import clock
 from tests.support import until
 from tests.support.console import client_of, user_with
+from tests.support.kubelet import PREFIX
 from tests.support.log_server import LogServer
 from tests.support.passes import ANA
-from tests.support.runs import OUT_OF_MEMORY, add_failure, add_running, add_success, ago, run_of
+from tests.support.runs import OUT_OF_MEMORY, add_cron, add_failure, add_running, add_success, ago, run_of
 
 
 def cause_of(message, name="etl-x7k2p", host="node-a"):
@@ -41,6 +43,7 @@ def groups():
         ("at 2026-12-25T03:00:00Z: dial 10.0.0.7:5432", "at 2026-12-26 04:10:00.123+01:00: dial 10.12.3.250:5432"),
         ('pods "etl-x7k2p-load-123" is forbidden', 'pods "etl-bcdfg-load-4000000" is forbidden'),
         ("node node-a was low on memory", "node ip-b was low on memory"),
+        ("using 1200Mi after 1m30s", "using 1228804Ki after 45s"),
         ("commit 9fceb02d0ae is gone", "commit 1234567 is gone"),
         ("job migrate-bxz2q failed", "job migrate-hjklm failed"),
     ],
@@ -51,6 +54,7 @@ def test_ids_and_numbers_do_not_split_a_cause(one, other):
 
 def test_the_reason_the_exit_code_and_the_words_do():
     messages = [OUT_OF_MEMORY, "Error (exit code 137)", "Error (exit code 1)", "Error (exit code 1): no disk", ""]
+    messages.append("wait: OOMKilled (exit code 137)")
     assert len(set(map(cause_of, messages))) == len(messages)
     assert cause_of(OUT_OF_MEMORY).title == 'Step "load": OOMKilled (exit code 137)'
 
@@ -135,6 +139,43 @@ def test_one_failure_of_a_cron_is_enough_if_it_is_news_and_a_quiet_day_ends_it(c
     assert causes() == []
 
 
+def test_a_cron_that_fails_every_night_is_one_incident_until_it_is_suspended(cron, kube, hooks, clock):
+    add_cron(kube, "nightly", "0 3 30 2 *")
+    add_failure(kube, "before", minutes_ago=20_000, cron="nightly")
+    add_success(kube, "good", minutes_ago=15_000, cron="nightly")
+    for night in range(2):
+        add_failure(kube, f"night-{night}", minutes_ago=30 + 1440 * night, cron="nightly")
+    cron()
+    clock.advance(timedelta(days=3))
+    cron()
+    [told] = hooks.bodies("ops")
+    assert (told["count"], "--since 2d" in told["command"]) == (2, True)
+    kube.patch("CronWorkflow", "nightly", {"spec": {"suspend": True}})
+    cron()
+    assert [body["event"] for body in hooks.bodies("ops")] == ["opened", "ended"]
+
+
+@pytest.mark.parametrize("policy", ['selector = "team=pay"', '[[rule]]\nselector = "team=web"\naction = "ignore"'])
+def test_the_labels_of_one_run_do_not_silence_its_group(cron, kube, hooks, policy):
+    cron.policy += f"\n{policy}\n"
+    for team, minutes_ago in (("web", 20), ("pay", 10)):
+        assert hooks.bodies("ops") == []
+        for number in range(3):
+            add_failure(kube, f"{team}-{number}", minutes_ago=minutes_ago, source=team)
+            kube.patch("Workflow", f"{team}-{number}", {"metadata": {"labels": {"team": team}}})
+        cron()
+    assert [body["count"] for body in hooks.bodies("ops")] == [6]
+
+
+def test_an_alert_hides_a_value_whose_numbers_were_taken_out(cron, kube, hooks):
+    message = "Error (exit code 1): login failed for Tr0ub4dor&3xyz at acme-eu1"
+    for name in "abc":
+        add_failure(kube, name, message, parameters={"password": "Tr0ub4dor&3xyz", "site": "acme-eu1"})
+    cron()
+    [told] = hooks.bodies("ops")
+    assert ("login failed for ••• at •••" in told["title"], "dor" in str(told)) == (True, False)
+
+
 def test_the_command_reads_the_cluster_and_says_when_it_cannot(refloat, kube, tmp_path):
     add_success(kube, "good")
     for number in range(3):
@@ -170,7 +211,38 @@ def test_one_action_retries_the_group_from_the_cluster_and_the_archive(console, 
     ended = {run["metadata"]["name"]: "finishedAt" in run["status"] for run in kube.list("Workflow")}
     assert ended == {"live": False, "pruned": False, "old": True, "other": True}
     console.mirror()
-    assert "not been retried since" in console.client.post(address, {"do": "retry"}).text
+    assert "not been run again since" in console.client.post(address, {"do": "retry"}).text
+
+
+def test_runs_that_have_been_resubmitted_are_not_run_again(console, kube):
+    console.target = replace(console.target, settings=Settings(verify_timeout=timedelta()))
+    console.reopen()
+    for name in ("by-argo", "by-refloat"):
+        add_failure(kube, name)
+    labels = {PREFIX + "resubmitted-from-workflow": "by-argo"}
+    kube.create({"kind": "Workflow", "metadata": {"name": "copy", "labels": labels}, "spec": {}})
+    console.mirror()
+    preview = console.client.post(f"/bulk/?failure_group={groups()[0].key}", {"do": "resubmit"}, follow=True)
+    console.client.post(preview.redirect_chain[-1][0], {"count": "1"})
+    until(lambda: Batch.objects.get().ended_at, "the batch")
+    assert [action.workflow.name for action in Action.objects.all()] == ["by-refloat"]
+    assert not still_failed(Failure.objects.all()).exists()
+
+
+def test_a_group_leaves_out_what_was_stopped_and_what_may_not_overlap(console, kube, hourly):
+    ticks = hourly(concurrencyPolicy="Forbid")
+    hourly("busy", concurrencyPolicy="Replace")
+    for tick in reversed(ticks[:3]):
+        add_failure(kube, run_name("etl", tick), cron="etl")
+    add_failure(kube, "busy-0", cron="busy")
+    add_running(kube, "busy-1", 1, cron="busy")
+    add_failure(kube, "stopped", shutdown="Terminate")
+    console.mirror()
+    kube.delete("Workflow", run_name("etl", ticks[2]))
+    console.mirror()
+    console.client.post(f"/bulk/?failure_group={groups()[0].key}", {"do": "retry"})
+    items = Batch.objects.get().items
+    assert ([item.workflow.name for item in items.filter(note="")], items.count()) == ([run_name("etl", ticks[0])], 5)
 
 
 def test_the_log_excerpt_and_the_group_are_only_for_who_may_see_them(console, kube):

@@ -14,6 +14,7 @@ from tests.support import recordings
 from tests.support.commands import EXECUTABLE, Running, parser_of
 from tests.support.held import hold
 from tests.support.programs import free_port
+from tests.support.runs import add_cron, add_failure, backdate
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 _BLOCK = re.compile(r"^```sh\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -37,8 +38,11 @@ def shell(refloat, kube, tmp_path):
     failed = next(
         each for each in recordings.load("healthy-run-diamond-with-failure.v4.1.2") if each["kind"] == "Workflow"
     )
-    payments, ml, _ = (kube.another(name) for name in ("payments", "ml", "training"))
+    payments, ml, data, _ = (kube.another(name) for name in ("payments", "ml", "data", "training"))
+    add_cron(data, "nightly", "0 3 * * *")
+    backdate(data, "CronWorkflow", "nightly", days=3)
     hold(payments, 1, minutes_ago=60)
+    add_failure(ml, "fit-0")
     ml.create(failed | {"metadata": {"name": "train-x7k2p", "labels": failed["metadata"]["labels"]}})
     env = os.environ | refloat.use(kube.kubeconfig).env | {"PATH": f"{EXECUTABLE.parent}:{os.environ['PATH']}"}
     del env["DJANGO_SETTINGS_MODULE"]
@@ -77,6 +81,9 @@ def check_the_settings(exported, monkeypatch):
 
 def run(command, options, shell, refloat):
     command = command.replace("/var/lib/node_exporter/", "")
+    if "failures KEY" in command:
+        groups = refloat.json("failures", env={"REFLOAT_CLUSTER_NAME": "prod"})["groups"]
+        command = command.replace("KEY", groups[0]["key"])
     if "demo" in options:
         command = f"exec {command.replace('9464', str(free_port()))} --port 0"
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -8,10 +8,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
 from console.live.regions import Picture, Region, View, paints, region
+from console.templatetags.filters import group_url
 from reconciler import Actor, Role
 from reconciler.db.paging import PAGE_SIZE
 from reconciler.incidents.causes import cause_with
-from reconciler.incidents.failing import group_key_of
 from reconciler.models import Incident
 from reconciler.policy.authority import why_not_allowed
 from reconciler.rules import Category
@@ -21,7 +21,7 @@ from reconciler.rules import Category
 def page(request: HttpRequest, key: str) -> HttpResponse:
     view = View.of(request, key=key)
     if (latest := _latest(view)).category == Category.FAILING:
-        return redirect("failure-group", group_key_of(latest))
+        return redirect(group_url(latest))
     return render(
         request, "causes/page.html", {"live": paint(view).regions, "title": latest.finding_for(view.actor).title}
     )

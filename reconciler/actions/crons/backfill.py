@@ -6,7 +6,15 @@ import msgspec
 from reconciler import RefloatError
 from reconciler.actions.crons.definition import CronDefinition
 from reconciler.actions.definition import BaseParams, Done, Progress, Send, Wait, param
-from reconciler.argo import LONGEST_CRON_NAME, CronCase, flaw_of, has_fixed_ticks, run_name, ticks_between
+from reconciler.argo import (
+    LONGEST_CRON_NAME,
+    CronCase,
+    flaw_of,
+    has_fixed_ticks,
+    run_name,
+    tick_to_catch_up,
+    ticks_between,
+)
 from reconciler.plans import Plan, Write, crons, timestamp
 from reconciler.utils import count, listed, shortened
 
@@ -34,8 +42,13 @@ class Action(CronDefinition):
         self._check(case, params)
         chosen = _chosen(case, params.ticks, now)
         done = [tick for tick in chosen if _has_a_run(case, tick)]
-        if not (ticks := [tick for tick in chosen if tick not in done]):
-            raise self.refusal(case, "Each of these ticks has had its run." if chosen else "No such tick was missed.")
+        left_out = [f"Left out, because it has had its run: {listed(map(timestamp, done))}."] if done else []
+        why_none = "Each of these ticks has had its run." if chosen else "No such tick was missed."
+        if (owed := tick_to_catch_up(case.cron, now)) and owed in chosen and owed not in done:
+            why_none = f"Argo starts {timestamp(owed)} itself if it can, within the startingDeadlineSeconds."
+            left_out.append(f"Left out: {why_none}")
+        if not (ticks := [tick for tick in chosen if tick not in done and tick != owed]):
+            raise self.refusal(case, why_none)
         unsure = [timestamp(tick) for tick in ticks if not _is_surely_missed(case, tick)]
         doubt = f"Refloat cannot tell whether {count(len(unsure), 'tick')} had a run that has since been deleted."
         return Plan(
@@ -45,7 +58,7 @@ class Action(CronDefinition):
                 f"A run starts for {listed(map(timestamp, ticks), most=8)}, with that as its scheduled time.",
                 f"The oldest comes first, and at most {count(params.at_once, 'run')} will be active at once.",
                 "Each run has the CronWorkflow's spec as it is when the run starts.",
-                *([f"Left out, because it has had its run: {listed(map(timestamp, done))}."] if done else []),
+                *left_out,
             ),
             costs=(doubt,) if unsure else (),
             losses=tuple(f"{time} may run a second time" for time in unsure),
@@ -60,18 +73,19 @@ class Action(CronDefinition):
         left = [tick for tick in ticks if not _has_a_run(case, tick) and timestamp(tick) not in progress.sent]
         if not left or progress.is_overdue:
             return Done()
-        ours = {run_name(case.cron.meta.name, tick) for tick in ticks}
-        active = [name for name in crons.unfinished(case) if name in ours or case.cron.policy != "Allow"]
-        if len(active) >= params.at_once:
+        if flaw := _why_runs_would_fail(case):
+            return Wait(f"the CronWorkflow is corrected, since {flaw}")
+        if len(active := _active(case)) >= params.at_once:
             return Wait(f"{listed(active)} ended")
         return Send(timestamp(left[0]), (_start(case, left[0]),))
 
     def _check(self, case: CronCase, params: Params) -> None:
         cron = case.cron
         if not has_fixed_ticks(cron):
-            raise self.refusal(case, "A schedule with @every has no fixed ticks; run it now instead.")
-        if (flaw := flaw_of(cron, case.fleet)) and (flaw.spoils_runs or len(cron.meta.name) > LONGEST_CRON_NAME):
-            raise self.refusal(case, f"Each run would fail at once, because {flaw.text}.")
+            why = "its schedule uses @every, or it has no timezone and its controller's is not UTC"
+            raise self.refusal(case, f"It has no fixed ticks: {why}.")
+        if flaw := _why_runs_would_fail(case):
+            raise self.refusal(case, f"Each run would fail at once, because {flaw}.")
         if cron.policy != "Allow" and params.at_once > 1:
             raise self.refusal(case, f"Its concurrencyPolicy is {cron.policy}, so backfill one run at a time.")
         if cron.policy != "Allow" and (active := crons.unfinished(case)):
@@ -79,6 +93,18 @@ class Action(CronDefinition):
                 f"Its concurrencyPolicy is {cron.policy}, and {listed(active)} is active; let that end, or stop it."
             )
             raise self.refusal(case, reason)
+        if len(active := _active(case)) >= params.at_once:
+            raise self.refusal(case, f"An earlier backfill's {listed(active)} is active; wait, or allow more at once.")
+
+
+def _why_runs_would_fail(case: CronCase) -> str:
+    flaw = flaw_of(case.cron, case.fleet)
+    return flaw.text if flaw and (flaw.spoils_runs or len(case.cron.meta.name) > LONGEST_CRON_NAME) else ""
+
+
+def _active(case: CronCase) -> list[str]:
+    """Return the runs that count towards the limit."""
+    return [name for name in crons.unfinished(case) if name in case.backfilled or case.cron.policy != "Allow"]
 
 
 def _start(case: CronCase, tick: datetime) -> Write:

@@ -20,9 +20,10 @@ class CronCase:
     # The rest is known only with a database.
     usual: Baseline = field(default_factory=Baseline)  # of its runs
     watched_since: datetime | None = None
-    excused_until: datetime | None = None  # when it was last seen to have a reason not to run
+    excused_until: datetime | None = None  # when a reason not to run was last seen to come or go
     started: frozenset[datetime] = frozenset()  # ticks that have had a run
     attempted: frozenset[datetime] = frozenset()  # for which the backfill under way may have created one
+    backfilled: frozenset[str] = frozenset()  # names of the runs that backfills have created
     missed: frozenset[datetime] = frozenset()  # that are known to have had none
     skipped: frozenset[datetime] = frozenset()  # likewise, but on purpose
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
+import msgspec
+
 from reconciler.argo.fleet.fleet import Fleet
-from reconciler.argo.objects import Cron
+from reconciler.argo.objects import Cron, Time, Workflow, keys
 from reconciler.argo.spec.schedules import ticks_after
 from reconciler.utils import shortened
 
@@ -13,6 +15,7 @@ MOST_MISSED = 100
 _FAR = timedelta(days=40 * 365)
 _WIDENING = 4
 _CROWDED = 100  # a schedule such as "* 3 * * *" has all its ticks close together
+_OFFSETS = [timedelta(minutes=minutes) for minutes in range(-12 * 60, 14 * 60 + 1, 30)]
 TIME_TO_START = timedelta(minutes=1)  # a tick that is newer than this has not been missed yet
 
 
@@ -83,7 +86,39 @@ def last_ticks(cron: Cron, start: datetime, end: datetime, most: int) -> list[da
 
 def has_fixed_ticks(cron: Cron) -> bool:
     """`@every` counts from whenever the controller last read the cron, so nobody else can tell its ticks."""
-    return not any("@every" in schedule for schedule in cron.schedules)
+    return not (any("@every" in schedule for schedule in cron.schedules) or _follows_another_zone(cron))
+
+
+def _follows_another_zone(cron: Cron) -> bool:
+    """With no time zone it follows the controller's, of which only its last tick tells."""
+    last = cron.status.last_scheduled_time
+    written = ",".join(cron.schedules)
+    was_edited = cron.meta.annotations.get(keys.LAST_USED_SCHEDULE, written) != written
+    if cron.zone or "TZ=" in written or was_edited or not last or _is_a_tick(cron, last):
+        return False
+    return any(_is_a_tick(cron, last + offset) for offset in _OFFSETS)
+
+
+def _is_a_tick(cron: Cron, time: datetime) -> bool:
+    return ticks_between(cron, time - timedelta(seconds=1), time, 1)[0] == [time]
+
+
+def tick_to_catch_up(cron: Cron, now: datetime) -> datetime | None:
+    """Return the tick that Argo will start by itself as soon as it can, whether or not that has had a run."""
+    deadline = cron.spec.get("startingDeadlineSeconds")
+    last = cron.status.last_scheduled_time
+    if not last or type(deadline) is not int:
+        return None
+    ticks = last_ticks(cron, last, now, 1)
+    return next((tick for tick in ticks if (now - tick).total_seconds() < deadline), None)
+
+
+def scheduled_time_of(workflow: Workflow) -> datetime | None:
+    """A run that was submitted by hand for a tick has another name, but says which tick it is for."""
+    try:
+        return msgspec.convert(workflow.meta.annotations.get(keys.SCHEDULED_TIME), Time | None)
+    except msgspec.ValidationError:
+        return None
 
 
 def run_name(cron_name: str, tick: datetime) -> str:

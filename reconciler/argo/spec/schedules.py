@@ -4,12 +4,12 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-
-from reconciler.utils import parse_duration
 
 _ALIASES = {
     "@yearly": "0 0 1 1 *",
@@ -22,37 +22,81 @@ _ALIASES = {
 }
 _LONGEST_CHANGE = timedelta(hours=1)
 _ZONED = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")
+_RANGE = re.compile(r"([*?]|\w{1,9})(?:-(\w{1,9}))?(?:/(\d{1,9}))?", re.ASCII)
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_LENGTH = rf"(\d{{1,12}}(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})"
+
+
+class _Field(NamedTuple):
+    name: str
+    values: range
+    words: str = ""
+
+
+_FIELDS = (
+    _Field("minute", range(60)),
+    _Field("hour", range(24)),
+    _Field("day of the month", range(1, 32)),
+    _Field("month", range(1, 13), "jan feb mar apr may jun jul aug sep oct nov dec"),
+    _Field("weekday", range(7), "sun mon tue wed thu fri sat"),
+)
 
 
 def ticks_after(schedule: str, zone: str, start: datetime) -> Iterator[datetime]:
-    """In UTC. Raises ValueError for a schedule or a zone that cannot be read."""
+    """In UTC. Raises ValueError for a schedule or a zone that Argo rejects."""
     schedule = schedule.strip()
     if zoned := _ZONED.fullmatch(schedule):
         zone, schedule = zoned.groups()
-    if schedule.startswith("@every "):
-        period = max(parse_duration(schedule.removeprefix("@every ")), timedelta(seconds=1))
-        return (start + period * number for number in count(1))
-    fields = _ALIASES.get(schedule, schedule).replace("?", "*")
-    if len(fields.split()) != 5:
-        raise ValueError("it needs five fields")
-    minute, hour, day, month, weekday = fields.split()
-    # Argo takes a stepped day such as */2 as a restriction, so that either it or the weekday is enough.
-    day = _spelled_out(day, "1-31")
-    weekday = _spelled_out(weekday, "0-6")
     place = zone_named(zone)
+    if schedule.startswith("@every "):
+        period = _period(schedule.removeprefix("@every "))
+        return (start + period * number for number in count(1))
+    fields = _ALIASES.get(schedule, schedule).split()
+    if len(fields) != len(_FIELDS):
+        raise ValueError("it needs five fields")
+    minute, hour, day, month, weekday = map(_spelled_out, fields, _FIELDS)
     # By the wall clock alone, and within a repeated hour from its beginning.
     local = start.astimezone(place)
     is_near_a_change = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
     wall = local.replace(tzinfo=None, fold=0) - _LONGEST_CHANGE * is_near_a_change
+    times: Iterator[datetime]
     try:
         times = CronSim(f"{minute} {hour} {day} {month} {weekday}", wall)
-    except CronSimError as error:
-        raise ValueError(str(error).lower()) from None
+    except CronSimError:  # a day that never comes, such as 30 February
+        times = iter(()) if weekday == "*" else CronSim(f"{minute} {hour} * {month} {weekday}", wall)
     return (tick for tick in _moments(times, place) if tick > start)
 
 
-def _spelled_out(field: str, whole: str) -> str:
-    return whole + field[1:] if field.startswith("*/") and field != "*/1" else field
+def _period(written: str) -> timedelta:
+    if not re.fullmatch(f"0|(?:{_LENGTH})+", written):
+        raise ValueError("its period must be written like 90s, 5m or 1h30m")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_LENGTH, written))
+    return timedelta(seconds=max(1, int(seconds)))
+
+
+@lru_cache(maxsize=1024)
+def _spelled_out(written: str, field: _Field) -> str:
+    """Argo's library and cronsim read only a star and plain numbers alike."""
+    numbers = {str(value): value for value in field.values} | dict(zip(field.words.split(), field.values, strict=False))
+    wrong = ValueError(f"its {field.name} must be from {field.values[0]} to {field.values[-1]}")
+    values: set[int] = set()
+    has_a_star = False
+    for part in filter(None, written.lower().split(",")):
+        if not (found := _RANGE.fullmatch(part)):
+            raise wrong
+        step = int(found[3] or 1)
+        ends = [found[1], found[2] or (str(field.values[-1]) if found[3] else found[1])]
+        if found[1] in "*?":
+            # A stepped day is a restriction, so that either it or the weekday is enough.
+            has_a_star |= step == 1
+            ends = [str(field.values[0]), str(field.values[-1])]
+        first, last = (numbers.get(end.lstrip("0") or "0") for end in ends)
+        if first is None or last is None or first > last or not step:
+            raise wrong
+        values.update(range(first, last + 1, step))
+    if not values:
+        raise wrong
+    return "*" if has_a_star else ",".join(map(str, sorted(values)))
 
 
 def _moments(times: Iterator[datetime], zone: tzinfo) -> Iterator[datetime]:
@@ -78,10 +122,8 @@ def zone_named(name: str) -> tzinfo:
 
 
 def why_rejected(schedule: str, zone: str) -> str:
-    """Say why Argo cannot use a schedule. It takes a few forms that Refloat cannot read, and those pass."""
     try:
         ticks_after(schedule, zone, datetime(2000, 1, 1, tzinfo=UTC))
     except (ValueError, OverflowError) as error:
-        is_only_unread = "@every" in schedule or "day-of-month" in str(error)  # such as 500ms, or 30 February
-        return "" if is_only_unread and "time zone" not in str(error) else str(error)
+        return str(error)
     return ""

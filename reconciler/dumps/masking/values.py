@@ -38,7 +38,15 @@ from reconciler.dumps.masking.echoes import Echoes
 _SECRET_FIELDS = {"value", "default", "enum", "result", "source", "manifest", "command", "args", "podSpecPatch"}
 _SECRET_FIELDS |= {"withItems", "withParam", "body", "bytes", "data", "plugin", "flags", "volumeAttributes", "options"}
 _SECRET_INSIDE = {"memoize": "key", "memoizationStatus": "key", "http": "url"}
-_KEPT_ANNOTATIONS = (keys.NODE_ID, keys.NODE_NAME, keys.REPORTED, keys.EXEMPT, keys.LIMIT, keys.DONE_BY)
+_KEPT_ANNOTATIONS = (
+    keys.SCHEDULED_TIME,
+    keys.NODE_ID,
+    keys.NODE_NAME,
+    keys.REPORTED,
+    keys.EXEMPT,
+    keys.LIMIT,
+    keys.DONE_BY,
+)
 _REFERENCE = re.compile(r"\b(?:steps|tasks)(?:\.[\w-]+|\['[\w-]+'\])(?:\.[\w-]+)*")
 _IN_A_URL = re.compile(r"(?<=://)[^/\s]{1,2000}(?=@)")  # user:token
 _HARMLESS = re.compile(r"\{\{[\w. -]+\}\}")

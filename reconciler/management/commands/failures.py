@@ -15,7 +15,7 @@ from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
 from reconciler.history import learning
 from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
-from reconciler.history.groups import Group, groups_of, start_of, still_failed
+from reconciler.history.groups import FailureGroup, groups_of, start_of, still_failed
 from reconciler.mirror import mirror
 from reconciler.models import Failure, FailureQuerySet
 from reconciler.plans import timestamp
@@ -124,7 +124,7 @@ def _report(
         warn(note)
 
 
-def _print(group: Group, comparison: Comparison | None, since: str) -> None:
+def _print(group: FailureGroup, comparison: Comparison | None, since: str) -> None:
     say(f"{group.count:,} × {group.title}{' (new)' * group.is_new}", "bold red")
     chart = "".join(_BLOCKS[-(-size * (len(_BLOCKS) - 1) // max(group.bars))] for size in group.bars)
     say(f"  [{chart}] first seen {timestamp(group.first_seen)}, last {timestamp(group.last_seen)}")
@@ -145,7 +145,7 @@ def _run_again(targets: list[Target], failures: FailureQuerySet, options: Namesp
         raise RefloatError(f"This group is in cluster {cluster.name}; choose that one with --context.")
     actor = Actor(target.cluster.user(), Door.COMMAND)
     selection = f"failed in the last {options.since} with {failures[0]}"
-    batch = batches.preview(target, actor, still_failed(failures), options.action, "", selection, reaches_archive=True)
+    batch = batches.preview(target, actor, still_failed(failures), options.action, "", selection, is_failure_group=True)
     summary = batches.summary_of(batch)
     print_summary(summary, batch.name, cluster.name, selection)
     status = why_not_run(summary, [group.text for group in summary.left_out], options)

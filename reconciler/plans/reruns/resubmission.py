@@ -15,6 +15,7 @@ REPEATS_WORK = "Steps that succeeded run again, so whatever they did is done twi
 ONLY_MASKED = "Its values were masked before it was stored, so it cannot be run again; submit it from its source."
 _ARGO = "workflows.argoproj.io/"
 _CREATOR = (f"{_ARGO}creator", f"{_ARGO}creator-email", f"{_ARGO}creator-preferred-username")
+RESUBMITTED_FROM = f"{_ARGO}resubmitted-from-workflow"
 _NOT_COPIED = (*_CREATOR, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
 # As Kubernetes completes a generateName.
 _LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -35,7 +36,7 @@ def resubmit(case: Case, now: datetime) -> Plan:
     metadata = mapping(msgspec.json.decode(workflow.raw), "metadata")
     prefix = text(metadata.get("generateName")) or f"{workflow.name}-"
     name = generated_name(prefix, workflow.meta.uid, now)
-    labels = dict.fromkeys(_NOT_COPIED) | {f"{_ARGO}resubmitted-from-workflow": workflow.name}
+    labels = dict.fromkeys(_NOT_COPIED) | {RESUBMITTED_FROM: workflow.name}
     metadata = patched(metadata, {"generateName": prefix, "labels": labels})
     body = new_workflow(workflow, name, metadata, unstopped(workflow.spec))
     return Plan(
