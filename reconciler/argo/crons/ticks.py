@@ -94,7 +94,7 @@ def _follows_another_zone(cron: Cron) -> bool:
     last = cron.status.last_scheduled_time
     written = ",".join(cron.schedules)
     was_edited = cron.meta.annotations.get(keys.LAST_USED_SCHEDULE, written) != written
-    if cron.zone or "TZ=" in written or was_edited or not last or _is_a_tick(cron, last):
+    if cron.zone or "TZ=" in written or was_edited or not last or last.second or _is_a_tick(cron, last):
         return False
     return any(_is_a_tick(cron, last + offset) for offset in _OFFSETS)
 
