@@ -2,9 +2,9 @@
 
 The archive is the archive benchmark's, imported and learnt, and then grown by SQL. It ends an hour ago. One run in ten
 has failed, for one of 200 causes, of which the largest has a third. Only the last two days' copies get bodies, since no
-page reads older ones. The cluster has 1,000 hourly CronWorkflows with 200 ticks each, 100 of which start no runs, and
-600 runs that cannot pull one of 20 images. A figure is the 95th percentile of serial requests after one that is not
-counted. The first page of workflows is timed in the same run, to compare with.
+page reads older ones. The cluster has 1,000 hourly CronWorkflows with 200 ticks each. `--stopped` of them start no runs,
+and `--stuck` runs cannot pull one of 20 images. A figure is the 95th percentile of serial requests after one that is
+not counted. The first page of workflows is timed in the same run, to compare with.
 """
 
 import json
@@ -33,8 +33,6 @@ from tests.support.plane import ControlPlane
 from tests.support.runs import add_cron, add_running, ago
 
 _CRONS = 1000
-_STOPPED = 100
-_STUCK = 600
 _IMAGES = 20
 _REFERENCE = "The list of workflows"
 
@@ -48,7 +46,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, leave)
     with Postgres("--shared_buffers=1GB", "--max_wal_size=4GB") as server, ControlPlane() as plane:
         plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
-        _fill(kube := Kube(plane, NAMESPACE))
+        _fill(kube := Kube(plane, NAMESPACE), options)
         progress(f"Loading {options.rows:,} rows into Argo's table")
         data.load(theirs := ArgoDatabase(server), options.rows, until=ago(hours=1))
         stores = [Sqlite(plane.folder / "sqlite"), Postgresql(plane.folder / "postgresql", server)]
@@ -62,9 +60,9 @@ def main() -> None:
     print(f"\n{options.grown:,} runs. {hardware()}")
 
 
-def _fill(kube: Kube) -> None:
+def _fill(kube: Kube, options: Namespace) -> None:
     def cron(number: int) -> None:
-        add_cron(kube, f"cron-{number}", f"{number % 60} * * * *", last=ago(days=10), suspend=number >= _STOPPED)
+        add_cron(kube, f"cron-{number}", f"{number % 60} * * * *", last=ago(days=10), suspend=number >= options.stopped)
 
     def run(number: int) -> None:
         waiting = {"reason": "ImagePullBackOff", "message": "Back-off"}
@@ -73,7 +71,7 @@ def _fill(kube: Kube) -> None:
     progress("Filling the cluster")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(cron, range(_CRONS)))
-        list(pool.map(run, range(_STUCK)))
+        list(pool.map(run, range(options.stuck)))
 
 
 def _measure(store: Store, theirs: ArgoDatabase, kube: Kube, options: Namespace) -> dict[str, float]:
@@ -84,12 +82,13 @@ def _measure(store: Store, theirs: ArgoDatabase, kube: Kube, options: Namespace)
     store.grow(options.rows, options.grown)
     _grow_failures(store)
     progress(f"Timing {store.name}")
-    with refloat_server(kube, _STUCK, store.settings) as refloat:
-        until(lambda: _json(refloat, "/api/v1/causes")["total"] >= _IMAGES + _STOPPED, "every cause", 900)
+    with refloat_server(kube, options.stuck, store.settings) as refloat:
+        until(lambda: _json(refloat, "/api/v1/causes")["total"] >= _IMAGES + options.stopped, "every cause", 900)
         until(lambda: b"<b>1000</b> CronWorkflows" in time_request(refloat, "/crons/", {}, 0)[1], "every cron", 900)
         store.run(REFRESH)
         return {
-            name: p95(time_request(refloat, *address, options.repeats)[0]) for name, address in _pages(refloat).items()
+            name: p95(time_request(refloat, *address, options.repeats)[0])
+            for name, address in _pages(refloat, options).items()
         }
 
 
@@ -117,11 +116,11 @@ def _grow_failures(store: Store) -> None:
     store.settle()
 
 
-def _pages(refloat: Side) -> dict[str, tuple[str, dict[str, str]]]:
+def _pages(refloat: Side, options: Namespace) -> dict[str, tuple[str, dict[str, str]]]:
     cause = _json(refloat, "/api/v1/causes")["causes"][0]
     cron = _json(refloat, "/api/v1/crons")["items"][0]
     if (cause["runs"], len(cron["ticks"]), _json(refloat, "/api/v1/failures")["groups"][0]["key"]) != (
-        30,
+        -(-options.stuck // _IMAGES),
         20,
         "cause0",
     ):
@@ -147,7 +146,9 @@ def _options() -> Namespace:
     parser = ArgumentParser(description=__doc__, formatter_class=RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=50_000, help="runs that are imported")
     parser.add_argument("--grown", type=int, default=1_000_000, help="runs in all")
-    parser.add_argument("--repeats", type=int, default=60)
+    parser.add_argument("--stuck", type=int, default=60, help=f"runs, at least {_IMAGES}")
+    parser.add_argument("--stopped", type=int, default=10, help="CronWorkflows")
+    parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--only", choices=["SQLite", "PostgreSQL"])
     return parser.parse_args()
 

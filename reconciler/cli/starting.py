@@ -23,7 +23,7 @@ from reconciler.targets.target import Target
 from reconciler.utils import listed
 from reconciler.watch.broadcast import broadcasting
 
-_TURN_SECONDS = 0.00025  # by default a request would wait 5 ms for a busy watcher, after each row that SQLite gives it
+_TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries
 _YOUNG_OBJECTS = 5_000  # a collection stops every thread, and takes 20 ms at the 50,000 that suit a command
 
 
