@@ -2,9 +2,9 @@
 
 The archive is the archive benchmark's, imported and learnt, and then grown by SQL. It ends an hour ago. One run in ten
 has failed, for one of 200 causes, of which the largest has a third. Only the last two days' copies get bodies, since no
-page reads older ones. The cluster has 1,000 hourly CronWorkflows with 200 ticks each. `--stopped` of them start no runs,
-and `--stuck` runs cannot pull one of 20 images. A figure is the 95th percentile of serial requests after one that is
-not counted. The first page of workflows is timed in the same run, to compare with.
+page reads older ones. The cluster has 1,000 hourly CronWorkflows with 200 ticks each. `--stopped` of them start no
+runs, and `--stuck` runs cannot pull one of 20 images. A figure is the 95th percentile of serial requests after one that
+is not counted. The first page of workflows is timed in the same run, to compare with.
 """
 
 import json

@@ -3,20 +3,25 @@
 import sys
 import tempfile
 from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browser import QUIET, Console, find_chromium
 from tests.support.commands import Refloat
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
-_VIEWPORT = {"width": 1280, "height": 760}
+_VIEWPORT = {"width": 1400, "height": 900}
 _MOST_BYTES = 150_000
 
 
 def save(page, name):
-    image = page.screenshot(animations="disabled")
+    with_a_palette = BytesIO()
+    picture = Image.open(BytesIO(page.screenshot(animations="disabled")))
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(with_a_palette, "PNG", optimize=True)
+    image = with_a_palette.getvalue()
     if len(image) > _MOST_BYTES:
         sys.exit(f"{name} would take {len(image):,} bytes, and the limit is {_MOST_BYTES:,}.")
     IMAGES.mkdir(exist_ok=True)
