@@ -24,6 +24,7 @@ from reconciler.utils import count, listed, shortened
 ENDED_BY_STOP_STRATEGY = "Its stop strategy has ended it"
 _OVERRUN = timedelta(hours=1)  # under Forbid, a run that overlaps the next tick or two is by design
 _SEEN_BEFORE = 1.5
+_TOUCH = "Then change any annotation of the CronWorkflow, or Argo may take 20 minutes to look at it again."
 _BACKFILL = "Then backfill the ticks that it missed, if they are still wanted."
 
 SCHEDULE_MISSED = Description(
@@ -48,7 +49,8 @@ SCHEDULE_MISSED = Description(
 
         ## What to do
 
-        - **Correct the CronWorkflow** (`correct-cron`), or create the template that it names.
+        - **Correct the CronWorkflow** (`correct-cron`), or create the template that it names and then change any of its
+          annotations. Otherwise Argo may not look at it again for 20 minutes.
         - **Deal with the run that holds it** (`end-holder`).
         - **Check the controller** (`check-controller`), when there is no other reason.
         - Then backfill the missed ticks on its page, or with `refloat cron backfill`.
@@ -161,7 +163,9 @@ def _invalid(case: CronCase, why: str, missed: list[datetime], now: datetime) ->
     cron = case.cron
     flaw = flaw_of(cron, case.fleet)
     missing = flaw.missing if flaw else ""
-    step = f"Create the {missing}, or correct the name." if missing else "Correct its spec, and apply it again."
+    step = (
+        f"Create the {missing}, or correct the name. {_TOUCH}" if missing else "Correct its spec, and apply it again."
+    )
     never = "It has never started a run." if not cron.status.last_scheduled_time else None
     was_fine_until = (case.excused_until, cron.edited_at, cron.meta.creation_timestamp, cron.status.last_scheduled_time)
     return Finding(
@@ -211,7 +215,8 @@ def _unexplained(case: CronCase, missed: list[datetime], hindrance: Hindrance | 
     finding = _missing(case, missed, "A CronWorkflow misses its ticks", "Argo gives no reason")
     if not cron.status.last_scheduled_time and keys.LAST_USED_SCHEDULE not in cron.meta.annotations:
         seen = "No controller has ever scheduled it, as when its spec is invalid or its instance ID matches none."
-        return replace(finding, evidence=evidence(seen))
+        late = "If its template came later, change any of its annotations, so that Argo looks at it again."
+        return replace(finding, evidence=evidence(seen, late))
     if case.watched_since and _missed(case, max(case.watched_since, missed[0] - TIME_TO_START), now):
         return finding
     doubt = "It may have been suspended, or its controller down, at those times. Its next tick will settle this."

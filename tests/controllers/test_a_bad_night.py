@@ -187,6 +187,8 @@ def test_it_says_four_things_once_each_and_each_next_step_works(argo, refloat, v
         )
 
         kube.create({"kind": "WorkflowTemplate", "metadata": {"name": "report"}, "spec": spec_of("send")})
+        assert "change any annotation" in str(causes["schedule-missed"]["remedy"])
+        kube.patch("CronWorkflow", "report", {"metadata": {"annotations": {"looked-at": "now"}}})
         stage.name = hung
         for pod in pods_of(kube, "score-", 6):
             stage.kubelet.finish(pod)
@@ -198,6 +200,7 @@ def test_it_says_four_things_once_each_and_each_next_step_works(argo, refloat, v
             done = refloat("cron", "backfill", "report", "--yes")
             assert (done.returncode, len(missed) >= 2) == (0, True), done.stdout + done.stderr
             until(lambda: phases(kube, "train-") == ["Succeeded"] * 13, "the retries", 90)
+            until(lambda: kube.get("CronWorkflow", "report")["status"].get("lastScheduledTime"), "its own tick", 90)
             until(lambda: "Nothing needs you" in triage(), "a calm page", 120)
             assert refloat("reconcile", *scope).returncode == 0
         assert "missed" not in {
