@@ -20,6 +20,7 @@ from reconciler.utils import clock, shortened
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 20
+_BROKEN = (urllib3.exceptions.ProtocolError, urllib3.exceptions.SSLError, ApiException)
 _TRIES = 5
 _LONGEST_PAUSE = 10
 
@@ -69,8 +70,8 @@ class Transport:
                     return response
                 status = _status(response.data)
             except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
-                # A pooled connection may have died while idle. Only a read is safe to send again.
-                if method == "GET" and attempt == 1 and isinstance(error, urllib3.exceptions.ProtocolError):
+                # A pooled connection may have died while idle, or a handshake broken off. Only a read is sent again.
+                if method == "GET" and attempt == 1 and isinstance(error, _BROKEN):
                     self.drop_idle_connections()
                     continue
                 raise self.unreachable(error) from None
