@@ -56,7 +56,7 @@ def choose(
     grace: Grace,
     timings: Timings,
     request: Request,
-    is_failure_group: bool = True,
+    reaches_archive: bool = True,
 ) -> Choice:
     """Read the run afresh, and plan the action. Only a look into the archive needs the database."""
     fresh = None
@@ -66,7 +66,7 @@ def choose(
         return Choice(fresh, diagnosis, offer(diagnosis, request.action, request.arguments, now=fresh.now))
     except (GoneError, NotOfferedError):
         is_live = fresh is not None and not fresh.case.workflow.is_gone
-        if is_live or not is_failure_group or (body := _stored_body(cluster, request)) is None:
+        if is_live or not reaches_archive or (body := _stored_body(cluster, request)) is None:
             raise
     return _choose_from_archive(cluster, settings, request, body)
 

@@ -104,7 +104,7 @@ class Definition(BaseDefinition):
     is_button = False  # otherwise it is under "More"
     is_in_bulk_bar = True
     needs_stuck_run = False
-    is_failure_group = False
+    reaches_archive = False
     closes_incidents = True
     success = "Argo took it up, and the run went on."
 
@@ -144,7 +144,7 @@ class Definition(BaseDefinition):
 
     def offer(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Offer:
         workflow = diagnosis.case.workflow
-        if workflow.is_archived and not self.is_failure_group:
+        if workflow.is_archived and not self.reaches_archive:
             raise NotOfferedError("This run has left the cluster, so it can only be repaired, retried or resubmitted.")
         if workflow.is_gone:
             raise NotOfferedError(f"{workflow.full_name} has been deleted, so there is nothing to act on.")

@@ -18,7 +18,7 @@ class Remedy(Definition):
     A run that has left the cluster is repaired in the archive.
     """
 
-    is_failure_group = True
+    reaches_archive = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

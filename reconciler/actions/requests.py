@@ -113,12 +113,12 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
         ) from None
 
 
-def choose_afresh(target: Target, request: Request, is_failure_group: bool = True) -> tuple[Choice | CronChoice, Actor]:
+def choose_afresh(target: Target, request: Request, reaches_archive: bool = True) -> tuple[Choice | CronChoice, Actor]:
     """Return the plan, and the actor with whatever the policy allows them for it."""
     actor = request.actor.at(target.cluster_id)
     if request.action in cron_definitions():
         return choose_for_cron(target, request), actor
-    choice = choose(target.cluster, target.settings, target.grace, target.timings, request, is_failure_group)
+    choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive)
     return choice, unattended.check_unattended(target, actor, choice)
 
 

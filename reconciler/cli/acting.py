@@ -61,7 +61,7 @@ class ActionCommand(RefloatCommand):
             help="instead of NS/NAME, every workflow with this cause, as `refloat incident list` gives it",
         )
         parser.set_defaults(action=self.definition.name, uid="")
-        if self.definition.is_failure_group:
+        if self.definition.reaches_archive:
             parser.add_argument(
                 "--uid",
                 default="",
@@ -152,9 +152,9 @@ def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request
     """A preview needs no database while the run is in the cluster, and a misspelt name does not create one."""
     timings = timings_for(cluster, settings)
     try:
-        return choose(cluster, settings, grace, timings, request, is_failure_group=False)
+        return choose(cluster, settings, grace, timings, request, reaches_archive=False)
     except (GoneError, NotOfferedError):
-        if not (offers.definition_of(request.action).is_failure_group and exists(settings)):
+        if not (offers.definition_of(request.action).reaches_archive and exists(settings)):
             raise
     open_database(settings)
     return choose(cluster, settings, grace, timings, request)

@@ -35,7 +35,7 @@ def controls(actor: Actor, row: Workflow, workflow: argo.Workflow) -> Region:
     workflow = replace(workflow, is_archived=row.gone_at is not None)
     shown = []
     for definition in definitions().values():
-        unreachable = site.current().why_no_action(row) if definition.is_failure_group else out_of_reach
+        unreachable = site.current().why_no_action(row) if definition.reaches_archive else out_of_reach
         why_not = unreachable or definition.why_not(workflow) or why_not_theirs(actor, row, definition.role)
         if not definition.needs_stuck_run or (row.stuck_kind and not why_not):
             shown.append(Control(definition, why_not, definition.suggestions(workflow)))

@@ -15,7 +15,7 @@ class Action(Definition):
     role = Role.OPERATOR
     order = 60
     is_button = True
-    is_failure_group = True
+    reaches_archive = True
 
     def why_not(self, workflow: Workflow) -> str:
         return resubmission.why_no_resubmit(workflow)

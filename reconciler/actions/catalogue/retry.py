@@ -24,7 +24,7 @@ class Action(Definition):
     role = Role.OPERATOR
     order = 50
     is_button = True
-    is_failure_group = True
+    reaches_archive = True
     success = "Argo has taken the run up again."
 
     def why_not(self, workflow: Workflow) -> str:
