@@ -91,17 +91,14 @@ def preview_batch(request: ApiRequest, body: BatchRequest) -> Any:
         if name not in WorkflowSearch.base_fields or not value.strip():
             raise RefloatError(f"The filter {name!r} is unknown or empty; see GET /workflows.")
     if body.uids is not None:
-        rows, selection = selecting.ticked(body.uids)
+        selection = selecting.ticked(body.uids)
     elif body.cause is not None:
-        rows, selection = selecting.of_cause(body.cause, request.auth)
+        selection = selecting.of_cause(body.cause, request.auth)
     elif body.failure_group is not None:
-        rows, selection = selecting.of_failure_group(body.failure_group, body.since, request.auth)
+        selection = selecting.of_failure_group(body.failure_group, body.since, request.auth)
     else:
-        rows, selection = selecting.matching(WorkflowSearch(body.filters), request.auth)
-    is_failure_group = body.failure_group is not None
-    return Status(
-        201, selecting.preview_batch(request.auth, rows, body.name, body.arguments, selection, is_failure_group)
-    )
+        selection = selecting.matching(WorkflowSearch(body.filters), request.auth)
+    return Status(201, selecting.preview_batch(request.auth, selection, body.name, body.arguments))
 
 
 @router.get("/batches", response=schemas.paged("Batches", Batch))

@@ -40,15 +40,15 @@ def preview(request: HttpRequest) -> HttpResponse:
         if action not in (REPAIR, *definitions()) and not (cause and re.fullmatch("[a-z-]{1,64}", action)):
             raise RefloatError("Choose an action.")
         if cause:
-            rows, selection = of_cause(cause, actor)
+            selection = of_cause(cause, actor)
         elif group:
-            rows, selection = of_failure_group(group, request.GET.get("since", USUAL_WINDOW), actor)
+            selection = of_failure_group(group, request.GET.get("since", USUAL_WINDOW), actor)
         elif form.get("scope") == "matching":
-            rows, selection = matching(WorkflowSearch(request.GET), actor)
+            selection = matching(WorkflowSearch(request.GET), actor)
         else:
-            rows, selection = ticked(form.getlist("uid"))
+            selection = ticked(form.getlist("uid"))
         argument = form.get("argument", "").strip()[:317]
-        batch = preview_batch(actor, rows, action, argument, selection, is_failure_group=bool(group))
+        batch = preview_batch(actor, selection, action, argument)
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
     return redirect(reverse("batch", args=[batch.pk], query=request.GET))

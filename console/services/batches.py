@@ -1,5 +1,7 @@
 """Choosing the workflows of a batch, and previewing it."""
 
+from typing import NamedTuple
+
 from console import site
 from console.services.failures import failures_in
 from console.services.search import WorkflowSearch, problems_in
@@ -13,14 +15,18 @@ from reconciler.models import Batch, Workflow, WorkflowQuerySet
 from reconciler.policy.authority import READ_ONLY, NotAllowedError
 from reconciler.utils import listed, storable
 
-Selection = tuple[WorkflowQuerySet, str]  # the runs, and how they were chosen
+
+class Selection(NamedTuple):
+    rows: WorkflowQuerySet
+    description: str  # of how they were chosen
+    is_failure_group: bool = False
 
 
 def ticked(uids: list[str]) -> Selection:
     previews.check_size(len(uids))
     if not uids:
         raise RefloatError("No workflow was chosen; tick some rows, or act on everything that matches.")
-    return Workflow.objects.filter(uid__in=[storable(uid, 129) for uid in uids]), "chosen one by one"
+    return Selection(Workflow.objects.filter(uid__in=[storable(uid, 129) for uid in uids]), "chosen one by one")
 
 
 def matching(form: WorkflowSearch, actor: Actor) -> Selection:
@@ -28,30 +34,25 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
         raise RefloatError(problems_in(form))
     names = (name for name in form.fields if name not in ("sort", "cursor") and form.cleaned_data[name])
     filters = ", ".join(f"{form[name].label.lower()} {form.data[name]}" for name in names)
-    return form.matching(actor).live(), f"all that match {filters}" if filters else "all workflows, with no filter"
+    description = f"all that match {filters}" if filters else "all workflows, with no filter"
+    return Selection(form.matching(actor).live(), description)
 
 
 def of_cause(key: str, actor: Actor) -> Selection:
     if not (cause := cause_with(key, actor)):
         raise RefloatError("That cause has ended, so there is nothing to act on.")
-    return runs_of(cause), f"all with the cause: {cause.finding.title}"
+    return Selection(runs_of(cause), f"all with the cause: {cause.finding.title}", bool(cause.failure_group))
 
 
 def of_failure_group(key: str, window: str, actor: Actor) -> Selection:
     failures = failures_in(actor, key, window)
     if not (rows := still_failed(failures)).exists():
         raise RefloatError(f"No run of that group has failed in the last {window} and not been run again since.")
-    return rows, f"all that failed in the last {window} with: {failures[0]}"
+    return Selection(rows, f"all that failed in the last {window} with: {failures[0]}", is_failure_group=True)
 
 
-def preview_batch(
-    actor: Actor,
-    rows: WorkflowQuerySet,
-    action: str,
-    arguments: Arguments,
-    selection: str,
-    is_failure_group: bool = False,
-) -> Batch:
+def preview_batch(actor: Actor, selection: Selection, action: str, arguments: Arguments) -> Batch:
+    rows, description, is_failure_group = selection
     here = site.current()
     chosen = rows.visible_to(actor)
     if not actor.may_act_somewhere:
@@ -61,4 +62,4 @@ def preview_batch(
     if len(targets) > 1:
         names = listed(target.cluster.identity.name for target in targets)
         raise RefloatError(f"These workflows are in {names}; use the Cluster filter to act on one cluster at a time.")
-    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, selection, is_failure_group)
+    return batches.preview((targets or here.targets)[0], actor, rows, action, arguments, description, is_failure_group)

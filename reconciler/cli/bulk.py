@@ -10,7 +10,8 @@ from reconciler.actions.definition import Arguments
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
-from reconciler.bulk.previews import BatchPreview, check_size, entries_for
+from reconciler.bulk.previews import BatchPreview, Entry, check_size, entries_for
+from reconciler.bulk.reruns import held_back
 from reconciler.bulk.summary import Group, Summary, summarise
 from reconciler.cli import connect
 from reconciler.cli.stored import timings_for
@@ -18,7 +19,7 @@ from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, sa
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database, open_known_database
-from reconciler.incidents.causes import cause_with, runs_of
+from reconciler.incidents.causes import Cause, cause_with, runs_of
 from reconciler.models import OUTCOMES, Action, Batch, BatchItem
 from reconciler.rules import ANY_KIND, diagnose
 from reconciler.targets.target import Target
@@ -82,8 +83,12 @@ def _preview(
         for name, workflow in reading.inventory.workflows.items()
         if all(t.matches(workflow.meta.labels) for t in terms)
     ]
+    held = {}
     if options.cause is not None:
-        uids = _runs_of_cause(options.cause, cluster, settings)
+        cause = _cause(options.cause, cluster, settings)
+        rows = list(runs_of(cause))
+        held = held_back(rows, reading.inventory.fleet) if cause.failure_group else {}
+        uids = {row.uid for row in rows}
         names = [name for name in names if reading.inventory.workflows[name].meta.uid in uids]
     timings_for(cluster, settings).fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, options.grace) for name in sorted(names)]
@@ -101,15 +106,20 @@ def _preview(
         options.cause and f"cause {options.cause}",
     )
     entries = entries_for(cluster, actor, diagnoses, options.action, arguments)
+    reasons = {str(row): reason for row, reason in held.items()}
+    entries = [
+        Entry(entry.full_name, why_not=reasons[entry.full_name]) if entry.full_name in reasons else entry
+        for entry in entries
+    ]
     return BatchPreview(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
 
 
-def _runs_of_cause(key: str, cluster: Cluster, settings: Settings) -> set[str]:
+def _cause(key: str, cluster: Cluster, settings: Settings) -> Cause:
     open_known_database(settings)
     cause = cause_with(key, Actor("", Door.COMMAND))
     if cause is None or cause.lead.cluster.key != cluster.identity.key:
         raise RefloatError(f"Cluster {cluster.identity.name} has no open cause {key!r}; see `refloat incident list`.")
-    return set(runs_of(cause).values_list("uid", flat=True))
+    return cause
 
 
 def print_summary(summary: Summary, action: str, cluster: str, selection: str) -> None:

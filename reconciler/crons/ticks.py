@@ -114,7 +114,7 @@ def _without_a_run(
 ) -> Tick:
     cron = case.cron
     last = cron.status.last_scheduled_time
-    hindrance, why = hindrance_of(case)
+    hindrance, why = present = hindrance_of(case)
     holder = next((run for run in runs if run.created_at <= at < (run.finished_at or run.gone_at or _NEVER)), None)
     was_edited_since = cron.edited_at is not None and cron.edited_at > at
     is_latest = last is None or at > last
@@ -129,7 +129,7 @@ def _without_a_run(
         return Tick(at=at, state=State.UNKNOWN, why="It was edited later, and may have had another schedule")
     if not is_latest and not (watched_from and at >= watched_from):
         return Tick(at=at, state=State.UNKNOWN, why="Refloat was not watching, and no run of it is left")
-    if not hindrance and hindrance_of(case)[0] is Hindrance.HELD and not runs:
-        hindrance, why = hindrance_of(case)
+    if not hindrance and present[0] is Hindrance.HELD and not runs:
+        hindrance, why = present
     why = why or (refusal_of(case) if is_latest else "") or "Argo gave no reason"
     return Tick(at=at, state=State.MISSED, hindrance=hindrance or "", why=storable(why, 1000))

@@ -1,12 +1,13 @@
 """Failed runs, grouped by their cause."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, F, Max, OuterRef, Subquery
+import msgspec
+from django.db.models import Aggregate, Count, Exists, F, Max, OuterRef, Subquery, TextField
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Least
 
@@ -70,13 +71,14 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
     keys = [key for key, _, _ in largest]
     # A key belongs to one namespace, so the reader may see all that has it.
     shown = (failures if most is None else Failure.objects.filter(key__in=keys)).since(since)
-    bars = _counted(shown, Least((F("failed_at") - start) / bar_seconds, BARS - 1))
-    templates = _counted(shown, F("source"))
-    nodes = _counted(shown, F("host"))
+    bar = Least((F("failed_at") - start) / bar_seconds, BARS - 1)
+    lists = shown.values_list("key").annotate(bars=_Listed(bar), sources=_Listed("source"), hosts=_Listed("host"))
+    counts = {key: [Counter(msgspec.json.decode(column)) for column in columns] for key, *columns in lists}
     newest = {failure.key: failure for failure in _newest(keys, start)}
     groups = []
-    for key in filter(newest.__contains__, keys):
+    for key in (key for key in keys if key in newest and key in counts):
         failure = newest[key]
+        bars, templates, nodes = counts[key]
         groups.append(
             FailureGroup(
                 key=key,
@@ -87,14 +89,14 @@ def groups_of(failures: FailureQuerySet, since: datetime, now: datetime, most: i
                 reason=failure.reason,
                 exit_code=failure.exit_code,
                 message=failure.pattern,
-                count=bars[key].total(),
+                count=bars.total(),
                 first_seen=datetime.fromtimestamp(failure.first, UTC),
                 last_seen=failure.time,
                 is_new=failure.before is None or failure.before < start - NEW_AFTER.total_seconds(),
                 was_shut_down=failure.was_shut_down,
-                bars=[bars[key][bar] for bar in range(BARS)],
-                templates=_tallies(templates[key]),
-                nodes=_tallies(nodes[key]),
+                bars=[bars[bar] for bar in range(BARS)],
+                templates=_tallies(templates),
+                nodes=_tallies(nodes),
                 latest_run=failure.name,
             )
         )
@@ -127,11 +129,14 @@ def still_failed(failures: FailureQuerySet) -> WorkflowQuerySet:
     )
 
 
-def _counted(failures: FailureQuerySet, by: Any) -> dict[str, Counter[Any]]:
-    counts = defaultdict[str, Counter[Any]](Counter)
-    for key, value, size in failures.values_list("key", by).annotate(Count("pk")):
-        counts[key][value] = size
-    return counts
+class _Listed(Aggregate):
+    """A group's values as JSON. Counting them here is quicker than the database's sort for each column."""
+
+    function = "json_group_array"
+    output_field: "TextField[str, str]" = TextField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="to_json(array_agg(%(expressions)s))::text")
 
 
 def _newest(keys: list[str], start: int) -> Iterator[Any]:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.db.models import Count, Max
+
 from reconciler.argo import BAD, MOST_RUNS, WHOLE_RUN, durations_of, run_name, scheduled_time_of, series_name, series_of
 from reconciler.db.loops import repeat
 from reconciler.db.upsert import upsert
@@ -21,7 +23,7 @@ from reconciler.models import (
     WorkflowQuerySet,
     exclusive,
 )
-from reconciler.rules.failures import failure_of
+from reconciler.rules.failures import QUIET_TIME, failure_of
 from reconciler.utils import clock, storable
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,13 @@ class _Lesson:
 def unlearnt(since: datetime | None = None) -> WorkflowQuerySet:
     rows = Workflow.objects.filter(UNLEARNT)
     return rows.filter(finished_at__gte=since) if since else rows
+
+
+def last_learnt() -> tuple[object, ...]:
+    """Return what changes with each recent failure that is learnt, and with most successes. It reads only indexes."""
+    day = clock.now().replace(minute=0, second=0, microsecond=0) - QUIET_TIME
+    failures = Failure.objects.since(day).aggregate(size=Count("*"), newest=Max("failed_at"))
+    return *failures.values(), Baseline.objects.aggregate(Max("last_started_at"))
 
 
 def learn(seconds: float = float("inf"), since: datetime | None = None) -> None:

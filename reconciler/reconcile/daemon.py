@@ -17,6 +17,7 @@ from reconciler.automation.repairs import repair_due
 from reconciler.automation.supervision import announce_repairs, supervise
 from reconciler.bulk import batches
 from reconciler.db import loops, transactions
+from reconciler.history.learning import last_learnt
 from reconciler.incidents import failing
 from reconciler.models import Coverage, Lease, Revision, exclusive
 from reconciler.monitoring.readiness import is_view_stale
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _REVIEW_SECONDS = 10  # time alone ends a back-off, a mute or a cool-down
 _FAILURES_SECONDS = 5
+_QUIET_FAILURES_SECONDS = 60
 _FIRST_LIST_SECONDS = 60
 _BETWEEN_FULL_PASSES = timedelta(minutes=1)
 
@@ -73,7 +75,8 @@ class RepairLoop:
         self._reviewed: tuple[float, object] = (float("-inf"), None)
         self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
-        self._failures_reviewed_at = float("-inf")
+        self._failures_due_at = float("-inf")
+        self._failures_reviewed: tuple[float, object] = (float("-inf"), None)
 
     def take_turns(self) -> float:
         if self._most_repairs != 0:
@@ -99,9 +102,8 @@ class RepairLoop:
                 Revision.advance()  # pages show it
         if not is_settled or (is_stale and now - self._began_at < _FIRST_LIST_SECONDS):
             return
-        if now - self._failures_reviewed_at > _FAILURES_SECONDS and self._is_on_duty():
-            self._failures_reviewed_at = now
-            failing.review(target)
+        if now > self._failures_due_at and self._is_on_duty():
+            self._review_failures()
         state = (Revision.current(), is_stale, list(self._turns))
         is_new = state != self._reviewed[1] or now - self._reviewed[0] > _REVIEW_SECONDS
         if is_new and self._is_on_duty():
@@ -110,6 +112,15 @@ class RepairLoop:
                     announce_repairs(target, is_daemon=True)
                 self._is_any_due = bool(supervise(target, is_stale))
             self._reviewed = (now, state)
+
+    def _review_failures(self) -> None:
+        """When a run has ended, and otherwise now and then, since time alone closes an incident too."""
+        began = clock.monotonic()
+        state = (last_learnt(), self._policy)
+        if state != self._failures_reviewed[1] or began - self._failures_reviewed[0] > _QUIET_FAILURES_SECONDS:
+            failing.review(self._target)
+            self._failures_reviewed = (began, state)
+        self._failures_due_at = clock.monotonic() + _FAILURES_SECONDS
 
     def _is_on_duty(self) -> bool:
         return Coverage.objects.filter(Q(holder=self._holder) | Q(repairer=self._holder)).exists()

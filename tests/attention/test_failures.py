@@ -13,6 +13,7 @@ from reconciler.argo import run_name
 from reconciler.conf import Settings
 from reconciler.history.changes import comparison_for
 from reconciler.history.groups import groups_of, still_failed
+from reconciler.incidents.failing import incident_of
 from reconciler.models import Action, Batch, Failure, Incident
 from reconciler.policy.authority import NotAllowedError
 from reconciler.rules.failures import failure_of
@@ -229,7 +230,8 @@ def test_runs_that_have_been_resubmitted_are_not_run_again(console, kube):
     assert not still_failed(Failure.objects.all()).exists()
 
 
-def test_a_group_leaves_out_what_was_stopped_and_what_may_not_overlap(console, kube, hourly):
+@pytest.mark.parametrize("way", ["failure_group", "cause"])
+def test_a_group_leaves_out_what_was_stopped_and_what_may_not_overlap(console, kube, hourly, way):
     ticks = hourly(concurrencyPolicy="Forbid")
     hourly("busy", concurrencyPolicy="Replace")
     for tick in reversed(ticks[:3]):
@@ -240,9 +242,22 @@ def test_a_group_leaves_out_what_was_stopped_and_what_may_not_overlap(console, k
     console.mirror()
     kube.delete("Workflow", run_name("etl", ticks[2]))
     console.mirror()
-    console.client.post(f"/bulk/?failure_group={groups()[0].key}", {"do": "retry"})
+    key = groups()[0].key if way == "failure_group" else incident_of(groups()[0].key).cause_key
+    console.client.post(f"/bulk/?{way}={key}", {"do": "retry"})
     items = Batch.objects.get().items
     assert ([item.workflow.name for item in items.filter(note="")], items.count()) == ([run_name("etl", ticks[0])], 5)
+
+
+def test_a_command_on_a_cause_of_failures_leaves_out_what_may_not_overlap(refloat, kube, hourly):
+    refloat.use(kube.kubeconfig)
+    hourly(concurrencyPolicy="Forbid")
+    for number in range(3):
+        add_failure(kube, f"etl-{number}", cron="etl")
+    refloat("reconcile")
+    [key] = [row["cause_key"] for row in refloat.rows("incident") if row["kind"] == "runs-failing"]
+    said = refloat("retry", "--cause", key, "--dry-run").stdout
+    assert "retry: 1 workflow " in said
+    assert said.count("another of its runs goes first") == 2
 
 
 def test_the_log_excerpt_and_the_group_are_only_for_who_may_see_them(console, kube):

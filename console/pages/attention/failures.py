@@ -64,7 +64,7 @@ def paint_group(view: View) -> Picture:
         "group": detail.group,
         "window": _window(view),
         "runs": runs[: detail.group.count],
-        "can_retry": still_failed(recent).exists(),
+        "can_retry": still_failed(recent.filter(pk__in=runs)).exists() or still_failed(recent).exists(),
         "why_not": why_not,
     }
     return Picture.of(

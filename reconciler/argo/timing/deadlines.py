@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from reconciler.argo.case import Case
-from reconciler.argo.objects import keys, text
+from reconciler.argo.objects import keys
 from reconciler.argo.timing.series import WHOLE_RUN
 from reconciler.argo.timing.steps import timed_steps
 from reconciler.argo.timing.timing import DoneBy
@@ -64,5 +64,5 @@ def _dues(case: Case) -> Iterator[Due]:
         yield Due(start + limit, f"take at most {format_duration(limit)}", source(keys.LIMIT))
     if done_by:
         cron = case.fleet.crons.get((workflow.namespace, workflow.cron))
-        zone = done_by.zone or (text(cron.spec.get("timezone")) if cron else "") or "UTC"
+        zone = done_by.zone or (cron.zone if cron else "") or "UTC"
         yield Due(done_by.after(created, zone), f"be done by {done_by.at:%H:%M} {zone}", source(keys.DONE_BY))
