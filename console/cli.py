@@ -41,8 +41,9 @@ def commands_by_job() -> dict[str, dict[str, str]]:
         "Act on workflows": {
             **{
                 name: definition.summary
-                for name, definition in import_module("reconciler.actions.offers").definitions().items()
+                for name, definition in import_module("reconciler.actions.offers").with_own_commands().items()
             },
+            "step": "restart, skip or fail one step of a running workflow",
             "wait": "wait for workflows to end, without hanging",
         },
         "Hold unattended repair": {

@@ -6,7 +6,7 @@ from console.api import routes
 from console.live.views import socket_only
 from console.pages import account, actions, audit, automation, bulk, errors, fleet, help, inspect, people, workflows
 from console.pages.attention import causes, crons, failures, triage
-from console.pages.workflow import detail, events, logs
+from console.pages.workflow import compare, detail, events, logs
 
 _RUN = "workflows/<str:namespace>/<str:name>/<str:uid>/"
 _CRON = "crons/<str:namespace>/<str:name>/<str:cron_uid>/"
@@ -25,6 +25,7 @@ urlpatterns = [
     path("workflows/", workflows.page, name="workflows"),
     path("workflows/<str:namespace>/<str:name>/", detail.by_name, name="workflow-by-name"),
     path(_RUN, detail.page, name="workflow"),
+    path(_RUN + "compare/", compare.page, name="workflow-compare"),
     path(_RUN + "graph/", detail.graph, name="workflow-graph"),
     path(_RUN + "manifest.yaml", detail.manifest, name="workflow-manifest"),
     path(_RUN + "dump.json", detail.dump, name="workflow-dump"),

@@ -19,7 +19,8 @@ class Role(IntEnum):
     NONE = 0
     VIEWER = 1
     OPERATOR = 2
-    ADMIN = 3
+    EDITOR = 3
+    ADMIN = 4
 
     def __str__(self) -> str:
         return self.name.lower()

@@ -2,7 +2,7 @@ from functools import partial
 
 from django.apps import AppConfig
 
-from reconciler.actions.offers import definitions
+from reconciler.actions.offers import with_own_commands
 from reconciler.cli.base import register_command
 
 
@@ -13,6 +13,6 @@ class ReconcilerConfig(AppConfig):
         """Give each action a management command, so that a new action needs no second file."""
         from reconciler.cli.acting import ActionCommand  # it needs the models
 
-        for name, definition in definitions().items():
+        for name, definition in with_own_commands().items():
             for spelling in (name, name.replace("-", "_")):
                 register_command(self.name, spelling, partial(ActionCommand, definition))

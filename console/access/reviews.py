@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Each role needs its verbs on workflows, and those of the roles before it.
 VERBS = {Role.VIEWER: ("list",), Role.OPERATOR: ("patch", "create"), Role.ADMIN: ("delete",)}
+EDIT = "refloat-edit"  # a verb that no existing rule names, which makes an operator an editor
 VALID_SECONDS = 30.0
 _RENEW_SECONDS = 15.0  # ahead of its end, so that nobody who is at work has to wait
 _PATIENCE_SECONDS = 3.0
@@ -105,6 +106,8 @@ def _grants(target: Target, subject: Subject) -> Iterator[Grant]:
             if not all(target.cluster.allows(Access(verb, "workflows", namespace), subject) for verb in verbs):
                 break
             role = higher
+        if role is Role.OPERATOR and target.cluster.allows(Access(EDIT, "workflows", namespace), subject):
+            role = Role.EDITOR
         reads_logs = bool(role) and target.cluster.allows(Access("get", "pods/log", namespace), subject)
         return Grant(role, target.cluster_id, namespace, reads_logs)
 

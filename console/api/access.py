@@ -15,7 +15,7 @@ from reconciler.db.paging import page_of
 from reconciler.policy.authority import NotAllowedError
 
 router = Router()
-RoleName = Literal["viewer", "operator", "admin"]
+RoleName = Literal["viewer", "operator", "editor", "admin"]
 
 
 class Held(Schema):

@@ -14,7 +14,7 @@ from console.access import identity, roles, tokens
 from console.access.middleware import NO_ROLE, actor_of
 from console.access.models import Token
 from reconciler import Actor, BusyError, Door, RefloatError
-from reconciler.actions.definition import NotOfferedError
+from reconciler.actions.definition import NothingMatchesError, NotOfferedError, NotStuckError
 from reconciler.actions.requests import ChangedError
 from reconciler.audit import auditing
 from reconciler.cluster import ClusterError, GoneError
@@ -24,10 +24,11 @@ Limit = Annotated[int, Field(ge=1, le=500)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
 _BAD_TOKEN = "This token is unknown, has expired or was revoked; create another."
 _PROBLEM = {"status": {"type": "integer"}, "message": {"type": "string"}}
+_CODE = {"code": {"enum": [NotStuckError.code, NothingMatchesError.code], "description": "There is nothing to do."}}
 _ERROR = {
     "type": "object",
     "required": ["error"],
-    "properties": {"error": {"type": "object", "required": list(_PROBLEM), "properties": _PROBLEM}},
+    "properties": {"error": {"type": "object", "required": list(_PROBLEM), "properties": _PROBLEM | _CODE}},
 }
 _STATUSES: dict[type[RefloatError], int] = {
     RefloatError: 400,
@@ -77,8 +78,9 @@ def _admitted(request: HttpRequest, actor: Actor) -> Actor:
 
 
 class _Api(NinjaAPI):
-    def failure(self, request: HttpRequest, status: int, message: str) -> HttpResponse:
-        return self.create_response(request, {"error": {"status": status, "message": message}}, status=status)
+    def failure(self, request: HttpRequest, status: int, message: str, code: str = "") -> HttpResponse:
+        problem = {"status": status, "message": message} | ({"code": code} if code else {})
+        return self.create_response(request, {"error": problem}, status=status)
 
     def get_openapi_schema(self, **options: Any) -> Any:
         schema = super().get_openapi_schema(**options)
@@ -110,7 +112,7 @@ def parameters_of(form: type[forms.Form]) -> list[dict[str, Any]]:
 
 
 def _refused(status: int, request: HttpRequest, error: Any) -> HttpResponse:
-    return api.failure(request, status, str(error))
+    return api.failure(request, status, str(error), getattr(error, "code", ""))
 
 
 for _error, _status in _STATUSES.items():

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.db.models import Exists, OuterRef
 from ninja import Field, Router, Schema, Status
 
 from console import site
@@ -64,6 +65,8 @@ class Summary(Schema):
     costs: list[Group]
     losses: list[str]
     left_out: list[Group]
+    changes: list[Group]
+    refusals: list[str] = Field(description="Why those were left out to which the action applies.")
 
 
 class BatchPreview(Batch):
@@ -79,6 +82,7 @@ class Item(Schema):
     outcome: str = Field(description="An action's outcome, or running, waiting, not-run or left-out.")
     detail: str
     action: int | None = Field(validation_alias="action_id")
+    follow_up_failed: bool = Field(description="A repair that followed its action was not seen to work.")
 
 
 @router.post("/batches", response={201: BatchPreview})
@@ -116,7 +120,8 @@ def get_batch(request: ApiRequest, pk: int) -> models.Batch:
 @router.get("/batches/{int:pk}/items", response=schemas.paged("Items", Item))
 def list_batch_items(request: ApiRequest, pk: int, cursor: str = "", limit: Limit = 50) -> Page[models.BatchItem]:
     items = models.BatchItem.objects.filter(batch=get_batch(request, pk))
-    return page_of(items.for_display(), "id", cursor, limit)
+    failed = models.Action.objects.filter(follows=OuterRef("action")).exclude(outcome=models.Action.Outcome.VERIFIED)
+    return page_of(items.for_display().annotate(follow_up_failed=Exists(failed)), "id", cursor, limit)
 
 
 @router.post("/batches/{int:pk}/confirm", response={202: Batch})

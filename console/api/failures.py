@@ -18,10 +18,15 @@ class Log(Schema):
 
 @router.get("/failures", response=FailureGroups)
 def list_failures(
-    request: ApiRequest, since: str = USUAL_WINDOW, namespace: str = "", limit: Limit = 50
+    request: ApiRequest,
+    since: str = USUAL_WINDOW,
+    namespace: str = "",
+    cluster: str = "",
+    key: str = "",
+    limit: Limit = 50,
 ) -> FailureGroups:
     """Failed runs, live and archived, grouped by their cause, the largest group first."""
-    return groups_for(request.auth, since, namespace, limit)
+    return groups_for(request.auth, since, namespace, limit, cluster, key)
 
 
 @router.get("/failures/{key}", response=GroupDetail)

@@ -1,5 +1,6 @@
 """/api/v1: the clusters, the kinds of stuck run, and diagnosing a dump."""
 
+from datetime import datetime
 from typing import Any
 
 from ninja import Field, Router, Schema
@@ -7,10 +8,12 @@ from ninja import Field, Router, Schema
 from console.api import schemas
 from console.api.base import ApiRequest
 from console.services import dumps, fleet
+from console.services.findings import report_for
 from console.services.freshness import Freshness, freshness_for
 from reconciler import RefloatError
 from reconciler.doctor.fleet import FleetReport
 from reconciler.rules import FindingRecord, every_kind, warnings_of
+from reconciler.utils import storable
 
 router = Router()
 _A_DUMP = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
@@ -41,6 +44,37 @@ class Diagnosis(Schema):
 class Diagnoses(Schema):
     workflows: list[Diagnosis]
     problems: list[str]
+
+
+class PlacedFinding(schemas.Finding):
+    namespace: str
+    workflow: str = Field(description="Empty for a CronWorkflow's.")
+    cron: str
+    uid: str
+    cause_key: str
+
+
+class Untold(Schema):
+    namespace: str
+    workflow: str
+    uid: str
+    missing: list[str]
+
+
+class Findings(Schema):
+    now: datetime
+    examined: int
+    findings: list[PlacedFinding]
+    warnings: list[PlacedFinding]
+    cannot_tell: list[Untold]
+    notes: list[str]
+
+
+@router.get("/findings", response=Findings)
+def list_findings(request: ApiRequest, cluster: str = "", namespaces: str = "") -> Any:
+    """What `refloat diagnose -o json` prints, in the namespaces between commas. It fails while the view is stale."""
+    report = report_for(request.auth, cluster, list(filter(None, storable(namespaces, 10_000).split(","))))
+    return report.as_json() | {"now": report.now}
 
 
 @router.get("/clusters", response=Clusters)

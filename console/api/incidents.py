@@ -13,6 +13,7 @@ from console.services.incident_trend import DAYS, Source, daily_incidents
 from reconciler.db.paging import Page, page_of
 from reconciler.incidents import remarks
 from reconciler.incidents.causes import CauseRecord, causes_of, members_by_cause
+from reconciler.incidents.overview import IncidentRecord, Overview, incident_named, overview_for
 from reconciler.models import Incident, Remark
 from reconciler.rules import Category
 from reconciler.utils import given_duration, storable
@@ -71,6 +72,18 @@ def list_incidents(
     rows = rows.filter(cause_key=storable(cause_key, 17)) if cause_key else rows
     rows = rows if state == "all" else rows.filter(closed_at__isnull=state == "open")
     return page_of(rows.filter(workflow__uid=storable(uid, 129)) if uid else rows, "-id", cursor, limit)
+
+
+@router.get("/incidents/overview", response=Overview)
+def get_overview(request: ApiRequest) -> Overview:
+    """What `refloat incident list` shows."""
+    return overview_for(request.auth)
+
+
+@router.get("/incidents/named", response=IncidentRecord)
+def get_named_incident(request: ApiRequest, name: str, cluster: str = "") -> IncidentRecord:
+    """The open one of a run or a CronWorkflow, given as NS/NAME, or of a cause, given by its key."""
+    return IncidentRecord.of(incident_named(request.auth, name, cluster or None))
 
 
 @router.get("/incidents/trend", response=Trend)

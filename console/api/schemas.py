@@ -15,6 +15,7 @@ from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.definition import Arguments
 from reconciler.actions.offers import definitions
 from reconciler.actions.previews import Preview, WriteRecord
+from reconciler.argo import Question, RunIdentity
 from reconciler.rules import FindingRecord, RemedyRecord
 from reconciler.utils import clock
 
@@ -42,6 +43,7 @@ class WorkflowName(Schema):
 
 
 class Workflow(WorkflowName):
+    title: str | None = Field(description="From its annotation, or its name in Kubeflow.")
     phase: str
     message: str
     steps_done: int
@@ -64,7 +66,15 @@ class Workflow(WorkflowName):
         return why.sentence(clock.now()) if why else ""
 
 
+class Approval(Schema):
+    node: str
+    step: str
+    questions: list[Question]
+
+
 class WorkflowDetail(Workflow):
+    identity: RunIdentity
+    approvals: list[Approval] = Field(description="The suspend steps that wait, and the values that each asks for.")
     findings: list[Finding] = Field(validation_alias="shown_findings")
     warnings: list[Finding] = Field(validation_alias="shown_warnings")
     manifest: dict[str, Any]

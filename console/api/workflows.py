@@ -12,10 +12,12 @@ from console.api import schemas
 from console.api.acting import IDEMPOTENCY_KEY, preview_or_queue
 from console.api.base import ApiRequest, Limit, answering, parameters_of
 from console.services import dumps, events, logs, runs
+from console.services.comparing import RunComparison, compare
 from console.services.pace import paces_of
 from console.services.search import WorkflowSearch, problems_in
 from reconciler import RefloatError
 from reconciler.actions.previews import Preview
+from reconciler.argo import identity_of, questions_of, step_facts, waiting_steps
 from reconciler.cluster import ClusterError
 from reconciler.db.paging import Page
 from reconciler.models import Incident, Workflow
@@ -55,6 +57,9 @@ class Step(Schema):
     finished_at: datetime | None
     inputs: dict[str, Any] | None
     outputs: dict[str, Any] | None
+    image: str
+    resources: str = Field(description="In words.")
+    host: str = Field(description="The Kubernetes node.")
 
 
 class Graph(Schema):
@@ -98,7 +103,12 @@ def get_workflow(request: ApiRequest, uid: str) -> Any:
     row.shown_findings = list(map(schemas.Finding.of, Incident.objects.findings_on(row, request.auth)))
     row.shown_warnings = list(map(schemas.Finding.of, row.warnings_for(request.auth)))
     row.pace = paces_of([row]).get(row.pk)
-    row.manifest = msgspec.json.decode(runs.load_run(row).workflow.raw)
+    workflow = runs.load_run(row).workflow
+    row.identity = identity_of(workflow)
+    row.approvals = [
+        {"node": node.id, "step": node.label, "questions": questions_of(node)} for node in waiting_steps(workflow)
+    ]
+    row.manifest = msgspec.json.decode(workflow.raw)
     return row
 
 
@@ -106,7 +116,17 @@ def get_workflow(request: ApiRequest, uid: str) -> Any:
 def get_graph(request: ApiRequest, uid: str) -> Any:
     """What the graph and the timeline are drawn from."""
     run = runs.load_run(visible_run(request.auth, "view", uid=uid))
-    return {"nodes": list(run.workflow.nodes.values()), "pods": list(run.pods.values())}
+    nodes = [
+        msgspec.structs.asdict(node) | step_facts(run.workflow, node, run.pods.get(node.id))._asdict()
+        for node in run.workflow.nodes.values()
+    ]
+    return {"nodes": nodes, "pods": list(run.pods.values())}
+
+
+@router.get("/workflows/{uid}/compare/{other}", response=RunComparison)
+def compare_workflows(request: ApiRequest, uid: str, other: str) -> RunComparison:
+    """Any two runs side by side, the first on the left."""
+    return compare(visible_run(request.auth, "view", uid=uid), visible_run(request.auth, "view", uid=other))
 
 
 @router.get("/workflows/{uid}/events", response=Events)

@@ -1,4 +1,4 @@
-"""The graph in the preview of a retry, with a word on all that runs again."""
+"""The graph in the preview of a retry, with a word on all that runs again or is kept."""
 
 import re
 from collections.abc import Collection
@@ -49,15 +49,17 @@ def _mark(box: Box, again: frozenset[str]) -> str:
     (x, y) = box.corner
     (width, height) = box.size
     number = sum(member.id in again and _is_step(member) for member in item.walk())
-    if not number:
+    is_kept = not number and any(_is_step(member) and member.phase == "Succeeded" for member in item.walk())
+    if not (number or is_kept):
         return ""
     is_one_step = item.shape is Shape.RETRY and all(map(_is_step, item.members))
-    label = f"{number:,} again" if item.members and not is_one_step else "again"
+    label = "kept" if is_kept else f"{number:,} again" if item.members and not is_one_step else "again"
+    ring = "" if is_kept else f'<rect class="ring" rx="6" width="{width}" height="{height}"/>'
     length = 12 + 6 * len(label)
     left = width - length - 5
     top = 5 if box.size == CELL else -7
     return (
-        f'<g class="again" transform="translate({x} {y})"><rect class="ring" rx="6" width="{width}" height="{height}"/>'
+        f'<g class="{"kept" if is_kept else "again"}" transform="translate({x} {y})">{ring}'
         f'<rect x="{left}" y="{top}" rx="7" width="{length}" height="14"/>'
         f'<text x="{left + length // 2}" y="{top + 11}">{label}</text></g>'
     )

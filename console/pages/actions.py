@@ -12,12 +12,13 @@ from django_htmx.http import trigger_client_event
 from console import site
 from console.access import finding, middleware
 from console.graph.rerun import rerun_picture
+from console.pages import forms
 from console.pages.errors import status_for
 from console.services.runs import load_run
 from console.templatetags.filters import run_url
 from reconciler import RefloatError
 from reconciler.actions import offers, requests
-from reconciler.actions.definition import BaseDefinition
+from reconciler.actions.definition import BaseDefinition, Definition, Input
 from reconciler.actions.remedy import Remedy
 from reconciler.models import MAX_REASON_LENGTH, CronWorkflow, Workflow
 from reconciler.plans import Safety
@@ -38,19 +39,26 @@ def respond(
     form = request.POST
     is_fragment = "HX-Request" in request.headers
     status = 200
-    linked = request.GET.get("argument", "")
-    typed = {name: form.get(f"param-{name}", given.get(name, "")).strip() for name in definition.fields}
-    arguments = linked or {name: value for name, value in typed.items() if value}
+    typed = {name: value for name, value in given.items() if value and f"param-{name}" not in form}
+    typed |= forms.typed_in(definition, request.GET, form)
+    inputs = _inputs(row, definition, typed)
+    is_asking = any(asked.is_required and asked.name not in typed for asked in inputs)
     context: dict[str, Any] = {
         "row": row,
+        "definition": definition,
         "reason": form.get("reason", ""),
         "longest_reason": MAX_REASON_LENGTH,
-        "fields": []
-        if linked
-        else [field | {"name": name, "value": typed[name]} for name, field in definition.fields.items()],
+        "fields": forms.fields_of(inputs, typed),
+        "can_preview": any(asked.kind != "hidden" for asked in inputs),
+        "is_asking": is_asking,
+        "is_unfolded": bool(typed.keys() - {"step"}) or is_asking,
         "loses_nothing": not isinstance(definition, Remedy),
     }
+    template = "actions/dialog.html" if is_fragment else "actions/page.html"
+    if definition.lacks_a_parameter(typed):
+        return render(request, template, context)
     try:
+        arguments = forms.arguments_of(definition, typed)
         target, asked = site.current().request_for(actor, row, definition.name, arguments, context["reason"])
         context["preview"] = preview = requests.preview(target, asked)
         if preview.again and isinstance(row, Workflow):
@@ -69,4 +77,11 @@ def respond(
     except RefloatError as error:
         context["problem"] = str(error)
         status = status_for(error)
-    return render(request, "actions/dialog.html" if is_fragment else "actions/page.html", context, status=status)
+    return render(request, template, context, status=status)
+
+
+def _inputs(row: Workflow | CronWorkflow, definition: BaseDefinition, typed: Mapping[str, str]) -> list[Input]:
+    if not (isinstance(row, Workflow) and isinstance(definition, Definition) and definition.fields):
+        return definition.plain_inputs()
+    run = load_run(row)
+    return definition.inputs(run.workflow, run.pods, typed)

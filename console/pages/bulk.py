@@ -11,13 +11,14 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from console import site
 from console.access import finding, middleware
 from console.live.regions import Picture, Region, View, paints, region
+from console.pages import forms
 from console.pages.errors import status_for
-from console.services.batches import matching, of_cause, of_failure_group, preview_batch, ticked
+from console.services.batches import as_in, matching, of_cause, of_failure_group, preview_batch, ticked
 from console.services.downloads import attachment
 from console.services.failures import USUAL_WINDOW
 from console.services.search import WorkflowSearch
 from reconciler import Actor, RefloatError
-from reconciler.actions.offers import definitions
+from reconciler.actions.offers import definition_of, definitions
 from reconciler.actions.remedy import REPAIR
 from reconciler.bulk import batches
 from reconciler.db.paging import PAGE_SIZE, CursorError, page_of
@@ -43,15 +44,27 @@ def preview(request: HttpRequest) -> HttpResponse:
             selection = of_cause(cause, actor)
         elif group:
             selection = of_failure_group(group, request.GET.get("since", USUAL_WINDOW), actor)
+        elif form.get("like", "").isdecimal():
+            selection = as_in(_find(actor, int(form["like"][:18]), "view"))
         elif form.get("scope") == "matching":
             selection = matching(WorkflowSearch(request.GET), actor)
         else:
             selection = ticked(form.getlist("uid"))
-        argument = form.get("argument", "").strip()[:317]
-        batch = preview_batch(actor, selection, action, argument)
+        definition = definition_of(action)
+        typed = forms.typed_in(definition, request.GET, form)
+        if definition.lacks_a_parameter(typed):
+            chosen = [(name, value) for name in ("do", "scope", "uid", "like") for value in form.getlist(name)]
+            asked = {"definition": definition, "selection": selection.description, "chosen": chosen}
+            return render(
+                request, "bulk/ask.html", asked | {"fields": forms.fields_of(definition.plain_inputs(), typed)}
+            )
+        batch = preview_batch(actor, selection, action, forms.arguments_of(definition, typed))
     except RefloatError as error:
         return render(request, "bulk/problem.html", {"problem": str(error)}, status=status_for(error))
-    return redirect(reverse("batch", args=[batch.pk], query=request.GET))
+    # The values of a run's parameters may be secret, so they stay out of the address.
+    query = {name: value for name, value in request.GET.dict().items() if not name.startswith("param-")}
+    query |= {f"param-{name}": value for name, value in typed.items() if not definition.holds_values(name)}
+    return redirect(reverse("batch", args=[batch.pk], query=query))
 
 
 @require_http_methods(["GET", "POST"])
@@ -70,7 +83,9 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         except RefloatError as error:
             context["problem"] = str(error)
     if batch.state == Batch.State.PREVIEWED:
-        return render(request, "bulk/preview.html", context | {"summary": batches.summary_of(batch)})
+        return render(
+            request, "bulk/preview.html", context | {"summary": batches.summary_of(batch)} | _form(request, batch)
+        )
     items = _items(batch)
     outcome = request.GET.get("outcome", "")
     try:
@@ -104,6 +119,15 @@ def paint(view: View) -> Picture:
     batch = _find(view.actor, int(view.arguments["pk"]), view.attempt)
     shown = view.rows_shown(_ROW)[:PAGE_SIZE]
     return Picture.of(_progress(view, batch), *map(_row, _items(batch).filter(pk__in=shown)))
+
+
+def _form(request: HttpRequest, batch: Batch) -> dict[str, Any]:
+    """Return what previews the same runs again with other parameters."""
+    definition = definition_of(batch.name)
+    agreed = batch.items.filter(agreed__isnull=False).values_list("agreed", flat=True).first() or {}
+    values = {name: value for name, value in agreed.get("params", {}).items() if definition.holds_values(name)}
+    typed = forms.typed_in(definition, request.GET) | forms.typed_again(values)
+    return {"fields": forms.fields_of(definition.plain_inputs(), typed), "is_unfolded": bool(typed)}
 
 
 def _find(actor: Actor, pk: int, attempt: str) -> Batch:

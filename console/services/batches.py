@@ -38,6 +38,10 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
     return Selection(form.matching(actor).live(), description)
 
 
+def as_in(batch: Batch) -> Selection:
+    return Selection(Workflow.objects.filter(pk__in=batch.items.values("workflow")), batch.selection)
+
+
 def of_cause(key: str, actor: Actor) -> Selection:
     if not (cause := cause_with(key, actor)):
         raise RefloatError("That cause has ended, so there is nothing to act on.")

@@ -26,9 +26,11 @@ class GroupDetail:
     comparison: Comparison
 
 
-def groups_for(actor: Actor, window: str, namespace: str, most: int) -> FailureGroups:
-    failures = Failure.objects.visible_to(actor)
-    failures = failures.filter(namespace=storable(namespace, 254)) if namespace else failures
+def groups_for(actor: Actor, window: str, namespace: str, most: int, cluster: str = "", key: str = "") -> FailureGroups:
+    given = {"namespace": namespace, "cluster__name": cluster, "key": key}
+    failures = Failure.objects.visible_to(actor).filter(
+        **{name: storable(value, 254) for name, value in given.items() if value}
+    )
     return groups_of(failures, start_of(window, now := _now()), now, most)
 
 

@@ -28,6 +28,7 @@ _LOOKUPS = {
     "since": "created_at__gte",
     "until": "created_at__lte",
     "namespace": "namespace",
+    "name": "name",
     "phase": "phase",
     "template": "template",
     "cron": "cron",
@@ -62,7 +63,9 @@ class MomentField(forms.CharField):
 
 
 class WorkflowSearch(forms.Form):
-    q = forms.CharField(max_length=253, **text_field("Search", "Name, template or message", type="search"))
+    q = forms.CharField(
+        max_length=253, **text_field("Search", "Name, title, parameter, image, message…", type="search")
+    )
     namespace = forms.CharField(max_length=253, **text_field("Namespace", "Any", list="namespaces"))
     phase = forms.ChoiceField(choices=[("", "Any"), *zip(PHASES, PHASES, strict=True)], required=False)
     kind = forms.ChoiceField(label="Stuck", choices=_kinds, required=False)
@@ -78,6 +81,7 @@ class WorkflowSearch(forms.Form):
     sort = forms.ChoiceField(
         choices=[(sign + name, name) for name in SORTS for sign in ("", "-")], required=False, widget=forms.HiddenInput
     )
+    name = forms.CharField(max_length=253, required=False, widget=forms.HiddenInput)
     cursor = forms.CharField(required=False)
 
     def clean_selector(self) -> list[Term]:

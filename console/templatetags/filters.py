@@ -3,7 +3,9 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from urllib.parse import urlencode
 
 import msgspec
@@ -16,13 +18,14 @@ from django.utils.safestring import SafeString, mark_safe
 from console import site
 from console.graph.drawing import phase_class
 from console.server.assets import asset_url, with_imports
+from reconciler.actions.offers import definitions
 from reconciler.audit.audit_log import OUTCOMES
 from reconciler.crons.ticks import PastTick
 from reconciler.incidents.causes import Cause
 from reconciler.incidents.failing import group_key_of, window_of
 from reconciler.models import CronWorkflow, Incident, Workflow
-from reconciler.plans import timestamp
-from reconciler.rules import every_kind
+from reconciler.plans import Safety, timestamp
+from reconciler.rules import RemedyRecord, every_kind
 from reconciler.utils import format_duration
 
 register = template.Library()
@@ -188,3 +191,21 @@ def strip(ticks: list[PastTick]) -> SafeString:
 def in_its_zone(time: datetime) -> str:
     """Django would turn it into the server's."""
     return f"{time:%a %d %b %H:%M %Z}"
+
+
+@register.filter
+def first_pairs(values: Mapping[str, str], most: int) -> list[tuple[str, str]]:
+    """In a template, `values.items` would find a parameter that is named items."""
+    return list(islice(values.items(), most))
+
+
+@register.filter
+def has_a_dialog(remedy: RemedyRecord) -> bool:
+    """Advice has one where an action of its name asks for what is missing."""
+    return remedy.safety is not Safety.ADVICE or remedy.name in definitions()
+
+
+@register.filter
+def more_memory(step: str) -> str:
+    """Return the query that has a retry double the memory of the step at this path."""
+    return urlencode({"param-of_step": step, "param-memory": "2x"})

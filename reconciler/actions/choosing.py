@@ -6,10 +6,11 @@ from datetime import datetime
 
 from reconciler import Actor
 from reconciler.actions.definition import Arguments, NotOfferedError, Offer
-from reconciler.actions.offers import offer
+from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview
 from reconciler.argo import Kind, Name, keys
 from reconciler.cluster import Cluster, ForbiddenError, FreshCase, GoneError, read_afresh
+from reconciler.cluster.sources import Sources
 from reconciler.conf import Settings
 from reconciler.mirror import copies
 from reconciler.models import Workflow, WorkflowBody
@@ -63,12 +64,20 @@ def choose(
     try:
         fresh = timings.added_to(read_afresh(cluster, request.workflow, settings, request.uid))
         diagnosis = diagnose(fresh.case, fresh.now, grace)
-        return Choice(fresh, diagnosis, offer(diagnosis, request.action, request.arguments, now=fresh.now))
+        chosen = offer_with(Sources(cluster, settings), diagnosis, request.action, request.arguments, fresh.now)
+        return Choice(fresh, diagnosis, chosen)
     except (GoneError, NotOfferedError):
         is_live = fresh is not None and not fresh.case.workflow.is_gone
         if is_live or not reaches_archive or (body := _stored_body(cluster, request)) is None:
             raise
     return _choose_from_archive(cluster, settings, request, body)
+
+
+def offer_with(sources: Sources, diagnosis: Diagnosis, action: str, arguments: Arguments, now: datetime) -> Offer:
+    definition = definition_of(action)
+    if definition.reads_templates(definition.parse(arguments)):
+        diagnosis = replace(diagnosis, case=sources.added_to(diagnosis.case))
+    return offer(diagnosis, action, arguments, now=now)
 
 
 def _stored_body(cluster: Cluster, request: Request) -> WorkflowBody | None:
@@ -83,19 +92,19 @@ def _choose_from_archive(cluster: Cluster, settings: Settings, request: Request,
     row = body.workflow
     if row.erased_at:
         raise GoneError(f"The archived copy of {row} has been erased, so there is nothing to act on.")
-    choice = choose_for_copy(body, settings, request.action, request.arguments, cluster.now())
+    choice = choose_for_copy(Sources(cluster, settings), body, request.action, request.arguments, cluster.now())
     if request.action == retrying.NAME and (reason := _why_name_is_taken(cluster, request.workflow)):
         raise NotOfferedError(f"Cannot retry {row}. {reason}")
     return choice
 
 
-def choose_for_copy(body: WorkflowBody, settings: Settings, action: str, arguments: Arguments, now: datetime) -> Choice:
-    """Plan the action on an archived run, without asking the cluster."""
+def choose_for_copy(sources: Sources, body: WorkflowBody, action: str, arguments: Arguments, now: datetime) -> Choice:
+    """Plan the action on an archived run. Whether its name is free is not asked."""
     row = body.workflow
-    case = copies.case_of(body, settings)
+    case = copies.case_of(body, sources.settings)
     stored = FreshCase(case, now, [(Kind.WORKFLOW, case.workflow.raw)])
     diagnosis = diagnose_archived(case, now)
-    chosen = offer(diagnosis, action, arguments, now=now)
+    chosen = offer_with(sources, diagnosis, action, arguments, now)
     if row.left_unseen or not row.gone_at:
         chosen = replace(chosen, plan=replace(chosen.plan, cautions=(*chosen.plan.cautions, _LAST_SEEN)))
     return Choice(stored, diagnosis, chosen)

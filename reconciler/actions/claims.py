@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from reconciler.actions.previews import without_values
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action, Workflow, exclusive
 from reconciler.utils import clock
@@ -31,4 +32,5 @@ class Claim:
             setattr(action, field, value)
 
     def end(self, outcome: Action.Outcome, detail: str) -> None:
-        self.update(state=Action.State.ENDED, outcome=outcome, detail=detail.replace("\0", ""), ended_at=clock.now())
+        ending = {"outcome": outcome, "detail": detail.replace("\0", ""), "ended_at": clock.now()}
+        self.update(state=Action.State.ENDED, preview=without_values(self.action.preview), **ending)

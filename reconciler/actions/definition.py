@@ -1,19 +1,22 @@
 """What an action is. Each file in `catalogue` defines one, and pages, the API and commands are built from them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 
 from reconciler import RefloatError, Role
-from reconciler.argo import Case, Workflow
-from reconciler.plans import Plan, Write
+from reconciler.argo import Case, Pod, Workflow
+from reconciler.plans import NoPlanError, Plan, Write
 from reconciler.rules import Diagnosis, Finding
+from reconciler.utils import shortened
 
 Arguments = str | Mapping[str, Any]  # parameters as they were given; bare text is the first one
+_Text = Annotated[str, msgspec.Meta(max_length=128 * 1024, pattern=r"^[^\x00\ud800-\udfff]*$")]
+Values = Annotated[dict[_Text, _Text], msgspec.Meta(max_length=200)]  # by name; under masking, hidden once it has ended
 UNREADABLE = "It cannot be read; look at it with kubectl."
 
 
@@ -22,7 +25,11 @@ class NotOfferedError(RefloatError):
 
 
 class NotStuckError(NotOfferedError):
-    pass
+    code = "not-stuck"
+
+
+class NothingMatchesError(RefloatError):
+    code = "nothing-matches"
 
 
 class BaseParams(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,7 +37,10 @@ class BaseParams(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def param(description: str, flag: str = "") -> msgspec.Meta:
-    """Describe a parameter. Without a flag, the command takes it after the workflow's name."""
+    """Describe a parameter. Without a flag, the command takes it after the workflow's name.
+
+    Several flags have commas between them.
+    """
     return msgspec.Meta(description=description, extra={"flag": flag})
 
 
@@ -44,6 +54,7 @@ class Offer:
 class Progress:
     sent: tuple[str, ...]  # the names of the steps that were sent after the plan's own writes
     is_overdue: bool  # the action's time is up, so it should undo what it must not leave behind
+    now: datetime  # by the cluster's clock
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,19 @@ class Done:
     """Nothing is left to write, so the plan's goal is checked."""
 
 
+@dataclass(frozen=True)
+class Input:
+    """A field of an action's form."""
+
+    name: str  # of a parameter, or PARAMETER.KEY for one entry of a mapping
+    label: str
+    present: str = ""  # what holds if it is left as it is
+    hint: str = ""
+    choices: tuple[tuple[str, str], ...] = ()  # each a value and its label
+    kind: Literal["text", "switch", "pairs", "hidden"] = "text"
+    is_required: bool = False
+
+
 class BaseDefinition:
     """What the actions on workflows and on crons share. A subclass's docstring is its command's help."""
 
@@ -72,6 +96,8 @@ class BaseDefinition:
     has_follow_ups = False  # once it has worked, safe repairs of what it left may run unasked
     timeout: timedelta | None = None  # how long `next_step` may wait; None for an action of one step
     poll_seconds = 1.0
+    holds_the_run = False  # it keeps the run suspended between its steps, so any process that may write sees it through
+    folded_title = ""  # with one, its form is shut under that title until something is filled in
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -85,9 +111,29 @@ class BaseDefinition:
         """Return the JSON Schema of each parameter, with `flag` added."""
         schema = msgspec.json.schema(self.Params)["$defs"][self.Params.__name__]["properties"]
         return {
-            field.name: schema[field.name] | field.type.__metadata__[0].extra
+            field.name: schema[field.name] | next(meta.extra for meta in field.type.__metadata__ if meta.extra)
             for field in msgspec.structs.fields(self.Params)
         }
+
+    def plain_inputs(self) -> list[Input]:
+        """Return its form where no one run is in view."""
+        kinds: dict[object, Any] = {"boolean": "switch", "object": "pairs"}
+        return [
+            Input(
+                name,
+                field["description"],
+                kind=kinds.get(field.get("type"), "text"),
+                is_required="default" not in field,
+            )
+            for name, field in self.fields.items()
+        ]
+
+    def holds_values(self, name: str) -> bool:
+        """Whether this parameter, or the one of which this is an entry, is a mapping of the user's own values."""
+        return self.fields.get(name.partition(".")[0], {}).get("type") == "object"
+
+    def lacks_a_parameter(self, given: Collection[str]) -> bool:
+        return any("default" not in field and name not in given for name, field in self.fields.items())
 
     def parse(self, given: Arguments) -> BaseParams:
         if isinstance(given, str):
@@ -104,6 +150,7 @@ class Definition(BaseDefinition):
     is_button = False  # otherwise it is under "More"
     is_in_bulk_bar = True
     needs_stuck_run = False
+    is_listed_only_if_it_applies = False
     reaches_archive = False
     closes_incidents = True
     success = "Argo took it up, and the run went on."
@@ -113,12 +160,24 @@ class Definition(BaseDefinition):
         return ""
 
     def plan(self, diagnosis: Diagnosis, params: Any, now: datetime) -> Plan:
-        """Return what the preview shows, with the first writes. It may raise `self.refusal(...)`."""
+        """Return what the preview shows, with the first writes. It may raise NoPlanError."""
         raise NotImplementedError
 
     def next_step(self, case: Case, params: Any, progress: Progress) -> Send | Wait | Done:
         """Decide what follows the plan's writes. It is asked again after each step, conflict and restart."""
         return Done()
+
+    def clean_up(self, case: Case, params: Any, now: datetime) -> tuple[Write, ...]:
+        """Return the writes that leave the run sound after `next_step` raised NoPlanError, or a write failed."""
+        return ()
+
+    def inputs(self, workflow: Workflow, pods: Mapping[str, Pod], given: Mapping[str, Any]) -> list[Input]:
+        """Return its form for this run, whose pods are by node ID."""
+        return self.plain_inputs()
+
+    def reads_templates(self, params: Any) -> bool:
+        """Whether `plan` needs the run's templates and its controller's settings, also for a run that has ended."""
+        return False
 
     def outcome(self, workflow: Workflow) -> str:
         """Return the sentence that reports that it worked."""
@@ -149,7 +208,23 @@ class Definition(BaseDefinition):
         if workflow.is_gone:
             raise NotOfferedError(f"{workflow.full_name} has been deleted, so there is nothing to act on.")
         self.check(diagnosis, params)
-        plan = self.plan(diagnosis, params, now)
+        try:
+            plan = self.plan(diagnosis, params, now)
+        except NoPlanError as error:
+            raise self.refusal(workflow, str(error)) from None
         needs_admin = plan.needs_admin or self.role is Role.ADMIN
         given = plan.params or msgspec.to_builtins(params)
         return Offer(replace(plan, name=self.name, params=given, is_routine=True, needs_admin=needs_admin))
+
+
+def pairs_in(lines: Iterable[str]) -> dict[str, str]:
+    """Read entries of a mapping that are written NAME=VALUE."""
+    pairs = {}
+    for line in lines:
+        name, equals, value = line.partition("=")
+        if not (equals and (name := name.strip())):
+            raise RefloatError(f"{shortened(line, 40)!r} is not written NAME=VALUE.")
+        if name in pairs:
+            raise RefloatError(f"{shortened(name, 40)!r} was given twice.")
+        pairs[name] = value
+    return pairs

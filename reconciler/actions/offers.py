@@ -12,6 +12,8 @@ from reconciler.actions.remedy import Remedy
 from reconciler.plans import within_reach
 from reconciler.rules import Diagnosis
 
+ON_A_STEP = "-step"  # an action whose name ends so is a verb of `refloat step`
+
 
 @cache
 def definitions() -> dict[str, Definition]:
@@ -21,6 +23,10 @@ def definitions() -> dict[str, Definition]:
         for module in pkgutil.iter_modules(catalogue.__path__)
     ]
     return {definition.name: definition for definition in sorted(found, key=lambda definition: definition.order)}
+
+
+def with_own_commands() -> dict[str, Definition]:
+    return {name: definition for name, definition in definitions().items() if not name.endswith(ON_A_STEP)}
 
 
 def definition_of(name: str) -> Definition:

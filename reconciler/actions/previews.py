@@ -8,13 +8,15 @@ from typing import Any
 import msgspec
 
 from reconciler import Actor
-from reconciler.actions.definition import Arguments
-from reconciler.argo import Cron, Workflow
+from reconciler.actions.definition import Arguments, Offer
+from reconciler.argo import Cron, Difference, Json, Workflow
 from reconciler.cluster import Cluster
 from reconciler.mirror import masking
 from reconciler.plans import Method, Plan, Safety, Write
 from reconciler.policy.authority import NotAllowedError, authorize
 from reconciler.rules import RemedyRecord
+
+_MASK = "(masked)"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Preview:
 
     `refusal` says why it cannot be run now, and is empty when it can. `fingerprint` changes when the cost does.
     `again` holds the IDs of the nodes that a retry runs again. `argument` is the first of `params`.
+    `changes` is what it alters in the spec, or supplies. `problem` is the summary of the finding that it repairs.
     """
 
     cluster: str
@@ -58,6 +61,8 @@ class Preview:
     again: tuple[str, ...] = ()
     is_from_archive: bool = False
     params: dict[str, Any] = field(default_factory=dict)
+    changes: tuple[Difference, ...] = ()
+    problem: str = ""
 
     @property
     def arguments(self) -> Arguments:
@@ -65,8 +70,13 @@ class Preview:
 
 
 def preview_of(
-    cluster: Cluster, actor: Actor, subject: Workflow | Cron, plan: Plan, obstacle: Callable[[Plan], str] | None = None
+    cluster: Cluster,
+    actor: Actor,
+    subject: Workflow | Cron,
+    offer: Offer,
+    obstacle: Callable[[Plan], str] | None = None,
 ) -> Preview:
+    plan = offer.plan
     try:
         authorize(actor, plan)
         only_amends = all(write.method is Method.AMEND for write in plan.writes)
@@ -82,7 +92,7 @@ def preview_of(
         workflow=meta.name,
         uid=meta.uid,
         name=plan.name,
-        argument=str(next(iter(plan.params.values()), "")),
+        argument="" if isinstance(first := next(iter(plan.params.values()), ""), dict) else str(first),
         params=plan.params,
         title=plan.title,
         safety=plan.safety,
@@ -90,16 +100,34 @@ def preview_of(
         costs=plan.costs,
         losses=plan.losses,
         cautions=plan.cautions,
-        writes=tuple(map(WriteRecord.of, plan.writes)),
+        writes=tuple(map(WriteRecord.of, plan.every_write)),
         expect=plan.goal.describe() if plan.goal else "",
         instead=tuple(map(RemedyRecord.of, plan.instead)),
         refusal=refusal,
-        fingerprint=hashlib.sha256(msgspec.json.encode(agreed)).hexdigest()[:24],
+        fingerprint=hashlib.sha256(msgspec.json.encode(agreed, order="sorted")).hexdigest()[:24],
         again=plan.again,
         is_from_archive=is_archived,
+        changes=tuple(map(_masked_change, plan.changes)),
+        problem=offer.finding.summary if offer.finding else "",
     )
 
 
 def masked_write(record: WriteRecord) -> WriteRecord:
     """A body is a patch of any shape, so all of it is left out."""
     return replace(record, body=None) if masking.is_on() else record
+
+
+def without_values(preview: Json) -> Json:
+    """Of a stored preview whose action has ended. Until then, the action needs the values that were supplied."""
+    if not masking.is_on():
+        return preview
+    params = preview.get("params", {})
+    hidden = {name: dict.fromkeys(values, _MASK) for name, values in params.items() if isinstance(values, dict)}
+    changes = [msgspec.to_builtins(_masked_change(Difference(**change))) for change in preview.get("changes", ())]
+    return preview | {"params": params | hidden, "changes": changes}
+
+
+def _masked_change(change: Difference) -> Difference:
+    if not masking.is_on() or change.what not in ("parameter", "input", "output", "template"):
+        return change
+    return replace(change, before=change.before and _MASK, after=change.after and _MASK)

@@ -125,5 +125,5 @@ def choose_afresh(target: Target, request: Request, reaches_archive: bool = True
 def _look(target: Target, request: Request) -> tuple[Choice | CronChoice, Preview]:
     choice, actor = choose_afresh(target, request)
     subject = choice.fresh.case.cron if isinstance(choice, CronChoice) else choice.fresh.case.workflow
-    shown = preview_of(target.cluster, actor, subject, choice.offer.plan)
+    shown = preview_of(target.cluster, actor, subject, choice.offer)
     return choice, replace(shown, writes=tuple(map(masked_write, shown.writes)))

@@ -33,7 +33,7 @@ from reconciler.db.background import in_background
 from reconciler.db.transactions import ClaimLostError
 from reconciler.mirror import copies, masking
 from reconciler.models import Action, compress
-from reconciler.plans import Method, Plan, Safety, Write
+from reconciler.plans import Method, NoPlanError, Plan, Safety, Write
 from reconciler.plans.remedies import pods
 from reconciler.policy.authority import authorize
 from reconciler.rules import diagnose
@@ -97,23 +97,28 @@ def _set(written: Future[None] | None) -> None:
 def _run(target: Target, claim: Claim, actor: Actor, written: Future[None] | None, stays: bool) -> None:
     action = claim.action
     agreed = msgspec.convert(action.preview, Preview)
+    definition = definition_for(action)
     try:
+        if action.progress is None and definition.holds_the_run and action.may_have_written:
+            claim.update(state=Action.State.VERIFYING, progress=[])  # its next step sees whether that write arrived
         stopped = _send_plan(target, claim, actor, agreed) if action.progress is None else None
         while not stopped and isinstance(step := _advance(target, claim, agreed), Wait):
             _set(written)
             if _time_left(action) < -_TO_CLEAN_UP:
                 stopped = Outcome.UNVERIFIED, f"It waited in vain until {step.reason}."
-            elif stays:
-                clock.sleep(definition_for(action).poll_seconds)
+            elif stays or definition.holds_the_run:
+                clock.sleep(definition.poll_seconds)
             else:
                 return claim.update(claimed_until=clock.now())
     except ClaimLostError:
         raise
     except Exception as error:
-        if not isinstance(error, RefloatError):
+        if not isinstance(error, RefloatError | NoPlanError):
             log.exception("Action %s failed", action.pk)
         stopped = Outcome.FAILED, str(error) or type(error).__name__
-    if action.may_have_written:
+    if stopped and action.may_have_written and definition.holds_the_run and (left := _clean_up(target, claim, agreed)):
+        claim.end(Outcome.FAILED, f"{stopped[1]} {left}")
+    elif action.may_have_written:
         _set(written)
         verification.verify(target, claim, note=stopped[1] if stopped else "")
     else:
@@ -174,10 +179,29 @@ def _advance(target: Target, claim: Claim, agreed: Preview) -> Wait | Done:
         return Wait(f"the cluster took its next step ({error})")
 
 
+def _clean_up(target: Target, claim: Claim, agreed: Preview) -> str:
+    """Lift the hold of an action that cannot go on. Return what became of the run, or nothing if it was not held."""
+    definition = offers.definition_of(claim.action.name)
+    deadline = clock.monotonic() + _TO_CLEAN_UP.total_seconds()
+    while True:
+        try:
+            fresh = read_run(target.cluster, (agreed.namespace, agreed.workflow), agreed.uid, target.settings, False)
+            writes = definition.clean_up(fresh.case, definition.parse(agreed.arguments), fresh.now) if fresh else ()
+            for write in writes:
+                _send(target, claim, write, Plan(definition.name, agreed.title, (), writes=writes))
+        except ClusterError as error:
+            if not isinstance(error, ConflictError | NotFoundError | TransientError) or clock.monotonic() > deadline:
+                return f"The run may still be suspended, and is then reported as suspension-orphaned. {error}"
+            claim.update()
+            clock.sleep(definition.poll_seconds)
+        else:
+            return "Refloat has let go of the run; look at the step before you try again." if writes else ""
+
+
 def _next_step(target: Target, action: Action, agreed: Preview) -> Send | Wait | Done:
     name = (agreed.namespace, agreed.workflow)
     params = definition_for(action).parse(agreed.arguments)
-    progress = Progress(tuple(action.progress or ()), _time_left(action) < timedelta())
+    progress = Progress(tuple(action.progress or ()), _time_left(action) < timedelta(), target.cluster.now())
     if action.cron_id:
         return cron_definitions()[action.name].next_step(read_cron(target, name, agreed.uid).case, params, progress)
     fresh = read_run(target.cluster, name, agreed.uid, target.settings, True)

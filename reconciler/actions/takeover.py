@@ -8,6 +8,7 @@ from reconciler import Actor, Door
 from reconciler.actions import events, runner
 from reconciler.actions.claims import Claim
 from reconciler.actions.verification import conclude_if_met, goal_of
+from reconciler.argo import Name
 from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action
@@ -21,18 +22,18 @@ _RESUME_WITHIN = timedelta(minutes=10)  # later than that, whoever agreed to it 
 def settle_abandoned(
     target: Target, leaves_events: bool, resumes: Collection[Door] = (), stays: bool = True
 ) -> list[runner.Running]:
-    """Resume those that came by a door in `resumes`, and return them. End the rest by reading the cluster."""
+    """Resume those that came by a door in `resumes`, or with any door those that hold a run, and return them.
+
+    End the rest by reading the cluster.
+    """
     resumed = []
     for namespace in target.namespaces:
         expired = Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=clock.now())
         for action in expired.for_display():
             with suppress(ClaimLostError, ClusterError):
                 # Another identity may have wider rights than the one that was agreed to.
-                if (
-                    action.door in resumes
-                    and _has_writes_left(action)
-                    and action.kubernetes_user == target.cluster.user()
-                ):
+                may_resume = action.door in resumes or (bool(resumes) and _holds_a_run(action))
+                if may_resume and _has_writes_left(action) and action.kubernetes_user == target.cluster.user():
                     Claim(action).update()
                     resumed.append(runner.start(target, action, Actor(action.actor, Door(action.door)), stays))
                 elif not _waits_for_a_writer(action):
@@ -42,8 +43,23 @@ def settle_abandoned(
     return resumed
 
 
+def finish_hold_on(target: Target, name: Name) -> list[Action]:
+    """See through an abandoned action that keeps this run suspended, before something else is done to it."""
+    abandoned = Action.objects.within(target.cluster_id, name[0]).under_way().filter(claimed_until__lt=clock.now())
+    for action in filter(_holds_a_run, abandoned.filter(workflow__name=name[1]).for_display()):
+        if action.kubernetes_user == target.cluster.user():
+            with suppress(ClaimLostError):
+                Claim(action).update()
+                return runner.execute(target, action, Actor(action.actor, Door(action.door)))
+    return []
+
+
+def _holds_a_run(action: Action) -> bool:
+    return runner.definition_for(action).holds_the_run and action.may_have_written
+
+
 def _has_writes_left(action: Action) -> bool:
-    if action.progress is not None:
+    if action.progress is not None or _holds_a_run(action):
         return runner.definition_for(action).timeout is not None
     # Planning afresh must not repeat a write whose fate is unknown, or create a second run.
     if any(write["result"] == "unknown" or write["method"] == Method.CREATE for write in action.writes):
@@ -56,7 +72,7 @@ def _waits_for_a_writer(action: Action) -> bool:
     """An action between steps holds nothing up, so a process that cannot resume it leaves it for one that can."""
     timeout = runner.definition_for(action).timeout
     return (
-        action.progress is not None
+        (action.progress is not None or _holds_a_run(action))
         and timeout is not None
         and clock.now() < action.created_at + timeout + _RESUME_WITHIN
     )

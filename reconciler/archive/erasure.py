@@ -29,8 +29,10 @@ from reconciler.models import (
 from reconciler.utils import clock
 
 BATCH = 200
-_EMPTIED = dict.fromkeys(("message", "template", "cron", "problem", "stuck_kind", "archived_kind"), "")
-_EMPTIED_OF_PREVIEWS = ("effects", "costs", "losses", "cautions", "instead")
+_EMPTIED = dict.fromkeys(
+    ("message", "title", "keywords", "template", "cron", "problem", "stuck_kind", "archived_kind"), ""
+)
+_EMPTIED_OF_PREVIEWS = ("effects", "costs", "losses", "cautions", "instead", "changes")
 
 
 def idle(rows: WorkflowQuerySet) -> WorkflowQuerySet:
@@ -105,7 +107,9 @@ def _erase_actions(actions: QuerySet[Action]) -> None:
 
 def _bare(preview: Any) -> Any:
     emptied: dict[str, Any] = {key: [] for key in _EMPTIED_OF_PREVIEWS}
-    return preview | emptied | {"argument": "", "params": {}, "writes": without_bodies(preview["writes"])}
+    return (
+        preview | emptied | {"argument": "", "problem": "", "params": {}, "writes": without_bodies(preview["writes"])}
+    )
 
 
 def without_bodies(writes: list[Any]) -> list[Any]:

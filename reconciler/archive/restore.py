@@ -11,13 +11,15 @@ from django.db import DataError, IntegrityError, connection, transaction
 from zstandard import ZstdError
 
 from reconciler import RefloatError
+from reconciler.actions.previews import without_values
 from reconciler.archive import erasure
 from reconciler.archive.export_lines import Line
 from reconciler.archive.intake import BATCH, Tally
 from reconciler.archive.tables import RUN, TABLES, Table, read_value
 from reconciler.argo import Pod, decode_meta
+from reconciler.argo import workflow as argo
 from reconciler.mirror import masking, storing
-from reconciler.models import Action, Incident, LogTail, Revision, Workflow, compress, decompress, exclusive
+from reconciler.models import Action, BatchItem, Incident, LogTail, Revision, Workflow, compress, decompress, exclusive
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BY_NAME = {table.name: table for table in TABLES}
@@ -66,7 +68,8 @@ class _Restorer:
             try:
                 row = self._instance(table, line)
                 manifest = bytes(line.manifest)
-                msgspec.json.decode(line.pods, type=list[Pod])
+                pods = msgspec.json.decode(line.pods, type=list[Pod])
+                vars(row).update(storing.identity_columns(argo.Workflow.parse(manifest), pods))
                 record = storing.Record.of(row, manifest, bytes(line.pods), decode_meta(manifest).labels)
                 records[row.cluster_id, row.uid] = record
             except _BAD_RECORD as error:
@@ -154,7 +157,9 @@ def _masked(row: Any) -> Any:
         before = row.case_before and msgspec.json.decode(decompress(row.case_before))
         row.case_before = compress(masking.dump(before)) if before else None
         row.writes = erasure.without_bodies(row.writes)
-        row.preview |= {"writes": erasure.without_bodies(row.preview["writes"])}
+        row.preview = without_values(row.preview) | {"writes": erasure.without_bodies(row.preview["writes"])}
+    elif isinstance(row, BatchItem) and row.agreed:
+        row.agreed = without_values(row.agreed)
     return row
 
 

@@ -13,7 +13,7 @@ KIND = "RefloatArchive"
 FORMAT = 1
 RUN = "run"
 END = "end"
-_DERIVED = ("id", "revision", "label_set", "is_learnt")
+_DERIVED = ("id", "revision", "label_set", "is_learnt", "title", "keywords")
 
 
 @dataclass(frozen=True)

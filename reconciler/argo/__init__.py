@@ -1,6 +1,7 @@
 """What Argo's objects say and how Argo behaves. Other packages import it from here."""
 
 from reconciler.argo.analysis.agenda import Agenda, agenda_of, members_of
+from reconciler.argo.analysis.approvals import Question, context_of, questions_of, supplied_outputs, waiting_steps
 from reconciler.argo.analysis.artifacts import (
     Artifact,
     location_of,
@@ -9,10 +10,20 @@ from reconciler.argo.analysis.artifacts import (
     uncollected,
     uses_collection,
 )
-from reconciler.argo.analysis.differences import Difference, Side, differences
+from reconciler.argo.analysis.differences import Difference, Side, differences, spec_differences, template_differences
 from reconciler.argo.analysis.drift import Change, Drift, drift_of
+from reconciler.argo.analysis.hold import LONGEST_HOLD, Hold, hold_of
+from reconciler.argo.analysis.identity import (
+    LONGEST_KEYWORDS,
+    RunIdentity,
+    identity_of,
+    keywords_of,
+    parameters_in,
+    value_of,
+)
 from reconciler.argo.analysis.lost_tasks import LostTask, lost_tasks
 from reconciler.argo.analysis.outputs import missing_outputs, recorded_outputs
+from reconciler.argo.analysis.readers import OutputRead, reads_of
 from reconciler.argo.analysis.references import Gap, gaps_in
 from reconciler.argo.analysis.reports import OpenReport, Writer, open_reports, reports_for
 from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
@@ -47,7 +58,7 @@ from reconciler.argo.fleet.controller_config import (
     is_controller_config,
 )
 from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader
-from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet, Name, Need, template_reference
+from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet, Name, Need, template_reference, templates_used_by
 from reconciler.argo.fleet.jams import queued_children, stalled_since
 from reconciler.argo.fleet.kube_nodes import READY, Host, host_of
 from reconciler.argo.fleet.lock_reports import LockReport, lock_reports
@@ -75,6 +86,7 @@ from reconciler.argo.objects import (
     Plain,
     Pod,
     Subject,
+    Template,
     Time,
     UnreadableError,
     Workflow,
@@ -96,15 +108,20 @@ from reconciler.argo.objects import (
     with_nodes,
     workflow,
 )
+from reconciler.argo.objects.pods import ARGOS_CONTAINERS, IMAGE_REASONS
 from reconciler.argo.objects.rbac import METRICS
 from reconciler.argo.objects.resources import Dated
 from reconciler.argo.snapshot.inventory import Inventory, meta_of, parsed, workflow_of
 from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker, is_shown
 from reconciler.argo.snapshot.needs import controller_namespaces, depends_on_other_runs, is_settled, needs_of
 from reconciler.argo.spec.blocking import has_next_attempt, holds_up_a_step, retry_of
+from reconciler.argo.spec.containers import MAIN, container_as_run, containers_of, step_facts
 from reconciler.argo.spec.deadlines import CENTURY, deadline_of, expiry_of, set_at
 from reconciler.argo.spec.doomed import doomed_calls
+from reconciler.argo.spec.joining import joined
+from reconciler.argo.spec.naming import steps_named
 from reconciler.argo.spec.pod_endings import main_containers, outcome_of
+from reconciler.argo.spec.quantities import quantity, scaled
 from reconciler.argo.spec.retries import Retries, argo_duration
 from reconciler.argo.spec.schedules import zone_named
 from reconciler.argo.spec.templates import (
@@ -128,14 +145,19 @@ from reconciler.argo.timing.timing import Activity, DoneBy, Timing
 
 __all__ = [
     "ALL_NAMESPACES",
+    "ARGOS_CONTAINERS",
     "BAD",
     "CENTURY",
     "EXEMPT",
     "FEWEST_RUNS",
     "FORMAT",
+    "IMAGE_REASONS",
     "KIND",
     "LEASE_PREFIX",
     "LONGEST_CRON_NAME",
+    "LONGEST_HOLD",
+    "LONGEST_KEYWORDS",
+    "MAIN",
     "MASKED",
     "MAX_UNPACKED_BYTES",
     "METRICS",
@@ -176,6 +198,7 @@ __all__ = [
     "Flaw",
     "Fleet",
     "Gap",
+    "Hold",
     "Host",
     "Inventory",
     "Json",
@@ -190,15 +213,19 @@ __all__ = [
     "Need",
     "Node",
     "OpenReport",
+    "OutputRead",
     "Owner",
     "Plain",
     "Pod",
     "Pulse",
+    "Question",
     "Retries",
     "Run",
+    "RunIdentity",
     "Side",
     "Slots",
     "Subject",
+    "Template",
     "Time",
     "TimedStep",
     "Timing",
@@ -215,6 +242,9 @@ __all__ = [
     "calls_in",
     "calls_of",
     "config_name",
+    "container_as_run",
+    "containers_of",
+    "context_of",
     "controller_in",
     "controller_namespaces",
     "controllers_among",
@@ -241,9 +271,11 @@ __all__ = [
     "has_exit_hook",
     "has_fixed_ticks",
     "has_next_attempt",
+    "hold_of",
     "holds_of",
     "holds_up_a_step",
     "host_of",
+    "identity_of",
     "image_of",
     "is_controller_config",
     "is_controller_lease",
@@ -254,7 +286,9 @@ __all__ = [
     "is_postponed",
     "is_settled",
     "is_shown",
+    "joined",
     "keys",
+    "keywords_of",
     "label_of",
     "last_intakes",
     "last_ticks",
@@ -279,29 +313,40 @@ __all__ = [
     "outcome_of",
     "overdue_steps",
     "pack",
+    "parameters_in",
     "parsed",
     "pulse_of",
+    "quantity",
+    "questions_of",
     "queued_children",
+    "reads_of",
     "recorded_outputs",
     "release",
     "reports_for",
     "retry_of",
     "rows_of",
     "run_name",
+    "scaled",
     "scheduled_time_of",
     "series_name",
     "series_of",
     "series_of_cron",
     "set_at",
     "slots_of",
+    "spec_differences",
     "stalled_since",
+    "step_facts",
     "step_path",
+    "steps_named",
     "steps_with_unrecorded_artifacts",
     "still_since",
     "strategy_of",
+    "supplied_outputs",
+    "template_differences",
     "template_of",
     "template_reference",
     "templates_named_by",
+    "templates_used_by",
     "text",
     "tick_to_catch_up",
     "ticks_between",
@@ -310,7 +355,9 @@ __all__ = [
     "unnoticed_endings",
     "unpack",
     "uses_collection",
+    "value_of",
     "version_of_image",
+    "waiting_steps",
     "with_last_known_nodes",
     "with_nodes",
     "workflow",

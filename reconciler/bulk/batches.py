@@ -7,14 +7,14 @@ import msgspec
 
 from reconciler import Actor, RefloatError, Role
 from reconciler.actions.claims import CLAIM
-from reconciler.actions.definition import Arguments
-from reconciler.actions.previews import Preview
+from reconciler.actions.definition import Arguments, NothingMatchesError
+from reconciler.actions.previews import Preview, without_values
 from reconciler.audit import auditing, reasons
 from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for, entries_for_copies
 from reconciler.bulk.reruns import held_back
 from reconciler.bulk.summary import Summary, summarise
 from reconciler.cluster import read_all
-from reconciler.mirror import mirror
+from reconciler.mirror import masking, mirror
 from reconciler.models import PREVIEW_LASTS, Batch, BatchItem, Revision, Workflow, WorkflowQuerySet, exclusive
 from reconciler.policy.authority import NotAllowedError, require
 from reconciler.rules import diagnose
@@ -41,7 +41,7 @@ def preview(
     chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
     check_size(len(chosen))
     if not chosen:
-        raise RefloatError("No workflow in the cluster matches, so there is nothing to act on.")
+        raise NothingMatchesError("No workflow in the cluster matches, so there is nothing to act on.")
     ours = [row for row in chosen if row.cluster_id == target.cluster_id]
     here = {row.uid: row.namespace for row in ours if is_failure_group or not row.gone_at}
     namespaces: Sequence[str] = sorted(set(here.values()))
@@ -54,7 +54,7 @@ def preview(
     names = sorted(name for name, workflow in reading.inventory.workflows.items() if workflow.meta.uid in wanted)
     target.timings.fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, target.grace) for name in names]
-    entries = entries_for(target.cluster, actor.at(target.cluster_id), diagnoses, action, arguments)
+    entries = entries_for(target.cluster, target.settings, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
     copies = [row for row in absent if is_failure_group and row.uid in wanted and not row.erased_at]
@@ -89,11 +89,11 @@ def freeze(target: Target, actor: Actor, planned: BatchPreview, absent: Iterable
 
 
 def summary_of(batch: Batch) -> Summary:
-    items = batch.items.order_by("pk").values_list("namespace", "workflow__name", "agreed", "note")
+    items = batch.items.order_by("pk").values_list("namespace", "workflow__name", "agreed", "note", "is_refused")
     return summarise(
         [
-            Entry(f"{namespace}/{name}", msgspec.convert(agreed, Preview | None), why_not=note)
-            for namespace, name, agreed, note in items
+            Entry(f"{namespace}/{name}", msgspec.convert(agreed, Preview | None), why_not=note, is_refused=is_refused)
+            for namespace, name, agreed, note, is_refused in items
         ]
     )
 
@@ -159,6 +159,7 @@ def end(batch: Batch, died: bool = False) -> None:
             else:
                 state = Batch.State.CANCELLED if current.cancelled_by else Batch.State.FINISHED
             running.update(state=state, ended_at=clock.now())
+            _forget_values(batch)
     batch.refresh_from_db()
 
 
@@ -179,6 +180,11 @@ def _drop_waiting(batch: Batch, why: str) -> int:
     return batch.items.filter(state=BatchItem.State.WAITING).update(state=BatchItem.State.NOT_RUN, note=why)
 
 
+def _forget_values(batch: Batch) -> None:
+    for item in batch.items.filter(agreed__isnull=False) if masking.is_on() else ():
+        BatchItem.objects.filter(pk=item.pk).update(agreed=without_values(item.agreed))
+
+
 def _why_absent(target: Target, row: Workflow) -> str:
     if row.cluster_id == target.cluster_id:
         return "It has left the cluster."
@@ -192,6 +198,7 @@ def _item(batch: Batch, row: Workflow, entry: Entry) -> BatchItem:
         workflow=row,
         agreed=msgspec.to_builtins(entry.agreed),
         kind=entry.kind,
+        is_refused=entry.is_refused,
         state=BatchItem.State.WAITING if entry.agreed else BatchItem.State.LEFT_OUT,
         note=entry.why_not.replace("\0", ""),
     )

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from reconciler import Actor, RefloatError
-from reconciler.actions.choosing import choose_for_copy
+from reconciler.actions.choosing import choose_for_copy, offer_with
 from reconciler.actions.definition import Arguments, NotOfferedError, Offer
-from reconciler.actions.offers import definition_of, offer
+from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, preview_of
 from reconciler.cluster import Cluster
+from reconciler.cluster.sources import Sources
+from reconciler.conf import Settings
 from reconciler.models import Workflow
 from reconciler.plans import Plan
 from reconciler.rules import Diagnosis
@@ -46,10 +48,24 @@ def check_size(size: int) -> None:
 
 
 def entries_for(
-    cluster: Cluster, actor: Actor, diagnoses: Iterable[Diagnosis], action: str, arguments: Arguments = ""
+    cluster: Cluster,
+    settings: Settings,
+    actor: Actor,
+    diagnoses: Iterable[Diagnosis],
+    action: str,
+    arguments: Arguments = "",
 ) -> list[Entry]:
     rights = _Rights(cluster)
-    return [_entry(cluster, actor, diagnosis, action, arguments, rights) for diagnosis in diagnoses]
+    sources = Sources(cluster, settings)
+    entries = []
+    for diagnosis in diagnoses:
+        name = diagnosis.case.workflow.full_name
+        try:
+            chosen = offer_with(sources, diagnosis, action, arguments, cluster.now())
+            entries.append(_offered(cluster, actor, diagnosis, chosen, rights))
+        except NotOfferedError as error:
+            entries.append(Entry(name, why_not=_nameless(str(error), action, name)))
+    return entries
 
 
 def entries_for_copies(
@@ -57,29 +73,20 @@ def entries_for_copies(
 ) -> dict[Workflow, Entry]:
     """Of archived runs. Whether a run's name is still free is asked when its turn comes."""
     rights = _Rights(target.cluster)
+    sources = Sources(target.cluster, target.settings)
     entries = {}
     for row in rows:
         try:
-            choice = choose_for_copy(row.body, target.settings, action, arguments, target.cluster.now())
+            choice = choose_for_copy(sources, row.body, action, arguments, target.cluster.now())
             entries[row] = _offered(target.cluster, actor, choice.diagnosis, choice.offer, rights)
         except NotOfferedError as error:
             entries[row] = Entry(str(row), why_not=_nameless(str(error), action, str(row)))
     return entries
 
 
-def _entry(
-    cluster: Cluster, actor: Actor, diagnosis: Diagnosis, action: str, arguments: Arguments, rights: "_Rights"
-) -> Entry:
-    name = diagnosis.case.workflow.full_name
-    try:
-        return _offered(cluster, actor, diagnosis, offer(diagnosis, action, arguments, now=cluster.now()), rights)
-    except NotOfferedError as error:
-        return Entry(name, why_not=_nameless(str(error), action, name))
-
-
 def _offered(cluster: Cluster, actor: Actor, diagnosis: Diagnosis, chosen: Offer, rights: "_Rights") -> Entry:
     workflow = diagnosis.case.workflow
-    shown = preview_of(cluster, actor, workflow, chosen.plan, rights.obstacle)
+    shown = preview_of(cluster, actor, workflow, chosen, rights.obstacle)
     if shown.refusal:
         return Entry(workflow.full_name, why_not=shown.refusal, is_refused=True)
     # A body can be a megabyte, and is made afresh when it is sent.
@@ -102,9 +109,11 @@ class _Rights:
         self._refusals: Counter[frozenset[tuple[str, ...]]] = Counter()
 
     def obstacle(self, plan: Plan) -> str:
-        needs = frozenset((write.namespace, write.verb, write.kind) for write in plan.writes)
+        needs = frozenset((write.namespace, write.verb, write.kind) for write in plan.every_write)
         if needs not in self._answers:
-            anywhere = replace(plan, writes=tuple(replace(write, name="") for write in plan.writes))
+            anywhere = replace(
+                plan, writes=tuple(replace(write, name="") for write in plan.every_write), later_writes=()
+            )
             self._answers[needs] = self._cluster.obstacle(anywhere)
         if not self._answers[needs] or self._refusals[needs] >= _MOST_ASKED_BY_NAME:
             return self._answers[needs]

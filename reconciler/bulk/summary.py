@@ -20,6 +20,8 @@ class Summary(msgspec.Struct, frozen=True):
     costs: list[Group]
     losses: list[str]
     left_out: list[Group]
+    changes: list[Group]
+    refusals: list[str]  # why those were left out to which the action applies
 
     @property
     def size(self) -> int:
@@ -35,6 +37,8 @@ def summarise(entries: Sequence[Entry]) -> Summary:
         costs=_grouped((name, agreed.costs) for name, agreed in chosen),
         losses=[f"{name}: {loss}" for name, agreed in chosen for loss in agreed.losses],
         left_out=_grouped((entry.full_name, [entry.why_not]) for entry in entries if not entry.agreed),
+        changes=_grouped((name, list(map(str, agreed.changes))) for name, agreed in chosen),
+        refusals=list(dict.fromkeys(entry.why_not for entry in entries if entry.is_refused)),
     )
 
 

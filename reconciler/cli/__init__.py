@@ -1,7 +1,7 @@
 """What commands share. These parts need no Django; `base` has the base class, which does."""
 
 from reconciler.cli.parser import Parser
-from reconciler.cli.sources import Source, connect, every_source, one_source, workflow_name
+from reconciler.cli.sources import Source, connect, console_for, every_source, one_source, workflow_name
 from reconciler.cli.terminal import (
     announce,
     ask,
@@ -20,6 +20,7 @@ __all__ = [
     "announce",
     "ask",
     "connect",
+    "console_for",
     "every_source",
     "is_terminal",
     "one_source",

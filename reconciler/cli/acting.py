@@ -10,21 +10,31 @@ from typing import Any
 from reconciler import Actor, Door, RefloatError
 from reconciler.actions import offers, requests, runner, takeover
 from reconciler.actions.choosing import Choice, Request, choose
-from reconciler.actions.definition import Arguments, BaseDefinition, Definition, NotOfferedError, NotStuckError
+from reconciler.actions.definition import (
+    Arguments,
+    BaseDefinition,
+    Definition,
+    NotOfferedError,
+    NotStuckError,
+    pairs_in,
+)
 from reconciler.actions.previews import Preview, preview_of
-from reconciler.cli import connect, flags, workflow_name
+from reconciler.argo import Name
+from reconciler.cli import connect, console_for, flags, workflow_name
+from reconciler.cli.agreeing import report, report_still_stuck, why_not_started
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.bulk import act_on_many
-from reconciler.cli.stored import timings_for
-from reconciler.cli.terminal import ask, progress, say, say_sections
+from reconciler.cli.remote import acting as remote
+from reconciler.cli.stored import has_history, timings_for
+from reconciler.cli.terminal import interrupt_on_sigterm, progress, say, warn
 from reconciler.cluster import Cluster, GoneError, read_case
 from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
 from reconciler.models import Action
-from reconciler.plans import Safety
 from reconciler.plans.reruns import resubmission, retrying
 from reconciler.rules import ANY_KIND, Diagnosis, Finding, Grace, still_stuck, stuck_kinds
 from reconciler.targets.target import Target
+from reconciler.utils import parse_selector
 
 
 class ActionCommand(RefloatCommand):
@@ -69,11 +79,12 @@ class ActionCommand(RefloatCommand):
                 help="this run of that name (default: the one in the cluster, or else the newest in the archive)",
             )
         flags.add_agreement(parser)
+        flags.add_server(parser)
         flags.add_cluster(parser, several_namespaces=False)
 
     def run(self, options: Namespace, settings: Settings) -> int:
         fields = self.definition.fields
-        given = {name: value for name in fields if (value := getattr(options, name)) is not None}
+        given = given_parameters(options, self.definition)
         selects_many = any(way is not None for way in (options.selector, options.kind, options.cause))
         unnamed = [name for name, field in fields.items() if not field["flag"] and name not in given]
         if selects_many and unnamed and options.workflow is not None:  # then the word is that parameter
@@ -85,18 +96,30 @@ class ActionCommand(RefloatCommand):
             )
         if options.uid and selects_many:
             raise RefloatError("--uid names one run; give NS/NAME with it.")
+        # An unset shell variable must not come to mean every workflow.
+        if options.selector is not None and not parse_selector(options.selector):
+            raise RefloatError("The selector is empty; write one such as team=ml.")
+        if console := console_for(options, settings):
+            return (remote.act_on_many if selects_many else remote.act_on_one)(console, options, given)
         return (act_on_many if selects_many else _act_on_one)(options, settings, given)
 
 
-def add_parameters(parser: ArgumentParser, definition: BaseDefinition) -> None:
+def add_parameters(parser: argparse._ActionsContainer, definition: BaseDefinition) -> None:
+    shapes: dict[object, dict[str, Any]] = {
+        "boolean": {"action": "store_true"},
+        "object": {"action": "append", "metavar": "NAME=VALUE"},
+    }
     for name, field in definition.fields.items():
-        shape: dict[str, Any] = (
-            {"action": "store_true"} if field.get("type") == "boolean" else {"metavar": name.upper()}
-        )
+        shape = shapes.get(field.get("type"), {"metavar": name.removeprefix("of_").upper()})
         if field["flag"]:
-            parser.add_argument(field["flag"], dest=name, default=None, help=field["description"], **shape)
+            parser.add_argument(*field["flag"].split(","), dest=name, default=None, help=field["description"], **shape)
         else:
             parser.add_argument(name, nargs="?", help=field["description"], **shape)
+
+
+def given_parameters(options: Namespace, definition: BaseDefinition) -> dict[str, Any]:
+    given = {name: value for name in definition.fields if (value := getattr(options, name)) is not None}
+    return {name: pairs_in(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
 class _Once(argparse.Action):
@@ -118,25 +141,22 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
     cluster = connect(options, settings)
     name = workflow_name(options.workflow, options, cluster)
     actor = Actor(cluster.user(), Door.COMMAND)
+    if not options.dry_run:
+        _finish_what_was_cut_short(cluster, settings, name)
     try:
         choice = _choose(cluster, settings, options.grace, Request(actor, name, options.uid, options.action, arguments))
     except NotStuckError as error:
         say(str(error))
         return 0
-    shown = preview_of(cluster, actor, choice.fresh.case.workflow, choice.offer.plan)
-    print_preview(shown, choice.offer.finding.summary if choice.offer.finding else "")
+    shown = preview_of(cluster, actor, choice.fresh.case.workflow, choice.offer)
+    if (status := why_not_started(shown, options)) is not None:
+        return status
     request = Request.agreed_to(actor, shown, options.reason)
-    if options.dry_run:
-        say(f"Dry run: nothing was changed. {shown.refusal}".strip())
-        return 0
     if shown.refusal:
         if exists(settings):
             open_database(settings)
             requests.refuse(Target.register(cluster, settings), request, shown)
         raise RefloatError(shown.refusal)
-    if not options.yes and not agrees(shown):
-        say("Nothing was changed.")
-        return 1
 
     open_database(settings)
     target = Target.register(cluster, settings, [name[0]], options.grace)
@@ -144,8 +164,30 @@ def _act_on_one(options: Namespace, settings: Settings, arguments: Arguments) ->
     takeover.settle_abandoned(target, leaves_events=True)
     with progress() as show:
         show(f"Waiting to see that {shown.expect}")
-        actions = runner.execute(target, requests.submit(target, request, shown.fingerprint), actor)
+        actions = _execute(target, requests.submit(target, request, shown.fingerprint), actor)
     return _report(target, actions, shown, choice.diagnosis)
+
+
+def _finish_what_was_cut_short(cluster: Cluster, settings: Settings, name: Name) -> None:
+    """A command that was killed may have left this very run suspended."""
+    place = {"cluster__key": cluster.identity.key, "namespace": name[0], "workflow__name": name[1]}
+    if has_history(settings) and Action.objects.under_way().filter(**place).exists():
+        open_database(settings)
+        for action in takeover.finish_hold_on(Target.register(cluster, settings, [name[0]]), name):
+            say(f"First, {action.name} by {action.actor} was cut short, and is seen through.")
+            say(f"{action.get_outcome_display()}. {action.detail}")
+
+
+def _execute(target: Target, action: Action, actor: Actor) -> list[Action]:
+    if not runner.definition_for(action).holds_the_run:
+        return runner.execute(target, action, actor)
+    interrupt_on_sigterm()
+    running = runner.start(target, action, actor)
+    try:
+        return running.ended.result()
+    except KeyboardInterrupt:
+        warn("The run is suspended until this ends, so it goes on. Ctrl-C again leaves it to the next process.")
+        return running.ended.result()
 
 
 def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request) -> Choice:
@@ -161,41 +203,10 @@ def _choose(cluster: Cluster, settings: Settings, grace: Grace, request: Request
 
 
 def _report(target: Target, actions: list[Action], shown: Preview, before: Diagnosis) -> int:
-    if actions[0].outcome == Action.Outcome.FAILED:
-        raise RefloatError(actions[0].detail)
-    for action in actions:
-        color = "green" if action.outcome == Action.Outcome.VERIFIED else "red"
-        say(f"{action.preview['title']}: {action.get_outcome_display()}. {action.detail}", color)
+    worked = report([(action.preview["title"], action) for action in actions])
     after = read_case(target.cluster, (shown.namespace, shown.workflow), target.settings)
     left: Sequence[Finding] = ()
     if after and after.case.workflow.meta.uid == shown.uid and shown.name not in (retrying.NAME, resubmission.NAME):
         left = still_stuck(before, after.case, after.now, target.grace)
-    for finding in left:
-        say(f"Still stuck ({finding.kind}): {finding.summary}", "red")
-    return int(bool(left) or any(action.outcome != Action.Outcome.VERIFIED for action in actions))
-
-
-def print_preview(shown: Preview, problem: str) -> None:
-    say(f"{shown.title} ({shown.safety}): {shown.namespace}/{shown.workflow} in cluster {shown.cluster}", "bold")
-    if shown.is_from_archive:
-        say(f"  From the archive: the run with UID {shown.uid}.")
-    if problem:
-        say(f"  {problem}")
-    alternatives = [
-        f"{remedy.title}: refloat repair {shown.namespace}/{shown.workflow} --remedy {remedy.name}"
-        for remedy in shown.instead
-    ]
-    sections = (
-        ("Caution", shown.cautions, "yellow"),
-        ("What can help", alternatives, "cyan"),
-        ("What happens", shown.effects, ""),
-        ("What it costs", [*shown.costs, *shown.losses] or (["Nothing is lost."] if shown.writes else []), ""),
-        ("Writes", [f"{write.kind} {write.name}: {write.description}" for write in shown.writes], "dim"),
-    )
-    say_sections(sections)
-
-
-def agrees(shown: Preview) -> bool:
-    if shown.safety is Safety.SAFE:
-        return ask("Go ahead? [y/N] ").lower() in ("y", "yes")
-    return ask(f"Type its name, {shown.workflow}, to go ahead: ") == shown.workflow
+    report_still_stuck((finding.kind, finding.summary) for finding in left)
+    return int(bool(left) or not worked)

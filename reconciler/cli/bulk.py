@@ -12,51 +12,33 @@ from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
 from reconciler.bulk.previews import BatchPreview, Entry, check_size, entries_for
 from reconciler.bulk.reruns import held_back
-from reconciler.bulk.summary import Group, Summary, summarise
+from reconciler.bulk.summary import summarise
 from reconciler.cli import connect
+from reconciler.cli.agreeing import print_summary, report_each, selection_of, tally, why_not_run
 from reconciler.cli.stored import timings_for
-from reconciler.cli.terminal import ask, interrupt_on_sigterm, progress, say, say_sections, warn
+from reconciler.cli.terminal import interrupt_on_sigterm, progress, say, warn
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database, open_known_database
 from reconciler.incidents.causes import Cause, cause_with, runs_of
-from reconciler.models import OUTCOMES, Action, Batch, BatchItem
+from reconciler.models import Action, Batch, BatchItem
 from reconciler.rules import ANY_KIND, diagnose
 from reconciler.targets.target import Target
-from reconciler.utils import count, listed, parse_selector
+from reconciler.utils import parse_selector
 
 
 def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) -> int:
-    # An unset shell variable must not come to mean every workflow.
-    if options.selector is not None and not parse_selector(options.selector):
-        raise RefloatError("The selector is empty; write one such as team=ml.")
     cluster = connect(options, settings)
     actor = Actor(cluster.user(), Door.COMMAND)
     planned = _preview(cluster, actor, options, settings, arguments)
     summary = summarise(planned.entries)
     print_summary(summary, planned.action, cluster.identity.name, planned.selection)
-    refusals = [entry.why_not for entry in planned.entries if entry.is_refused]
+    refusals = summary.refusals
     if (status := why_not_run(summary, refusals, options)) is not None:
         return status
     open_database(settings)
     target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
     return run_batch(target, batches.freeze(target, actor, planned), actor, options.reason) or int(bool(refusals))
-
-
-def why_not_run(summary: Summary, refusals: list[str], options: Namespace) -> int | None:
-    """Ask, unless the flags have answered. Return the exit status if the batch is not to be run."""
-    if options.dry_run:
-        say("Dry run: nothing was changed.")
-        return 0
-    if not summary.size:
-        if refusals:
-            raise RefloatError(refusals[0])
-        say("There is nothing to do.")
-        return 0
-    if not options.yes and not _agrees(summary):
-        say("Nothing was changed.")
-        return 1
-    return None
 
 
 def run_batch(target: Target, batch: Batch, actor: Actor, reason: str) -> int:
@@ -99,19 +81,13 @@ def _preview(
             if diagnosis.stuck and options.kind in (ANY_KIND, diagnosis.stuck[0].kind)
         ]
     check_size(len(diagnoses))
-    parts = (
-        f"namespace {options.namespace}" if options.namespace else "all namespaces",
-        options.selector and f"selector {options.selector}",
-        options.kind and f"stuck kind {options.kind}",
-        options.cause and f"cause {options.cause}",
-    )
-    entries = entries_for(cluster, actor, diagnoses, options.action, arguments)
+    entries = entries_for(cluster, settings, actor, diagnoses, options.action, arguments)
     reasons = {str(row): reason for row, reason in held.items()}
     entries = [
         Entry(entry.full_name, why_not=reasons[entry.full_name]) if entry.full_name in reasons else entry
         for entry in entries
     ]
-    return BatchPreview(options.action, ", ".join(filter(None, parts)), reading.began_at, diagnoses, entries)
+    return BatchPreview(options.action, selection_of(options), reading.began_at, diagnoses, entries)
 
 
 def _cause(key: str, cluster: Cluster, settings: Settings) -> Cause:
@@ -122,36 +98,13 @@ def _cause(key: str, cluster: Cluster, settings: Settings) -> Cause:
     return cause
 
 
-def print_summary(summary: Summary, action: str, cluster: str, selection: str) -> None:
-    say(f"{action}: {count(summary.size, 'workflow')} in cluster {cluster} ({selection})", "bold")
-
-    def counted(groups: list[Group]) -> list[str]:
-        return [f"{len(group.workflows):,} × {group.text}" for group in groups]
-
-    costs = [f"{len(cost.workflows):,} × {cost.text} ({listed(cost.workflows)})" for cost in summary.costs]
-    sections = (
-        ("Workflows", [f"{name}: {group.text}" for group in summary.plans for name in group.workflows], ""),
-        ("Left out", [f"{name}: {group.text}" for group in summary.left_out for name in group.workflows], "dim"),
-        ("Caution", counted(summary.cautions), "yellow"),
-        ("What happens", counted(summary.effects), ""),
-        ("What it costs", [*costs, *summary.losses] or (["Nothing is lost."] if summary.size else []), ""),
-    )
-    say_sections(sections)
-
-
-def _agrees(summary: Summary) -> bool:
-    if not summary.costs:
-        return ask(f"Go ahead with {count(summary.size, 'workflow')}? [y/N] ").lower() in ("y", "yes")
-    return ask(f"Type the number of workflows, {summary.size}, to go ahead: ").replace(",", "") == str(summary.size)
-
-
 def _follow(batch: Batch, actor: Actor, ended: Future[None]) -> bool:
     """Wait for the batch to end. True if Ctrl-C cancelled it."""
     try:
         say(f"Started {batch}. Ctrl-C cancels what has not begun.")
         with progress() as show:
             while wait([ended], 0.5).not_done:
-                show(_tally(batch))
+                show(tally(batch.counts()))
     except KeyboardInterrupt:
         connection.close()  # it may have been cut short in the middle of a query
         cancel(batch, actor)
@@ -165,12 +118,7 @@ def _report(batch: Batch) -> bool:
     """True if everything worked, follow-ups included."""
     items = BatchItem.objects.filter(batch=batch).exclude(state=BatchItem.State.LEFT_OUT).for_display()
     worked = Action.Outcome.VERIFIED
-    for item in items.order_by("pk"):
-        say(f"{item.workflow}: {item.outcome_label}. {item.detail}", "green" if item.outcome == worked else "red")
-    say(_tally(batch), "bold")
+    report_each((str(item.workflow), item) for item in items.order_by("pk"))
+    say(tally(batch.counts()), "bold")
     follow_ups = Action.objects.filter(follows__batch_item__batch=batch)
     return batch.counts()[worked] == batch.size and not follow_ups.exclude(outcome=worked).exists()
-
-
-def _tally(batch: Batch) -> str:
-    return ", ".join(f"{number:,} {OUTCOMES[name].lower()}" for name, number in batch.counts().items() if number)

@@ -5,14 +5,18 @@ Exit status: 0 nothing is stuck, 1 a run is, or a CronWorkflow starts no runs, 2
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from reconciler import RefloatError
-from reconciler.argo import CronCase, Kind, Workflow
-from reconciler.cli import flags, one_source, print_json, progress, say, warn
+from reconciler.argo import CronCase, Json, Kind, Workflow
+from reconciler.cli import console_for, flags, one_source, print_json, progress, say, warn
 from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
 from reconciler.conf import Settings
 from reconciler.rules import Diagnosis, Finding, diagnose_all
 from reconciler.utils import clock
+
+if TYPE_CHECKING:
+    from reconciler.client.console import Console
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,19 +26,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--at", type=_time, metavar="TIME", help="judge as at this time, like 2026-12-25T03:00:00Z")
     flags.add_cluster(parser, several_namespaces=True)
+    flags.add_server(parser)
     flags.add_output(parser)
 
 
 def run(options: Namespace, settings: Settings) -> int:
     problems: list[str] = []
+    if options.files and options.server:
+        raise RefloatError("Files are diagnosed here; leave out --server.")
     if options.files:
-        report, diagnoses, crons, problems = _from_files(options, settings)
+        report, problems = _from_files(options, settings)
+    elif console := console_for(options, settings):
+        report = _from_console(console, options)
     else:
-        report, diagnoses, crons = _from_cluster(options, settings)
-    report.examined = sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses)
+        report = _from_cluster(options, settings)
     report.flags = repair_flags(options.context, options.grace is not None)
-    report.add(diagnoses)
-    report.add_crons(crons, options.grace)
+    report.flags += ("--server", options.server) if options.server else ()
     if options.output == "json":
         print_json(report.as_json())
     else:
@@ -48,7 +55,7 @@ def run(options: Namespace, settings: Settings) -> int:
     return 2 if problems or (options.files and report.faults) else int(bool(report.findings))
 
 
-def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[CronCase], list[str]]:
+def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[str]]:
     from reconciler.dumps import read_paths
     from reconciler.dumps.cases import take_stock, time_of
 
@@ -75,10 +82,10 @@ def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[Di
             "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
             "`kubectl get pods,workflowtaskresults,events -o yaml`, or pass --complete if there are none."
         )
-    return Report(now, notes=notes), diagnoses, crons, problems
+    return _report(now, notes, diagnoses, crons, options), problems
 
 
-def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[Diagnosis], list[CronCase]]:
+def _from_cluster(options: Namespace, settings: Settings) -> Report:
     from reconciler.cli import stored
     from reconciler.cluster import Reading, read_all, with_second_look
 
@@ -97,7 +104,23 @@ def _from_cluster(options: Namespace, settings: Settings) -> tuple[Report, list[
         reading, diagnoses = with_second_look(cluster, reading, judge, is_a_guess, show)
         now = options.at or cluster.now()
         crons = stored.cron_cases(cluster, reading, diagnoses, now)
-    return Report(now, notes=notes_on(reading.inventory, reading.gaps, cluster)), diagnoses, crons
+    return _report(now, notes_on(reading.inventory, reading.gaps, cluster), diagnoses, crons, options)
+
+
+def _from_console(console: "Console", options: Namespace) -> Report:
+    if options.at:
+        raise RefloatError("A console knows only the present; leave out --at.")
+    found = console.get("/findings", Json, namespaces=",".join(options.namespace), cluster=options.context)
+    return Report.from_json(found, datetime.fromisoformat(found["now"]))
+
+
+def _report(
+    now: datetime, notes: list[str], diagnoses: list[Diagnosis], crons: list[CronCase], options: Namespace
+) -> Report:
+    report = Report(now, sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses), notes=notes)
+    report.add(diagnoses)
+    report.add_crons(crons, options.grace)
+    return report
 
 
 def _time(text: str) -> datetime:

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from datetime import timedelta
 
 from reconciler import Actor, Door
+from reconciler.conf.parsers import console_address
 from reconciler.utils import is_namespace, parse_duration
 
 
@@ -32,6 +33,12 @@ def add_cluster(parser: ArgumentParser, several_namespaces: bool) -> None:
             help="the namespace of a NAME given without one (default: the context's)",
         )
     parser.add_argument("--grace", type=duration, metavar="D", help="override every rule's grace period: 0s, 5m, ...")
+
+
+def add_server(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--server", type=_console, metavar="URL", help="work through this console, with the token in REFLOAT_TOKEN"
+    )
 
 
 def add_namespaces(parser: ArgumentParser) -> None:
@@ -73,6 +80,11 @@ def duration(text: str) -> timedelta:
         raise ArgumentTypeError(str(error)) from None
 
 
+def in_seconds(length: timedelta | None) -> str:
+    """Write a duration for the API."""
+    return "" if length is None else f"{int(length.total_seconds())}s"
+
+
 def local_actor() -> Actor:
     """Who runs a command that does not involve the cluster."""
     try:
@@ -92,6 +104,13 @@ def not_empty(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise ArgumentTypeError(f"{text!r} is not a name")
     return text
+
+
+def _console(text: str) -> str:
+    try:
+        return console_address(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def _count(text: str) -> int:

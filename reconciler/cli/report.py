@@ -24,7 +24,30 @@ if TYPE_CHECKING:
 _EXPLAINED_ON_A_TERMINAL = 5
 _MOST_UNKNOWNS = 10
 
-Entry = tuple[Workflow | Cron, FindingRecord]
+
+@dataclass(frozen=True)
+class Subject:
+    """A run, or with an empty `workflow` a CronWorkflow."""
+
+    namespace: str
+    workflow: str
+    cron: str
+    uid: str
+    is_cron: bool = field(default=False, compare=False)
+
+    @classmethod
+    def of(cls, subject: Workflow | Cron) -> "Subject":
+        meta = subject.meta
+        if isinstance(subject, Workflow):
+            return cls(meta.namespace, meta.name, subject.cron, meta.uid)
+        return cls(meta.namespace, "", meta.name, meta.uid, is_cron=True)
+
+    @property
+    def full_name(self) -> str:
+        return "/".join(filter(None, (self.namespace, self.cron if self.is_cron else self.workflow)))
+
+
+Entry = tuple[Subject, FindingRecord]
 
 
 @dataclass
@@ -33,7 +56,7 @@ class Report:
     examined: int = 0
     findings: list[Entry] = field(default_factory=list)
     warnings: list[Entry] = field(default_factory=list)
-    unknowns: list[tuple[Workflow, tuple[str, ...]]] = field(default_factory=list)  # neither stuck nor shown healthy
+    unknowns: list[tuple[Subject, tuple[str, ...]]] = field(default_factory=list)  # neither stuck nor shown healthy
     notes: list[str] = field(default_factory=list)  # what could not be seen or read
     faults: int = 0
     flags: tuple[str, ...] = ()  # what a `repair` command needs in order to see the same
@@ -43,7 +66,7 @@ class Report:
 
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:
-            workflow = diagnosis.case.workflow
+            workflow = Subject.of(diagnosis.case.workflow)
             if diagnosis.faults:
                 self.faults += 1
                 self.notes += [f"{workflow.full_name} was not fully diagnosed. {line}" for line in diagnosis.unknowns]
@@ -55,28 +78,37 @@ class Report:
     def add_crons(self, cases: Iterable[CronCase], grace: timedelta | None) -> None:
         for case in cases:
             if finding := diagnose_cron(case, self.now, grace):
-                self.add_cron(case.cron, FindingRecord.of(finding), finding.is_warning)
+                self.add_cron(Subject.of(case.cron), FindingRecord.of(finding), finding.is_warning)
 
-    def add_cron(self, cron: Cron, finding: FindingRecord, is_warning: bool = False) -> None:
+    def add_cron(self, cron: Subject, finding: FindingRecord, is_warning: bool = False) -> None:
         """One that a stuck run holds has been reported with that run."""
-        if not (finding.behind and any(subject.meta.uid == finding.behind for subject, _ in self.findings)):
+        if not (finding.behind and any(subject.uid == finding.behind for subject, _ in self.findings)):
             (self.warnings if is_warning else self.findings).append((cron, finding))
 
     def weigh(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
         quiet = {uid for uid, (standing, _) in verdicts.items() if standing in QUIET}
         self.verdicts = verdicts
-        self.quiet = [finding for finding in self.findings if finding[0].meta.uid in quiet]
-        self.findings = [finding for finding in self.findings if finding[0].meta.uid not in quiet]
+        self.quiet = [finding for finding in self.findings if finding[0].uid in quiet]
+        self.findings = [finding for finding in self.findings if finding[0].uid not in quiet]
 
     def as_json(self) -> Json:
         findings = list(map(self._with_verdict, self.findings))
         warnings = list(map(_as_json, self.warnings))
         report = {"examined": self.examined, "findings": findings, "warnings": warnings, "notes": self.notes}
         report["cannot_tell"] = [
-            {"namespace": workflow.namespace, "workflow": workflow.name, "uid": workflow.meta.uid, "missing": missing}
+            {"namespace": workflow.namespace, "workflow": workflow.workflow, "uid": workflow.uid, "missing": missing}
             for workflow, missing in self.unknowns
         ]
         return report if self.verdicts is None else report | {"quiet": list(map(self._with_verdict, self.quiet))}
+
+    @classmethod
+    def from_json(cls, report: Json, now: datetime) -> "Report":
+        unknowns = [
+            (Subject(entry["namespace"], entry["workflow"], "", entry["uid"]), tuple(entry["missing"]))
+            for entry in report["cannot_tell"]
+        ]
+        findings, warnings = (list(map(_from_json, report[key])) for key in ("findings", "warnings"))
+        return cls(now, report["examined"], findings, warnings, unknowns, report["notes"])
 
     def print_findings(self) -> None:
         """Runs with one cause are explained once."""
@@ -102,9 +134,9 @@ class Report:
             say(f"Cannot tell for {len(self.unknowns) - _MOST_UNKNOWNS:,} more; -o json lists them all.", "yellow")
 
     def summary(self) -> str:
-        stuck = len({subject for subject, _ in self.findings if isinstance(subject, Workflow)})
-        stopped = sum(isinstance(subject, Cron) for subject, _ in self.findings)
-        quiet = len({subject.meta.uid for subject, _ in self.quiet})
+        stuck = len({subject for subject, _ in self.findings if not subject.is_cron})
+        stopped = sum(subject.is_cron for subject, _ in self.findings)
+        quiet = len({subject.uid for subject, _ in self.quiet})
         parts = [f"{stuck:,} stuck"] if stuck else []
         if stopped:
             parts.append(f"{count(stopped, 'CronWorkflow')} starting no runs")
@@ -120,15 +152,15 @@ class Report:
     def _with_verdict(self, entry: Entry) -> Json:
         if self.verdicts is None:
             return _as_json(entry)
-        standing, verdict = self.verdicts.get(entry[0].meta.uid, ("", ""))
+        standing, verdict = self.verdicts.get(entry[0].uid, ("", ""))
         return _as_json(entry) | {"standing": standing, "verdict": verdict}
 
-    def _row(self, workflow: Workflow | Cron, finding: FindingRecord) -> tuple[str, ...]:
+    def _row(self, workflow: Subject, finding: FindingRecord) -> tuple[str, ...]:
         remedy = f"{finding.remedies[0].name} ({finding.remedies[0].safety})" if finding.remedies else ""
         kind = finding.kind if finding.certainty == "confirmed" else f"{finding.kind} (likely)"
         return workflow.full_name, kind, format_duration(self.now - finding.since), remedy
 
-    def _explain(self, workflow: Workflow | Cron, finding: FindingRecord, alike: list[str]) -> None:
+    def _explain(self, workflow: Subject, finding: FindingRecord, alike: list[str]) -> None:
         age = format_duration(self.now - finding.since)
         say(f"{workflow.full_name}: {finding.kind} ({finding.certainty}), stuck for {age}", "bold red")
         say(f"  {finding.summary}")
@@ -136,8 +168,8 @@ class Report:
             say(f"  - {evidence.text}")
         if alike:
             say(f"  The same cause holds {len(alike):,} more: {listed(alike, most=len(alike))}.")
-        if self.verdicts and workflow.meta.uid in self.verdicts:
-            say(f"  {self.verdicts[workflow.meta.uid][1]}", "yellow")
+        if self.verdicts and workflow.uid in self.verdicts:
+            say(f"  {self.verdicts[workflow.uid][1]}", "yellow")
         for remedy in finding.remedies:
             say(f"  Remedy ({remedy.safety}): {remedy.title}", "bold")
             for line in remedy.effects if remedy.safety is Safety.ADVICE else remedy.costs:
@@ -177,10 +209,10 @@ def repair_flags(context: str | None, has_grace: bool) -> tuple[str, ...]:
 def _as_json(entry: Entry) -> Json:
     workflow, finding = entry
     return {
-        "namespace": workflow.meta.namespace,
-        "workflow": workflow.name if isinstance(workflow, Workflow) else "",
-        "cron": workflow.cron if isinstance(workflow, Workflow) else workflow.meta.name,
-        "uid": workflow.meta.uid,
+        "namespace": workflow.namespace,
+        "workflow": workflow.workflow,
+        "cron": workflow.cron,
+        "uid": workflow.uid,
         "kind": finding.kind,
         "certainty": finding.certainty,
         "since": timestamp(finding.since),
@@ -191,3 +223,8 @@ def _as_json(entry: Entry) -> Json:
         "nodes": finding.nodes,
         "remedies": msgspec.to_builtins(finding.remedies),
     }
+
+
+def _from_json(entry: Json) -> Entry:
+    subject = Subject(entry["namespace"], entry["workflow"], entry["cron"], entry["uid"], is_cron=not entry["workflow"])
+    return subject, msgspec.convert(entry | {"evidence": [{"text": text} for text in entry["evidence"]]}, FindingRecord)

@@ -9,6 +9,7 @@ from reconciler.conf import NamedCluster, Settings
 from reconciler.utils import is_namespace, is_object_name, listed
 
 if TYPE_CHECKING:
+    from reconciler.client.console import Console
     from reconciler.cluster.interface import Cluster
 
 
@@ -17,6 +18,19 @@ class Source:
     cluster: "Cluster"
     namespaces: list[str]  # one empty name for all of them
     context: str | None  # what another command needs as --context to reach it
+
+
+def console_for(options: Namespace, settings: Settings) -> "Console | None":
+    """Return the console that the command is to work through, in place of a cluster and a database."""
+    if not (url := options.server or settings.server):
+        return None
+    if not settings.token:
+        raise RefloatError(f"Set REFLOAT_TOKEN to a token for {url}; its Account page makes one.")
+    if getattr(options, "grace", None) is not None:
+        raise RefloatError("A console judges by its own grace periods; leave out --grace.")
+    from reconciler.client.console import Console
+
+    return Console(url, settings.token)
 
 
 def every_source(options: Namespace, settings: Settings) -> list[Source]:
@@ -74,11 +88,12 @@ def _cluster(context: str | None, settings: Settings, is_one_of_many: bool = Fal
     return ClusterWithNodes(cluster, settings.argo_database_url, settings)
 
 
-def workflow_name(text: str, options: Namespace, cluster: "Cluster") -> tuple[str, str]:
+def workflow_name(text: str, options: Namespace, cluster: "Cluster | None") -> tuple[str, str]:
+    """Without a cluster, as through a console, there is no default namespace."""
     namespace, _, name = text.rpartition("/")
     if namespace and options.namespace and namespace != options.namespace:
         raise RefloatError(f"{text} and -n {options.namespace} name different namespaces; give only one.")
-    namespace = namespace or options.namespace or cluster.identity.default_namespace
+    namespace = namespace or options.namespace or (cluster.identity.default_namespace if cluster else "")
     if not is_namespace(namespace) or not is_object_name(name):
         raise RefloatError(f"{text!r} is not a workflow's name; write NAMESPACE/NAME, or -n NAMESPACE NAME.")
     return namespace, name

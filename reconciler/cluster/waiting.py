@@ -1,5 +1,6 @@
 """Following one workflow to its end. It needs no database, and no right but get and watch on workflows."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -45,10 +46,8 @@ def wait_for(
         diagnosis = diagnose(fresh.case, fresh.now, stuck_for if overrides_grace else None)
         for finding in diagnosis.stuck:
             if overrides_grace or fresh.now - finding.since >= stuck_for:
-                age = format_duration(fresh.now - finding.since)
-                headline = f"{workflow.full_name} has been stuck for {age} ({finding.kind}, {finding.certainty})"
                 why = (finding.summary, *(fact.text for fact in finding.evidence))
-                return Verdict(Ending.STUCK, (headline, *(f"  {line}" for line in why)))
+                return stuck(workflow.full_name, fresh.now - finding.since, finding.kind, finding.certainty, why)
         pause = min(_LOOK_EVERY, diagnosis.next_due - fresh.now) if diagnosis.next_due else _LOOK_EVERY
         try:
             if verdict := _watch(cluster, workflow, pause):
@@ -60,7 +59,7 @@ def wait_for(
             clock.sleep(2)
             continue
         if latest is None or latest.case.workflow.meta.uid != workflow.meta.uid:
-            return _deleted(workflow)
+            return deleted(workflow.full_name)
         fresh = latest
         seen_at = clock.monotonic()
 
@@ -76,7 +75,7 @@ def _watch(cluster: Cluster, workflow: Workflow, length: timedelta) -> Verdict |
                 current = Workflow.parse(event.raw)
                 if current.meta.uid != workflow.meta.uid:
                     break
-                if verdict := _ended(current) or (_deleted(workflow) if event.type == "DELETED" else None):
+                if verdict := _ended(current) or (deleted(workflow.full_name) if event.type == "DELETED" else None):
                     return verdict
     clock.sleep(began + 1 - clock.monotonic())
     return None
@@ -87,10 +86,19 @@ def _ended(workflow: Workflow) -> Verdict | None:
     if workflow.problem:
         raise ClusterError(f"{workflow.full_name} cannot be read ({workflow.problem}); look at it with kubectl.")
     if workflow.is_terminal:
-        line = f"{workflow.full_name} {status.phase}" + (f": {status.message}" if status.message else "")
-        return Verdict(Ending.SUCCEEDED if status.phase == "Succeeded" else Ending.FAILED, (line,))
-    return _deleted(workflow) if workflow.is_deleting or workflow.is_gone else None
+        return finished(workflow.full_name, status.phase, status.message)
+    return deleted(workflow.full_name) if workflow.is_deleting or workflow.is_gone else None
 
 
-def _deleted(workflow: Workflow) -> Verdict:
-    return Verdict(Ending.FAILED, (f"{workflow.full_name} was deleted before it ended",))
+def stuck(name: str, age: timedelta, kind: str, certainty: str, why: Iterable[str]) -> Verdict:
+    headline = f"{name} has been stuck for {format_duration(age)} ({kind}, {certainty})"
+    return Verdict(Ending.STUCK, (headline, *(f"  {line}" for line in why)))
+
+
+def finished(name: str, phase: str, message: str) -> Verdict:
+    line = f"{name} {phase}" + (f": {message}" if message else "")
+    return Verdict(Ending.SUCCEEDED if phase == "Succeeded" else Ending.FAILED, (line,))
+
+
+def deleted(name: str) -> Verdict:
+    return Verdict(Ending.FAILED, (f"{name} was deleted before it ended",))

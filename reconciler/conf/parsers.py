@@ -126,6 +126,19 @@ def public_address(text: str) -> str:
     return url
 
 
+def console_address(text: str) -> str:
+    parts = urlsplit(address := public_address(text))
+    if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError(f"a token would travel to {text!r} in the clear; use https://, or `kubectl port-forward`")
+    return address
+
+
+def token(text: str) -> str:
+    if not re.fullmatch(r"refloat_[\w-]{1,200}", text, re.ASCII):
+        raise ValueError("it is not one that `refloat token create` prints")
+    return text
+
+
 def issuer(text: str) -> str:
     if urlsplit(web_address(text)).scheme != "https" and urlsplit(text).hostname not in ("localhost", "127.0.0.1"):
         raise ValueError(f"{text!r} is not an https:// address")

@@ -104,6 +104,11 @@ class Settings:
     )
     verify_timeout: timedelta = _setting(parse_duration, "2m", "How long to watch for an action's effect")
 
+    server: str = _setting(
+        values.console_address, "", "A console through which [the on-call commands work](commands.md#through-a-console)"
+    )
+    token: str = _setting(values.token, "", "An [API token](api.md#tokens) for that console", repr=False)
+
     public_url: str = _setting(
         values.public_address,
         "",

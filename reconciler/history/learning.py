@@ -12,6 +12,7 @@ from django.db.models import Count, Max
 from reconciler.argo import BAD, MOST_RUNS, WHOLE_RUN, durations_of, run_name, scheduled_time_of, series_name, series_of
 from reconciler.db.loops import repeat
 from reconciler.db.upsert import upsert
+from reconciler.mirror.storing import identity_columns
 from reconciler.models import (
     UNLEARNT,
     Baseline,
@@ -77,7 +78,17 @@ def learning() -> Iterator[None]:
 
 
 def _learn_batch(since: datetime | None = None) -> bool:
-    columns = ("cluster__key", "namespace", "phase", "series", "started_at", "finished_at", "seconds", "erased_at")
+    columns = (
+        "cluster__key",
+        "namespace",
+        "phase",
+        "series",
+        "started_at",
+        "finished_at",
+        "seconds",
+        "erased_at",
+        "title",
+    )
     rows = list(unlearnt(since).select_related("cluster").only(*columns).order_by("-finished_at")[:_BATCH])
     if not rows:
         return False
@@ -87,7 +98,8 @@ def _learn_batch(since: datetime | None = None) -> bool:
     lessons = []
     for row in rows:
         is_too_old = row.phase == "Succeeded" and _finish(row) < full_since.get((row.cluster_id, row.series or ""), 0)
-        lessons.append(_Lesson(row) if is_too_old or row.erased_at else _lesson_of(row))
+        is_indexed = row.title is not None
+        lessons.append(_Lesson(row) if (is_too_old and is_indexed) or row.erased_at else _lesson_of(row))
         if clock.monotonic() > deadline:
             break
     _store(lessons)
@@ -100,6 +112,8 @@ def _lesson_of(row: Workflow) -> _Lesson:
         workflow = body.parsed()
         pods = {pod.node_id: pod for pod in body.parsed_pods()}
         row.series = row.series or series_of(workflow)
+        if row.title is None:  # an earlier release stored it
+            vars(row).update(identity_columns(workflow, pods.values()))
         if workflow.cron and (at := scheduled_time_of(workflow)) and workflow.name != run_name(workflow.cron, at):
             _mark_tick(row, workflow.cron, at)
         if row.phase == "Succeeded" and row.seconds >= 0:
@@ -151,6 +165,8 @@ def _store(lessons: list[_Lesson]) -> None:
         unchanged = set(rows.values_list("pk", "finished_at", "erased_at"))
         lessons = [new for new in lessons if (new.row.pk, new.row.finished_at, new.row.erased_at) in unchanged]
         Workflow.objects.filter(pk__in=[lesson.row.pk for lesson in lessons]).update(is_learnt=True)
+        for row in (lesson.row for lesson in lessons if "keywords" not in lesson.row.get_deferred_fields()):
+            Workflow.objects.filter(pk=row.pk, title=None).update(title=row.title, keywords=row.keywords)
         news = [lesson for lesson in lessons if lesson.seconds or lesson.failure]
         for series in {lesson.row.series for lesson in news}:
             members = [lesson.row.pk for lesson in news if lesson.row.series == series]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo import Pod, as_json, series_of
+from reconciler.argo import LONGEST_KEYWORDS, Pod, as_json, identity_of, keywords_of, series_of
+from reconciler.argo import workflow as argo
 from reconciler.db.upsert import upsert
 from reconciler.mirror import masking
 from reconciler.models import UNFINISHED, LabelSet, Revision, Workflow, WorkflowBody, compress
@@ -49,23 +50,37 @@ def columns_of(diagnosis: Diagnosis, now: datetime, pods: bytes = NO_PODS) -> di
     status = workflow.status
     start, end = status.started_at, status.finished_at
     progress = re.fullmatch(r"(\d{1,9})/(\d{1,9})", status.progress)
-    return verdict_of(diagnosis, pods) | {
-        "namespace": storable(workflow.meta.namespace, 253),
-        "name": storable(workflow.meta.name, 253),
-        "resource_version": storable(workflow.meta.resource_version, 64),
-        "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
-        "message": storable(status.message, 2000),
-        "steps_done": int(progress[1]) if progress else 0,
-        "steps_total": int(progress[2]) if progress else 0,
-        "template": storable(workflow.template_name, 253),
-        "cron": storable(workflow.cron, 253),
-        "series": series_of(workflow),
-        "created_at": workflow.meta.creation_timestamp or start or now,
-        "started_at": start,
-        "finished_at": end,
-        "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,
-        "is_deleting": workflow.is_deleting,
-        "problem": storable(workflow.problem, 2000),
+    return (
+        verdict_of(diagnosis, pods)
+        | identity_columns(workflow, _pods_in(pods) or diagnosis.case.pods)
+        | {
+            "namespace": storable(workflow.meta.namespace, 253),
+            "name": storable(workflow.meta.name, 253),
+            "resource_version": storable(workflow.meta.resource_version, 64),
+            "phase": "Unknown" if workflow.problem else storable(status.phase, 32) or "Pending",
+            "message": storable(status.message, 2000),
+            "steps_done": int(progress[1]) if progress else 0,
+            "steps_total": int(progress[2]) if progress else 0,
+            "template": storable(workflow.template_name, 253),
+            "cron": storable(workflow.cron, 253),
+            "series": series_of(workflow),
+            "created_at": workflow.meta.creation_timestamp or start or now,
+            "started_at": start,
+            "finished_at": end,
+            "seconds": max(0, int((end - start).total_seconds())) if start and end else UNFINISHED,
+            "is_deleting": workflow.is_deleting,
+            "problem": storable(workflow.problem, 2000),
+        }
+    )
+
+
+def identity_columns(workflow: argo.Workflow, pods: Iterable[Pod]) -> dict[str, str]:
+    """Return what lists show and searches find, beyond its name."""
+    identity = identity_of(workflow)
+    title = "" if masking.is_on() else identity.title or identity.kubeflow_name
+    return {
+        "title": storable(title, 200),
+        "keywords": storable(keywords_of(workflow, pods, masking.is_on()), LONGEST_KEYWORDS),
     }
 
 
@@ -80,8 +95,12 @@ def verdict_of(diagnosis: Diagnosis, pods: bytes = NO_PODS) -> dict[str, Any]:
     }
 
 
+def _pods_in(pods: bytes) -> list[Pod]:
+    return msgspec.json.decode(pods, type=list[Pod])
+
+
 def _evicted(pods: bytes) -> list[Pod]:
-    return msgspec.json.decode(pods, type=list[Pod]) if b'"disruption"' in pods else []
+    return _pods_in(pods) if b'"disruption"' in pods else []
 
 
 def merged_pods(earlier: bytes, seen: Iterable[Pod]) -> bytes:

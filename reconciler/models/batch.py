@@ -20,6 +20,11 @@ OUTCOMES = {
     "not-run": "Not run",
     "left-out": "Left out",
 }
+_VERBS = {
+    "remove-finalizer": "Remove a finalizer from",
+    "correct-image": "Correct the image of",
+    "restart-step": "Restart a step of",
+}
 _OUTCOME = Case(
     When(action=None, then=F("state")), When(action__outcome="", then=Value("running")), default=F("action__outcome")
 )
@@ -74,8 +79,7 @@ class Batch(models.Model):
     def title(self) -> str:
         usual = f"Run {self.name} on" if "-" in self.name else self.name.capitalize()
         usual = self.name.removesuffix("-run").capitalize() if self.name in ("stop-run", "terminate-run") else usual
-        verb = "Remove a finalizer from" if self.name == "remove-finalizer" else usual
-        return f"{verb} {count(self.size, 'workflow')}"
+        return f"{_VERBS.get(self.name, usual)} {count(self.size, 'workflow')}"
 
     @property
     def has_expired(self) -> bool:
@@ -109,6 +113,7 @@ class BatchItem(models.Model):
     agreed = models.JSONField(null=True, encoder=WithoutNul)  # its preview; null when it is left out
     kind = models.CharField(max_length=64, blank=True)  # of the finding that it repairs
     state = models.CharField(max_length=16, choices=State)
+    is_refused = models.BooleanField(default=False)  # it is left out although the action applies
     note = models.TextField(blank=True)  # why it has no Action, or what followed its Action
     action = models.OneToOneField(Action, models.SET_NULL, null=True, related_name="batch_item")
 

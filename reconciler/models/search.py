@@ -86,7 +86,7 @@ def _sorted_ids(rows: QuerySet[Workflow], order: str, most: int) -> list[int]:
 
 def _mentions(word: str) -> Q:
     found = Q(name__contains=word.lower()) | Q(template__contains=word.lower()) | Q(namespace__contains=word.lower())
-    found |= Q(message__icontains=word) | Q(uid=word)
+    found |= Q(message__icontains=word) | Q(keywords__contains=word.lower()) | Q(uid=word)
     namespace, slash, name = word.lower().partition("/")
     return found | Q(namespace=namespace, name__startswith=name) if slash else found
 
@@ -94,7 +94,8 @@ def _mentions(word: str) -> Q:
 def _indexed(word: str, most: int) -> RawSQL:
     if connection.vendor == "postgresql":
         pattern = f"%{connection.ops.prep_for_like_query(word)}%"
-        return RawSQL(f"({_TEXT} LIKE lower(%s) OR {_TABLE}.uid = %s)", [pattern, word], BooleanField())
+        condition = f"({_TEXT} LIKE lower(%s) OR {_TABLE}.keywords LIKE lower(%s) OR {_TABLE}.uid = %s)"
+        return RawSQL(condition, [pattern, pattern, word], BooleanField())
     trigrams = (word[start : start + 3].replace('"', '""') for start in range(len(word) - 2))
     candidates = f"SELECT rowid FROM reconciler_text(%s) UNION ALL SELECT id FROM {_TABLE} WHERE uid = %s LIMIT %s"
     return RawSQL(

@@ -91,8 +91,10 @@ class Workflow(models.Model):
     is_deleting = models.BooleanField(default=False)
     problem = models.TextField(blank=True)  # why the object cannot be read
 
-    # Both are nullable, so that adding them did not make SQLite rebuild the table.
+    # These are nullable, so that adding them did not make SQLite rebuild the table.
     series = models.CharField(max_length=16, null=True)  # noqa: DJ001
+    title = models.TextField(null=True)  # noqa: DJ001
+    keywords = models.TextField(null=True)  # noqa: DJ001
     is_learnt = models.BooleanField(null=True)  # how it ended is in the baselines or the failures
 
     stuck_kind = models.CharField(max_length=64, blank=True)  # of its root cause

@@ -21,7 +21,7 @@ from reconciler.plans.goals import (
 )
 from reconciler.plans.offloaded import NODE_FORMS, within_reach
 from reconciler.plans.patches import difference, patched
-from reconciler.plans.plan import LeftBehind, Plan, Safety, advice
+from reconciler.plans.plan import LeftBehind, NoPlanError, Plan, Safety, advice
 from reconciler.plans.writes import (
     Method,
     Write,
@@ -47,6 +47,7 @@ __all__ = [
     "LeftBehind",
     "Method",
     "MovesOn",
+    "NoPlanError",
     "NodesClose",
     "Pauses",
     "Plan",

@@ -2,6 +2,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from reconciler.argo import Difference
 from reconciler.plans.goals import Goal
 from reconciler.plans.writes import Write
 
@@ -34,6 +35,9 @@ class Plan:
     left_behind: LeftBehind | None = None
     again: tuple[str, ...] = ()  # IDs of the nodes that run again
     instead: tuple["Plan", ...] = ()  # what would help, when this plan will not
+    changes: tuple[Difference, ...] = ()  # to the spec, or values that are supplied
+    later_writes: tuple[Write, ...] = ()  # of an action of several steps, as far as they can be told now
+    runs_code: bool = False  # it sets an image or a value that the run's service account then acts on
     is_routine: bool = False  # an operator may run it although it has a cost
     needs_admin: bool = False  # it overrides what an administrator or another controller has set
 
@@ -44,9 +48,17 @@ class Plan:
             return Safety.ADVICE
         return Safety.CONFIRM if self.costs else Safety.SAFE
 
+    @property
+    def every_write(self) -> tuple[Write, ...]:
+        return *self.writes, *self.later_writes
+
     def costing(self, *costs: str) -> "Plan":
         return replace(self, costs=(*self.costs, *costs))
 
 
 def advice(name: str, title: str, *steps: str) -> Plan:
     return Plan(name, title, effects=steps)
+
+
+class NoPlanError(Exception):
+    """Its text says why the action does not apply, and what can help."""

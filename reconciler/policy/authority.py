@@ -32,7 +32,9 @@ def require_overall_admin(actor: Actor) -> None:
 
 def role_for(plan: Plan) -> Role:
     is_routine = plan.safety is Safety.SAFE or plan.is_routine
-    return Role.OPERATOR if is_routine and not plan.needs_admin else Role.ADMIN
+    if plan.needs_admin or not is_routine:
+        return Role.ADMIN
+    return Role.EDITOR if plan.runs_code else Role.OPERATOR
 
 
 def authorize(actor: Actor, plan: Plan) -> None:

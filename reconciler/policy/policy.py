@@ -40,6 +40,7 @@ class Clause:
     action: Stance | None = None
     grace: timedelta | None = None
     remedies: tuple[str, ...] = ()  # that may run although they have a cost
+    attempts: int | None = None  # on one run, where that is fewer than the brakes allow
     limit: timedelta | None = None  # how long a run may take
     done_by: DoneBy | None = None
 
@@ -74,6 +75,7 @@ class Ruling:
     stance: Stance
     remedies: tuple[str, ...]
     by: str  # such as "rule 2 of the policy"
+    attempts: int
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,9 @@ class Policy:
     def ruling(self, kind: str, namespace: str, labels: Mapping[str, str]) -> Ruling:
         for number, clause in enumerate(self.clauses, 1):
             if clause.action and clause.scope.covers(kind, namespace, labels):
-                return Ruling(clause.action, clause.remedies, f"rule {number} of the policy")
-        return Ruling(self.default, (), "the policy's default")
+                attempts = min(clause.attempts or self.brakes.attempts, self.brakes.attempts)
+                return Ruling(clause.action, clause.remedies, f"rule {number} of the policy", attempts)
+        return Ruling(self.default, (), "the policy's default", self.brakes.attempts)
 
     def grace_for(self, kind: str, namespace: str, labels: Mapping[str, str]) -> timedelta | None:
         """None leaves the rule's own."""

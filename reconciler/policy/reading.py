@@ -95,6 +95,7 @@ _RULE: Parsers = {
     "action": _stance,
     "grace": _duration,
     "remedies": _names,
+    "attempts": partial(_number, 1, 3),
     "limit": _limit,
     "done_by": _done_by,
 }
@@ -191,6 +192,8 @@ def _clause(table: Any) -> Clause:
         raise ValueError("limit and done_by apply to runs, not to kinds; leave out kinds")
     if clause.remedies and (clause.action is not Stance.REPAIR or not clause.scope.kinds):
         raise ValueError('remedies needs action = "repair", and the kinds that they are for')
+    if clause.attempts and clause.action is not Stance.REPAIR:
+        raise ValueError('attempts needs action = "repair"')
     for remedy in clause.remedies:
         _one_of(
             "remedy", dict.fromkeys(name for kind in clause.scope.kinds for name in every_kind()[kind].remedies), remedy

@@ -95,7 +95,9 @@ def decide(policy: Policy, subject: Subject, conditions: Conditions, now: dateti
     remedy = permitted_remedy(ruling, finding)
     if why := _why_manual(ruling, subject, remedy, conditions):
         return Verdict(Standing.MANUAL, f"{LEFT_TO_A_PERSON}: {why}.")
-    if held := _held_by_attempts(policy, subject, now) or _held_by_brakes(policy, finding.kind, conditions, now):
+    if held := _held_by_attempts(policy, ruling, subject, now) or _held_by_brakes(
+        policy, finding.kind, conditions, now
+    ):
         return held
     trial = ", as a trial for the open circuit breaker" if finding.kind in conditions.breakers else ""
     return Verdict(Standing.DUE, f"`{remedy}` runs unattended in the next pass{trial}.", remedy=remedy)
@@ -115,17 +117,15 @@ def _why_manual(ruling: Ruling, subject: Subject, remedy: str, conditions: Condi
     return "" if conditions.applying_in & {"", subject.namespace} else "nothing is running with `--apply`"
 
 
-def _held_by_attempts(policy: Policy, subject: Subject, now: datetime) -> Verdict | None:
+def _held_by_attempts(policy: Policy, ruling: Ruling, subject: Subject, now: datetime) -> Verdict | None:
     made = [attempt for attempt in subject.attempts if attempt.outcome != "skipped"]
-    if len(made) >= policy.brakes.attempts:
+    if len(made) >= ruling.attempts:
         return Verdict(Standing.HELD, f"It needs a person: Refloat has made {count(len(made), 'attempt')} on this run.")
     # A repair that worked can uncover a fault of another kind, which need not wait.
     is_repeat = made and (made[-1].outcome != "verified" or made[-1].kind == subject.finding.kind)
     if is_repeat and (until := made[-1].ended_at + policy.brakes.backoff * 2 ** (len(made) - 1)) > now:
         fate = "did not last" if made[-1].outcome == "verified" else "did not work"
-        return Verdict(
-            Standing.HELD, f"Attempt {len(made)} of {policy.brakes.attempts} {fate}, and the next waits.", until
-        )
+        return Verdict(Standing.HELD, f"Attempt {len(made)} of {ruling.attempts} {fate}, and the next waits.", until)
     skips = (attempt.ended_at for attempt in subject.attempts[-1:] if attempt.outcome == "skipped")
     if (skipped_at := next(skips, None)) and (
         until := skipped_at + min(_REST_AFTER_A_SKIP, policy.brakes.backoff)

@@ -44,6 +44,8 @@ def _clause(clause: Clause) -> str:
     parts = [_STANCES[clause.action]] if clause.action else []
     if clause.remedies:
         parts = [f"run {' or '.join(clause.remedies)}, whatever it costs, or else a safe remedy"]
+    if clause.attempts:
+        parts.append(f"make at most {count(clause.attempts, 'attempt')} on one run")
     if clause.grace is not None:
         parts.append(f"the grace period is {format_duration(clause.grace)}")
     if clause.limit:

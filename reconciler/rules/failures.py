@@ -14,6 +14,7 @@ from reconciler.rules.rule import Category, Description
 from reconciler.rules.why.failed import first_failure
 from reconciler.utils import shortened
 
+OUT_OF_MEMORY = "OOMKilled"
 FEWEST_FAILURES = 3
 QUIET_TIME = timedelta(hours=24)
 
@@ -38,8 +39,8 @@ RUNS_FAILING = Description(
         ## What to do
 
         - **See what changed** (`see-failures`) since the last success, on the group's page, and correct it.
-        - Then retry the whole group from that page. The steps that succeeded are kept. A retry uses the spec that the
-          run had, so after a change to the template, resubmit them instead.
+        - Then retry the whole group from that page, with more memory, another image or parameter, or the template as it
+          is now. The steps that succeeded are kept.
 
         ## What does not help
 
@@ -75,6 +76,10 @@ class FailureCause:
     def ending(self) -> str:
         reason = self.reason if self.exit_code is None else f"{self.reason or 'Error'} (exit code {self.exit_code})"
         return ": ".join(filter(None, (reason, self.pattern))) or "no reason given"
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return self.reason == OUT_OF_MEMORY
 
     @property
     def title(self) -> str:

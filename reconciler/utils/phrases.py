@@ -14,8 +14,8 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def quoted(names: Iterable[str]) -> str:
-    return listed(f'"{name}"' for name in names)
+def quoted(names: Iterable[str], most: int = 3) -> str:
+    return listed((f'"{name}"' for name in names), most)
 
 
 def shortened(text: str, most: int = 200) -> str:

@@ -27,8 +27,24 @@ document.addEventListener("click", (event) => {
 
 dialog.addEventListener("close", () => htmx.trigger(dialog, "htmx:abort"));
 dialog.addEventListener("action-started", () => dialog.close());
-// Never a field or the button that acts: a key still held from opening the dialog must not submit it.
-dialog.addEventListener("htmx:afterSwap", () => dialog.querySelector("[data-close]")?.focus({ preventScroll: true }));
+// Never the button that acts: a key still held from opening the dialog must not submit it.
+dialog.addEventListener("htmx:afterSwap", () => {
+  const wanted = !dialog.querySelector(".go") && dialog.querySelector(".inputs [required]");
+  (wanted || dialog.querySelector("[data-close]"))?.focus({ preventScroll: true });
+  if (wanted) wanted.select?.();
+});
+// Once a parameter is edited, the preview is no longer of what would run.
+document.addEventListener("input", ({ target }) => {
+  const form = target.closest(".inputs")?.closest("form");
+  form?.parentElement.querySelector(".go")?.setAttribute("disabled", "");
+  form?.elements.preview?.classList.add("primary");
+});
+document.addEventListener("keydown", (event) => {
+  const preview = event.key === "Enter" && event.target.matches?.(".inputs input") && event.target.form.elements.preview;
+  if (!preview) return;
+  event.preventDefault();
+  preview.click();
+});
 // A large graph opens on the first step that runs again.
 dialog.addEventListener("htmx:afterSwap", () => {
   const frame = dialog.querySelector(".rerun");

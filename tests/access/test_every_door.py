@@ -37,13 +37,13 @@ class Who(IntEnum):
 
 ANYONE, SIGNED_IN, ANY_ROLE, _, VIEWER, OPERATOR, ADMIN, OVERALL = Who
 _OF_A_RUN = ("", "-by-name", "-graph", "-manifest", "-dump", "-logs", "-log-stream", "-log-download", "-link")
-_OF_A_RUN += ("-events", "-node-events")
+_OF_A_RUN += ("-events", "-node-events", "-compare")
 _WITH_ANY_ROLE = "triage workflows failures crons fleet fleet-report automation audit audit-export kinds kind live"
 _API_WITH_ANY_ROLE = """list_workflows list_incidents get_trend list_batches get_policy get_brakes list_audit
     export_audit list_actions list_clusters get_fleet list_kinds diagnose list_tokens create_token list_causes
-    list_failures list_crons"""
+    list_failures list_crons list_findings get_overview"""
 _API_OF_VIEWERS = """get_workflow get_graph list_events get_log get_dump get_incident get_batch list_batch_items
-    get_action get_case_before get_failure_group get_failure_log get_cron"""
+    get_action get_case_before get_failure_group get_failure_log get_cron compare_workflows get_named_incident"""
 _API_OF_OVERALL = """pause unpause close_breaker list_users add_user change_user remove_user list_roles grant_role
     revoke_role revoke_token"""
 # The least who gets through, by method.
@@ -159,7 +159,9 @@ class Scene:
                 "cron_uid": self.cron.uid,
                 "action": "cron-suspend",
             }
-        return path.format(**values, kind="node-lost", ending="csv") + ("?to=Docs" if path.endswith("link/") else "")
+        queries = {"link/": "?to=Docs", "/named": f"?name={values['key']}", "compare/": f"?with={row.uid}"}
+        query = "".join(query for ending, query in queries.items() if path.endswith(ending))
+        return path.format(**values, kind="node-lost", ending="csv", other=row.uid) + query
 
     def ask(self, client, name, path, method):
         if method == "GET":
@@ -215,6 +217,7 @@ def test_each_visitor_gets_through_exactly_their_doors_and_learns_nothing_of_the
             answer = scene.ask(client, name, path, method)
             text = "" if answer.streaming else answer.text
             is_empty = name in SELECTS_NOTHING and "No workflow in the cluster matches" in text
+            is_empty |= name == "api:get_named_incident" and "has no open incident" in text
             if (is_refused(answer) or is_empty) != (who < least) and name not in NOTHING_THERE:
                 wrong.append(f"{who.name} {method} {name}: {answer.status_code}")
             if answer.status_code >= 500 and name != "api:get_log":  # the pod is on no node

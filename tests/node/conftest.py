@@ -10,6 +10,7 @@ from tests.support.node import NodePlane
 from tests.support.programs import argo_binary, controller
 from tests.support.remedies import Desk
 from tests.support.stage import Stage
+from tests.support.work import Work
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +40,21 @@ def stage(request):
         made = Stage(request.getfixturevalue("kube"), binary)
         cleanup.callback(made.controller.stop)
         yield made
+
+
+@pytest.fixture
+def work(kube):
+    return Work(kube.namespace)
+
+
+@pytest.fixture
+def act(refloat, kube):
+    """Run a command on the run "job", which must be seen to work. Returns what it printed."""
+    refloat.use(kube.kubeconfig)
+
+    def run(command, *arguments, name="job"):
+        done = refloat(*command.split(), f"{kube.namespace}/{name}", *arguments, "--yes")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run

@@ -5,7 +5,8 @@ import pytest
 
 from reconciler.argo import Case, Fleet, Kind, Workflow
 from reconciler.conf import Settings
-from reconciler.plans.reruns.retrying import NoRetryError, retry
+from reconciler.plans import NoPlanError
+from reconciler.plans.reruns.retrying import retry
 from reconciler.plans.reruns.rewinding import rewind
 from reconciler.rules import archived_case
 from tests.support.cases import Scene
@@ -140,17 +141,17 @@ FAILED = [root("w.a"), node("w.a", "Pod", "Failed")]
     ],
 )
 def test_it_refuses_and_says_what_can_help(workflow, step, words):
-    with pytest.raises(NoRetryError, match=words):
+    with pytest.raises(NoPlanError, match=words):
         retry(live(workflow), step, NOW)
 
 
 def test_it_refuses_when_a_pod_may_stay():
-    with pytest.raises(NoRetryError, match="could not be listed"):
+    with pytest.raises(NoPlanError, match="could not be listed"):
         retry(Scene(DIAMOND).unseen(Kind.POD).case(), "", NOW)
     scene = Scene(DIAMOND)
     for pod in scene.all("Pod"):
         pod["metadata"]["finalizers"] = ["example.com/hold"]
-    with pytest.raises(NoRetryError, match=r'held by "example\.com/hold"'):
+    with pytest.raises(NoPlanError, match=r'held by "example\.com/hold"'):
         retry(scene.case(), "", NOW)
 
 

@@ -4,6 +4,7 @@ from tests.support.kubelet import PREFIX
 from tests.support.node import BUSYBOX
 from tests.support.waiting import until
 
+EVERY_LINE = ["v3.5.10", "v3.7.18", "v4.1.2"]  # a release of each that is in use
 FOR_EVER = "while true; do sleep 1; done"
 DEAF = f"trap '' TERM; {FOR_EVER}"  # it ignores the signal to stop
 _EXECUTOR = [

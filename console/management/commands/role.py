@@ -13,7 +13,8 @@ class Command(RefloatCommand):
     help = """Manage who may do what in the console.
 
     viewer     sees runs, their logs and their audit records
-    operator   also stops, terminates, suspends, resumes, retries and resubmits, and runs the repairs that lose nothing
+    operator   also stops, suspends, resumes, retries, approves and acts on steps, and runs repairs that lose nothing
+    editor     also sets an image, a parameter or an output, which is running code as the workflow's service account
     admin      also deletes, forces, and runs the repairs with a cost; granted everywhere, also pauses and manages users
     """
     opens_database = True

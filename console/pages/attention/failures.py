@@ -64,7 +64,9 @@ def paint_group(view: View) -> Picture:
         "group": detail.group,
         "window": _window(view),
         "runs": runs[: detail.group.count],
-        "can_retry": still_failed(recent.filter(pk__in=runs)).exists() or still_failed(recent).exists(),
+        "can_retry": still_failed(recent.filter(pk__in=[run.pk for run in runs])).exists()
+        or still_failed(recent).exists(),
+        "is_out_of_memory": runs[0].cause.is_out_of_memory,
         "why_not": why_not,
     }
     return Picture.of(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -17,12 +18,14 @@ from console.services.crons import crons_for
 from console.services.incident_trend import incident_trend
 from reconciler import Actor, Role
 from reconciler.argo import Kind
+from reconciler.history.groups import still_failed
 from reconciler.incidents.causes import Cause, Member, causes_of, members_by_cause
+from reconciler.incidents.failing import group_key_of
 from reconciler.models import Action, Coverage, Failure, Incident, Workflow, WorkflowQuerySet
 from reconciler.policy.authority import why_not_allowed
 from reconciler.policy.verdicts import QUIET
 from reconciler.rules import Category, catalogue, stuck_kinds
-from reconciler.rules.failures import QUIET_TIME
+from reconciler.rules.failures import OUT_OF_MEMORY, QUIET_TIME
 from reconciler.rules.why.sentences import CANNOT_TELL
 from reconciler.utils import clock
 
@@ -30,6 +33,7 @@ _MOST_ROWS = 40
 _MOST_ALIKE = 5  # causes of one kind; more are folded into one row, so that they bury no other
 _MOST_WARNINGS = 8
 _MOST_RECENT = 5
+_NEWLY_FAILED = timedelta(hours=12)
 
 Members = list[Member]
 
@@ -40,6 +44,7 @@ class Row:
     folded: int  # how many causes it stands for, when that is more than one
     size: int  # their runs and crons
     may_act: bool
+    out_of_memory: str  # the step, if its runs fail so
 
 
 @require_GET
@@ -72,9 +77,14 @@ def _list(view: View, groups: list[Members]) -> dict[str, Any]:
     shown = Paginator(rows, _MOST_ROWS).get_page(view.query.get("page"))
     alike = {row[0][0].pk: row for row in shown}
     causes = causes_of([row[0] for row in shown], view.actor)
+    failing = Failure.objects.filter(pk__in=[cause.lead.workflow_id for cause in causes if cause.failure_group])
+    steps = dict(failing.filter(reason=OUT_OF_MEMORY).values_list("pk", "step"))
     categories = Counter(members[0].category for members in groups)
     return {
-        "rows": [_row(cause, alike[cause.lead.pk], view.actor) for cause in causes],
+        "rows": [
+            _row(cause, alike[cause.lead.pk], steps.get(cause.lead.workflow_id or 0, ""), view.actor)
+            for cause in causes
+        ],
         "page": shown,
         "kind": kind,
         "total": len(groups),
@@ -98,9 +108,9 @@ def _folded(groups: list[Members]) -> list[list[Members]]:
     return list(rows.values())
 
 
-def _row(cause: Cause, alike: Sequence[Members], actor: Actor) -> Row:
+def _row(cause: Cause, alike: Sequence[Members], out_of_memory: str, actor: Actor) -> Row:
     may_act = not why_not_allowed(actor.at(cause.lead.cluster_id), Role.OPERATOR, cause.lead.namespace)
-    return Row(cause, len(alike) if alike[1:] else 0, sum(map(len, alike)), may_act)
+    return Row(cause, len(alike) if alike[1:] else 0, sum(map(len, alike)), may_act, out_of_memory)
 
 
 def _checked(actor: Actor, live: WorkflowQuerySet) -> dict[str, Any]:
@@ -130,5 +140,22 @@ def _worth_knowing(actor: Actor, live: WorkflowQuerySet) -> dict[str, Any]:
     warnings = [(row, warning) for row in warned for warning in row.warnings_for(actor) if warning.kind in stuck]
     return {
         "warnings": warnings[: _MOST_WARNINGS + 1],
+        "out_of_memory": _out_of_memory(actor),
         "unreadable": live.filter(phase="Unknown").exclude(problem="")[:_MOST_WARNINGS],
     }
+
+
+def _out_of_memory(actor: Actor) -> list[tuple[Failure, bool]]:
+    """Return runs that lately failed so and are too few for an incident, each with whether the actor may retry it."""
+    failures = Failure.objects.visible_to(actor).filter(cluster__in=site.current().cluster_ids, reason=OUT_OF_MEMORY)
+    newest = failures.since(clock.now() - _NEWLY_FAILED).select_related("workflow").order_by("-failed_at")
+    if not (recent := list(newest[: 5 * _MOST_WARNINGS])):
+        return []
+    told = {group_key_of(incident) for incident in Incident.objects.open().filter(category=Category.FAILING)}
+    alone = Failure.objects.filter(pk__in=[failure.pk for failure in recent if failure.key not in told])
+    left = set(still_failed(alone).values_list("pk", flat=True))
+    return [
+        (failure, not why_not_allowed(actor.at(failure.cluster_id), Role.OPERATOR, failure.namespace))
+        for failure in recent
+        if failure.pk in left
+    ][:_MOST_WARNINGS]

@@ -13,13 +13,13 @@ from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
 from console.pages.workflow import node_panel, node_search, trend
-from console.pages.workflow.controls import can_retry_a_step, controls, why_not_theirs
+from console.pages.workflow.controls import actions_on, can_retry_a_step, controls, why_not_theirs
 from console.services import downloads, dumps
 from console.services.pace import paces_of
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.templatetags.filters import run_url
 from reconciler import RefloatError, argo
-from reconciler.argo import Node, mapping, step_path
+from reconciler.argo import Node, identity_of, mapping, step_path
 from reconciler.models import Action, Baseline, Failure, Incident, Workflow
 
 TABS = {
@@ -98,6 +98,7 @@ def paint(view: View) -> Picture:
     context = {
         "row": row,
         "workflow": run.workflow,
+        "identity": identity_of(run.workflow),
         "findings": findings,
         "failure_group": Failure.objects.filter(workflow=row).values_list("key", flat=True).first(),
         "pace": paces_of([row]).get(row.pk),
@@ -117,9 +118,10 @@ def paint(view: View) -> Picture:
     ]
     regions = [
         region("heading", "workflow/heading.html", context),
-        controls(view.actor, row, run.workflow),
+        controls(view.actor, row, run),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
+        region("identity", "workflow/identity.html", context),
         region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": warnings}),
         region("handling", "workflow/handling.html", handling),
@@ -138,6 +140,7 @@ def paint(view: View) -> Picture:
     drawing = drawing_of(row, blamed_in(findings), view.query)
     node = node_panel.describe_node(run, view.query.get("node") or drawing.focus)
     node["usual"] = _usual(row, run, node.get("node"))
+    node["actions"] = actions_on(node.get("node"), view.actor, row, run.workflow)
     node["can_retry"] = can_retry_a_step(view.actor, row, run.workflow)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 

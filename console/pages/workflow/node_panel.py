@@ -4,7 +4,7 @@ from typing import Any
 
 from console.graph.items import Item, Shape, natural_order
 from console.services.runs import Run
-from reconciler.argo import Json, Workflow, location_of, mapping, mappings
+from reconciler.argo import Json, Workflow, location_of, mapping, mappings, step_facts
 
 _MOST_VALUES = 30
 _LONGEST_VALUE = 1000
@@ -28,6 +28,7 @@ def describe_node(run: Run, item_id: str) -> dict[str, Any]:
         "attempts": attempts[-_MOST_VALUES:],
         "row_of_steps": _row_after(item)[:_MOST_VALUES],
         "pod": pod,
+        "facts": ran.node and step_facts(run.workflow, ran.node, pod),
         # A pod is kept as it was last seen, and one that is force-deleted is never seen to end.
         "may_pod_be_gone": bool(pod and not pod.has_ended and ran.node and not (ran.node.is_live or ran.node.daemoned)),
         "inputs": _values(run.workflow, node.inputs if node else None),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from reconciler.argo.analysis.identity import identity_of
 from reconciler.argo.objects import Json, Node, Pod, Workflow, mapping, mappings, text
 from reconciler.argo.spec.templates import all_templates, template_of
 from reconciler.argo.timing.series import image_of, step_path
@@ -20,6 +21,9 @@ class Difference:
     name: str
     before: str  # empty for what was not there
     after: str
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.name}: {self.before or '(none)'} -> {self.after or '(none)'}"
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,16 @@ def differences(good: Side, bad: Side, failed: Node | None) -> Iterator[Differen
         yield Difference("node", step, shortened(", ".join(hosts)), host)
 
 
+def template_differences(before: Workflow, after: Workflow) -> Iterator[Difference]:
+    return (Difference("template", *change) for change in _changed(_templates(before), _templates(after), ""))
+
+
+def spec_differences(before: Json, after: Json, path: str = "") -> Iterator[Difference]:
+    return (Difference("template", *change) for change in _changed(before, after, path))
+
+
 def _parameters(workflow: Workflow) -> Json:
-    specs = (workflow.effective_spec, workflow.spec)
-    given = (entry for spec in specs for entry in mappings(mapping(spec, "arguments").get("parameters")))
-    return {text(entry.get("name")): entry.get("value", entry.get("default")) for entry in given}
+    return identity_of(workflow).parameters
 
 
 def _templates(workflow: Workflow) -> Json:

@@ -7,20 +7,17 @@ difference. It compares Go structures; this compares JSON, so some differences p
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from reconciler.argo.case import Case
 from reconciler.argo.fleet.fleet import template_reference
 from reconciler.argo.objects import Json, Template, Workflow
 from reconciler.argo.spec.joining import Interleaved, is_empty, joined, keyed
+from reconciler.argo.spec.quantities import quantity
 
 _NOT_COMPARED = ("shutdown", "suspend")  # the controller copies these over before it compares
 _ZEROS = (0, "0")  # and False. Go drops these from some fields, and adds them to others
 _INSIDE_A_TEMPLATE = re.compile(r"templates\[[^\]]*\]\.")
-_QUANTITY = re.compile(r"\+?((?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][+-]?\d\d?)?)([numkMGTPE]|[KMGTPE]i)?")
-_UNITS = {unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)}
-_UNITS |= {f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)}
 
 
 @dataclass(frozen=True)
@@ -129,6 +126,6 @@ def _list_differences(before: list[Any], after: list[Any], path: str) -> Iterato
 def _canonical(value: Any, path: str) -> object:
     written = str(value).lower() if isinstance(value, bool) else str(value)
     is_quantity = "resources." in path.lower() or path.endswith((".sizeLimit", ".divisor"))
-    if is_quantity and (quantity := _QUANTITY.fullmatch(written)):
-        return Decimal(quantity[1]) * _UNITS[quantity[2] or ""]
+    if is_quantity and (amount := quantity(written)) is not None:
+        return amount
     return written

@@ -58,6 +58,10 @@ class ControllerConfig:
         )
 
     @property
+    def requires_templates(self) -> bool:
+        return self.referencing in ("Strict", "Secure")
+
+    @property
     def is_secure(self) -> bool:
         return self.referencing == "Secure"
 

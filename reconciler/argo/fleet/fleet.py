@@ -117,3 +117,16 @@ def template_reference(workflow: Workflow) -> tuple[Kind, Name] | None:
     if reference.get("clusterScope") is True:
         return Kind.CLUSTER_TEMPLATE, (ALL_NAMESPACES, name)
     return Kind.TEMPLATE, (workflow.namespace, name)
+
+
+def templates_used_by(workflow: Workflow) -> list[tuple[Kind, Name]]:
+    """Return the one that it was made from, and those that its steps have called."""
+    scopes = (key.split("/")[:2] for key in workflow.status.stored_templates if key.count("/") > 1)
+    called = [
+        (Kind.CLUSTER_TEMPLATE, (ALL_NAMESPACES, name))
+        if scope == "cluster"
+        else (Kind.TEMPLATE, (workflow.namespace, name))
+        for scope, name in scopes
+        if name
+    ]
+    return list(dict.fromkeys([*filter(None, [template_reference(workflow)]), *called]))

@@ -7,10 +7,12 @@ import msgspec
 from reconciler.argo.objects import keys
 from reconciler.argo.objects.decoding import Meta, Part, decode
 from reconciler.argo.objects.nodes import name_hash
-from reconciler.argo.objects.types import Time, latest
+from reconciler.argo.objects.types import Json, Time, latest
 from reconciler.utils import shortened
 
 REPORTERS = ("wait", "supervisor")
+ARGOS_CONTAINERS = ("init", *REPORTERS)
+IMAGE_REASONS = frozenset({"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName"})
 STOPPED_BY_SIGNAL = (137, 143)  # the exit codes after SIGKILL and SIGTERM
 _ARTIFACT_PLUGIN = "artifact-plugin-"
 _USUAL_GRACE_SECONDS = 30
@@ -41,6 +43,7 @@ class _ContainerSpec(Part, frozen=True):
     name: str = ""
     image: str = ""
     env: tuple[_Variable, ...] = ()
+    resources: Json = {}
 
 
 class _Gate(Part, frozen=True):
@@ -93,6 +96,7 @@ class Container(Part, frozen=True, omit_defaults=True):
     finished_at: Time | None = None
     is_unready: bool = False  # it runs, and does not pass its readiness probe
     image: str = ""
+    resources: Json = {}  # its requests and limits; empty for Argo's own
 
     @property
     def serves_argo(self) -> bool:
@@ -222,13 +226,18 @@ class Pod(Part, frozen=True, omit_defaults=True):
 def _containers(
     specs: tuple[_ContainerSpec, ...], statuses: tuple[_ContainerStatus, ...], is_init: bool
 ) -> list[Container]:
-    found = {spec.name: Container(spec.name, is_init, image=spec.image) for spec in specs}
+    found = {
+        spec.name: Container(
+            spec.name, is_init, image=spec.image, resources={} if spec.name in ARGOS_CONTAINERS else spec.resources
+        )
+        for spec in specs
+    }
     for status in statuses:
         for state, facts in status.state.items():
             is_unready = state == "running" and not status.ready
+            declared = found.get(status.name) or Container(status.name, is_init)
             details = msgspec.structs.asdict(facts)
-            image = found[status.name].image if status.name in found else ""
-            found[status.name] = Container(status.name, is_init, state, is_unready=is_unready, image=image, **details)
+            found[status.name] = msgspec.structs.replace(declared, state=state, is_unready=is_unready, **details)
     return list(found.values())
 
 

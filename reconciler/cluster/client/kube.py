@@ -153,7 +153,7 @@ class KubeCluster:
 
     def obstacle(self, plan: Plan) -> str:
         """Asked first, so that a plan of several writes does not stop half-way for want of a right."""
-        for write in {(write.verb, write.kind): write for write in plan.writes}.values():
+        for write in {(write.verb, write.kind): write for write in plan.every_write}.values():
             group = write.kind.api_version.rpartition("/")[0]
             asked = {"verb": write.verb, "group": group, "resource": write.kind.plural, "namespace": write.namespace}
             spec = {"resourceAttributes": asked | {"name": "" if write.method is Method.CREATE else write.name}}

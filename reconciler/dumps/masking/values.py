@@ -44,6 +44,7 @@ _KEPT_ANNOTATIONS = (
     keys.NODE_NAME,
     keys.REPORTED,
     keys.EXEMPT,
+    keys.HOLD,
     keys.LIMIT,
     keys.DONE_BY,
 )

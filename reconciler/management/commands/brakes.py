@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
-from reconciler.automation.brakes import brakes_of
-from reconciler.cli import flags, print_json, say
+from reconciler.automation.brakes import Brakes, brakes_of
+from reconciler.cli import console_for, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
@@ -16,10 +16,14 @@ class Command(RefloatCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         flags.add_output(parser)
+        flags.add_server(parser)
 
     def run(self, options: Namespace, settings: Settings) -> None:
-        open_known_database(settings)
-        brakes = brakes_of(PolicyFile(settings).current, flags.local_actor())
+        if console := console_for(options, settings):
+            brakes = console.get("/brakes", Brakes)
+        else:
+            open_known_database(settings)
+            brakes = brakes_of(PolicyFile(settings).current, flags.local_actor())
         if options.output == "json":
             print_json(brakes)
             return

@@ -1,17 +1,20 @@
 import shlex
 from argparse import Namespace
+from dataclasses import replace
 from inspect import getdoc
 
 from django.db import connection
 
-from reconciler import Actor, Door, RefloatError
+from reconciler import Actor, Door
 from reconciler.actions import requests, runner, takeover
 from reconciler.actions.choosing import Request
 from reconciler.actions.crons.choosing import BACKFILL, cancel_backfill, cron_definitions
 from reconciler.argo import Kind, Name
-from reconciler.cli import Parser, connect, flags, one_source, print_json, progress, say, workflow_name
-from reconciler.cli.acting import add_parameters, agrees, print_preview
+from reconciler.cli import Parser, connect, console_for, flags, one_source, print_json, progress, say, workflow_name
+from reconciler.cli.acting import add_parameters, given_parameters
+from reconciler.cli.agreeing import report, why_not_started
 from reconciler.cli.base import RefloatCommand
+from reconciler.cli.remote import crons as remote
 from reconciler.cli.stored import readable_policy
 from reconciler.cli.terminal import interrupt_on_sigterm, print_table
 from reconciler.cluster import ClusterError, read_all
@@ -22,7 +25,7 @@ from reconciler.crons.summaries import CronSummary, summaries_of
 from reconciler.crons.ticks import MOST_KEPT
 from reconciler.db.setup import open_database
 from reconciler.mirror import mirror
-from reconciler.models import Action, CronWorkflow
+from reconciler.models import CronWorkflow
 from reconciler.plans import timestamp
 from reconciler.rules import diagnose
 from reconciler.targets.target import Target
@@ -41,6 +44,7 @@ class Command(RefloatCommand):
     def add_verbs(self, parser: Parser) -> None:
         flags.add_cluster(listing := parser.add_verb(_list), several_namespaces=True)
         flags.add_output(listing)
+        flags.add_server(listing)
         flags.add_output(_with_name(parser.add_verb(_show)))
         for name, definition in cron_definitions().items():
             verb = _with_name(parser.add_verb(_act, definition.verb, getdoc(definition) or ""))
@@ -53,11 +57,24 @@ class Command(RefloatCommand):
 def _with_name(verb: Parser) -> Parser:
     verb.add_argument("cron", metavar="NS/NAME")
     flags.add_cluster(verb, several_namespaces=False)
+    flags.add_server(verb)
     return verb
 
 
 def _list(options: Namespace, settings: Settings) -> None:
     """List the CronWorkflows, those that start no runs first."""
+    console = console_for(options, settings)
+    found = remote.listed(console, options) if console else _read(options, settings)
+    if options.output == "json":
+        print_json({"crons": found})
+    elif found:
+        print_table(("CronWorkflow", "Schedule", "Last ticks", "Next", "State"), list(map(_row, found)))
+        say("+ ran   x failed   > running   ! missed   - skipped   ? unknown", "dim")
+    else:
+        say("There are no CronWorkflows.")
+
+
+def _read(options: Namespace, settings: Settings) -> list[CronSummary]:
     source = one_source(options, settings)
     with progress() as show:
         reading = read_all(source.cluster, source.namespaces, settings, show)
@@ -74,13 +91,7 @@ def _list(options: Namespace, settings: Settings) -> None:
         recording.record_all(target, namespace, reading.inventory.fleet, reading.began_at)
         rows = list(CronWorkflow.objects.within(target.cluster_id, namespace).live().worst_first())
         found += summaries_of(rows, now, _IN_A_STRIP, coming=1)
-    if options.output == "json":
-        print_json({"crons": found})
-    elif found:
-        print_table(("CronWorkflow", "Schedule", "Last ticks", "Next", "State"), list(map(_row, found)))
-        say("+ ran   x failed   > running   ! missed   - skipped   ? unknown", "dim")
-    else:
-        say("There are no CronWorkflows.")
+    return found
 
 
 def _row(cron: CronSummary) -> tuple[str, ...]:
@@ -91,37 +102,40 @@ def _row(cron: CronSummary) -> tuple[str, ...]:
 
 def _show(options: Namespace, settings: Settings) -> None:
     """Show one with its last and its next ticks, and why any started no run."""
-    target, name = _target(options, settings)
-    fresh = read_cron(target, name)
-    [cron] = summaries_of([fresh.row], fresh.now, MOST_KEPT if options.output == "json" else _SHOWN, coming=3)
+    if console := console_for(options, settings):
+        cron = remote.shown(console, options)
+    else:
+        fresh = read_cron(*_target(options, settings))
+        [cron] = summaries_of([fresh.row], fresh.now, MOST_KEPT, coming=3)
+    cron = replace(
+        cron, ticks=cron.ticks if options.output == "json" else cron.ticks[-_SHOWN:], next_ticks=cron.next_ticks[:3]
+    )
+    name = f"{cron.namespace}/{cron.name}"
     if options.output == "json":
         print_json(cron)
         return
-    say(f"{fresh.row}: {', '.join(cron.schedules)} in {cron.timezone}, concurrencyPolicy {cron.policy}", "bold")
+    say(f"{name}: {', '.join(cron.schedules)} in {cron.timezone}, concurrencyPolicy {cron.policy}", "bold")
     say(cron.why or "It is on schedule.", "red" if cron.state == "stopped" else "")
     for tick in cron.ticks:
         say(f"  {timestamp(tick.at)}  {tick.state:<9}  {tick.workflow or tick.why}")
     for coming in cron.next_ticks:
         say(f"  Next: {coming:%a %Y-%m-%d %H:%M %Z}")
     if cron.missed:
-        context = ("--context", options.context) if options.context else ()
-        say(f"  $ {shlex.join(['refloat', 'cron', 'backfill', str(fresh.row), *context])}", "cyan")
+        context: tuple[str, ...] = ("--context", options.context) if options.context else ()
+        context += ("--server", options.server) if options.server else ()
+        say(f"  $ {shlex.join(['refloat', 'cron', 'backfill', name, *context])}", "cyan")
 
 
 def _act(options: Namespace, settings: Settings) -> int:
+    given = given_parameters(options, cron_definitions()[options.action])
+    if console := console_for(options, settings):
+        return remote.act(console, options, given)
     target, name = _target(options, settings)
     actor = Actor(target.cluster.user(), Door.COMMAND)
-    fields = cron_definitions()[options.action].fields
-    given = {field: value for field in fields if (value := getattr(options, field)) is not None}
     takeover.settle_abandoned(target, leaves_events=True)
     shown = requests.preview(target, Request(actor, name, "", options.action, given))
-    print_preview(shown, "")
-    if options.dry_run:
-        say(f"Dry run: nothing was changed. {shown.refusal}".strip())
-        return 0
-    if not (shown.refusal or options.yes or agrees(shown)):
-        say("Nothing was changed.")
-        return 1
+    if (status := why_not_started(shown, options)) is not None:
+        return status
     action = requests.submit(target, Request.agreed_to(actor, shown, options.reason), shown.fingerprint)
     interrupt_on_sigterm()
     try:
@@ -134,15 +148,14 @@ def _act(options: Namespace, settings: Settings) -> int:
             say(cancel_backfill(action.cron, actor).detail)
         raise
     action.refresh_from_db()
-    if action.outcome == Action.Outcome.FAILED:
-        raise RefloatError(action.detail)
-    worked = action.outcome == Action.Outcome.VERIFIED
-    say(f"{shown.title}: {action.get_outcome_display()}. {action.detail}", "green" if worked else "red")
-    return int(not worked)
+    return int(not report([(shown.title, action)]))
 
 
 def _cancel(options: Namespace, settings: Settings) -> None:
     """Have a backfill start no more runs. Those that have started go on."""
+    if console := console_for(options, settings):
+        say(remote.cancel_backfill(console, options))
+        return
     target, name = _target(options, settings)
     say(cancel_backfill(read_cron(target, name).row, Actor(target.cluster.user(), Door.COMMAND)).detail)
 

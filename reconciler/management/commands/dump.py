@@ -1,9 +1,10 @@
 from argparse import ArgumentParser, Namespace
 
-from reconciler import Actor, Door
-from reconciler.cli import connect, flags, workflow_name, write_bytes
+from reconciler import Actor, Door, RefloatError
+from reconciler.cli import connect, console_for, flags, workflow_name, write_bytes
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.stored import timings_for
+from reconciler.client.records import run_named
 from reconciler.cluster import dump_of, read_afresh
 from reconciler.conf import Settings
 
@@ -20,8 +21,15 @@ class Command(RefloatCommand):
         parser.add_argument("workflow", metavar="NS/NAME")
         parser.add_argument("--unmasked", action="store_true", help="keep every value; the file may then hold secrets")
         flags.add_cluster(parser, several_namespaces=False)
+        flags.add_server(parser)
 
     def run(self, options: Namespace, settings: Settings) -> None:
+        if console := console_for(options, settings):
+            if options.unmasked:
+                raise RefloatError("A console gives only masked dumps; leave out --unmasked.")
+            run = run_named(console, workflow_name(options.workflow, options, None), options.context)
+            write_bytes(console.request("GET", f"{run.path}/dump", {}))
+            return
         cluster = connect(options, settings)
         name = workflow_name(options.workflow, options, cluster)
         fresh = timings_for(cluster, settings).added_to(read_afresh(cluster, name, settings))

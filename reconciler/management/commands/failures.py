@@ -1,21 +1,29 @@
 from argparse import ArgumentParser, Namespace
-from datetime import datetime
+from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 
 import msgspec
 
 from reconciler import Actor, Door, RefloatError
+from reconciler.actions.offers import definitions
+from reconciler.argo import Json
 from reconciler.bulk import batches
-from reconciler.cli import every_source, flags, print_json, progress, say, warn
+from reconciler.cli import console_for, every_source, flags, print_json, progress, say, warn
+from reconciler.cli.acting import add_parameters, given_parameters
+from reconciler.cli.agreeing import print_summary, why_not_run
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.bulk import print_summary, run_batch, why_not_run
+from reconciler.cli.bulk import run_batch
+from reconciler.cli.remote import acting as remote_acting
+from reconciler.cli.remote import failures as remote
 from reconciler.cli.stored import readable_policy
+from reconciler.client.console import Console
 from reconciler.cluster import ClusterError, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import exists, open_database
 from reconciler.history import learning
 from reconciler.history.changes import Comparison, Excerpt, comparison_for, excerpt_for
-from reconciler.history.groups import FailureGroup, groups_of, start_of, still_failed
+from reconciler.history.groups import FailureGroup, FailureGroups, groups_of, start_of, still_failed
 from reconciler.mirror import mirror
 from reconciler.models import Failure, FailureQuerySet
 from reconciler.plans import timestamp
@@ -47,6 +55,11 @@ class Command(RefloatCommand):
         flags.add_agreement(parser)
         flags.add_cluster(parser, several_namespaces=True)
         flags.add_output(parser)
+        flags.add_server(parser)
+        add_parameters(parser.add_argument_group("with --retry or --resubmit"), definitions()[resubmission.NAME])
+        parser.add_argument(
+            "--latest-template", action="store_true", help="with --retry, take the template as it is now"
+        )
 
     def run(self, options: Namespace, settings: Settings) -> int:
         since = start_of(options.since, clock.now())
@@ -54,6 +67,12 @@ class Command(RefloatCommand):
             raise RefloatError(
                 f"--{options.action} needs the KEY of one group, and takes neither --stored nor -o json."
             )
+        params = given_parameters(options, definitions()[resubmission.NAME])
+        params |= {"latest_template": True} if options.latest_template else {}
+        if params and not options.action:
+            raise RefloatError("Changes need --retry or --resubmit.")
+        if console := console_for(options, settings):
+            return _through(console, options, params)
         targets, notes = _catch_up(options, settings)
         with progress() as show:
             show("Reading finished runs")
@@ -63,16 +82,33 @@ class Command(RefloatCommand):
         if options.context and targets:
             failures = failures.filter(cluster=targets[0].cluster_id)
         if options.key and not (failures := failures.filter(key=options.key)).since(since).exists():
-            raise RefloatError(
-                f"No group {options.key} has failures in the last {options.since}; try a longer --since."
-            )
+            raise _no_such_group(options)
         if options.action:
-            return _run_again(targets, failures.since(since), options)
+            return _run_again(targets, failures.since(since), options, params)
         if left := learning.unlearnt().count():
             notes.append(f"{count(left, 'earlier run')} still to be read, so a cause that is called new may not be.")
         clusters = {target.cluster_id: target.cluster for target in targets}
-        _report(failures, since, excerpt_for(options.key, clusters) if options.key else None, notes, options)
+        excerpt = excerpt_for(options.key, clusters) if options.key else None
+        _report(groups_of(failures, since, clock.now()), comparison_for, excerpt, notes, options)
         return 0
+
+
+def _through(console: Console, options: Namespace, params: Json) -> int:
+    found = remote.groups(console, options)
+    if options.key and not found.groups:
+        raise _no_such_group(options)
+    if options.action:
+        request = {"name": options.action, "params": params, "failure_group": options.key, "since": options.since}
+        return remote_acting.run_batch(
+            console, request, f"failed in the last {options.since} with {found.groups[0].title}", options
+        )
+    excerpt = remote.excerpt(console, options.key) if options.key else None
+    _report(found, partial(remote.comparison, console), excerpt, [], options)
+    return 0
+
+
+def _no_such_group(options: Namespace) -> RefloatError:
+    return RefloatError(f"No group {options.key} has failures in the last {options.since}; try a longer --since.")
 
 
 def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], list[str]]:
@@ -103,10 +139,13 @@ def _catch_up(options: Namespace, settings: Settings) -> tuple[list[Target], lis
 
 
 def _report(
-    failures: FailureQuerySet, since: datetime, excerpt: Excerpt | None, notes: list[str], options: Namespace
+    found: FailureGroups,
+    compare: Callable[[str], Comparison],
+    excerpt: Excerpt | None,
+    notes: list[str],
+    options: Namespace,
 ) -> None:
-    found = groups_of(failures, since, clock.now())
-    comparisons = [comparison_for(group.key) for group in found.groups[:_MOST_COMPARED]]
+    comparisons = [compare(group.key) for group in found.groups[:_MOST_COMPARED]]
     if options.output == "json":
         report = msgspec.to_builtins(found)
         for group, comparison in zip(report["groups"], comparisons, strict=False):
@@ -134,18 +173,20 @@ def _print(group: FailureGroup, comparison: Comparison | None, since: str) -> No
     if comparison and comparison.last_success:
         say(f"  Since {comparison.last_success.name} succeeded:{'' if comparison.changes else ' no change is seen.'}")
         for change in comparison.changes:
-            say(f"    {change.what} {change.name}: {change.before or '(none)'} -> {change.after or '(none)'}", "yellow")
+            say(f"    {change}", "yellow")
     say(f"  $ refloat failures {group.key} --since {since} --retry", "cyan")
     say()
 
 
-def _run_again(targets: list[Target], failures: FailureQuerySet, options: Namespace) -> int:
+def _run_again(targets: list[Target], failures: FailureQuerySet, options: Namespace, params: Json) -> int:
     cluster = failures[0].cluster
     if not (target := next((target for target in targets if target.cluster_id == cluster.pk), None)):
         raise RefloatError(f"This group is in cluster {cluster.name}; choose that one with --context.")
     actor = Actor(target.cluster.user(), Door.COMMAND)
     selection = f"failed in the last {options.since} with {failures[0]}"
-    batch = batches.preview(target, actor, still_failed(failures), options.action, "", selection, is_failure_group=True)
+    batch = batches.preview(
+        target, actor, still_failed(failures), options.action, params, selection, is_failure_group=True
+    )
     summary = batches.summary_of(batch)
     print_summary(summary, batch.name, cluster.name, selection)
     status = why_not_run(summary, [group.text for group in summary.left_out], options)

@@ -1,19 +1,17 @@
-import re
 from argparse import Namespace
 
-from django.db.models import Q
+import msgspec
 
-from reconciler import RefloatError
 from reconciler.argo import Json
-from reconciler.cli import Parser, flags, print_json, say
+from reconciler.cli import Parser, console_for, flags, print_json, say
 from reconciler.cli.base import RefloatCommand
+from reconciler.client.console import Console
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
 from reconciler.incidents import remarks
-from reconciler.incidents.causes import CauseRecord, causes_of, members_by_cause
-from reconciler.models import Incident, Remark
+from reconciler.incidents.overview import IncidentRecord, Overview, RemarkRecord, incident_named, named_by, overview_for
+from reconciler.models import Remark
 from reconciler.plans import timestamp
-from reconciler.utils import listed
 
 _REMARKS = {
     "ack": "Say that you are on it.",
@@ -34,12 +32,14 @@ class Command(RefloatCommand):
     """
 
     def add_verbs(self, parser: Parser) -> None:
-        flags.add_output(parser.add_verb(_list))
+        flags.add_output(listing := parser.add_verb(_list))
+        flags.add_server(listing)
         for name, text in _REMARKS.items():
             verb = parser.add_verb(_remark, name, text)
             verb.add_argument("workflow", metavar="NS/NAME", help="a run or a CronWorkflow, or else the key of a cause")
             verb.add_argument("text", nargs=None if name == "note" else "?", default="", metavar="TEXT", help="a note")
             verb.add_argument("--cluster", metavar="NAME", help="needed when it is stuck in several")
+            flags.add_server(verb)
             verb.set_defaults(what="acknowledge" if name == "ack" else name, length=None, take_over=False)
             if name == "mute":
                 verb.add_argument(
@@ -51,66 +51,52 @@ class Command(RefloatCommand):
 
 def _list(options: Namespace, settings: Settings) -> None:
     """List what needs a person, as last recorded: each cause once, with its verdict and what people have noted."""
-    open_known_database(settings)
-    causes = causes_of(members_by_cause(Incident.objects.leading()), flags.local_actor())
+    if console := console_for(options, settings):
+        overview = console.get("/incidents/overview", Overview)
+    else:
+        open_known_database(settings)
+        overview = overview_for(flags.local_actor())
     if options.output == "json":
-        roots = Incident.objects.roots().select_related("workflow", "cluster").prefetch_related("remarks")
-        print_json(
-            {
-                "incidents": list(map(_as_json, roots.order_by("since", "pk"))),
-                "causes": list(map(CauseRecord.of, causes)),
-            }
-        )
+        print_json({"incidents": overview.incidents, "causes": [story.cause for story in overview.causes]})
         return
-    for cause in causes:
-        lead = cause.lead
-        say(f"{lead.subject} in {lead.cluster}: {lead.kind}, since {timestamp(cause.since)}", "bold")
-        say(f"  {cause.finding.summary}")
-        say(f"  Cause {cause.key}: {cause.extent}.")
+    for story in overview.causes:
+        lead = story.lead
+        say(
+            f"{lead.namespace}/{lead.workflow} in {lead.cluster}: {lead.kind}, since {timestamp(story.cause.since)}",
+            "bold",
+        )
+        say(f"  {story.cause.summary}")
+        say(f"  Cause {story.cause.key}: {story.extent}.")
         say(f"  {lead.verdict}" + (f" Until {timestamp(lead.verdict_until)}." if lead.verdict_until else ""))
-        for remark in lead.remarks.all():
+        for remark in lead.remarks:
             say(f"  {timestamp(remark.created_at)} {remark}" + (f": {remark.text}" if remark.text else ""))
-    if not causes:
+    if not overview.causes:
         say("No incident is open.")
 
 
-def _as_json(incident: Incident) -> Json:
-    subject = {"cluster": incident.cluster.name, "namespace": incident.namespace, "workflow": incident.subject.name}
-    fields = (
-        "id",
-        "kind",
-        "cause_key",
-        "since",
-        "standing",
-        "verdict",
-        "verdict_until",
-        "acknowledged_by",
-        "muted_until",
-    )
-    remarks = [
-        {name: getattr(remark, name) for name in ("actor", "what", "text", "until", "created_at")}
-        for remark in incident.remarks.all()
-    ]
-    return subject | {name: getattr(incident, name) for name in fields} | {"remarks": remarks}
-
-
 def _remark(options: Namespace, settings: Settings) -> None:
-    namespace, _, name = options.workflow.partition("/")
-    is_key = bool(re.fullmatch("[0-9a-f]{16}", options.workflow))
-    if not (is_key or (namespace and name and options.workflow.isprintable())):
-        raise RefloatError(f"{options.workflow!r} is not a workflow's name; write NAMESPACE/NAME.")
+    named_by(options.workflow)  # a mistake in it is named before anything is opened
+    console = console_for(options, settings)
+    kind, made = _remark_through(console, options) if console else _remark_here(options, settings)
+    say(f"{options.workflow} ({kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))
+
+
+def _remark_here(options: Namespace, settings: Settings) -> tuple[str, RemarkRecord]:
     open_known_database(settings)
-    named = (
-        Q(cause_key=options.workflow) if is_key else Q(Q(workflow__name=name) | Q(cron__name=name), namespace=namespace)
+    actor = flags.local_actor()
+    incident = incident_named(actor, options.workflow, options.cluster)
+    made = remarks.remark(incident, actor, Remark.What(options.what), options.text, options.length, options.take_over)
+    return incident.kind, RemarkRecord.of(made)
+
+
+def _remark_through(console: Console, options: Namespace) -> tuple[str, RemarkRecord]:
+    incident = console.get("/incidents/named", IncidentRecord, name=options.workflow, cluster=options.cluster)
+    body = {
+        "what": options.what,
+        "text": options.text,
+        "length": flags.in_seconds(options.length),
+        "take_over": options.take_over,
+    }
+    return incident.kind, msgspec.convert(
+        console.post(f"/incidents/{incident.id}/remarks", Json, body)["remarks"][-1], RemarkRecord
     )
-    roots = Incident.objects.leading().filter(named).select_related("cluster")
-    found = [root for root in roots.order_by("is_behind", "-pk") if options.cluster in (None, root.cluster.name)]
-    if not found:
-        raise RefloatError(f"{options.workflow} has no open incident; `refloat incident list` shows those that do.")
-    if len({incident.cluster_id for incident in found}) > 1:
-        raise RefloatError(
-            f"It is stuck in {listed(incident.cluster.name for incident in found)}; name one with --cluster."
-        )
-    what = Remark.What(options.what)
-    made = remarks.remark(found[0], flags.local_actor(), what, options.text, options.length, options.take_over)
-    say(f"{options.workflow} ({found[0].kind}): {made}" + (f" until {timestamp(made.until)}." if made.until else "."))

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from reconciler.automation import brakes
-from reconciler.cli import flags, say
+from reconciler.cli import console_for, flags, say
 from reconciler.cli.base import RefloatCommand
 from reconciler.conf import Settings
 from reconciler.db.setup import open_known_database
@@ -20,10 +20,15 @@ class Command(RefloatCommand):
             metavar="D",
             help="end by itself after this long (default: only by `refloat unpause`)",
         )
+        flags.add_server(parser)
 
     def run(self, options: Namespace, settings: Settings) -> None:
-        open_known_database(settings)
-
-        pause = brakes.pause(flags.local_actor(), options.reason, options.length)
-        until = timestamp(pause.ended_at) if pause.ended_at else "`refloat unpause`"
+        if console := console_for(options, settings):
+            body = {"reason": options.reason, "length": flags.in_seconds(options.length)}
+            pause = console.post("/brakes/pause", brakes.Brakes, body).pause
+            ends_at = pause and pause.until
+        else:
+            open_known_database(settings)
+            ends_at = brakes.pause(flags.local_actor(), options.reason, options.length).ended_at
+        until = timestamp(ends_at) if ends_at else "`refloat unpause`"
         say(f"Unattended repair is paused until {until}. A repair that has begun to write is seen through.")

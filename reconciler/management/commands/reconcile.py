@@ -22,7 +22,7 @@ from reconciler.cli import (
 )
 from reconciler.cli.base import RefloatCommand
 from reconciler.cli.metrics_file import with_metrics_file
-from reconciler.cli.report import Report, notes_on, repair_flags
+from reconciler.cli.report import Report, Subject, notes_on, repair_flags
 from reconciler.cli.starting import most_repairs, require_known_cluster, watching
 from reconciler.cluster import ClusterError, read_all
 from reconciler.conf import Settings
@@ -128,7 +128,7 @@ def _pass_over(
     judged = [incident for incident in done.incidents if incident.category in (Category.STUCK, Category.SCHEDULE)]
     for incident in judged:
         if cron := crons.get(incident.subject.uid):
-            report.add_cron(cron, incident.finding_for(flags.local_actor()))
+            report.add_cron(Subject.of(cron), incident.finding_for(flags.local_actor()))
     report.weigh({incident.subject.uid: (incident.standing, incident.verdict) for incident in judged})
     report.unverified = sum(action.outcome == action.Outcome.UNVERIFIED for action in actions)
     return _Outcome(report, actions, done.repairs.refusals, backlogs)

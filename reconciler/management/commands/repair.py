@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from reconciler import RefloatError
-from reconciler.actions.offers import definitions
+from reconciler.actions.offers import with_own_commands
 from reconciler.actions.remedy import REPAIR, Remedy
 from reconciler.cli.acting import ActionCommand
 from reconciler.conf import Settings
@@ -20,6 +20,6 @@ class Command(ActionCommand):
         )
 
     def run(self, options: Namespace, settings: Settings) -> int:
-        if options.action in definitions():
+        if options.action in with_own_commands():
             raise RefloatError(f"{options.action} is not a remedy; use `refloat {options.action}`.")
         return super().run(options, settings)

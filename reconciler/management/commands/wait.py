@@ -1,12 +1,16 @@
 import queue
 import threading
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
 from reconciler import RefloatError
 from reconciler.argo import Name
-from reconciler.cli import connect, flags, say, warn, workflow_name
+from reconciler.cli import connect, console_for, flags, say, warn, workflow_name
 from reconciler.cli.base import RefloatCommand
+from reconciler.cli.remote.waiting import wait_through
+from reconciler.client.records import run_named
 from reconciler.cluster import Ending, Verdict, read_afresh, wait_for
 from reconciler.conf import Settings
 from reconciler.utils import clock, format_duration
@@ -33,20 +37,17 @@ class Command(RefloatCommand):
             help="give up on a workflow that has been stuck this long (default: 10m, or --grace)",
         )
         flags.add_cluster(parser, several_namespaces=False)
+        flags.add_server(parser)
 
     def run(self, options: Namespace, settings: Settings) -> int:
-        cluster = connect(options, settings)
-        names = dict.fromkeys(workflow_name(text, options, cluster) for text in options.workflows)
-        waiting = {name: read_afresh(cluster, name, settings) for name in names}
+        waits = _waits(options, settings)
+        names = dict.fromkeys(waits)
         deadline = None if options.timeout is None else clock.monotonic() + max(options.timeout.total_seconds(), 0.2)
-        given = [length for length in (options.stuck_for, options.grace) if length is not None]
         verdicts: queue.SimpleQueue[tuple[Name, Verdict]] = queue.SimpleQueue()
 
         def follow(name: Name) -> None:
             try:
-                verdict = wait_for(
-                    cluster, waiting[name], settings, max(given) if given else DEFAULT_STUCK_FOR, bool(given)
-                )
+                verdict = waits[name]()
             except Exception as error:  # a thread that died in silence would hang the command
                 verdict = Verdict(Ending.UNSEEN, (str(error) if isinstance(error, RefloatError) else repr(error),))
             verdicts.put((name, verdict))
@@ -68,3 +69,20 @@ class Command(RefloatCommand):
             for line in verdict.lines:
                 (warn if verdict.ending is Ending.UNSEEN else say)(line)
         return worst
+
+
+def _waits(options: Namespace, settings: Settings) -> dict[Name, Callable[[], Verdict]]:
+    """Each run is read first, so that a wrong name fails at once."""
+    given = [length for length in (options.stuck_for, options.grace) if length is not None]
+    stuck_for = max(given, default=DEFAULT_STUCK_FOR)
+    if console := console_for(options, settings):
+        names = dict.fromkeys(workflow_name(text, options, None) for text in options.workflows)
+        return {
+            name: partial(wait_through, console, run_named(console, name, options.context), stuck_for) for name in names
+        }
+    cluster = connect(options, settings)
+    names = dict.fromkeys(workflow_name(text, options, cluster) for text in options.workflows)
+    return {
+        name: partial(wait_for, cluster, read_afresh(cluster, name, settings), settings, stuck_for, bool(given))
+        for name in names
+    }

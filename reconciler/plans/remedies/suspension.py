@@ -4,7 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from reconciler.argo import Case, Json, Kind, Node, Workflow, all_templates, drift_of, mapping, mappings, text
+import msgspec
+
+from reconciler.argo import (
+    Case,
+    Json,
+    Kind,
+    Node,
+    Workflow,
+    all_templates,
+    drift_of,
+    hold_of,
+    keys,
+    mapping,
+    mappings,
+    supplied_outputs,
+    text,
+    waiting_steps,
+)
 from reconciler.plans import Pauses, Plan, Resumes, ShutsDown, merge, nodes_patch, outlook, timestamp
 from reconciler.utils import count, quoted, shortened
 
@@ -17,7 +34,7 @@ _ACTOR_LABELS = [
 def why_no_suspend(workflow: Workflow) -> str:
     if workflow.is_terminal or workflow.is_completed:
         return "It has already ended."
-    if workflow.spec.get("suspend") is True:
+    if workflow.spec.get("suspend") is True and not ((hold := hold_of(workflow)) and not hold.suspend):
         return "It is already suspended."
     if workflow.shutdown:
         return "It is being shut down, and suspending it would keep it from ending."
@@ -27,16 +44,20 @@ def why_no_suspend(workflow: Workflow) -> str:
 def why_no_resume(workflow: Workflow) -> str:
     if workflow.is_terminal or workflow.is_completed:
         return "It has already ended."
+    if hold_of(workflow):
+        return "Refloat has suspended it while it acts on a step; wait for that to end."
     if not workflow.nodes_known and any("suspend" in template for template in all_templates(workflow)):
         return "Its nodes are offloaded to Argo's database, and a step may be waiting there; resume it in Argo Server."
-    waiting = _waiting_steps(workflow)
+    waiting = waiting_steps(workflow)
     if waiting and workflow.is_offloaded:
         return "The step that waits is among nodes offloaded to Argo's database; resume it in Argo Server."
     if not waiting and workflow.spec.get("suspend") is not True:
         return "It is not suspended."
     for node in waiting:
-        if unset := [text(parameter.get("name")) for parameter in _supplied(node) if _default(parameter) is None]:
-            return f'Step "{node.label}" needs a value for {quoted(unset)}; give it with `argo node set`, then resume.'
+        if unset := [
+            text(parameter.get("name")) for parameter in supplied_outputs(node) if _default(parameter) is None
+        ]:
+            return f'Step "{node.label}" needs a value for {quoted(unset)}; give it with `refloat approve`.'
     return ""
 
 
@@ -46,6 +67,9 @@ def suspend(case: Case) -> Plan:
     waiver = outlook.secure_waiver(case, drift, "Argo does not refuse the changed template while the run is suspended.")
     skipped = ("Its controller is set to Secure, and skips that check while the run is suspended.",)
     patch = _unsigned(case.workflow) | {"spec": {"suspend": True}}
+    if hold := hold_of(case.workflow):  # so that the action which holds it leaves it suspended
+        theirs = msgspec.json.encode(msgspec.structs.replace(hold, suspend=True)).decode()
+        patch["metadata"] = mapping(patch, "metadata") | {"annotations": {keys.HOLD: theirs}}
     return Plan(
         "suspend",
         "Suspend",
@@ -59,7 +83,7 @@ def suspend(case: Case) -> Plan:
 
 def resume(case: Case, now: datetime) -> Plan:
     workflow = case.workflow
-    waiting = _waiting_steps(case.workflow)
+    waiting = waiting_steps(case.workflow)
     patch = _unsigned(workflow)
     changes = []
     waiver: tuple[str, ...] = ()
@@ -123,16 +147,8 @@ def _unsigned(workflow: Workflow) -> Json:
     return {"metadata": {"labels": dict.fromkeys(stale)}} if stale else {}
 
 
-def _waiting_steps(workflow: Workflow) -> list[Node]:
-    return [node for node in workflow.live_nodes if node.type == "Suspend" and node.phase == "Running"]
-
-
 def _parameters(node: Node) -> list[Json]:
     return mappings(mapping(node.outputs).get("parameters"))
-
-
-def _supplied(node: Node) -> list[Json]:
-    return [parameter for parameter in _parameters(node) if mapping(parameter, "valueFrom").get("supplied") is not None]
 
 
 def _default(parameter: Json) -> object:
@@ -141,7 +157,7 @@ def _default(parameter: Json) -> object:
 
 def _approved(node: Node, now: datetime) -> Json:
     fields: Json = {"phase": "Succeeded", "finishedAt": timestamp(now)}
-    if supplied := _supplied(node):
+    if supplied := supplied_outputs(node):
         parameters = [
             _with_default(parameter) if parameter in supplied else parameter for parameter in _parameters(node)
         ]
@@ -162,6 +178,6 @@ def _approval(case: Case, node: Node) -> str:
         f"for {text(parameter.get('name'))}"
         if is_masked
         else f'{text(parameter.get("name"))} = "{shortened(str(_default(parameter)))}"'
-        for parameter in _supplied(node)
+        for parameter in supplied_outputs(node)
     ]
     return f'Approves "{node.label}"{place}' + (f", with the default {', '.join(values)}" if values else "")

@@ -6,17 +6,19 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo import Case, Json, Kind, Workflow, keys, mapping, text
+from reconciler.argo import Case, Json, Kind, Workflow, hold_of, keys, mapping, text
 from reconciler.plans import SOURCE, Plan, Starts, create, patched
+from reconciler.plans.changes.draft import STORED_SPEC, Draft
+from reconciler.plans.changes.rerun import NO_CHANGES, Changes, change_for_resubmission
+from reconciler.plans.steps.holding import lifting
 from reconciler.utils import listed
 
 NAME = "resubmit"
 REPEATS_WORK = "Steps that succeeded run again, so whatever they did is done twice."
 ONLY_MASKED = "Its values were masked before it was stored, so it cannot be run again; submit it from its source."
 _ARGO = "workflows.argoproj.io/"
-_CREATOR = (f"{_ARGO}creator", f"{_ARGO}creator-email", f"{_ARGO}creator-preferred-username")
 RESUBMITTED_FROM = f"{_ARGO}resubmitted-from-workflow"
-_NOT_COPIED = (*_CREATOR, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
+_NOT_COPIED = (*keys.CREATORS, f"{_ARGO}action", keys.PHASE, keys.COMPLETED, keys.ARCHIVING)
 # As Kubernetes completes a generateName.
 _LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX = 5
@@ -31,23 +33,34 @@ def why_no_resubmit(workflow: Workflow) -> str:
     return "" if workflow.spec else "Its spec is not on record; submit it from its source."
 
 
-def resubmit(case: Case, now: datetime) -> Plan:
+def resubmit(case: Case, now: datetime, changes: Changes = NO_CHANGES) -> Plan:
     workflow = case.workflow
-    metadata = mapping(msgspec.json.decode(workflow.raw), "metadata")
+    draft = Draft(case, without_hold(workflow, msgspec.json.decode(workflow.raw)))
+    change_for_resubmission(draft, changes)
+    metadata = mapping(draft.document, "metadata")
     prefix = text(metadata.get("generateName")) or f"{workflow.name}-"
     name = generated_name(prefix, workflow.meta.uid, now)
     labels = dict.fromkeys(_NOT_COPIED) | {RESUBMITTED_FROM: workflow.name}
     metadata = patched(metadata, {"generateName": prefix, "labels": labels})
-    body = new_workflow(workflow, name, metadata, unstopped(workflow.spec))
-    return Plan(
+    body = new_workflow(workflow, name, metadata, unstopped(draft.document["spec"]))
+    if STORED_SPEC in draft.status:
+        draft.status[STORED_SPEC] = unstopped(draft.status[STORED_SPEC])
+    body |= {"status": draft.status} if draft.status else {}
+    plan = Plan(
         NAME,
         "Resubmit",
-        effects=tuple(_effects(workflow, prefix[:_LONGEST_PREFIX])),
+        effects=tuple(_effects(workflow, prefix[:_LONGEST_PREFIX], STORED_SPEC in draft.status)),
         costs=tuple(_costs(case)),
         cautions=tuple(cautions(case)),
         writes=(create("Create a workflow; the end of its name is drawn anew after the preview", Kind.WORKFLOW, body),),
         goal=Starts(name, workflow.meta.uid),
     )
+    return draft.described_in(plan)
+
+
+def without_hold(workflow: Workflow, document: Json) -> Json:
+    """Nothing would lift Refloat's suspension from a copy."""
+    return patched(document, lifting(hold)) if (hold := hold_of(workflow)) else document
 
 
 def generated_name(prefix: str, source: str, now: datetime) -> str:
@@ -78,7 +91,8 @@ def lost_owners(workflow: Workflow) -> Iterator[str]:
 
 
 def cautions(case: Case) -> Iterator[str]:
-    if case.workflow.spec.get("suspend") is True:
+    hold = hold_of(case.workflow)
+    if (hold.suspend if hold else case.workflow.spec.get("suspend")) is True:
         yield "The run was suspended, so it starts suspended; resume it afterwards."
     if case.fleet.has_later_run(case.workflow):
         yield f"CronWorkflow {case.workflow.cron} has started a later run, whose work this one may undo."
@@ -89,13 +103,13 @@ def _keeps_owners(source: Workflow) -> bool:
     return not (source.is_archived or source.is_deleting)
 
 
-def _effects(workflow: Workflow, prefix: str) -> Iterator[str]:
+def _effects(workflow: Workflow, prefix: str, keeps_template: bool) -> Iterator[str]:
     yield f"A new run, named {prefix} and {_SUFFIX} more characters, starts from the beginning."
     yield "This run stays as it is."
     if keys.KUBEFLOW_RUN in workflow.meta.labels:
         yield "Kubeflow Pipelines does not list the new run."
     if template := text(mapping(workflow.spec, "workflowTemplateRef").get("name")):
-        yield f"It follows template {template} as that is now."
+        yield f"It follows template {template} as that {'was for this run' if keeps_template else 'is now'}."
     yield from lost_owners(workflow)
 
 

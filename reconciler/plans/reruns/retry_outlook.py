@@ -44,7 +44,7 @@ def losses(case: Case, undone: Rewind) -> Iterator[str]:
     yield from sorted(f"Result of {node.name}" for node in _repeated(case.workflow, undone))
 
 
-def cautions(case: Case, undone: Rewind) -> Iterator[str]:
+def cautions(case: Case, undone: Rewind, takes_latest_template: bool) -> Iterator[str]:
     if collected := _collected(case.workflow, undone):
         names = listed(f'{name} of "{node.label}"' for node, name in collected)
         yield (
@@ -55,8 +55,8 @@ def cautions(case: Case, undone: Rewind) -> Iterator[str]:
         yield f"The volume {quoted(claims)} has been deleted, so the steps that run again find it empty."
     if failed := [node for node in undone.left_failed if not node.is_group] or undone.left_failed:
         yield f"{quoted(node.label for node in failed)} stays failed, so the run may fail again; retry from it instead."
-    if (drift := drift_of(case)) and drift.is_seen:
-        yield f"Template {drift.template} has changed, so a controller set to Secure fails it again; resubmit instead."
+    if (drift := drift_of(case)) and drift.is_seen and not takes_latest_template:
+        yield f"Template {drift.template} has changed, so a controller set to Secure fails it again; take the latest."
     yield from resubmission.cautions(case)
 
 

@@ -9,6 +9,7 @@ import msgspec
 from reconciler.argo import Case, Json, Kind, Node, Workflow, keys, mapping, mappings, pack, unpack
 from reconciler.plans import (
     NODE_FORMS,
+    NoPlanError,
     Plan,
     RunsAgain,
     Starts,
@@ -20,18 +21,16 @@ from reconciler.plans import (
     patched,
     timestamp,
 )
+from reconciler.plans.changes.draft import Draft
+from reconciler.plans.changes.rerun import NO_CHANGES, Changes, change_for_retry
 from reconciler.plans.reruns import retry_outlook
-from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped
+from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped, without_hold
 from reconciler.plans.reruns.rewinding import Rewind, rewind
 from reconciler.utils import count, listed, quoted
 
 NAME = "retry"
 LARGEST_OBJECT = 1024 * 1024  # Argo's own limit
 _COMPRESSED_FROM = LARGEST_OBJECT // 2
-
-
-class NoRetryError(Exception):
-    """Its text says why, and what can help."""
 
 
 def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
@@ -53,30 +52,33 @@ def why_no_retry(workflow: Workflow, from_a_step: bool = False) -> str:
     return ""
 
 
-def retry(case: Case, step: str, now: datetime) -> Plan:
+def retry(case: Case, step: str, now: datetime, changes: Changes = NO_CHANGES) -> Plan:
     workflow = case.workflow
     if reason := why_no_retry(workflow, bool(step)):
-        raise NoRetryError(reason)
+        raise NoPlanError(reason)
     chosen = _step_named(workflow, step) if step else None
     undone = rewind(workflow, chosen)
     if reason := _obstacle(case, undone):
-        raise NoRetryError(reason)
+        raise NoPlanError(reason)
     before = msgspec.json.decode(workflow.raw)
-    after = _rewound(workflow, before, undone, now)
+    draft = Draft(case, _rewound(workflow, msgspec.json.decode(workflow.raw), undone, now))
+    change_for_retry(draft, changes, undone.dropped, chosen)
+    after = draft.document
     plan = Plan(
         NAME,
         f'Retry from "{chosen.label}"' if chosen else "Retry",
         effects=tuple(retry_outlook.effects(case, undone)),
         costs=tuple(retry_outlook.costs(case, undone)),
         losses=tuple(retry_outlook.losses(case, undone)),
-        cautions=tuple(retry_outlook.cautions(case, undone)),
+        cautions=tuple(retry_outlook.cautions(case, undone, changes.latest_template)),
         params={"step": chosen.id if chosen else ""},
         again=tuple(sorted(undone.dropped)),
     )
+    plan = draft.described_in(plan)
     if workflow.is_archived:
         body = new_workflow(workflow, workflow.name, after["metadata"], after["spec"]) | {"status": after["status"]}
         if len(msgspec.json.encode(body)) > LARGEST_OBJECT:
-            raise NoRetryError("Even compressed it is over 1 MiB, which the cluster cannot hold; resubmit it.")
+            raise NoPlanError("Even compressed it is over 1 MiB, which the cluster cannot hold; resubmit it.")
         write = create("Create the workflow again, with the steps that are kept", Kind.WORKFLOW, body)
         return replace(plan, writes=(write,), goal=Starts(workflow.name, workflow.meta.uid))
     description = f"Remove {count(len(undone.dropped), 'node')}, and mark the run as not finished"
@@ -94,10 +96,10 @@ def _step_named(workflow: Workflow, step: str) -> Node:
         return node
     found = [node for node in workflow.nodes.values() if node.label == step]
     if not found:
-        raise NoRetryError(f"It has no step {step[:200]!r}; give a step's name or node ID, as on its graph.")
+        raise NoPlanError(f"It has no step {step[:200]!r}; give a step's name or node ID, as on its graph.")
     if len(found) > 1:
         names = listed((node.name for node in found), most=5)
-        raise NoRetryError(f"{len(found):,} steps are named {step[:200]!r}; give a node ID, or one of {names}.")
+        raise NoPlanError(f"{len(found):,} steps are named {step[:200]!r}; give a node ID, or one of {names}.")
     return found[0]
 
 
@@ -146,7 +148,8 @@ def _rewound(workflow: Workflow, document: Json, undone: Rewind, now: datetime) 
         changes["storedWorkflowTemplateSpec"] = {"shutdown": None}
     # Kubeflow's own retry keeps the run's ID too, so that it goes on following the run.
     labels = dict.fromkeys((keys.COMPLETED, keys.ARCHIVING, keys.KUBEFLOW_PERSISTED))
-    after = patched(document, {"metadata": {"labels": labels}, "status": changes}) | {"spec": unstopped(workflow.spec)}
+    after = without_hold(workflow, patched(document, {"metadata": {"labels": labels}, "status": changes}))
+    after["spec"] = unstopped(mapping(after, "spec"))
     if reported := {
         key: True for key in workflow.status.reported if key in workflow.nodes and key not in undone.dropped
     }:

@@ -28,7 +28,7 @@ def approval_waiting(case: Case, now: datetime) -> Finding | None:
 
     ## What to do
 
-    - **Resume the run, or stop it** (`decide`).
+    - **Approve the step, or reject it** (`decide`).
 
     ## What does not help
 
@@ -40,13 +40,13 @@ def approval_waiting(case: Case, now: datetime) -> Finding | None:
     waits = [wait for wait in waits_of(case) if wait.on is On.PERSON and wait.node and now - wait.since >= _FLOOR]
     if not waits:
         return None
-    resume = refloat("resume", workflow.full_name)
-    stop = refloat("stop", workflow.full_name)
+    approve = refloat("approve", workflow.full_name)
+    reject = refloat("reject", workflow.full_name)
     return Finding(
         since=min(wait.since for wait in waits),
         cause="An approval is waiting",
-        summary=f"Step {steps_of(waits)} waits for someone to resume it.",
+        summary=f"Step {steps_of(waits)} waits for someone to approve it.",
         nodes=tuple(wait.node.id for wait in waits if wait.node),
-        remedies=(advice("decide", "Resume the run, or stop it", f"Approve with {resume}, or refuse with {stop}."),),
+        remedies=(advice("decide", "Approve the step, or reject it", f"Run {approve} or {reject}."),),
         is_warning=True,
     )

@@ -1,13 +1,16 @@
 import re
 from datetime import datetime, timedelta
 
-from reconciler.argo import Case, image_of, keys, template_of
-from reconciler.plans import Plan, advice
+from reconciler.argo import IMAGE_REASONS, Case, image_of, keys, template_of
+from reconciler.plans import Plan, advice, refloat
+from reconciler.plans.changes.steps import why_templates_are_fixed
 from reconciler.plans.remedies import shutdown
+from reconciler.plans.steps.holding import CORRECT_IMAGE
+from reconciler.plans.steps.restarting import bad_images
+from reconciler.plans.steps.stopping import why_no_step_stops
 from reconciler.rules import Finding, rule
 from reconciler.rules.facts import kubectl
 from reconciler.rules.waits import (
-    IMAGE_REASONS,
     VOLUME_REASONS,
     On,
     Wait,
@@ -28,7 +31,7 @@ _SUBMIT_AGAIN = "A pod's spec cannot change, so terminate this run and submit th
     "A pod cannot start",
     grace=timedelta(minutes=10),
     rank=35,
-    remedies=("supply-what-is-missing", "correct-workflow", "check-kubelet", "terminate-run"),
+    remedies=("correct-image", "supply-what-is-missing", "correct-workflow", "check-kubelet", "terminate-run"),
 )
 def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     """A step's pod is scheduled, but the kubelet cannot start it: an image, a Secret, a volume or the network fails.
@@ -47,6 +50,7 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
 
     ## What to do
 
+    - **Correct the image** (`correct-image`) if its name is wrong. The step starts again, and finished work is kept.
     - **Supply what is missing** (`supply-what-is-missing`). The pod then starts by itself.
     - **Correct the workflow** (`correct-workflow`) when nothing can be supplied, as for a malformed image name.
     - **Look at the node** (`check-kubelet`) when the pod's sandbox fails, or no reason is given.
@@ -64,7 +68,17 @@ def pod_cannot_start(case: Case, now: datetime) -> Finding | None:
     summary = f"The pod of step {steps_of(waits)} cannot start: {cause[0].lower()}{cause[1:]}."
     culprit, place = _culprit(case, waits[0])
     key = f"{cause}: {culprit} in {place}" if culprit else ""
-    return finding_of(waits, cause, summary, first_step, *shutdown.way_out(case), cause_key=key, culprit=culprit)
+    remedies = (*_correction(case, waits[0]), first_step, *shutdown.way_out(case))
+    return finding_of(waits, cause, summary, *remedies, cause_key=key, culprit=culprit)
+
+
+def _correction(case: Case, wait: Wait) -> list[Plan]:
+    """It is advice, since only a person knows the right image."""
+    is_its_own = any(node == wait.node for node, _ in bad_images(case.workflow, case.step_pods))
+    if not is_its_own or why_no_step_stops(case.workflow) or why_templates_are_fixed(case):
+        return []
+    command = refloat(CORRECT_IMAGE, case.workflow.full_name, "IMAGE")
+    return [advice(CORRECT_IMAGE, "Correct the image", f"If its name is wrong, give the right one with {command}.")]
 
 
 def _culprit(case: Case, wait: Wait) -> tuple[str, str]:

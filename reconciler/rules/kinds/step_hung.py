@@ -2,6 +2,7 @@ from datetime import datetime, timedelta
 
 from reconciler.argo import Case, latest, overdue_steps
 from reconciler.plans.remedies import shutdown
+from reconciler.plans.steps import restarting, stopping
 from reconciler.rules import Finding, evidence, pace, rule
 from reconciler.utils import count
 
@@ -10,7 +11,7 @@ from reconciler.utils import count
     "A step hangs",
     grace=timedelta(minutes=10),
     rank=85,
-    remedies=("stop-run", "terminate-run", "read-step-log"),
+    remedies=("restart-step", "stop-run", "terminate-run", "read-step-log"),
     is_timed=True,
 )
 def step_hung(case: Case, now: datetime) -> Finding | None:
@@ -29,6 +30,7 @@ def step_hung(case: Case, now: datetime) -> Finding | None:
 
     ## What to do
 
+    - **Restart the step** (`restart-step`), while the other steps go on. It can also be skipped or failed.
     - **Stop the run** (`stop-run`), which runs its exit handler, or **terminate it** (`terminate-run`). Then retry it:
       the steps that succeeded are kept.
     - **Read the step's log** (`read-step-log`) first, if it may be in a long and quiet part of its work.
@@ -51,6 +53,9 @@ def step_hung(case: Case, now: datetime) -> Finding | None:
         doubts.append("Without its log, a slow step looks the same.")
     if activity.millicores is None:
         doubts.append("Its use of CPU was not seen, so it may be working quietly. `kubectl top pod` would settle this.")
+    nodes = [step.node for step in hung]
+    can_restart = all(node.type == "Pod" for node in nodes) and not stopping.obstacle(case, nodes)
+    restarts = [restarting.restart(case, nodes, now)] if can_restart else []
     return Finding(
         since=latest(activity.logged_at, activity.progressed_at, step.started_at) or step.started_at,
         cause="A step hangs",
@@ -60,6 +65,7 @@ def step_hung(case: Case, now: datetime) -> Finding | None:
         ),
         nodes=tuple(step.node.id for step in hung),
         remedies=(
+            *restarts,
             shutdown.stop_as_remedy(case),
             shutdown.terminate_as_remedy(case),
             pace.read_its_log(case, step, "Its last lines may say what it waits for."),

@@ -2,7 +2,7 @@
 
 from reconciler.rules.waits.account import overdue, waits_of
 from reconciler.rules.waits.containers import RUNNING
-from reconciler.rules.waits.obstacles import IMAGE_REASONS, VOLUME_REASONS, names_a_missing_object
+from reconciler.rules.waits.obstacles import VOLUME_REASONS, names_a_missing_object
 from reconciler.rules.waits.pods import ARGOS_CLEAN_UP
 from reconciler.rules.waits.queues import AFTER_RESYNC, children_in, last_releases, place_of, runs_ahead_of
 from reconciler.rules.waits.quoting import finding_of, pods_of, steps_of, unexcused_first
@@ -13,7 +13,6 @@ __all__ = [
     "AFTER_RESYNC",
     "ARGOS_CLEAN_UP",
     "GATED",
-    "IMAGE_REASONS",
     "RUNNING",
     "UNANSWERED",
     "VOLUME_REASONS",

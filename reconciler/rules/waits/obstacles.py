@@ -8,7 +8,6 @@ from typing import NamedTuple
 from reconciler.argo import Case, Event, Fleet, Kind, Need, Pod
 from reconciler.utils import shortened
 
-IMAGE_REASONS = frozenset({"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName"})
 VOLUME_REASONS = frozenset({"FailedMount", "FailedAttachVolume", "FailedMapVolume"})
 USUAL_REASONS = frozenset({"", "PodInitializing", "ContainerCreating"})  # every other reason for waiting is a fault
 _HARMLESS_WARNINGS = frozenset(

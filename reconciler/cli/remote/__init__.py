@@ -1,0 +1,1 @@
+"""What the on-call commands do when they work through a console."""

@@ -1,0 +1,1 @@
+"""Calling a console's API, for the commands that are given --server."""

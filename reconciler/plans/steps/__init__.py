@@ -1,0 +1,1 @@
+"""Acting on one step of a run that goes on."""
