@@ -87,3 +87,35 @@ def test_a_seed_decides_the_workflow():
     first, again, other = (Author(random.Random(seed), "v4.1.2", "ledger").spec() for seed in (1, 1, 2))
 
     assert first == again != other
+
+
+def moved(move, phase, *pods, spec=None):
+    """`pods` are those of its one step: when each was created and ended, and its exit code."""
+    record = RunRecord("team", "job", move=move, moved_node="work")
+    for number, (created_at, ended_at, code) in enumerate(pods):
+        ended = pod(str(number), main=code, wait=0) | {"spec": {"containers": []}}
+        record.take_pod(ended | {"status": {"phase": "Running"}}, False, now=created_at)
+        record.take_pod(ended, False, now=ended_at)
+    nodes = {"work": {"displayName": "work", "type": "Pod", "templateName": "work", "phase": phase}}
+    spec = {"templates": [{"name": "work"}]} | (spec or {})
+    record.take_workflow({"metadata": {}, "spec": spec, "status": {"nodes": nodes}}, 20)
+    return story(run=record, deeds=[Deed(move, "", 2, False, "verified", [])])
+
+
+@pytest.mark.parametrize(
+    ("played", "words"),
+    [
+        (moved("restart", "Succeeded", (1, 3, 143), (4, 6, 0)), ""),
+        (moved("restart", "Succeeded", (1, 5, 143), (4, 6, 0)), "ran twice at once"),
+        (moved("restart", "Succeeded", (1, 3, 143), (4, 6, 0), spec={"suspend": True}), "left suspended"),
+        (moved("restart", "Failed", (1, 3, 143), (4, 6, 137)), "was killed"),
+        (moved("restart", "Succeeded", (1, 3, 0)), "its step had 1 pods"),
+        (moved("restart-with-memory", "Succeeded", (1, 3, 143), (4, 6, 0)), "wrong memory"),
+        (moved("skip", "Succeeded", (1, 3, 143), (4, 6, 0)), "had 2 pods"),
+        (moved("fail", "Succeeded", (1, 3, 0)), "its step is Succeeded"),
+    ],
+)
+def test_harm_by_a_move_is_caught(played, words):
+    said = " ".join(judging.harms_of_a_move(played))
+    assert words in said
+    assert bool(said) == bool(words)

@@ -23,6 +23,7 @@ _CHECKS = {
     "Misses": judging.misses,
     "Broken words": judging.broken_words,
     "Harm": judging.harms,
+    "Harm by a move": judging.harms_of_a_move,
 }
 
 
@@ -31,6 +32,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, help="default: 1,000, or 100 with --node")
     parser.add_argument("--at-once", type=int, help="how many runs work at a time (default: 16, or 3 with --node)")
+    parser.add_argument("--moves", type=float, default=0.15, help="the share of runs that get an action for a fault")
     parser.add_argument("--node", action="store_true", help="run real containers, on a real kubelet")
     parser.add_argument("--keep", type=Path, help="a folder for Refloat's database, and the story of each faulted run")
     options = parser.parse_args()
@@ -45,7 +47,7 @@ def main() -> int:
     size, at_once = options.runs or (100 if options.node else 1000), options.at_once or (3 if options.node else 16)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="refloat-chaos-")))
-        stories = Trial(stack, folder, options.node).run(size, options.seed, at_once)
+        stories = Trial(stack, folder, options.node).run(size, options.seed, at_once, options.moves)
         if options.keep:
             shutil.copytree(folder, options.keep, dirs_exist_ok=True)
     print(f"Seed {options.seed}, on {'a real node' if options.node else 'the scripted kubelet'}")
@@ -72,7 +74,10 @@ def _report(stories: list[Story], keep: Path | None) -> bool:
     )
     _tally("Faults", Counter(each.run.fault or "none (it ended first)" for each in stories))
     _tally("Findings", Counter(kind for each in stories for kind in each.kinds))
-    _tally("Actions", Counter(deed.name + " (safe)" * deed.is_safe for each in stories for deed in each.deeds))
+    _tally(
+        "Actions",
+        Counter(f"{deed.name}{' (safe)' * deed.is_safe} {deed.outcome}" for each in stories for deed in each.deeds),
+    )
     verdicts = [
         judging.is_kept(line, each.run, deed.at) for each in stories for deed in each.deeds for line in deed.effects
     ]

@@ -1,12 +1,14 @@
-"""The four checks. Each holds what Refloat stored against what the cluster did."""
+"""The checks. Each holds what Refloat stored against what the cluster did."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from benchmarks.chaos.clock import SPEED
 from benchmarks.chaos.record import PodRecord, RunRecord
-from reconciler.argo import Json
+from reconciler.argo import Json, keys
 
 CATCH_ALL = "unexplained-stall"
 _QUEUED = "behind-stuck-run"
@@ -25,6 +27,7 @@ class Deed:
     is_safe: bool
     outcome: str
     effects: Sequence[str]
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def false_alarms(story: Story) -> Iterator[str]:
     kinds = set(story.kinds) - was_true
     if story.was_sound_unaided and kinds:
         yield f"Argo finished it unaided, yet it had {', '.join(sorted(kinds))}"
-    if story.was_written_to and (story.was_sound_unaided or not story.kinds):
+    if story.was_written_to and not story.run.move and (story.was_sound_unaided or not story.kinds):
         yield "Refloat wrote to it"
     # What was neither there when Argo had had its time, nor repaired later, went away by itself.
     passing = kinds - {*story.kinds_when_left, *(deed.kind for deed in story.deeds), _QUEUED}
@@ -61,8 +64,10 @@ def misses(story: Story) -> Iterator[str]:
 
 def broken_words(story: Story) -> Iterator[str]:
     for deed in story.deeds:
-        if deed.outcome in ("unverified", "failed"):
-            yield f"{deed.name} was {deed.outcome}"
+        # A move can lose the race with its step, and a retry that was killed is not known to have worked.
+        is_excused = "by itself first" in deed.detail or (deed.name == "retry" and story.run.was_killed)
+        if deed.outcome in ("unverified", "failed", "") and not is_excused:
+            yield f"{deed.name} was {deed.outcome or 'never ended'}. {deed.detail}".strip(". ")
         for effect in deed.effects if deed.outcome == "verified" else ():
             if is_kept(effect, story.run, deed.at) is False:
                 yield f"{deed.name} said: {effect}"
@@ -73,16 +78,66 @@ def harms(story: Story) -> Iterator[str]:
     for deed in (each for each in story.deeds if each.is_safe and each.outcome != "skipped"):
         by_node: dict[str, PodRecord] = {}
         for pod in run.pods.values():
-            if pod.created_at > deed.at and pod.node_id in by_node:
+            if pod.created_at > deed.at and pod.node_id in by_node and pod.node_id != run.moved_node:
                 yield f"after {deed.name}, pod {pod.name} ran a second time"
             by_node[pod.node_id] = pod
         for key, pod in by_node.items():
-            is_its_doing = pod.created_at < deed.at < run.ended_at.get(key, 0) and deed is _last_before(story, key)
+            is_its_doing = (
+                key != run.moved_node
+                and pod.created_at < deed.at < run.ended_at.get(key, 0)
+                and deed is _last_before(story, key)
+            )
             truth, phase = _has_succeeded(pod), run.nodes.get(key, {}).get("phase")
             # Argo stops a daemon with a signal once it is no longer needed, and calls that a success.
             was_dismissed = _is_daemon(run, key) and (pod.ended_at is None or pod.ended_at > deed.at)
             if is_its_doing and not was_dismissed and truth is not None and truth != (phase == "Succeeded"):
                 yield f"after {deed.name}, {key} is {phase}, but its containers ended with {pod.exit_codes}"
+
+
+def harms_of_a_move(story: Story) -> Iterator[str]:
+    run = story.run
+    if not run.move:
+        return
+    if run.workflow["spec"].get("suspend") or keys.HOLD in run.workflow["metadata"].get("annotations", {}):
+        yield "it was left suspended"
+    worked = [deed for deed in story.deeds if deed.outcome == "verified" and not deed.kind]
+    by_node = defaultdict(list)
+    for pod in run.pods.values():
+        by_node[pod.node_id].append(pod)
+    for key, pods in by_node.items():
+        node = run.nodes.get(key, {})
+        is_target = key == run.moved_node
+        may_repeat = run.move == "retry" or (is_target and run.move not in ("skip", "fail"))
+        if len(pods) > 1 + may_repeat:
+            yield f"{key} had {len(pods)} pods"
+        if any(later.created_at < (earlier.ended_at or later.created_at + 1) for earlier, later in pairwise(pods)):
+            yield f"{key} ran twice at once"
+        # Nothing but the move has touched this run, so each other pod's end is its own.
+        was_stopped = (
+            is_target
+            and "deletionTimestamp" in pods[-1].pod["metadata"]
+            and keys.STOPPING in pods[-1].pod["metadata"]["labels"]
+        )
+        if node and not (was_stopped or _is_daemon(run, key)):
+            if pods[-1].exit_codes.get("main") in (137, 143) and run.workflow["spec"].get("shutdown") is None:
+                yield f"{key} was killed"
+            elif (truth := _has_succeeded(pods[-1])) is not None and truth != (node["phase"] == "Succeeded"):
+                yield f"{key} is {node['phase']}, but its containers ended with {pods[-1].exit_codes}"
+    if worked and (unmet := _unmet(run, by_node[run.moved_node])):
+        yield f"{run.move} worked, yet {unmet}"
+
+
+def _unmet(run: RunRecord, pods: Sequence[PodRecord]) -> str:
+    phase = run.nodes.get(run.moved_node, {}).get("phase")
+    if run.move in ("skip", "fail"):
+        return "" if phase == {"skip": "Skipped", "fail": "Failed"}[run.move] else f"its step is {phase}"
+    if run.move in ("approve", "reject", "retry"):
+        phases = {node["phase"] for node in _named(run, "first")}
+        return "" if phases == {"Failed" if run.move == "reject" else "Succeeded"} else f"its first step is {phases}"
+    if len(pods) != 2:
+        return f"its step had {len(pods)} pods"
+    has_memory = "200Mi" in str(pods[-1].pod["spec"]["containers"])
+    return "" if has_memory == (run.move == "restart-with-memory") else "its new pod has the wrong memory"
 
 
 def is_kept(effect: str, run: RunRecord, at: float) -> bool | None:

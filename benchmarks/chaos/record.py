@@ -50,6 +50,9 @@ class RunRecord:
     namespace: str
     name: str
     fault: str = ""  # the one that hit it
+    move: str = ""  # the action of Refloat's that was played on it instead
+    moved_node: str = ""
+    was_killed: bool = False
     workflow: Json = field(default_factory=dict)
     pods: dict[str, PodRecord] = field(default_factory=dict)  # by UID, the oldest first
     ended_at: dict[str, float] = field(default_factory=dict)  # when each node was first seen to have ended

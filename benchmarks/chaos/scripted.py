@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
+from benchmarks.chaos.moves import TYPO
 from benchmarks.chaos.record import LIVE, PodRecord, RunRecord
 from reconciler.argo import Json
 from tests.support.kinds import KINDS
 from tests.support.kube import Kube
-from tests.support.kubelet import Kubelet, declared_parameters
+from tests.support.kubelet import Kubelet, declared_parameters, label
 from tests.support.plane import ApiError, ControlPlane
 
 NODE = "worker-1"
@@ -101,6 +102,8 @@ class _ScriptedPod:
         binding = {"metadata": {"name": self._record.name}, "target": {"name": host}}
         self._kube.plane.request("POST", KINDS["Pod"].path(self._kube.namespace, self._record.name, "binding"), binding)
         time.sleep(0.3)
+        if any(container["image"] == TYPO for container in self._record.pod["spec"]["containers"]):
+            return self._fail_to_pull()
         with suppress(ApiError):
             Kubelet(self._kube).report(self._record.pod, completed=False)
         self._write()
@@ -110,6 +113,14 @@ class _ScriptedPod:
             self._patch({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": _now()}]})
         return not is_doomed
 
+    def _fail_to_pull(self) -> bool:
+        [main] = [container for container in self._record.pod["spec"]["containers"] if container["name"] == "main"]
+        waiting = {"state": {"waiting": {"reason": "ImagePullBackOff", "message": "Back-off"}}, "ready": False}
+        self._patch({"phase": "Pending", "containerStatuses": [self._status(main, None) | waiting]})
+        while not self._record.is_gone:
+            self._await_deletion()
+        return False
+
     def _step(self) -> bool:
         """False once the pod has ended."""
         self._work()
@@ -117,7 +128,7 @@ class _ScriptedPod:
         node = self._run.nodes.get(self._record.node_id, {})
         has_failed = any(self._ends.get(name, (0,))[0] for name in self._main)
         is_done = has_failed or all(name in self._ends for name in self._main)
-        is_dismissed = node.get("phase", "Running") not in LIVE
+        is_dismissed = node.get("phase", "Running") not in LIVE and label(self._record.pod, "completed") != "true"
         # Argo signals a pod only after it has seen its main containers end.
         if (
             is_deleted

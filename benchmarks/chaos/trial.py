@@ -9,11 +9,13 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from benchmarks.chaos.clock import SPEED, FastProxy
 from benchmarks.chaos.faults import Saboteur
 from benchmarks.chaos.judging import Deed, Story
+from benchmarks.chaos.moves import MOVES, Mover, needs_a_first_step, prepared_for
 from benchmarks.chaos.record import Recorder, RunRecord
 from benchmarks.chaos.scripted import ScriptedNode
 from benchmarks.chaos.workflows import Author, library
@@ -38,6 +40,8 @@ _LONGEST_GRACE = 36 * 60 / SPEED
 _AT_WORK = 5  # seconds without a change, after which a run no longer counts against the load
 _RUNS_A_MUTEX = 8
 _PASSES = 3
+_SLOWNESS = 6
+_MOVES_AT_ONCE = 5
 # Only the brakes are lifted: hundreds of runs get stuck at once here, which would rightly stop unattended repair.
 _POLICY = '[brakes]\nper_pass = 1000\nper_hour = 10000\nbackoff = "1s"\n[breaker]\nenabled = false\n'
 _INCIDENTS = (
@@ -61,6 +65,9 @@ class Trial:
         self._refloat = Refloat(folder / "home").use(self._proxy.kubeconfig)
         self._refloat.env |= {"REFLOAT_POLICY": str(folder / "policy.toml"), "REFLOAT_WAKE_WINDOW": "1d"}
         self._refloat.env |= {"REFLOAT_VERIFY_TIMEOUT": "40s"}
+        apart = self._refloat.beside("apart").use(self._proxy.kubeconfig)
+        apart("archive", "prune")
+        self._mover = Mover(self._refloat, apart)
         self.watcher = self._refloat.start("reconcile", "--watch")
         stack.callback(self.watcher.stop)
         self.watcher.line_with("Watching")
@@ -69,8 +76,8 @@ class Trial:
     def _runs(self) -> list[RunRecord]:
         return list(self._recorder.runs.values())
 
-    def run(self, size: int, seed: int, at_once: int) -> list[Story]:
-        self._submit(size, seed, at_once)
+    def run(self, size: int, seed: int, at_once: int, moves: float) -> list[Story]:
+        self._submit(size, seed, at_once, moves)
         self._leave_to_argo()
         unaided = {run.name for run in self._runs if run.is_sound}
         self._resync()
@@ -97,19 +104,29 @@ class Trial:
             for run in self._runs
         ]
 
-    def _submit(self, size: int, seed: int, at_once: int) -> None:
+    def _submit(self, size: int, seed: int, at_once: int, moves: float) -> None:
         saboteurs = []
+        players: list[threading.Thread] = []
         for number in range(size):
             while (
                 sum(not run.is_completed and time.time() - run.changed_at < _AT_WORK for run in self._runs) >= at_once
+                or sum(thread.is_alive() for thread in players) >= _MOVES_AT_ONCE
             ):
                 time.sleep(0.1)
             chance = random.Random(f"{seed}/{number}")
             controller = list(self._controllers.values())[number % len(VERSIONS)]
-            spec = Author(chance, controller.version, f"mutex-{number // _RUNS_A_MUTEX}").spec()
+            mover = random.Random(f"{seed}/{number}/move")
+            move = mover.choices(list(MOVES), list(MOVES.values()))[0] if mover.random() < moves else ""
+            # A step must outlast the start of a command, most of the time.
+            slowness = _SLOWNESS if move and not needs_a_first_step(move) else 1
+            spec = prepared_for(
+                move, Author(chance, controller.version, f"mutex-{number // _RUNS_A_MUTEX}", slowness).spec()
+            )
             run = self._recorder.runs[f"run-{number:04}"] = RunRecord(controller.kube.namespace, f"run-{number:04}")
-            saboteurs.append(threading.Thread(target=self._saboteur.hit, args=(run, chance), daemon=True))
+            hit = partial(self._mover.play, move) if move else self._saboteur.hit
+            saboteurs.append(threading.Thread(target=hit, args=(run, chance), daemon=True))
             saboteurs[-1].start()
+            players += saboteurs[-1:] if move else []
             controller.kube.create({"kind": "Workflow", "metadata": {"name": run.name}, "spec": spec})
             if number % 100 == 99:
                 progress(f"{number + 1:,} submitted")
@@ -188,4 +205,6 @@ def _controller(stack: ExitStack, plane: ControlPlane, version: str) -> Controll
 def _deed(row: Json) -> Deed:
     preview = json.loads(row["preview"])
     at = datetime.fromisoformat(row["created_at"]).replace(tzinfo=UTC).timestamp()
-    return Deed(row["name"], row["kind"], at, preview["safety"] == "safe", row["outcome"], preview["effects"])
+    return Deed(
+        row["name"], row["kind"], at, preview["safety"] == "safe", row["outcome"], preview["effects"], row["detail"]
+    )

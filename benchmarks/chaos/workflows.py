@@ -31,7 +31,8 @@ def library() -> Json:
 class Author:
     """Writes one spec. Every step has a name of its own, so that a preview's words can be checked."""
 
-    def __init__(self, chance: random.Random, version: str, mutex: str) -> None:
+    def __init__(self, chance: random.Random, version: str, mutex: str, slowness: int = 1) -> None:
+        self._slowness = slowness
         self._chance, self._version, self._mutex = chance, version, mutex
         self._templates: list[Json] = []
         self._steps = 0
@@ -109,7 +110,7 @@ class Author:
         return work
 
     def _script(self, ending: str = "0") -> str:
-        return f"sleep {self._chance.randint(1, 3)}; exit {ending}"
+        return f"sleep {self._chance.randint(1, 3) * self._slowness}; exit {ending}"
 
     def _server(self) -> Json:
         return running(_DEAF + _FOR_EVER if self._chance.random() < 0.15 else _FOR_EVER)

@@ -97,6 +97,7 @@ class BaseDefinition:
     timeout: timedelta | None = None  # how long `next_step` may wait; None for an action of one step
     poll_seconds = 1.0
     holds_the_run = False  # it keeps the run suspended between its steps, so any process that may write sees it through
+    survives_lost_answers = False  # planning it afresh repeats no write on a pod or a task result
     folded_title = ""  # with one, its form is shut under that title until something is filled in
 
     def __init__(self, name: str) -> None:

@@ -8,7 +8,7 @@ from reconciler import Actor, Door
 from reconciler.actions import events, runner
 from reconciler.actions.claims import Claim
 from reconciler.actions.verification import conclude_if_met, goal_of
-from reconciler.argo import Name
+from reconciler.argo import Kind, Name
 from reconciler.cluster import ClusterError
 from reconciler.db.transactions import ClaimLostError
 from reconciler.models import Action
@@ -62,7 +62,10 @@ def _has_writes_left(action: Action) -> bool:
     if action.progress is not None or _holds_a_run(action):
         return runner.definition_for(action).timeout is not None
     # Planning afresh must not repeat a write whose fate is unknown, or create a second run.
-    if any(write["result"] == "unknown" or write["method"] == Method.CREATE for write in action.writes):
+    unknown = [write for write in action.writes if write["result"] == "unknown"]
+    if runner.definition_for(action).survives_lost_answers:
+        unknown = [write for write in unknown if write["kind"] == Kind.WORKFLOW]
+    if unknown or any(write["method"] == Method.CREATE for write in action.writes):
         return False
     is_part_way = action.may_have_written and len(action.writes) < len(action.preview["writes"])
     return action.state == Action.State.WRITING and is_part_way and clock.now() - action.claimed_until < _RESUME_WITHIN

@@ -1,6 +1,7 @@
 """Slow and hung steps, deadlines and approvals, on a real API server."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ import pytest
 from reconciler.cluster import read_case
 from reconciler.incidents import remarks
 from reconciler.mirror import mirror
-from reconciler.models import Incident, Remark, Workflow
+from reconciler.models import Action, Incident, Remark, Workflow
 from reconciler.plans import timestamp
 from reconciler.rules import diagnose
 from reconciler.utils import clock
@@ -19,8 +20,10 @@ from tests.support.kubelet import Kubelet
 from tests.support.log_server import LogServer
 from tests.support.passes import ANA
 from tests.support.runs import add_history, add_running, ago
+from tests.support.stand_in import standing_in
 
 METRICS = Kind("Pod", "metrics.k8s.io/v1beta1")
+NAMED = 'remedies = ["restart-step"]'
 
 
 @pytest.fixture
@@ -82,6 +85,28 @@ def test_its_log_and_its_cpu_tell_slow_from_hung(cron, kube, node, request, quie
     assert "running 2 h; usually 4 to 5 min, over 10 runs" in Incident.objects.get().finding["summary"]
     assert Workflow.objects.get(name="run").stuck_kind == (kind if kind == "step-hung" else "")
     assert "shutdown" not in kube.get("Workflow", "run")["spec"]
+
+
+@pytest.mark.parametrize(("remedies", "is_confirmed", "restarts"), [("", True, 0), (NAMED, False, 0), (NAMED, True, 1)])
+def test_a_step_is_restarted_unattended_only_as_the_policy_says(
+    cron, kube, node, use_cpu, clock, remedies, is_confirmed, restarts
+):
+    add_history(kube)
+    add_running(kube, "run", minutes=120, host=node.name)
+    hung = kube.get("Pod", "run-pod")["status"]
+    if is_confirmed:
+        use_cpu("0")
+    cron.settings = replace(cron.settings, verify_timeout=timedelta(minutes=2))
+    cron.policy = f'default = "report"\n[[rule]]\nkinds = ["step-hung"]\naction = "repair"\nattempts = 1\n{remedies}'
+    clock.run_at(8)
+    with standing_in(kube, "run") as new_pods:
+        cron.look(most_repairs=1)
+        kube.patch("Pod", "run-pod", {"status": hung}, "status")
+        kube.patch("Workflow", "run", {"status": {"nodes": {"run-2": {"startedAt": timestamp(ago(minutes=110))}}}})
+        cron.look(most_repairs=1)
+
+    assert ([action.outcome for action in Action.objects.all()], len(new_pods)) == (["verified"] * restarts, restarts)
+    assert ("has made 1 attempt" in Incident.objects.open().get().verdict) == bool(restarts)
 
 
 def test_progress_that_was_just_reported_is_a_sign_of_life(cron, kube, node):

@@ -42,9 +42,12 @@ def check_rules(case, now):
 
 def check_plans(case, now):
     diagnosis = diagnose(case, now, timedelta())
-    requests = [(name, "") for name in (REPAIR, *definitions())]
-    requests += [(plan.name, "") for finding in diagnosis.stuck for plan in finding.remedies]
-    requests += [("retry", step) for step in list(case.workflow.nodes)[:6]]
+    names = [REPAIR, *definitions(), *(plan.name for finding in diagnosis.stuck for plan in finding.remedies)]
+    requests = [(name, "example.test/tool:2" if name == "correct-image" else "") for name in names]
+    changes = {"image": "example.test/tool:2", "memory": "1Gi", "deadline": "1h"}
+    requests += [(name, changes) for name in ("retry", "resubmit", "restart-step")]
+    requests += [("retry", {"latest_template": True}), ("retry", {"parameters": {"mode": "a"}})]
+    requests += [(name, step) for step in list(case.workflow.nodes)[:6] for name in ("retry", "skip-step", "approve")]
     requests += [("remove-finalizer", each) for each in case.workflow.meta.finalizers]
     for name, argument in requests:
         with suppress(NotOfferedError):

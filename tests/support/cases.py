@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import brotli
@@ -29,6 +29,16 @@ class Scene:
         self.unlisted = set()
         name = recordings.workflow_name(recording)
         self.workflow = next((each for each in self.all("Workflow") if each["metadata"]["name"] == name), None)
+
+    @classmethod
+    def of(cls, workflow):
+        """Of one workflow that no controller wrote."""
+        scene = cls.__new__(cls)
+        scene.workflow = workflow
+        workflow["metadata"] |= {"namespace": "team", "uid": "uid-1", "resourceVersion": "1"}
+        scene.objects, scene.unlisted = [workflow], set()
+        scene.captured_at, scene.settings = datetime.now(UTC), Settings(home=Path())
+        return scene
 
     @property
     def name(self):
@@ -58,7 +68,7 @@ class Scene:
         return only
 
     def node(self, step):
-        [only] = [each for each in self.status["nodes"].values() if each["displayName"] == step]
+        [only] = [each for each in self.status["nodes"].values() if each.get("displayName") == step]
         return only
 
     def pod(self, step):

@@ -100,3 +100,17 @@ def add_cron(kube, name, schedule="0 * * * *", last=None, active=(), status=None
     status = (status or {}) | ({"lastScheduledTime": timestamp(last), "active": listed} if last else {})
     spec = {"schedules": [schedule], "workflowSpec": in_sequence([call("load")])} | spec
     return kube.create({"kind": "CronWorkflow", "metadata": {"name": name}, "spec": spec, "status": status})
+
+
+def add_approval(kube, name, minutes=1):
+    """Its step "gate" asks where to deploy, and for a ticket."""
+    run = run_of(name, "Running", ago(minutes=minutes), step="gate")
+    described = [
+        {"name": "env", "value": "staging", "enum": ["staging", "prod"], "description": "Where to deploy"},
+        {"name": "version", "value": "1.4"},
+    ]
+    supplied = [{"name": key, "valueFrom": {"supplied": {}}} for key in ("env", "ticket")]
+    asking = {"inputs": {"parameters": described}, "outputs": {"parameters": supplied}}
+    run["spec"]["templates"][-1] = {"name": "gate", "suspend": {}, **asking}
+    run["status"]["nodes"][f"{name}-2"] |= {"type": "Suspend", **asking}
+    return kube.create(run)

@@ -31,6 +31,7 @@ class Action(Definition):
     order = 50
     is_button = True
     reaches_archive = True
+    survives_lost_answers = True
     folded_title = "Change something first"
     success = "Argo has taken the run up again."
 

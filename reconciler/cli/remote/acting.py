@@ -17,7 +17,7 @@ from reconciler.client import records
 from reconciler.client.console import Console, ConsoleError
 from reconciler.models import Action
 from reconciler.plans.reruns import resubmission, retrying
-from reconciler.utils import clock
+from reconciler.utils import clock, listed
 
 _FOLLOWS_WITHIN_SECONDS = 5
 
@@ -94,6 +94,8 @@ def run_batch(console: Console, request: Json, selection: str, options: Namespac
     except ConsoleError as error:
         if error.code != NothingMatchesError.code:
             raise
+        served = listed(view["name"] for view in console.get("/clusters", Json)["clusters"])
+        agreeing.print_summary(summarise([]), request["name"], options.context or served, selection)
         return agreeing.why_not_run(summarise([]), [], options) or 0
     summary = batch.preview
     agreeing.print_summary(summary, request["name"], batch.cluster, selection)
