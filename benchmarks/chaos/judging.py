@@ -78,7 +78,8 @@ def harms(story: Story) -> Iterator[str]:
     for deed in (each for each in story.deeds if each.is_safe and each.outcome != "skipped"):
         by_node: dict[str, PodRecord] = {}
         for pod in run.pods.values():
-            if pod.created_at > deed.at and pod.node_id in by_node and pod.node_id != run.moved_node:
+            was_asked_for = run.move == "retry" or pod.node_id == run.moved_node
+            if pod.created_at > deed.at and pod.node_id in by_node and not was_asked_for:
                 yield f"after {deed.name}, pod {pod.name} ran a second time"
             by_node[pod.node_id] = pod
         for key, pod in by_node.items():

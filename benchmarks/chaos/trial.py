@@ -44,8 +44,10 @@ _SLOWNESS = 6
 _MOVES_AT_ONCE = 5
 # Only the brakes are lifted: hundreds of runs get stuck at once here, which would rightly stop unattended repair.
 _POLICY = '[brakes]\nper_pass = 1000\nper_hour = 10000\nbackoff = "1s"\n[breaker]\nenabled = false\n'
+# The trial's runs do keep failing, so that report is no alarm about a stuck one.
 _INCIDENTS = (
     "SELECT w.name, w.stuck_kind, i.* FROM reconciler_incident i JOIN reconciler_workflow w ON w.id = workflow_id"
+    " AND i.category != 'failing'"
 )
 _ACTIONS = (
     "SELECT w.name AS run, a.* FROM reconciler_action a JOIN reconciler_workflow w ON w.id = workflow_id ORDER BY a.id"

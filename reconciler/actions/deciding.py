@@ -1,13 +1,11 @@
 """What approving and rejecting share."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from reconciler import Role
 from reconciler.actions.definition import Definition, Input, param
-from reconciler.argo import Case, Pod, Workflow, waiting_steps
+from reconciler.argo import Pod, Workflow, waiting_steps
 from reconciler.plans.steps import approving
 
 WAITING_STEP = param("its name or node ID (default: the only one that waits)")
@@ -34,6 +32,3 @@ class DecisionDefinition(Definition):
                 is_required=True,
             )
         ]
-
-    def afterwards(self, case: Case, now: datetime) -> Case:
-        return replace(case, resumed_at=now)

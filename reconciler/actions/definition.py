@@ -186,10 +186,6 @@ class Definition(BaseDefinition):
             return "The write took effect, and the workflow is still being deleted."
         return f"The workflow has finished as {workflow.status.phase}." if workflow.is_completed else self.success
 
-    def afterwards(self, case: Case, now: datetime) -> Case:
-        """Add what the rules should know of this action when they next judge the run."""
-        return case
-
     def suggestions(self, workflow: Workflow) -> list[str]:
         """Return values of the first parameter that each get a link of their own."""
         return []

@@ -67,7 +67,8 @@ def conclude_if_met(target: Target, claim: Claim) -> bool:
     read_at = clock.now()
     case = case and _read(target, action, with_fleet=True)
     definition = definition_of(action.name)
-    case = case and definition.afterwards(case, target.cluster.now())
+    if case and goal.resumes_the_run:
+        case = replace(case, resumed_at=target.cluster.now())
     if case and not case.workflow.is_over and any(write["kind"] != Kind.WORKFLOW for write in action.writes):
         case = replace(case, reported_at=target.cluster.now())  # Argo may not have taken all of that in yet
     with exclusive():

@@ -5,6 +5,7 @@ Goals are stored with their Action, so that another process can check one after 
 
 import hashlib
 from collections.abc import Iterable
+from typing import ClassVar
 
 import msgspec
 
@@ -16,6 +17,8 @@ SOURCE = "refloat/made-from"  # an annotation: the UID of the run that this one 
 
 
 class Goal(msgspec.Struct, frozen=True, tag=True):
+    resumes_the_run: ClassVar[bool] = False  # so Argo is given time before the run is judged to stand still
+
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -144,6 +147,7 @@ class Pauses(Goal, frozen=True):
 
 
 class Resumes(Goal, frozen=True):
+    resumes_the_run: ClassVar[bool] = True
     approved: tuple[str, ...]
     progress_before: str  # of the other nodes, which only the controller changes
 

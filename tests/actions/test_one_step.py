@@ -1,5 +1,6 @@
 """Restarting, skipping and failing a step, on a real API server: with kills, races and a policy."""
 
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,10 +14,13 @@ from reconciler.argo import keys
 from reconciler.models import Action, Incident
 from reconciler.plans import timestamp
 from tests.support.proxy import is_write
-from tests.support.runs import add_running, ago
+from tests.support.runs import add_running, ago, backdate, run_of
 from tests.support.stand_in import standing_in
 
 ANA = Actor("ana", Door.PAGE)
+OLD_HOLD = json.dumps(
+    {"action": "restart-step", "nodes": ["job-2"], "since": timestamp(ago(minutes=35)), "suspend": None}
+)
 ENDS_AS = {"restart-step": "Running", "skip-step": "Skipped", "fail-step": "Failed"}
 
 
@@ -142,9 +146,26 @@ def test_a_hold_that_no_process_knows_of_is_found_and_lifted(submit, kube, new_p
     one_pass(target, 1)
     assert (Incident.objects.count(), state_of(kube)[:2]) == (0, (True, True))
 
-    hold = f'{{"action":"restart-step","nodes":["job-2"],"since":"{timestamp(ago(minutes=13))}","suspend":null}}'
-    kube.patch("Workflow", "job", {"metadata": {"annotations": {keys.HOLD: hold}}})
+    kube.patch("Workflow", "job", {"metadata": {"annotations": {keys.HOLD: OLD_HOLD}}})
     one_pass(target, 1)
 
     assert (Incident.objects.get().kind, Action.objects.get().outcome) == ("suspension-orphaned", "verified")
     assert state_of(kube) in ((None, False, "Pending"), (None, False, "Running"))
+
+
+def test_a_run_is_not_called_stuck_in_the_moment_after_its_hold_is_lifted(target, kube, one_pass):
+    run = run_of("job", "Running", ago(minutes=40))
+    run["status"]["nodes"]["job-2"] |= {"phase": "Succeeded", "finishedAt": timestamp(ago(minutes=30))}
+    run["spec"]["suspend"] = True
+    run["metadata"]["annotations"] = {keys.HOLD: OLD_HOLD}
+    kube.create(run)
+    backdate(kube, "Workflow", "job", minutes=40)
+    one_pass(target)
+    request = Request(ANA, (kube.namespace, "job"), "", "lift-hold")
+
+    [action] = runner.execute(target, requests.submit(target, request, None), ANA)
+
+    assert (action.outcome, [incident.kind for incident in Incident.objects.all()]) == (
+        "verified",
+        ["suspension-orphaned"],
+    )

@@ -3,7 +3,7 @@ from datetime import datetime
 
 from reconciler import Role
 from reconciler.actions.definition import UNREADABLE, BaseParams, Definition
-from reconciler.argo import Case, Workflow
+from reconciler.argo import Workflow
 from reconciler.plans import Plan
 from reconciler.plans.remedies import suspension
 from reconciler.rules import Diagnosis
@@ -24,6 +24,3 @@ class Action(Definition):
     def plan(self, diagnosis: Diagnosis, params: BaseParams, now: datetime) -> Plan:
         cautions = tuple(f"This run is stuck. {finding.summary}" for finding in diagnosis.stuck)
         return replace(suspension.resume(diagnosis.case, now), cautions=cautions)
-
-    def afterwards(self, case: Case, now: datetime) -> Case:
-        return replace(case, resumed_at=now)

@@ -1,6 +1,7 @@
 """What must be seen of a step before an action on it counts as having worked."""
 
 import hashlib
+from typing import ClassVar
 
 from reconciler.argo import Case, Json, Kind, Node, Time, hold_of, template_of
 from reconciler.plans import Goal
@@ -12,6 +13,8 @@ def template_mark(template: Json | None) -> str:
 
 
 class HoldEnds(Goal, frozen=True):
+    resumes_the_run: ClassVar[bool] = True
+
     def describe(self) -> str:
         return "Refloat's suspension is lifted"
 
@@ -20,6 +23,7 @@ class HoldEnds(Goal, frozen=True):
 
 
 class StepsStartAgain(Goal, frozen=True):
+    resumes_the_run: ClassVar[bool] = True
     started_at: dict[str, Time | None]  # of each node, before
     pods: tuple[str, ...]  # the UIDs of the old ones
     old_template: str = ""  # its mark, when it must have changed
@@ -62,6 +66,7 @@ class StepsStartAgain(Goal, frozen=True):
 
 
 class StepsEnd(Goal, frozen=True):
+    resumes_the_run: ClassVar[bool] = True
     phase: str
     going_on: Resumes
     pods: tuple[str, ...] = ()  # the UIDs of those that must have gone
