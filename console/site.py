@@ -68,8 +68,15 @@ class Site:
 
 
 def start(target: Target, request: Request, fingerprint: str | None) -> Action:
-    """Queue an action, and run it off the request's thread."""
-    action = requests.submit(target, request, fingerprint)
+    """Queue an action, and run it off the request's thread. The same key again starts nothing more."""
+    if action := requests.earlier(request):
+        return action
+    try:
+        action = requests.submit(target, request, fingerprint)
+    except RefloatError:
+        if action := requests.earlier(request):  # its twin came first by a moment
+            return action
+        raise
     runner.start(target, action, request.actor)
     return action
 

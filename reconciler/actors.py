@@ -62,6 +62,7 @@ class Actor:
     notice: str = ""  # why some of their roles may be missing
     cluster: int = EVERY_CLUSTER  # the one that questions about a namespace refer to
     named_remedies: frozenset[str] = frozenset()  # that may run unattended although they have a cost
+    token: str = ""  # the label of the one that they came with
     look_up: Callable[[], "Actor"] | None = field(default=None, compare=False)
 
     def afresh(self) -> "Actor":

@@ -1,7 +1,8 @@
 """Managing users and their roles. Commands, pages and the API share it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY
@@ -10,7 +11,7 @@ from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 
 from console.access.models import GROUP, Binding, Guess, SignInLink, User
-from reconciler import ROLES, Actor, RefloatError, Role
+from reconciler import ROLES, Actor, Door, RefloatError, Role
 from reconciler.audit import auditing
 from reconciler.models import exclusive
 from reconciler.policy.authority import NotAllowedError, require_overall_admin
@@ -45,8 +46,9 @@ def add(actor: Actor, name: str, password: str = "", groups: Iterable[str] = ())
     if password:
         set_password(user, password)
     with exclusive():
-        if User.objects.filter(username=name).exists():
-            raise RefloatError(f"There is already a user {name}; choose another name.")
+        names = User.objects.values_list("username", flat=True)
+        if alike := next((other for other in names if other.casefold() == name.casefold()), None):
+            raise RefloatError(f"There is already a user {alike}; choose another name.")
         user.save()
         auditing.done(actor, "add-user", f"{name}, in groups: {', '.join(user.groups) or 'none'}")
     return user
@@ -73,7 +75,7 @@ def change(
         set_password(user, password)
         changes["password"] = "given a new password"
     if changes:
-        with exclusive():
+        with _keeping_an_admin(actor):
             user.save(update_fields=changes)
             if is_active is False:
                 _end_sessions(user)
@@ -87,7 +89,7 @@ def remove(actor: Actor, name: str) -> None:
     """With their tokens and their own roles, which must not pass to a namesake."""
     require_admin(actor, "remove-user")
     _refuse_own(actor, name)
-    with exclusive():
+    with _keeping_an_admin(actor):
         find(name).delete()
         Binding.objects.filter(subject=name).delete()
         auditing.done(actor, "remove-user", name)
@@ -101,7 +103,7 @@ def grant(actor: Actor, subject: str, role: str, cluster: str = "", namespace: s
     if not (is_group(subject.removeprefix(GROUP)) if subject.startswith(GROUP) else is_name(subject)):
         raise RefloatError(f"{subject[:260]!r} names no user or group; write NAME, or {GROUP}NAME.")
     check_scope(role, cluster, filter(None, [namespace]))
-    with exclusive():
+    with _keeping_an_admin(actor):
         binding, _ = Binding.objects.update_or_create(
             {"role": role}, subject=subject, cluster_name=cluster, namespace=namespace
         )
@@ -111,7 +113,7 @@ def grant(actor: Actor, subject: str, role: str, cluster: str = "", namespace: s
 
 def revoke(actor: Actor, binding: Binding) -> None:
     require_admin(actor, "revoke-role")
-    with exclusive():
+    with _keeping_an_admin(actor):
         auditing.done(actor, "revoke-role", str(binding))
         binding.delete()
 
@@ -135,7 +137,7 @@ def vouched_for(name: str, groups: Iterable[str], subject: str = "") -> User:
         raise NotAllowedError(
             f"The name {name[:150]!r} cannot be used, as it is empty, reserved, or has a space or comma."
         )
-    groups = sorted(set(filter(is_group, groups)))[:MOST_GROUPS]
+    groups = _those_that_matter(set(filter(is_group, groups)))
     user, _ = User.objects.get_or_create(username=name, defaults={"is_local": False, "groups": groups})
     if user.is_local or (subject and user.subject not in ("", subject)):
         raise NotAllowedError(f"The name {name} belongs to another account; ask an administrator to remove that one.")
@@ -163,6 +165,21 @@ def require_admin(actor: Actor, name: str) -> None:
         require_overall_admin(actor)
 
 
+@contextmanager
+def _keeping_an_admin(actor: Actor) -> Iterator[None]:
+    """A transaction that is taken back if it leaves no overall admin. Whoever runs commands can always make one."""
+    with exclusive():
+        yield
+        if actor.door is not Door.COMMAND and settings.REFLOAT.roles_from != "kubernetes" and not _has_an_admin():
+            raise RefloatError("That would leave nobody who is admin everywhere; make someone else one first.")
+
+
+def _has_an_admin() -> bool:
+    everywhere = Binding.objects.filter(role=str(Role.ADMIN), cluster_name="", namespace="")
+    admins = {*settings.REFLOAT.admins, *everywhere.values_list("subject", flat=True)}
+    return any(not admins.isdisjoint(user.subjects) for user in User.objects.filter(is_active=True))
+
+
 def _end_sessions(user: User) -> None:
     """Or enabling them again would also let in whoever had stolen a cookie."""
     theirs = [entry.pk for entry in Session.objects.iterator() if entry.get_decoded().get(SESSION_KEY) == str(user.pk)]
@@ -173,6 +190,14 @@ def _end_sessions(user: User) -> None:
 def _refuse_own(actor: Actor, name: str) -> None:
     if actor.name == name and actor.address:
         raise RefloatError("That is your own account; ask another administrator, or use `refloat user`.")
+
+
+def _those_that_matter(groups: set[str]) -> list[str]:
+    """Of more than can be kept, those with a role go first."""
+    if len(groups) <= MOST_GROUPS:
+        return sorted(groups)
+    with_a_role = {*settings.REFLOAT.admins, *Binding.objects.values_list("subject", flat=True)}
+    return sorted(sorted(groups, key=lambda group: (GROUP + group not in with_a_role, group))[:MOST_GROUPS])
 
 
 def _checked_groups(given: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.functional import SimpleLazyObject
 from django_htmx.http import HttpResponseClientRedirect
 
-from console.access import identity, roles
+from console.access import identity, oidc, roles
 from console.access.models import User
 from reconciler import Actor, Door
 from reconciler.audit import auditing
@@ -61,7 +61,8 @@ class Gate(MiddlewareMixin):
             return None
         if request.method != "GET":
             auditing.refused(actor, (match and match.url_name) or "", NO_ROLE)
-        response = render(request, "access/no_role.html", {"notice": actor.notice}, status=403)
+        notice = actor.notice or request.session.get(oidc.NOTICE, "")
+        response = render(request, "access/no_role.html", {"notice": notice}, status=403)
         response["Refresh"] = "15"
         return response
 

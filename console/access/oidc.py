@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import Any
+from urllib.parse import urljoin
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.urls import get_script_prefix, reverse
+from django.urls import reverse
 
 from console.access import accounts
+from console.access.identity import public_address
 from console.access.models import User
 from reconciler.conf import Settings, require
 from reconciler.policy.authority import NotAllowedError
@@ -20,6 +22,11 @@ from reconciler.utils import shortened
 log = logging.getLogger(__name__)
 
 SESSION = timedelta(hours=12)  # groups are read at sign-in, so this is how long a lost one can linger
+NOTICE = "notice"  # the key in a session of what its user should know about their roles
+_NO_GROUPS = (
+    "You are in more groups than the provider puts in a token, and it would not list them. "
+    "An administrator can add User.Read to REFLOAT_OIDC_SCOPES, or have it send only this application's groups."
+)
 
 
 @cache
@@ -37,12 +44,7 @@ def client_for(given: Settings) -> Any:
 
 def begin(request: HttpRequest) -> HttpResponse:
     given = settings.REFLOAT
-    path = reverse("oidc-callback")
-    back = (
-        f"{given.public_url}/{path.removeprefix(get_script_prefix())}"
-        if given.public_url
-        else request.build_absolute_uri(path)
-    )
+    back = public_address(request, reverse("oidc-callback"))
     with _explained():
         response: HttpResponse = client_for(given).authorize_redirect(request, back)
     return response
@@ -58,7 +60,28 @@ def finish(request: HttpRequest) -> User:
         is_short = None in (_claim(claims, given.oidc_name_claim), _claim(claims, given.oidc_groups_claim))
         if is_short and client.load_server_metadata().get("userinfo_endpoint"):
             claims = dict(client.userinfo(token=token)) | claims
+    if _has_too_many_groups(claims):
+        claims[given.oidc_groups_claim] = _groups_from_graph(request, client, token)
     return user_from(claims)
+
+
+def _has_too_many_groups(claims: Mapping[str, Any]) -> bool:
+    """Beyond 200, Entra ID leaves them all out, and says so in one of two ways."""
+    name = settings.REFLOAT.oidc_groups_claim
+    return name not in claims and (name in claims.get("_claim_names", ()) or claims.get("hasgroups") is True)
+
+
+def _groups_from_graph(request: HttpRequest, client: Any, token: Any) -> list[str]:
+    """Its userinfo endpoint is on Microsoft Graph, so the access token goes nowhere new."""
+    try:
+        with _explained():
+            url = urljoin(client.load_server_metadata()["userinfo_endpoint"], "/v1.0/me/getMemberObjects")
+            answer = client.post(url, token=token, json={"securityEnabledOnly": False}, allow_redirects=False)
+            answer.raise_for_status()
+            return list(answer.json()["value"])
+    except NotAllowedError:
+        request.session[NOTICE] = _NO_GROUPS
+        return []
 
 
 def user_from(claims: Mapping[str, Any]) -> User:

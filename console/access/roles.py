@@ -36,7 +36,10 @@ def actor_for(user: User, door: Door, address: str = "", token: Token | None = N
         is_overall_admin = is_overall_admin and _EVERYTHING in scope
     served = frozenset(_within(grants, _served(here)))
     again = partial(_again, user, door, address, token)
-    return Actor(user.username, door, served, is_overall_admin, here.is_read_only, address, notice, look_up=again)
+    label = f"{token.label} (token {token.pk})" if token else ""
+    return Actor(
+        user.username, door, served, is_overall_admin, here.is_read_only, address, notice, token=label, look_up=again
+    )
 
 
 def _again(user: User, door: Door, address: str, token: Token | None) -> Actor:
@@ -51,6 +54,11 @@ def described(actor: Actor) -> list[dict[str, str]]:
     names = dict(Cluster.objects.values_list("pk", "name"))
     held = sorted({(names.get(grant.cluster, ""), grant.namespace, grant.role) for grant in actor.grants})
     return [{"role": str(role), "cluster": cluster, "namespace": namespace} for cluster, namespace, role in held]
+
+
+def reaches_anything(actor: Actor, role: str, cluster: str, namespaces: Sequence[str]) -> bool:
+    """Whether a token of theirs with this scope could see anything."""
+    return bool(_within(actor.grants, list(_grants(role, cluster, namespaces or [""]))))
 
 
 def _grants(role: str, cluster: str, namespaces: Sequence[str]) -> Iterator[Grant]:

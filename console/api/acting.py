@@ -21,10 +21,8 @@ def preview_or_queue(request: ApiRequest, row: Workflow | CronWorkflow, body: sc
     if body.dry_run:
         return Status(200, requests.preview(target, asked))
     try:
-        return Status(202, requests.earlier(asked) or site.start(target, asked, body.fingerprint))
-    except RefloatError as error:
-        if action := requests.earlier(asked):  # its twin came first by a moment
-            return Status(202, action)
-        if isinstance(error, requests.ChangedError) and body.fingerprint is None:
+        return Status(202, site.start(target, asked, body.fingerprint))
+    except requests.ChangedError:
+        if body.fingerprint is None:
             raise RefloatError("This action has a cost; preview it with dry_run, and send its fingerprint.") from None
         raise

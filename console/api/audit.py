@@ -27,7 +27,7 @@ def list_audit(request: ApiRequest, cursor: str = "", limit: Limit = 50) -> Any:
 
 @router.get("/audit/export", openapi_extra=_FILTERS | answering("application/x-ndjson", "text/csv"))
 def export_audit(request: ApiRequest, format: Literal["jsonl", "csv"] = "jsonl") -> HttpResponse:
-    return exported(request.auth, AuditSearch(request.GET), format)
+    return exported(request.auth, AuditSearch(request.GET).filters(), format)
 
 
 @router.get("/actions", response=schemas.paged("Actions", schemas.Action))

@@ -1,7 +1,8 @@
 """The API's sign-in check, and its one shape of error."""
 
+import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, cast
 
 from django import forms
@@ -19,6 +20,7 @@ from reconciler.actions.requests import ChangedError
 from reconciler.audit import auditing
 from reconciler.cluster import ClusterError, GoneError
 from reconciler.policy.authority import NotAllowedError
+from reconciler.utils import listed, shortened
 
 Limit = Annotated[int, Field(ge=1, le=500)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
@@ -71,10 +73,32 @@ class Session(SessionAuth):
 def _admitted(request: HttpRequest, actor: Actor) -> Actor:
     name = (request.resolver_match and request.resolver_match.url_name) or ""
     if actor.grants or name == "get_me":
+        _refuse_unknown_parameters(request)
         return actor
     if request.method != "GET":
         auditing.refused(actor, name.replace("_", "-"), NO_ROLE)
     raise NotAllowedError(actor.notice or NO_ROLE)
+
+
+def _refuse_unknown_parameters(request: HttpRequest) -> None:
+    """A filter that was passed over would answer another question than was asked."""
+    if request.GET and (match := request.resolver_match):
+        known = _query_parameters()[request.method or "", re.sub(r"<[^>]+>", "{}", match.route)]
+        if unknown := sorted(request.GET.keys() - known):
+            takes = listed(known, most=len(known)) or "none"
+            raise RefloatError(f"There is no parameter {shortened(unknown[0], 60)!r}; this route takes {takes}.")
+
+
+@cache
+def _query_parameters() -> dict[tuple[str, str], list[str]]:
+    """By method and route, as the API's own description has them."""
+    return {
+        (method.upper(), re.sub(r"{[^}]+}", "{}", path).lstrip("/")): [
+            parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"
+        ]
+        for path, operations in api.get_openapi_schema(path_prefix="api/v1/")["paths"].items()
+        for method, operation in operations.items()
+    }
 
 
 class _Api(NinjaAPI):

@@ -99,7 +99,8 @@ def diagnose(request: ApiRequest, complete: bool = False) -> Any:
     """Diagnose the body, which is a file as `refloat diagnose` reads them. Nothing is stored."""
     if request.content_type == "multipart/form-data":
         raise RefloatError("Send the file itself as the body, as with `curl --data-binary @FILE`.")
-    diagnoses, problems = dumps.diagnose_dumps([("The body", request.body)], complete)
+    judged = dumps.diagnose_dumps([("The body", request.body)], complete)
+    diagnoses, problems = judged.diagnoses, judged.problems
     if not diagnoses:
         raise RefloatError(" ".join(problems[:10]) or "The body holds no readable workflow.")
     described = [

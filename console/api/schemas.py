@@ -128,6 +128,7 @@ class Action(Schema):
     batch: int | None = Field(validation_alias="batch_id")
     actor: str
     door: str = Field(description="page, api, command or unattended")
+    token: str = Field(description="The label of the token that was used, if any.")
     kubernetes_user: str
     reason: str
     state: str = Field(description="queued, writing, verifying or ended")

@@ -78,7 +78,7 @@ class Event(Schema):
 
 
 class Events(Schema):
-    events: list[Event] = Field(description=f"The newest {events.MOST_SHOWN}.")
+    events: list[Event] = Field(description="The newest first.")
 
 
 @router.get(

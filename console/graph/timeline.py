@@ -1,7 +1,7 @@
 """When each step waited and when it ran, and which steps set the run's length."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -10,7 +10,6 @@ from console.graph.items import Item, Shape
 from console.graph.tree import Tree
 from reconciler.argo import BAD, Pod, latest
 
-MOST_BARS = 200
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
 
@@ -25,6 +24,11 @@ class Bar:
     ends: int | None
     is_split: bool  # False when its pod was never seen, so that waiting cannot be told from running
     is_critical: bool
+    is_blamed: bool
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return self.is_blamed or self.item.phase in BAD
 
     @property
     def waited(self) -> int | None:
@@ -40,33 +44,33 @@ class Bar:
 class Timeline:
     start: datetime
     seconds: int  # up to the last thing that happened
-    bars: list[Bar]
-    left_out: int
+    bars: list[Bar]  # the most telling first
 
 
-def timeline_of(tree: Tree, pods: Mapping[str, Pod]) -> Timeline | None:
+def timeline_of(tree: Tree, pods: Mapping[str, Pod], blamed: Collection[str] = ()) -> Timeline | None:
     """`pods` is by node ID."""
     spans = {item: span for item in tree.items.values() if (span := _span(item, pods))}
     if not spans:
         return None
     start = min(began for began, _, _, _ in spans.values())
-    critical = _critical_path(tree, {item: ended or _NOT_YET for item, (_, _, ended, _) in spans.items()})
+    # The run still waits for a step that blocks it, whenever that step's pod ended.
+    ends = {item: ended if ended and item.id not in blamed else _NOT_YET for item, (_, _, ended, _) in spans.items()}
+    critical = _critical_path(tree, ends)
 
     def offset(time: datetime | None) -> int | None:
         return None if time is None else int((time - start).total_seconds())
 
     bars = [
-        Bar(item, offset(began) or 0, offset(ran), offset(ended), is_split, item in critical)
+        Bar(item, offset(began) or 0, offset(ran), offset(ended), is_split, item in critical, item.id in blamed)
         for item, (began, ran, ended, is_split) in spans.items()
     ]
     seconds = max(max(bar.starts, bar.runs or 0, bar.ends or 0) for bar in bars)
 
-    def interest(bar: Bar) -> tuple[bool, bool, int]:
-        return bar.is_critical, bar.item.phase in BAD, (seconds if bar.ends is None else bar.ends) - bar.starts
+    def interest(bar: Bar) -> tuple[bool, bool, bool, int]:
+        length = (seconds if bar.ends is None else bar.ends) - bar.starts
+        return bar.is_blamed, bar.is_in_trouble, bar.is_critical, length
 
-    kept = {bar.item for bar in sorted(bars, key=interest, reverse=True)[:MOST_BARS]}
-    shown = sorted((bar for bar in bars if bar.item in kept), key=lambda bar: bar.starts)
-    return Timeline(start, max(1, seconds), shown, len(bars) - len(shown))
+    return Timeline(start, max(1, seconds), sorted(bars, key=interest, reverse=True))
 
 
 def _span(item: Item, pods: Mapping[str, Pod]) -> tuple[datetime, datetime | None, datetime | None, bool] | None:

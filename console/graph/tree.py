@@ -8,6 +8,7 @@ from itertools import pairwise
 from console.graph import grouping, planned
 from console.graph.items import Item, Shape, natural_order, overall_phase
 from reconciler.argo import BAD, Node, Workflow
+from reconciler.rules.why.failed import first_failure
 
 MAX_DEPTH = 60  # a recursive template can nest without end; deeper nodes are drawn at this depth
 _SHAPES = {
@@ -24,10 +25,15 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 class Tree:
     top: Item  # not drawn: it holds the root, the exit handler and any stray
     items: dict[str, Item]
+    fatal: str = ""  # the ID of the first failure that the run was not written to get past
 
     @cached_property
     def failures(self) -> list[Item]:
-        """The steps that failed and that no retry made good, the earliest first."""
+        """The steps that failed and that no retry made good: the fatal one, and then the earliest first."""
+
+        def is_fatal(item: Item) -> bool:
+            return self.fatal in (item.id, item.parent and item.parent.id)
+
         found = [
             item
             for item in self.items.values()
@@ -36,7 +42,9 @@ class Tree:
             and not any(member.phase in BAD for member in item.members)
             and not any(_is_made_good(ancestor) for ancestor in item.lineage())
         ]
-        return sorted(found, key=lambda item: ((item.node and item.node.finished_at) or _NEVER, item.id))
+        return sorted(
+            found, key=lambda item: (not is_fatal(item), (item.node and item.node.finished_at) or _NEVER, item.id)
+        )
 
 
 def build_tree(workflow: Workflow) -> Tree:
@@ -57,7 +65,8 @@ def build_tree(workflow: Workflow) -> Tree:
             item.size = 1 + sum(member.size for member in item.members)
             if item.node is None:
                 item.phase = overall_phase({member.phase for member in item.members})
-    return Tree(top, {item.id: item for item in ordered[1:]})
+    fatal = first_failure(workflow)
+    return Tree(top, {item.id: item for item in ordered[1:]}, fatal.id if fatal else "")
 
 
 def _is_made_good(item: Item) -> bool:

@@ -61,9 +61,12 @@ class Picture:
 
 Painter = Callable[[View], Picture]
 PAINTERS: dict[str, Painter] = {}  # by URL name
+CLOCKED: set[str] = set()
 
 
-def paints(url_name: str) -> Callable[[Painter], Painter]:
+def paints(url_name: str, follows_the_clock: bool = False) -> Callable[[Painter], Painter]:
+    """Only a page with a painter is marked as live. One that follows the clock is painted every few seconds."""
+    CLOCKED.update([url_name] * follows_the_clock)
     return lambda painter: PAINTERS.setdefault(url_name, painter)
 
 

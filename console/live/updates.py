@@ -10,7 +10,7 @@ from django.urls import Resolver404, get_script_prefix, resolve
 from console import site
 from console.graph.drawing import Drawing
 from console.live.memo import Memo
-from console.live.regions import PAINTERS, Picture, Region, View
+from console.live.regions import CLOCKED, PAINTERS, Picture, Region, View
 from console.pages import chrome
 from reconciler import Actor
 from reconciler.models import Workflow
@@ -83,9 +83,10 @@ def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Pictu
     uid = match.kwargs.get("uid")
     # A run's page follows that run's own changes at once, and the rest, such as its template's trend, now and then.
     stamp = (Workflow.objects.revision_of(uid), _now_and_then(uid)) if uid else (revision, _now_and_then(held.page))
+    tick = clock.monotonic() // _FRAME_SECONDS if match.url_name in CLOCKED else 0
     try:
         return _pictures.get(
-            (shared, held.page, shown, stamp),
+            (shared, held.page, shown, stamp, tick),
             lambda: painter(View(actor, QueryDict(address.query), match.kwargs, shown)),
         )
     except Http404:

@@ -1,5 +1,6 @@
 """The preview of an action, and the button that runs it. A dialog under htmx, and otherwise a page."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,8 +21,7 @@ from reconciler import RefloatError
 from reconciler.actions import offers, requests
 from reconciler.actions.definition import BaseDefinition, Definition, Input
 from reconciler.actions.remedy import Remedy
-from reconciler.models import MAX_REASON_LENGTH, CronWorkflow, Workflow
-from reconciler.plans import Safety
+from reconciler.models import MAX_REASON_LENGTH, Action, CronWorkflow, Workflow
 
 
 @require_http_methods(["GET", "POST"])
@@ -47,6 +47,8 @@ def respond(
         "row": row,
         "definition": definition,
         "reason": form.get("reason", ""),
+        "typed_name": form.get("typed_name", ""),
+        "once": form.get("once", "")[:64] or secrets.token_hex(12),
         "longest_reason": MAX_REASON_LENGTH,
         "fields": forms.fields_of(inputs, typed),
         "can_preview": any(asked.kind != "hidden" for asked in inputs),
@@ -59,25 +61,33 @@ def respond(
         return render(request, template, context)
     try:
         arguments = forms.arguments_of(definition, typed)
-        target, asked = site.current().request_for(actor, row, definition.name, arguments, context["reason"])
+        target, asked = site.current().request_for(
+            actor, row, definition.name, arguments, context["reason"], context["once"]
+        )
+        is_confirming = request.method == "POST" and "preview" not in form
+        if is_confirming and (started := requests.earlier(asked)):
+            return _onward(request, row, started)
         context["preview"] = preview = requests.preview(target, asked)
         if preview.again and isinstance(row, Workflow):
             context["rerun"] = rerun_picture(load_run(row).tree, preview.again)
-        if request.method == "POST" and "preview" not in form:
-            is_typed = preview.safety is not Safety.CONFIRM or form.get("typed_name", "").strip() == row.name
+        if is_confirming:
+            is_typed = not preview.needs_its_name or context["typed_name"].strip() == row.name
             if not (is_typed or preview.refusal or preview.fingerprint != form.get("fingerprint")):
                 noun = "workflow" if isinstance(row, Workflow) else "CronWorkflow"
                 raise RefloatError(f"That is not this {noun}'s name, so nothing was changed.")
-            started = site.start(target, asked, form.get("fingerprint", "") if is_typed else "")
-            if not is_fragment:
-                return redirect(run_url(row))
-            return trigger_client_event(HttpResponse(status=204), "action-started", {"id": started.pk})
+            return _onward(request, row, site.start(target, asked, form.get("fingerprint", "") if is_typed else ""))
     except requests.ChangedError as error:
         context |= {"preview": error.preview, "problem": str(error)}
     except RefloatError as error:
         context["problem"] = str(error)
         status = status_for(error)
     return render(request, template, context, status=status)
+
+
+def _onward(request: HttpRequest, row: Workflow | CronWorkflow, started: Action) -> HttpResponse:
+    if "HX-Request" not in request.headers:
+        return redirect(run_url(row))
+    return trigger_client_event(HttpResponse(status=204), "changed", {"text": f"Started: {started.preview['title']}."})
 
 
 def _inputs(row: Workflow | CronWorkflow, definition: BaseDefinition, typed: Mapping[str, str]) -> list[Input]:

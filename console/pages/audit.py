@@ -32,7 +32,7 @@ def export(request: HttpRequest, ending: str) -> HttpResponse:
     if ending not in audit_log.EXPORTS:
         raise Http404
     try:
-        return exported(middleware.actor_of(request), AuditSearch(request.GET), ending)
+        return exported(middleware.actor_of(request), AuditSearch(request.GET).filters(by_label=True), ending)
     except RefloatError as error:
         return render(request, "error.html", {"title": "Nothing was exported", "text": error}, status=400)
 
@@ -47,7 +47,7 @@ def paint(view: View) -> Picture:
     form = AuditSearch(view.query)
     cursor = view.query.get("cursor", "")
     try:
-        entries, next_cursor = audit_log.page(view.actor, form.filters(), cursor, PAGE_SIZE)
+        entries, next_cursor = audit_log.page(view.actor, form.filters(by_label=True), cursor, PAGE_SIZE)
         context = {
             "entries": entries,
             "next_cursor": next_cursor,

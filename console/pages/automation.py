@@ -1,24 +1,24 @@
 """The Automation page, and the dialogs for pausing, closing a breaker and handling an incident."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.urls import path, reverse
-from django.views.decorators.http import require_GET, require_http_methods
-from django.views.decorators.vary import vary_on_headers
-from django_htmx.http import trigger_client_event
+from django.views.decorators.http import require_GET
 
 from console import site
 from console.access import finding, middleware
 from console.live.regions import Picture, View, paints, region
-from console.pages.errors import status_for
+from console.pages import changes
+from console.pages.changes import Change, Done
 from console.services import alerts
 from console.services.policy import policy_for
 from console.templatetags.filters import kind_title, run_url
-from reconciler import RefloatError
+from reconciler import Actor
 from reconciler.automation import brakes
 from reconciler.automation.brakes import brakes_of
 from reconciler.incidents import remarks
@@ -30,11 +30,11 @@ _LENGTHS = {"1h": "1 hour", "4h": "4 hours", "12h": "12 hours", "1d": "1 day", "
 _WAITS = "Meanwhile it raises no alert, and is not repaired unattended."
 _AGAIN = "The policy applies to it again."
 _REMARKS = {
-    Remark.What.ACKNOWLEDGE: ("Acknowledge", f"Others see that you are on it. {_WAITS}"),
-    Remark.What.RELEASE: ("Hand it back", _AGAIN),
-    Remark.What.NOTE: ("Add a note", "It stays in the run's history."),
-    Remark.What.MUTE: ("Mute", f"It leaves the triage list and the exit status for a while. {_WAITS}"),
-    Remark.What.UNMUTE: ("Unmute", _AGAIN),
+    Remark.What.ACKNOWLEDGE: ("Acknowledge", f"Others see that you are on it. {_WAITS}", "It is yours now."),
+    Remark.What.RELEASE: ("Hand it back", _AGAIN, "Nobody has it now."),
+    Remark.What.NOTE: ("Add a note", "It stays in the run's history.", "The note is added."),
+    Remark.What.MUTE: ("Mute", f"It leaves the triage list and the exit status for a while. {_WAITS}", "It is muted."),
+    Remark.What.UNMUTE: ("Unmute", _AGAIN, "It is no longer muted."),
 }
 
 
@@ -43,7 +43,7 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "automation/page.html", {"live": paint(View.of(request)).regions})
 
 
-@paints("automation")
+@paints("automation", follows_the_clock=True)
 def paint(view: View) -> Picture:
     actor = view.actor
     policy = site.current().policy
@@ -66,30 +66,58 @@ def paint(view: View) -> Picture:
 
 
 def pause(request: HttpRequest) -> HttpResponse:
-    about = "Nothing is repaired unattended, by this process or by cron. People can still act, and alerts go on."
-    form = {
-        "title": "Pause unattended repair",
-        "about": about,
-        "asks": "Why",
-        "needs_text": True,
-        "lengths": {"": "Until someone ends it"} | _LENGTHS,
-    }
-    return _dialog(request, form, lambda text, length: brakes.pause(middleware.actor_of(request), text, length))
+    brakes.require_the_switch(middleware.actor_of(request), "pause")
+
+    def carry_out(given: Mapping[str, Any]) -> Done:
+        brakes.pause(middleware.actor_of(request), given["text"], _length(given))
+        return Done("Unattended repair is paused.")
+
+    def describe() -> Change:
+        about = "Nothing is repaired unattended, by this process or by cron. People can still act, and alerts go on."
+        current = Pause.objects.current()
+        fields = {
+            "text": changes.line("Why", MAX_REASON_LENGTH),
+            "length": changes.choice("For how long", {"": "Until someone ends it"} | _LENGTHS),
+        }
+        about = _paused_by(current) if current else about
+        return Change(
+            "Pause unattended repair", about, carry_out, _here(), Pause.objects.count(), fields, is_possible=not current
+        )
+
+    return changes.dialog(request, describe)
 
 
 def unpause(request: HttpRequest) -> HttpResponse:
-    current = Pause.objects.current()
-    about = f"{current.actor} paused it: {current.reason}" if current else "It is not paused any more."
-    return _dialog(
-        request, {"title": "End the pause", "about": about}, lambda *_: brakes.unpause(middleware.actor_of(request))
-    )
+    brakes.require_the_switch(middleware.actor_of(request), "unpause")
+
+    def carry_out(_: object) -> Done:
+        brakes.unpause(middleware.actor_of(request))
+        return Done("The pause has ended.")
+
+    def describe() -> Change:
+        current = Pause.objects.current()
+        about = _paused_by(current) if current else "It is not paused any more."
+        return Change("End the pause", about, carry_out, _here(), current and current.pk, is_possible=bool(current))
+
+    return changes.dialog(request, describe)
 
 
 def close_breaker(request: HttpRequest, pk: int) -> HttpResponse:
-    breaker = get_object_or_404(Breaker.objects.visible_to(actor := middleware.actor_of(request)), pk=pk)
-    effect = f"Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
-    form = {"title": "Close the breaker", "about": f"{breaker.reason_for(actor)} {effect}"}
-    return _dialog(request, form, lambda *_: brakes.close_breaker(breaker, actor))
+    actor = middleware.actor_of(request)
+
+    def describe() -> Change:
+        def carry_out(_: object) -> Done:
+            brakes.close_breaker(breaker, actor)
+            return Done("The breaker is closed.")
+
+        breaker = get_object_or_404(Breaker.objects.visible_to(actor), pk=pk)
+        effect = f"Once it is closed, repairs of “{kind_title(breaker.kind)}” go on, within the budgets."
+        about = "It has closed already." if breaker.closed_at else f"{breaker.reason_for(actor)} {effect}"
+        return Change(
+            "Close the breaker", about, carry_out, _here(), breaker.closed_at, is_possible=not breaker.closed_at
+        )
+
+    return changes.dialog(request, describe)
 
 
 def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
@@ -97,58 +125,43 @@ def remark(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
     incident = finding.visible_record(actor, verb if request.method == "POST" else "view", Incident.objects, pk)
     if verb not in Remark.What.values:
         raise Http404
-    title, about = _REMARKS[what := Remark.What(verb)]
-    holder = incident.acknowledged_by if what is Remark.What.ACKNOWLEDGE else ""
-    # Only from whoever the dialog named, so that two who press at once do not both think it theirs.
-    takes_over = bool(holder) and request.POST.get("holder") == holder
+    return changes.dialog(request, lambda: _remark_on(incident, actor, Remark.What(verb)))
+
+
+def _remark_on(incident: Incident, actor: Actor, what: Remark.What) -> Change:
+    def carry_out(given: Mapping[str, Any]) -> Done:
+        remarks.remark(incident, actor, what, given["text"], _length(given), take_over=bool(holder))
+        return Done(result)
+
+    incident.refresh_from_db()
+    title, about, result = _REMARKS[what]
+    holder = incident.acknowledged_by if what in (Remark.What.ACKNOWLEDGE, Remark.What.RELEASE) else ""
     if holder not in ("", actor.name):
-        title = "Take it over"
-        about = f"{holder} is on it now."
+        title = "Take it over" if what is Remark.What.ACKNOWLEDGE else title
+        about = f"{holder} is on it now. {about}"
     is_note = what is Remark.What.NOTE
-    form: dict[str, Any] = {
-        "title": title,
-        "about": about,
-        "asks": "Note" if is_note else "Note (optional)",
-        "needs_text": is_note,
-        "holder": holder,
-        "row": incident.subject,
-        "others": Incident.objects.visible_to(actor).sharing_the_cause_of(incident).count(),
-        "back": run_url(incident.subject),
-        "lengths": _LENGTHS if what is Remark.What.MUTE else None,
+    fields: dict[str, forms.Field] = {
+        "text": changes.line("Note" if is_note else "Note (optional)", MAX_REASON_LENGTH, is_note)
     }
-    return _dialog(request, form, lambda text, length: remarks.remark(incident, actor, what, text, length, takes_over))
+    if what is Remark.What.MUTE:
+        fields["length"] = changes.choice("For how long", _LENGTHS)
+    others = Incident.objects.visible_to(actor).sharing_the_cause_of(incident).count()
+    subject = str(incident.subject) + (f" and {others:,} more with the same cause" if others else "")
+    own_remarks = incident.remarks.filter(actor=actor.name).count()
+    state = own_remarks if is_note else (own_remarks, incident.acknowledged_by, incident.muted_until)
+    return Change(title, about, carry_out, run_url(incident.subject), state, fields, subject)
 
 
-@require_http_methods(["GET", "POST"])
-@vary_on_headers("HX-Request")
-def _dialog(
-    request: HttpRequest, form: dict[str, Any], submit: Callable[[str, timedelta | None], object]
-) -> HttpResponse:
-    is_fragment = "HX-Request" in request.headers
-    text = request.POST.get("text", "")
-    length = request.POST.get("length")
-    context: dict[str, Any] = {
-        "back": reverse("automation"),
-        "text": text,
-        "length": length,
-        "longest": MAX_REASON_LENGTH,
-    } | form
-    status = 200
-    if request.method == "POST":
-        try:
-            submit(text, parse_duration(length) if length else None)
-        except (RefloatError, ValueError) as error:
-            context["problem"] = str(error)
-            status = status_for(error)
-        else:
-            return (
-                trigger_client_event(HttpResponse(status=204), "action-started")
-                if is_fragment
-                else redirect(context["back"])
-            )
-    return render(
-        request, "automation/dialog.html" if is_fragment else "automation/dialog_page.html", context, status=status
-    )
+def _paused_by(current: Pause) -> str:
+    return f"{current.actor} paused it: {current.reason}"
+
+
+def _length(given: Mapping[str, Any]) -> timedelta | None:
+    return parse_duration(given["length"]) if given.get("length") else None
+
+
+def _here() -> str:
+    return reverse("automation")
 
 
 urls = [

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -77,7 +78,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         typed = request.POST.get("count", "").strip().replace(",", "")
         try:
             site.current().start_batch(batch, view.actor, batch.size if typed == str(batch.size) else None, reason)
-            return redirect("batch", pk)
+            return redirect(reverse("batch", args=[pk], query=_list_filters(request)))
         except NotAllowedError:
             raise
         except RefloatError as error:
@@ -94,7 +95,11 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         context |= {"page": found, "rows": list(map(_row, found.rows))}
     except CursorError as error:
         context["problem"] = str(error)
-    return render(request, "bulk/page.html", context | {"progress": _progress(view, batch)})
+    return render(
+        request,
+        "bulk/page.html",
+        context | {"progress": _progress(view, batch), "filters": urlencode(_list_filters(request))},
+    )
 
 
 @require_POST
@@ -128,6 +133,11 @@ def _form(request: HttpRequest, batch: Batch) -> dict[str, Any]:
     values = {name: value for name, value in agreed.get("params", {}).items() if definition.holds_values(name)}
     typed = forms.typed_in(definition, request.GET) | forms.typed_again(values)
     return {"fields": forms.fields_of(definition.plain_inputs(), typed), "is_unfolded": bool(typed)}
+
+
+def _list_filters(request: HttpRequest) -> dict[str, str]:
+    names = WorkflowSearch.base_fields.keys() - {"cursor"}
+    return {name: request.GET.get(name, "") for name in request.GET if name in names}
 
 
 def _find(actor: Actor, pk: int, attempt: str) -> Batch:

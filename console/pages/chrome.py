@@ -8,7 +8,7 @@ from django.utils.functional import SimpleLazyObject
 
 from console import site
 from console.access import identity, middleware
-from console.live.regions import Picture, Region, region
+from console.live.regions import PAINTERS, Picture, Region, region
 from console.services.freshness import freshness_for
 from reconciler import Actor
 from reconciler.models import Breaker, Incident, Pause
@@ -22,6 +22,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {
         "site": here,
         "actor": actor,
+        "is_live": bool(request.resolver_match and request.resolver_match.url_name in PAINTERS),
         "clusters_shown": [target.cluster.identity for target in here.targets_for(actor)],
         "is_from_proxy": bool(identity.name_from_proxy(request)),
         "chrome": SimpleLazyObject(lambda: regions(actor)),  # a fragment has no use for it

@@ -2,9 +2,11 @@ import sys
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from console.access import identity
 from reconciler.conf.log_format import is_database_fault
 from reconciler.policy.authority import NotAllowedError
 
@@ -29,6 +31,9 @@ def no_such_asset(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    # Signing in, in another tab, has replaced the token that this form holds.
+    if request.path == reverse("sign-in") and identity.user_of(request):
+        return redirect(request.get_full_path())
     return _error(request, 403, "This form has expired", "Nothing was changed. Reload the page and try again.")
 
 

@@ -8,11 +8,13 @@ from django.views.decorators.http import require_GET
 from console.access.middleware import actor_of
 from console.graph.waiting import MOST_LOCKS, SIZE, wait_graphs
 from console.services.fleet import chosen_target, fleet_report_for
+from console.services.shortlists import shortlist
 from reconciler.argo import MOST_MISSED
 from reconciler.cluster import ClusterError
 from reconciler.rules import catalogue
 
-MOST_ROWS = 200
+_MOST_OTHER_LOCKS = 100
+_MOST_CRONS = 10
 
 
 @require_GET
@@ -30,14 +32,14 @@ def report(request: HttpRequest) -> HttpResponse:
         fleet = fleet_report_for(actor_of(request), request.GET.get("cluster", ""))
     except ClusterError as error:
         return render(request, "fleet/unreachable.html", {"error": str(error)})
+    troubled = [cron for cron in fleet.crons if cron.problem or (cron.missed and not cron.is_suspended)]
     context = {
         "fleet": fleet,
         "graphs": wait_graphs(fleet.locks),
         "box_size": SIZE,
-        "other_locks": fleet.locks[MOST_LOCKS:MOST_ROWS],
-        "locks_left_out": len(fleet.locks[MOST_ROWS:]),
-        "crons": fleet.crons[:MOST_ROWS],
-        "crons_left_out": len(fleet.crons[MOST_ROWS:]),
+        "other_locks": shortlist(fleet.locks[MOST_LOCKS:], _MOST_OTHER_LOCKS, request.GET, name="locks"),
+        "crons": troubled[:_MOST_CRONS],
+        "troubled": len(troubled),
         "most_missed": MOST_MISSED,
         "granted": [right for right in fleet.rights if right.state == "granted"],
         "kinds": catalogue(),

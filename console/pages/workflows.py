@@ -11,9 +11,10 @@ from console.live.memo import Memo
 from console.live.regions import Picture, Region, View, paints, region
 from console.services.pace import Pace, paces_of
 from console.services.search import DEFAULT_SORT, WorkflowSearch
-from reconciler import Actor
+from reconciler import Actor, Role
 from reconciler.db.paging import PAGE_SIZE
 from reconciler.models import Cluster, Workflow
+from reconciler.policy.authority import why_not_allowed
 
 _ROW = "row_"
 _EVERYDAY_FILTERS = ("q", "namespace", "phase", "kind", "selector")
@@ -43,6 +44,7 @@ def page(request: HttpRequest) -> HttpResponse:
     view = View.of(request)
     form = WorkflowSearch(view.query, label_suffix="")
     found = form.page(view.actor, PAGE_SIZE)
+    form.offer_present_kinds(view.actor)
     filters = [field for field in form.visible_fields() if field.name != "cursor"]
     further = [field for field in filters if field.name not in _EVERYDAY_FILTERS]
     visible = Workflow.objects.visible_to(view.actor)
@@ -91,9 +93,10 @@ def _rows_of(rows: list[Workflow], actor: Actor) -> list[Region]:
 
 def _row(row: Workflow, actor: Actor, pace: Pace | None) -> Region:
     is_elsewhere = row.cluster_id not in site.current().cluster_ids
-    context = {"row": row, "is_elsewhere": is_elsewhere, "why": row.why_for(actor), "pace": pace}
+    is_theirs = not why_not_allowed(actor.at(row.cluster_id), Role.OPERATOR, row.namespace)
+    context = {"row": row, "may_act": is_theirs and not is_elsewhere, "why": row.why_for(actor), "pace": pace}
     return _rows.get(
-        (row.uid, row.pk, row.revision, actor.grants, pace),
+        (row.uid, row.pk, row.revision, actor.rights, pace),
         lambda: region(f"{_ROW}{row.pk}", "workflows/row.html", context, "tr"),
     )
 

@@ -21,19 +21,19 @@ MOST_EXPORTED = 100_000
 class AuditSearch(forms.Form):
     person = forms.CharField(max_length=253, **text_field("Person", "Anyone"))
     workflow = forms.CharField(max_length=507, **text_field("Workflow", "NAME, NS/NAME or UID"))
-    action = forms.CharField(max_length=64, **text_field("Action", "stop, sign-in, …"))
+    action = forms.CharField(max_length=200, **text_field("Action", "Stop, Sign in, …"))
     outcome = forms.ChoiceField(choices=[("", "Any"), *audit_log.OUTCOMES.items()], required=False)
     since = MomentField(**text_field("After", "24h, or a UTC time"))
-    until = MomentField(**text_field("Before", "2026-12-25 03:00"))
+    until = MomentField(is_an_end=True, **text_field("Before", "2026-12-25 03:00"))
 
-    def filters(self) -> audit_log.Filters:
+    def filters(self, by_label: bool = False) -> audit_log.Filters:
         if not self.is_valid():
-            raise RefloatError(problems_in(self))
+            raise RefloatError(problems_in(self, by_label))
         return audit_log.Filters(**{field.name: self.cleaned_data[field.name] for field in fields(audit_log.Filters)})
 
 
-def exported(actor: Actor, form: AuditSearch, ending: str) -> HttpResponse:
-    entries = list(islice(audit_log.every(actor, form.filters()), MOST_EXPORTED + 1))
+def exported(actor: Actor, filters: audit_log.Filters, ending: str) -> HttpResponse:
+    entries = list(islice(audit_log.every(actor, filters), MOST_EXPORTED + 1))
     if len(entries) > MOST_EXPORTED:
         raise RefloatError(f"More than {MOST_EXPORTED:,} records match; narrow the time, or use `refloat audit`.")
     auditing.done(actor, "export-audit", f"{len(entries):,} records")

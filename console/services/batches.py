@@ -6,7 +6,7 @@ from console import site
 from console.services.failures import failures_in
 from console.services.search import WorkflowSearch, problems_in
 from reconciler import Actor, RefloatError
-from reconciler.actions.definition import Arguments
+from reconciler.actions.definition import Arguments, NothingMatchesError
 from reconciler.audit import auditing
 from reconciler.bulk import batches, previews
 from reconciler.history.groups import still_failed
@@ -35,7 +35,16 @@ def matching(form: WorkflowSearch, actor: Actor) -> Selection:
     names = (name for name in form.fields if name not in ("sort", "cursor") and form.cleaned_data[name])
     filters = ", ".join(f"{form[name].label.lower()} {form.data[name]}" for name in names)
     description = f"all that match {filters}" if filters else "all workflows, with no filter"
-    return Selection(form.matching(actor).live(), description)
+    rows = form.matching(actor)
+    if form.cleaned_data["where"]:
+        return Selection(rows, description)
+    # A filter that suits the cluster could reach years back in the archive.
+    if archived := rows.exclude(gone_at=None)[: previews.MOST_WORKFLOWS + 1].count():
+        size = f"over {previews.MOST_WORKFLOWS:,}" if archived > previews.MOST_WORKFLOWS else f"{archived:,}"
+        description += f", leaving out {size} archived; to act on those, set Where to Archived"
+    if archived and not rows.live().exists():
+        raise NothingMatchesError("Only archived runs match. To act on those, set Where to Archived, or tick them.")
+    return Selection(rows.live(), description)
 
 
 def as_in(batch: Batch) -> Selection:

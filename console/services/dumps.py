@@ -1,26 +1,24 @@
 """Diagnosing uploaded dumps, and making the dump of a run."""
 
+from dataclasses import replace
+from datetime import datetime
+
 from console import site
 from console.server.limits import LARGEST_DUMP
 from reconciler import Actor, RefloatError
+from reconciler.cli.files import Judgement, judge_dumps
 from reconciler.cluster import dump_of, read_afresh
 from reconciler.dumps import read_bytes
-from reconciler.dumps.cases import take_stock, time_of
 from reconciler.models import Workflow
-from reconciler.rules import Diagnosis, diagnose_all
-from reconciler.utils import clock
 
 
-def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool) -> tuple[list[Diagnosis], list[str]]:
-    """The stuck ones first, and what could not be read."""
+def diagnose_dumps(sources: list[tuple[str, bytes]], is_complete: bool, at: datetime | None = None) -> Judgement:
+    """Its diagnoses are those of the workflows that could be read, the stuck ones first."""
     dumps = [read_bytes(data, name, max_bytes=LARGEST_DUMP) for name, data in sources]
     target = site.current().targets[0]
-    now = time_of(dumps) or clock.now()
-    inventory, problems = take_stock(dumps, target.settings, is_complete)
-    return sorted(
-        (diagnosis for diagnosis in diagnose_all(inventory, now, target.grace) if not diagnosis.case.workflow.problem),
-        key=lambda diagnosis: not diagnosis.stuck,
-    ), problems
+    judged = judge_dumps(dumps, target.settings, is_complete, at, target.grace)
+    readable = (diagnosis for diagnosis in judged.diagnoses if not diagnosis.case.workflow.problem)
+    return replace(judged, diagnoses=sorted(readable, key=lambda diagnosis: not diagnosis.stuck))
 
 
 def masked_dump(actor: Actor, row: Workflow) -> bytes:

@@ -1,5 +1,6 @@
 """Which workflows a list shows. The page, bulk actions and the API read the same query string with this form."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +24,7 @@ SORTS = {
 }
 DEFAULT_SORT = "-created"
 _MOST_WORDS = 10
+_ZONE = re.compile(r" (?:UTC|GMT)(?:([+-])(\d\d?)(?::(\d\d))?)?$")
 _LOOKUPS = {
     "cluster": "cluster__name",
     "since": "created_at__gte",
@@ -44,18 +46,27 @@ def text_field(label: str, placeholder: str = "", **attributes: str) -> dict[str
     return {"label": label, "required": False, "widget": widget}
 
 
-def problems_in(form: forms.Form) -> str:
-    return " ".join(f"{name}: {error}" for name, errors in form.errors.items() for error in errors)
+def problems_in(form: forms.Form, by_label: bool = False) -> str:
+    """A page names a field by its label, and the API by its parameter."""
+    names = {name: form[name].label if by_label else name for name in form.errors}
+    return " ".join(f"{names[name]}: {error}" for name, errors in form.errors.items() for error in errors)
 
 
 class MomentField(forms.CharField):
-    """A time, in UTC unless it has an offset, or a length of time ago."""
+    """A time, in UTC unless it has an offset, or a length of time ago. It reads each time that a page shows."""
+
+    def __init__(self, is_an_end: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self.is_an_end = is_an_end  # then a date stands for the end of that day
 
     def to_python(self, value: Any) -> Any:
         if not (text := super().to_python(value)):
             return None
         with suppress(ValueError):
             return clock.now() - parse_duration(text.removesuffix("ago"))
+        if self.is_an_end and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            text += " 23:59:59.999999"
+        text = _ZONE.sub(lambda zone: f"{zone[1] or '+'}{zone[2] or '':0>2}:{zone[3] or '00'}", text)
         with suppress(ValueError, OverflowError):
             time = datetime.fromisoformat(text)
             return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
@@ -73,7 +84,7 @@ class WorkflowSearch(forms.Form):
     template = forms.CharField(max_length=253, **text_field("Template", "Any"))
     cron = forms.CharField(max_length=253, **text_field("CronWorkflow", "Any"))
     since = MomentField(**text_field("Created after", "24h, or a UTC time"))
-    until = MomentField(**text_field("Created before", "2026-12-25 03:00"))
+    until = MomentField(is_an_end=True, **text_field("Created before", "2026-12-25 03:00"))
     where = forms.ChoiceField(
         choices=[("", "Live and archived"), ("live", "In the cluster"), ("archived", "Archived")], required=False
     )
@@ -83,6 +94,12 @@ class WorkflowSearch(forms.Form):
     )
     name = forms.CharField(max_length=253, required=False, widget=forms.HiddenInput)
     cursor = forms.CharField(required=False)
+
+    def offer_present_kinds(self, actor: Actor) -> None:
+        """Leave in the page's list only the kinds that some run is stuck on, and the one that is chosen."""
+        stuck = Workflow.objects.visible_to(actor).filter(pk__in=_stuck_on("stuck_kind", ANY_KIND))
+        offered = {"", ANY_KIND, self.data.get("kind"), *stuck.values_list("stuck_kind", flat=True)}
+        self.fields["kind"].widget.choices = [choice for choice in _kinds() if choice[0] in offered]
 
     def clean_selector(self) -> list[Term]:
         try:

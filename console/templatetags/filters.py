@@ -209,3 +209,12 @@ def has_a_dialog(remedy: RemedyRecord) -> bool:
 def more_memory(step: str) -> str:
     """Return the query that has a retry double the memory of the step at this path."""
     return urlencode({"param-of_step": step, "param-memory": "2x"})
+
+
+@register.simple_tag
+def run_link(full_name: str) -> str:
+    """A link to the newest run with this NS/NAME. A lock's status can name anything."""
+    place = full_name.split("/")
+    if len(place) != 2 or not all(place):
+        return full_name
+    return format_html('<a class="listed" href="{}">{}</a>', reverse("workflow-by-name", args=place), full_name)

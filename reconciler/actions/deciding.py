@@ -13,9 +13,7 @@ WAITING_STEP = param("its name or node ID (default: the only one that waits)")
 
 class DecisionDefinition(Definition):
     role = Role.OPERATOR
-    is_button = True
     is_in_bulk_bar = False
-    is_listed_only_if_it_applies = True
 
     def why_not(self, workflow: Workflow) -> str:
         return approving.why_no_decision(workflow)

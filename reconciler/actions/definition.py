@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 
 from reconciler import RefloatError, Role
+from reconciler.actions.observed import state_of
 from reconciler.argo import Case, Pod, Workflow
 from reconciler.plans import NoPlanError, Plan, Write
 from reconciler.rules import Diagnosis, Finding
@@ -148,13 +149,11 @@ class BaseDefinition:
 class Definition(BaseDefinition):
     """An action on a workflow."""
 
-    is_button = False  # otherwise it is under "More"
     is_in_bulk_bar = True
     needs_stuck_run = False
-    is_listed_only_if_it_applies = False
     reaches_archive = False
     closes_incidents = True
-    success = "Argo took it up, and the run went on."
+    success = ""  # what its goal shows, as a sentence
 
     def why_not(self, workflow: Workflow) -> str:
         """Say why it does not apply to this workflow, or return nothing."""
@@ -181,10 +180,8 @@ class Definition(BaseDefinition):
         return False
 
     def outcome(self, workflow: Workflow) -> str:
-        """Return the sentence that reports that it worked."""
-        if workflow.is_deleting and workflow.is_completed:
-            return "The write took effect, and the workflow is still being deleted."
-        return f"The workflow has finished as {workflow.status.phase}." if workflow.is_completed else self.success
+        """Report that it worked, from the workflow as it was then seen."""
+        return state_of(workflow) if workflow.is_completed else f"{self.success} {state_of(workflow)}".lstrip()
 
     def suggestions(self, workflow: Workflow) -> list[str]:
         """Return values of the first parameter that each get a link of their own."""

@@ -20,7 +20,6 @@ class StepDefinition(Definition):
 
     role = Role.OPERATOR
     is_in_bulk_bar = False
-    is_listed_only_if_it_applies = True
     holds_the_run = True
     timeout = LONGEST_HOLD
 
@@ -35,8 +34,9 @@ class StepDefinition(Definition):
         return stopping.why_no_step_stops(workflow)
 
     def outcome(self, workflow: Workflow) -> str:
-        is_kept = workflow.spec.get("suspend") is True
-        return super().outcome(workflow) + (" The run stays suspended, as someone left it." if is_kept else "")
+        if workflow.spec.get("suspend") is True:
+            return f"{self.success} The run stays suspended, as someone left it."
+        return super().outcome(workflow)
 
     def inputs(self, workflow: Workflow, pods: Mapping[str, Pod], given: Mapping[str, Any]) -> list[Input]:
         running = stopping.running_steps(workflow)

@@ -39,6 +39,7 @@ class Preview:
     `refusal` says why it cannot be run now, and is empty when it can. `fingerprint` changes when the cost does.
     `again` holds the IDs of the nodes that a retry runs again. `argument` is the first of `params`.
     `changes` is what it alters in the spec, or supplies. `problem` is the summary of the finding that it repairs.
+    With `is_ordinary`, it costs only what anyone who asks for it expects.
     """
 
     cluster: str
@@ -63,6 +64,12 @@ class Preview:
     params: dict[str, Any] = field(default_factory=dict)
     changes: tuple[Difference, ...] = ()
     problem: str = ""
+    is_ordinary: bool = False
+
+    @property
+    def needs_its_name(self) -> bool:
+        """Asking for it each time would teach people to paste it."""
+        return self.safety is Safety.CONFIRM and not self.is_ordinary
 
     @property
     def arguments(self) -> Arguments:
@@ -108,6 +115,7 @@ def preview_of(
         again=plan.again,
         is_from_archive=is_archived,
         changes=tuple(map(_masked_change, plan.changes)),
+        is_ordinary=plan.is_ordinary,
         problem=offer.finding.summary if offer.finding else "",
     )
 

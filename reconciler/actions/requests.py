@@ -99,6 +99,7 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
                 actor=request.actor.name[:253],
                 door=request.actor.door,
                 address=request.actor.address[:64],
+                token=request.actor.token,
                 kubernetes_user=agreed.kubernetes_user[:253],
                 reason=reasons.clean_reason(request.reason),
                 preview=msgspec.to_builtins(shown),

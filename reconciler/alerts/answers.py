@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import NamedTuple
 
 TIMEOUT_SECONDS = 10.0
@@ -8,3 +9,4 @@ class Answer(NamedTuple):
 
     is_taken: bool
     text: str
+    retry_after: timedelta = timedelta()  # how long it asks to be left alone

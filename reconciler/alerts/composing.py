@@ -31,8 +31,7 @@ class Composer:
         lead = cause.lead
         finding = cause.finding
         subject = lead.subject
-        kind = every_kind().get(lead.kind)
-        plain = kind.title if kind else lead.kind
+        plain = _title_of(lead.kind)
         # With no way to know the parameters' values, nothing is quoted.
         what, summary, reason, next_step = plain, f"{plain}.", "", ""
         if scrub := _scrubber_for(lead):
@@ -66,6 +65,7 @@ class Composer:
     def storm(self, incidents: Sequence[Incident], told_before: int) -> Message:
         kinds = Counter(incident.kind for incident in incidents).most_common()
         namespaces = sorted({incident.namespace for incident in incidents})
+        sizes = listed(f"{_title_of(kind)} ({size:,})" for kind, size in kinds)
         before = f" They follow {told_before:,} in the last few minutes." if told_before else ""
         return Message(
             about=STORM,
@@ -73,7 +73,7 @@ class Composer:
             at=clock.now(),
             cluster=self._cluster,
             title=f"{count(len(incidents) + told_before, 'incident')} need a person in {self._cluster}",
-            summary=f"{listed(f'{size:,} with {kind}' for kind, size in kinds)}, in {listed(namespaces)}.{before}",
+            summary=f"{sizes}, in {listed(namespaces)}.{before}",
             reason="While they keep coming, further ones get no alert of their own.",
             kind=kinds[0][0] if len(kinds) == 1 else "",
             namespace=namespaces[0] if len(namespaces) == 1 else "",
@@ -88,7 +88,7 @@ class Composer:
             key=self._key(BREAKER, breaker.kind, breaker.opened_at.timestamp()),
             at=clock.now(),
             cluster=self._cluster,
-            title=f"The circuit breaker for {breaker.kind} is open in {self._cluster}",
+            title=f"The circuit breaker for “{_title_of(breaker.kind)}” is open in {self._cluster}",
             summary=breaker.reason,
             reason="This kind is not repaired unattended until a person closes it, or a trial repair works.",
             kind=breaker.kind,
@@ -145,6 +145,10 @@ class Composer:
         )
         context = ("--context", self.context) if self.context else ()
         return shlex.join(["refloat", *words, *context, *(("--grace", "0s") if is_overridden or is_early else ())])
+
+
+def _title_of(kind: str) -> str:
+    return every_kind()[kind].title if kind in every_kind() else kind
 
 
 def _scrubber_for(incident: Incident) -> Callable[[str], str] | None:

@@ -40,6 +40,9 @@ def deliver(cluster_id: int, receiver: Receiver, may_go_on: Callable[[], bool]) 
             else:
                 wait = min(FIRST_WAIT * 2 ** min(alert.attempts, 20), LONGEST_WAIT)
                 row.update(error=(error := answer.text), next_try_at=now + wait)
+            if answer.retry_after:  # the limit is the receiver's, so its other alerts wait too
+                until = now + answer.retry_after
+                Alert.objects.filter(receiver=receiver.name, next_try_at__lt=until).waiting().update(next_try_at=until)
             Revision.advance()
     return error
 

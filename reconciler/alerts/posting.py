@@ -4,6 +4,7 @@ import base64
 import re
 import ssl
 from dataclasses import dataclass, field
+from datetime import timedelta
 from http.client import HTTPException, responses
 from typing import Any
 from urllib.error import HTTPError, URLError
@@ -11,18 +12,30 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import msgspec
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from reconciler.alerts.answers import TIMEOUT_SECONDS, Answer
 from reconciler.alerts.message import Message
 from reconciler.alerts.services import SERVICES
 
-_KEYED = {"pagerduty": "events.{}pagerduty.com", "opsgenie": "api.{}opsgenie.com"}
+_KEYED = {
+    "pagerduty": "events.{}pagerduty.com",
+    "opsgenie": "api.{}opsgenie.com",
+    "jsm": "api.atlassian.com/jsm/ops/integration",  # for every region
+}
 _BY_HOST = {
     ".hooks.slack.com": "slack",
     ".hooks.slack-gov.com": "slack",
     ".logic.azure.com": "teams",
     ".api.powerplatform.com": "teams",
 }
+_RETIRED = {
+    ".logic.azure.com": "Microsoft has moved Teams' webhooks from this host; copy the new address from the workflow.",
+    ".webhook.office.com": "Microsoft has retired Teams' connectors; make a Workflows webhook in its place.",
+    ".opsgenie.com": "Opsgenie ends on 2027-04-05; once it is migrated, use jsm://KEY.",
+}
+_LONGEST_RETRY_AFTER = timedelta(hours=1)
 _WEBHOOK_ONLY = ("slack", "teams", "msteams", "workflow", "workflows")
 
 
@@ -34,6 +47,11 @@ class Endpoint:
     authorization: str = field(default="", repr=False)
 
     def send(self, message: Message) -> Answer:
+        answer = self._post(message)
+        advice = "" if answer.is_taken else _for_host(_RETIRED, self.address)
+        return answer._replace(text=f"{answer.text} {advice}".strip())
+
+    def _post(self, message: Message) -> Answer:
         post = SERVICES[self.service](message, self.key)
         headers = {"Content-Type": "application/json", "User-Agent": "Refloat"}
         if authorization := post.authorization or self.authorization:
@@ -44,7 +62,9 @@ class Endpoint:
                 return Answer(True, f"It answered {_status(response.status)}.")
         except HTTPError as refusal:
             with refusal:
-                return Answer(False, f"It answered {_status(refusal.code)}{self._error_code(refusal)}.")
+                return Answer(
+                    False, f"It answered {_status(refusal.code)}{self._error_code(refusal)}.", _retry_after(refusal)
+                )
         except (OSError, HTTPException) as error:
             return Answer(False, _explained(error.reason if isinstance(error, URLError) else error))
 
@@ -82,9 +102,23 @@ def endpoint_of(url: str) -> Endpoint | None:
         if not user or parts.query:
             raise ValueError(f"write its URL as {service}+https://KEY@HOST")
         return _keyed(service, address.rstrip("/"), user)
-    service = service or next((name for end, name in _BY_HOST.items() if f".{parts.hostname}".endswith(end)), "json")
+    service = service or _for_host(_BY_HOST, address) or "json"
+    if service == "slack" and parts.path.startswith(("/triggers/", "/workflows/")):
+        service = "slack-workflow"
     basic = "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
     return Endpoint(service, address, authorization=basic if user or password else "")
+
+
+def _for_host(by_ending: dict[str, str], address: str) -> str:
+    return next((found for end, found in by_ending.items() if f".{urlsplit(address).hostname}".endswith(end)), "")
+
+
+def _retry_after(refusal: HTTPError) -> timedelta:
+    try:
+        seconds = Retry().parse_retry_after(refusal.headers.get("Retry-After", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return timedelta()
+    return timedelta(seconds=min(seconds, _LONGEST_RETRY_AFTER.total_seconds()))
 
 
 def _keyed(service: str, address: str, key: str) -> Endpoint:

@@ -12,6 +12,8 @@ from reconciler.alerts.message import ENDED, Message
 from reconciler.argo import Json
 from reconciler.utils import shortened
 
+_DETAILS = ("cluster", "namespace", "workflow", "cron", "kind", "command", "link")
+
 
 class Post(NamedTuple):
     body: object
@@ -30,6 +32,12 @@ def _slack(message: Message, _: str) -> Post:
         {"type": "context", "elements": [link, plain(message.footer)] if message.link else [plain(message.footer)]},
     ]
     return Post({"text": escape(message.headline, quote=False), "mrkdwn": False, "blocks": blocks})
+
+
+def _slack_workflow(message: Message, _: str) -> Post:
+    """Workflow Builder takes flat strings, and the workflow names those that it uses."""
+    variables = {"title": message.headline, "text": message.prose, "event": message.event, "key": message.key}
+    return Post(variables | {name: getattr(message, name) for name in _DETAILS})
 
 
 def _teams(message: Message, _: str) -> Post:
@@ -85,14 +93,15 @@ def _opsgenie(message: Message, key: str) -> Post:
 
 
 def _details(message: Message, *more: str) -> dict[str, str]:
-    names = (*more, "cluster", "namespace", "workflow", "cron", "kind", "command", "link")
-    return {name: value for name in names if (value := getattr(message, name))}
+    return {name: value for name in (*more, *_DETAILS) if (value := getattr(message, name))}
 
 
 SERVICES: Mapping[str, Callable[[Message, str], Post]] = {
     "slack": _slack,
+    "slack-workflow": _slack_workflow,
     "teams": _teams,
     "pagerduty": _pagerduty,
     "opsgenie": _opsgenie,
+    "jsm": _opsgenie,  # Jira Service Management has taken over its API
     "json": lambda message, _: Post(message),
 }

@@ -41,6 +41,7 @@ class Entry:
     detail: str
     title: str
     action_id: int | None
+    token: str
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,12 @@ def _csv_row(values: Iterable[object]) -> bytes:
 
 
 def _chosen(rows: QuerySet[Any], letter: str, of_run: str, filters: Filters, cursor: str) -> QuerySet[Any]:
-    exact = {"actor": filters.person, "name": filters.action, "outcome": filters.outcome}
+    exact = {"actor__iexact": filters.person, "outcome": filters.outcome}
     times = {"created_at__gte": filters.since, "created_at__lte": filters.until}
     rows = rows.filter(**{lookup: value for lookup, value in (exact | times).items() if value})
+    if filters.action:
+        as_shown = Q(preview__title__iexact=filters.action) if rows.model is Action else Q()
+        rows = rows.filter(Q(name="-".join(filters.action.lower().split())) | as_shown)
     if filters.workflow:
         namespace, _, name = filters.workflow.rpartition("/")
         named = Q(**{f"{of_run}name": name}) | (Q(cron__name=name) if rows.model is Action else Q())
@@ -133,6 +137,7 @@ def _of_action(row: Action) -> Entry:
         detail=row.detail,
         title=row.preview["title"],
         action_id=row.pk,
+        token=row.token,
     )
 
 
@@ -153,4 +158,5 @@ def _of_occurrence(row: Occurrence) -> Entry:
         detail=row.detail,
         title=row.name.replace("-", " ").capitalize(),
         action_id=None,
+        token=row.token,
     )

@@ -59,6 +59,7 @@ def _columns(actor: Actor, name: str, detail: str, place: Place, reason: str) ->
         "actor": storable(actor.name, 253),
         "door": actor.door,
         "address": actor.address[:64],
+        "token": actor.token,
         "name": storable(name, 64),
         "detail": storable(detail, 1000),
         "reason": storable(reason, 1000),

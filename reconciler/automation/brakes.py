@@ -11,7 +11,7 @@ from reconciler.models import Action, Breaker, Coverage, Pause, exclusive
 from reconciler.policy.authority import READ_ONLY, NotAllowedError, require, require_overall_admin, why_not_allowed
 from reconciler.policy.policy import Policy
 from reconciler.policy.verdicts import HOUR
-from reconciler.utils import clock
+from reconciler.utils import clock, format_duration
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _state(breaker: Breaker, policy: Policy, actor: Actor) -> BreakerState:
 
 
 def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
-    _require_the_switch(actor, "pause")
+    require_the_switch(actor, "pause")
     if not (reason := reasons.clean_reason(reason)):
         raise RefloatError("Say why you pause it, so that the next person knows whether to go on.")
     if length == timedelta():
@@ -71,7 +71,7 @@ def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
     with exclusive():
         if current := Pause.objects.current():
             raise BusyError(f"{current.actor} has already paused it: {current.reason}")
-        auditing.done(actor, "pause", reason=reason)
+        auditing.done(actor, "pause", f"For {format_duration(length)}." if length else "", reason=reason)
         now = clock.now()
         return Pause.objects.create(
             actor=actor.name[:253], reason=reason, began_at=now, ended_at=now + length if length else None
@@ -80,7 +80,7 @@ def pause(actor: Actor, reason: str, length: timedelta | None = None) -> Pause:
 
 def unpause(actor: Actor) -> bool:
     """Whether it was paused."""
-    _require_the_switch(actor, "unpause")
+    require_the_switch(actor, "unpause")
     with exclusive():
         if current := Pause.objects.current():
             Pause.objects.filter(pk=current.pk).update(ended_at=clock.now(), ended_by=actor.name[:253])
@@ -107,7 +107,7 @@ def may_pause(actor: Actor) -> bool:
     return actor.is_overall_admin and not actor.is_read_only
 
 
-def _require_the_switch(actor: Actor, name: str) -> None:
+def require_the_switch(actor: Actor, name: str) -> None:
     with auditing.attempt(actor, name):
         require_overall_admin(actor)
         if actor.is_read_only:

@@ -8,6 +8,7 @@ import msgspec
 from reconciler import Actor, RefloatError, Role
 from reconciler.actions.claims import CLAIM
 from reconciler.actions.definition import Arguments, NothingMatchesError
+from reconciler.actions.offers import definition_of
 from reconciler.actions.previews import Preview, without_values
 from reconciler.audit import auditing, reasons
 from reconciler.bulk.previews import MOST_WORKFLOWS, BatchPreview, Entry, check_size, entries_for, entries_for_copies
@@ -34,16 +35,14 @@ def preview(
     selection: str = "",
     is_failure_group: bool = False,
 ) -> Batch:
-    """Freeze these stored runs as a set, each with what the action would do to it as the cluster has it now.
-
-    A group of failures also takes in runs that have left the cluster.
-    """
+    """Freeze these stored runs as a set, each with what the action would do to it, live or archived."""
     chosen = list(rows.visible_to(actor).select_related("cluster").order_by("namespace", "name")[: MOST_WORKFLOWS + 1])
     check_size(len(chosen))
     if not chosen:
         raise NothingMatchesError("No workflow in the cluster matches, so there is nothing to act on.")
     ours = [row for row in chosen if row.cluster_id == target.cluster_id]
-    here = {row.uid: row.namespace for row in ours if is_failure_group or not row.gone_at}
+    reaches_archive = definition_of(action).reaches_archive
+    here = {row.uid: row.namespace for row in ours if reaches_archive or not row.gone_at}
     namespaces: Sequence[str] = sorted(set(here.values()))
     if len(namespaces) > _MOST_LISTED_APART and "" in target.namespaces:
         namespaces = [""]
@@ -57,7 +56,7 @@ def preview(
     entries = entries_for(target.cluster, target.settings, actor.at(target.cluster_id), diagnoses, action, arguments)
     found = {(target.cluster_id, diagnosis.case.workflow.meta.uid) for diagnosis in diagnoses}
     absent = [row for row in chosen if (row.cluster_id, row.uid) not in found]
-    copies = [row for row in absent if is_failure_group and row.uid in wanted and not row.erased_at]
+    copies = [row for row in absent if reaches_archive and row.uid in wanted and not row.erased_at]
     others = {row: Entry(str(row), why_not=held.get(row) or _why_absent(target, row)) for row in absent}
     others |= entries_for_copies(target, actor.at(target.cluster_id), copies, action, arguments)
     return freeze(target, actor, BatchPreview(action, selection, reading.began_at, diagnoses, entries), others.items())

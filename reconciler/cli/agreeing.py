@@ -9,7 +9,6 @@ from reconciler.actions.previews import Preview
 from reconciler.bulk.summary import Group, Summary
 from reconciler.cli.terminal import ask, say, say_sections
 from reconciler.models import OUTCOMES, Action
-from reconciler.plans import Safety
 from reconciler.utils import count, listed
 
 
@@ -126,8 +125,8 @@ def why_not_run(summary: Summary, refusals: list[str], options: Namespace) -> in
 
 
 def _agrees_to_one(shown: Preview) -> bool:
-    if shown.safety is Safety.SAFE:
-        return ask("Go ahead? [y/N] ").lower() in ("y", "yes")
+    if not shown.needs_its_name:
+        return ask("Go ahead? [y/N] ").lower() in ("y", "yes", shown.workflow)
     return ask(f"Type its name, {shown.workflow}, to go ahead: ") == shown.workflow
 
 

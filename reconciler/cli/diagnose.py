@@ -8,12 +8,11 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from reconciler import RefloatError
-from reconciler.argo import CronCase, Json, Kind, Workflow
+from reconciler.argo import Json, Workflow
 from reconciler.cli import console_for, flags, one_source, print_json, progress, say, warn
-from reconciler.cli.report import Report, notes_on, notes_on_nodes, repair_flags
+from reconciler.cli.report import Report, notes_on, repair_flags
 from reconciler.conf import Settings
 from reconciler.rules import Diagnosis, Finding, diagnose_all
-from reconciler.utils import clock
 
 if TYPE_CHECKING:
     from reconciler.client.console import Console
@@ -56,33 +55,13 @@ def run(options: Namespace, settings: Settings) -> int:
 
 
 def _from_files(options: Namespace, settings: Settings) -> tuple[Report, list[str]]:
+    from reconciler.cli.files import judge_dumps
     from reconciler.dumps import read_paths
-    from reconciler.dumps.cases import take_stock, time_of
 
-    dumps = read_paths(options.files)
-    inventory, problems = take_stock(dumps, settings, options.complete)
-    now = options.at or time_of(dumps) or clock.now()
-    diagnoses = [
-        diagnosis
-        for diagnosis in diagnose_all(inventory, now, options.grace)
-        if not options.namespace or diagnosis.case.workflow.namespace in options.namespace
-    ]
-    crons = [
-        CronCase(cron, inventory.fleet, is_current=False)
-        for cron in inventory.fleet.crons.values()
-        if not options.namespace or cron.meta.namespace in options.namespace
-    ]
-    if not diagnoses and not crons and not problems:
-        raise RefloatError(f"The files hold no workflow in namespace {', '.join(options.namespace)}; leave out -n.")
-    cases = [diagnosis.case for diagnosis in diagnoses]
-    way_out = "Set REFLOAT_ARGO_DATABASE_URL, and make the file with `refloat dump`."
-    notes = [*problems, *notes_on_nodes((case.workflow for case in cases), lambda _: way_out)]
-    if any(not case.workflow.is_completed and not case.knows(Kind.POD) and not case.pods for case in cases):
-        notes.append(
-            "The files hold no pods for an unfinished workflow, so some causes cannot be ruled out; add the output of "
-            "`kubectl get pods,workflowtaskresults,events -o yaml`, or pass --complete if there are none."
-        )
-    return _report(now, notes, diagnoses, crons, options), problems
+    judged = judge_dumps(
+        read_paths(options.files), settings, options.complete, options.at, options.grace, options.namespace
+    )
+    return judged.report, judged.problems
 
 
 def _from_cluster(options: Namespace, settings: Settings) -> Report:
@@ -104,7 +83,7 @@ def _from_cluster(options: Namespace, settings: Settings) -> Report:
         reading, diagnoses = with_second_look(cluster, reading, judge, is_a_guess, show)
         now = options.at or cluster.now()
         crons = stored.cron_cases(cluster, reading, diagnoses, now)
-    return _report(now, notes_on(reading.inventory, reading.gaps, cluster), diagnoses, crons, options)
+    return Report.of(now, notes_on(reading.inventory, reading.gaps, cluster), diagnoses, crons, options.grace)
 
 
 def _from_console(console: "Console", options: Namespace) -> Report:
@@ -112,15 +91,6 @@ def _from_console(console: "Console", options: Namespace) -> Report:
         raise RefloatError("A console knows only the present; leave out --at.")
     found = console.get("/findings", Json, namespaces=",".join(options.namespace), cluster=options.context)
     return Report.from_json(found, datetime.fromisoformat(found["now"]))
-
-
-def _report(
-    now: datetime, notes: list[str], diagnoses: list[Diagnosis], crons: list[CronCase], options: Namespace
-) -> Report:
-    report = Report(now, sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses), notes=notes)
-    report.add(diagnoses)
-    report.add_crons(crons, options.grace)
-    return report
 
 
 def _time(text: str) -> datetime:

@@ -14,7 +14,7 @@ from reconciler.argo import Cron, CronCase, Inventory, Json, Kind, Workflow
 from reconciler.cli.terminal import is_terminal, print_table, say
 from reconciler.plans import Safety, timestamp
 from reconciler.policy.verdicts import QUIET
-from reconciler.rules import Diagnosis, FindingRecord, warnings_of
+from reconciler.rules import Diagnosis, FindingRecord, Grace, warnings_of
 from reconciler.rules.crons import diagnose_cron
 from reconciler.utils import count, format_duration, listed
 
@@ -63,6 +63,15 @@ class Report:
     unverified: int = 0  # repairs; once written, a run may match no rule although it has not moved
     quiet: list[Entry] = field(default_factory=list)  # muted or ignored
     verdicts: Mapping[str, tuple[str, str]] | None = None  # the policy's standing and sentence, by UID
+
+    @classmethod
+    def of(
+        cls, now: datetime, notes: list[str], diagnoses: list[Diagnosis], crons: list[CronCase], grace: Grace
+    ) -> "Report":
+        report = cls(now, sum(not diagnosis.case.workflow.is_gone for diagnosis in diagnoses), notes=notes)
+        report.add(diagnoses)
+        report.add_crons(crons, grace if isinstance(grace, timedelta) else None)
+        return report
 
     def add(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in diagnoses:

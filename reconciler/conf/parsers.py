@@ -1,5 +1,6 @@
 """From a setting's text to its value. Each raises a ValueError that says what to write instead."""
 
+import csv
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -103,8 +104,12 @@ def switch(text: str) -> bool:
 
 
 def subjects(text: str) -> tuple[str, ...]:
-    """By commas alone, since a group's name can hold a space."""
-    return tuple(filter(None, map(str.strip, text.split(","))))
+    """By commas alone, since a group's name can hold a space. One that holds a comma is in double quotes."""
+    try:
+        rows = list(csv.reader(text.splitlines(), skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise ValueError("a double quote is not closed, or is not followed by a comma") from None
+    return tuple(filter(None, (name.strip() for row in rows for name in row)))
 
 
 def networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:

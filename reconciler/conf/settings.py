@@ -139,7 +139,10 @@ class Settings:
     proxy_user_header: str = _setting(
         values.header_name, "", "Turns on [sign-in by a proxy](access.md#a-proxy-that-signs-people-in)"
     )
-    proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups, between commas")
+    proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups")
+    proxy_groups_separator: str = _setting(
+        str, ",", "What stands between them. LDAP's names, which hold commas, need another"
+    )
 
     mask_values: bool = _setting(
         values.switch, "false", "[Mask values](security.md#masking) of workflows before they are stored"

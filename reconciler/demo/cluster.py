@@ -14,10 +14,12 @@ from reconciler.demo.player import Player
 from reconciler.demo.store import Selection, Store
 from reconciler.demo.tape import shipped_tapes
 from reconciler.plans import Plan, Write
+from reconciler.plans.steps.holding import CORRECT_IMAGE
 from reconciler.utils import clock, listed
 
 _WATCH_SECONDS = 3  # short, since a follower sees that it should stop only when a watch speaks or ends
 _POLL_SECONDS = 0.2
+_CHANGES = ("image", "memory", "cpu", "deadline")
 
 
 class DemoCluster:
@@ -94,7 +96,12 @@ class DemoCluster:
     def obstacle(self, plan: Plan) -> str:
         with self._present():
             playback = self._playback_for(plan)
-            return "" if plan.name in _recorded(playback) else _no_recording(plan, playback)
+        if not (playback and plan.name in _recorded(playback)):
+            return _no_recording(plan, playback)
+        image = playback.tape.header.image if plan.name == CORRECT_IMAGE else ""
+        if [plan.params[name] for name in _CHANGES if plan.params.get(name)] != [image] * bool(image):
+            return f"The demo has this on record only with {f'the image {image}' if image else 'nothing changed'}."
+        return ""
 
     def write(self, write: Write, plan: Plan, confirm: Callable[[], None]) -> None:
         confirm()
@@ -102,8 +109,19 @@ class DemoCluster:
             playback = self._playback_for(plan)
             if playback and plan.name in _recorded(playback):
                 playback.cue(plan.name, self.now())
-            elif write == plan.writes[0]:  # the segment that a plan's first write began holds its later ones too
-                raise ForbiddenError(_no_recording(plan, playback))
+                return
+        # The segment that an action's first write began holds its later ones too. A later step has no goal.
+        if not plan.goal:
+            self._await_change(write)
+        elif write == plan.writes[0]:
+            raise ForbiddenError(_no_recording(plan, playback))
+
+    def _await_change(self, write: Write) -> None:
+        """A later step of an action would otherwise be sent again and again until the tape has caught up."""
+        before = self.get(write.kind, write.namespace, write.name)
+        deadline = clock.monotonic() + _WATCH_SECONDS
+        while before and before == self.get(write.kind, write.namespace, write.name) and clock.monotonic() < deadline:
+            clock.sleep(_POLL_SECONDS)
 
     def _playback_for(self, plan: Plan) -> Playback | None:
         found = (self._player.showing((write.kind, write.namespace, write.name)) for write in plan.writes)

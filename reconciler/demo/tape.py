@@ -20,6 +20,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     still_for_minutes: int | None  # how long ago the opening ended; None for a tape that loops
     copies: dict[str, int] = {}  # more names to play it under, each with its own `still_for_minutes`
     zero_tick: int | None = None  # on a tape of a cron's runs, the Unix time of the tick that became ZERO
+    image: str = ""  # the right one, where `correct-image` was recorded
 
 
 class Frame(msgspec.Struct, frozen=True):

@@ -49,7 +49,9 @@ def remark(
         made = Remark.objects.bulk_create([said(incident_id=pk) for pk in ids], batch_size=500)[0]
         if changes := changes_by(made):
             members.update(**changes)
-        auditing.done(actor, what, f"On {count(len(ids), 'incident')} of one cause." if ids[1:] else "", place)
+        details = [f"For {format_duration(until - now)}."] if until else []
+        details += [f"On {count(len(ids), 'incident')} of one cause."] if ids[1:] else []
+        auditing.done(actor, what, " ".join(details), place, text)
         Workflow.objects.filter(pk__in=members.values("workflow")).touch()
     incident.refresh_from_db()
     return made

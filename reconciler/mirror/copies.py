@@ -1,5 +1,6 @@
 """The stored copies of runs that have left the cluster."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
@@ -29,11 +30,11 @@ def apply(row: Workflow, write: Write, settings: Settings) -> None:
         amend(row, msgspec.json.encode(patched(msgspec.json.decode(manifest), write.body["patch"])), settings)
 
 
-def judge(bodies: list[WorkflowBody], now: datetime) -> None:
+def judge(bodies: list[WorkflowBody], now: datetime, were_stuck: Collection[int] = ()) -> None:
     """Diagnose runs that have just been archived."""
     for body in bodies:
-        verdict = storing.verdict_of(diagnose_archived(case_of(body, Settings()), now))
-        if verdict["warnings"]:
+        verdict = storing.verdict_of(diagnose_archived(case_of(body, Settings()), now), decompress(body.pods))
+        if verdict["warnings"] or body.pk in were_stuck:  # the latter's sentence was about the cluster
             Workflow.objects.filter(pk=body.pk).update(**verdict)
 
 

@@ -48,8 +48,9 @@ def mark_gone(cluster_id: int, uids: Collection[str], unseen: bool = False) -> N
             now = clock.now()
             Incident.objects.open().of_diagnoses().filter(workflow__in=rows).update(closed_at=now)
             ended = list(WorkflowBody.objects.filter(workflow__in=rows.filter(phase__in=TERMINAL)))
+            were_stuck = set(rows.exclude(stuck_kind="").values_list("pk", flat=True))
             rows.update(gone_at=now, left_unseen=unseen, stuck_kind="", warnings=None, revision=Revision.advance())
-            copies.judge(ended, now)
+            copies.judge(ended, now, were_stuck)
 
 
 def mark_missing(cluster_id: int, namespace: str, present: Collection[str], listed_at: datetime) -> None:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo import LONGEST_KEYWORDS, Pod, as_json, identity_of, keywords_of, series_of
+from reconciler.argo import BAD, LONGEST_KEYWORDS, Pod, as_json, identity_of, keywords_of, series_of
 from reconciler.argo import workflow as argo
 from reconciler.db.upsert import upsert
 from reconciler.mirror import masking
 from reconciler.models import UNFINISHED, LabelSet, Revision, Workflow, WorkflowBody, compress
 from reconciler.rules import Diagnosis, FindingRecord, warnings_of
+from reconciler.rules.why.failed import why_failed
 from reconciler.rules.why.why import why_of
 from reconciler.utils import storable
 
@@ -78,9 +79,14 @@ def identity_columns(workflow: argo.Workflow, pods: Iterable[Pod]) -> dict[str, 
     """Return what lists show and searches find, beyond its name."""
     identity = identity_of(workflow)
     title = "" if masking.is_on() else identity.title or identity.kubeflow_name
+    pods = list(pods)
+    reason = why_failed(workflow, pods).text if workflow.status.phase in BAD and not workflow.problem else ""
+    # A database folds the case of ASCII alone.
+    message = "" if workflow.status.message.isascii() else workflow.status.message[:500]
+    said = " ".join(filter(None, (reason, message))).lower()
     return {
         "title": storable(title, 200),
-        "keywords": storable(keywords_of(workflow, pods, masking.is_on()), LONGEST_KEYWORDS),
+        "keywords": storable(f"{said} {keywords_of(workflow, pods, masking.is_on())}".lstrip(), LONGEST_KEYWORDS),
     }
 
 

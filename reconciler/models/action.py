@@ -53,6 +53,7 @@ class Action(models.Model):
     actor = models.CharField(max_length=253)
     door = models.CharField(max_length=16)
     address = models.CharField(max_length=64, blank=True)
+    token = models.CharField(max_length=130, blank=True, default="")  # its label
     kubernetes_user = models.CharField(max_length=253)
     reason = models.TextField(blank=True)
     request_key = models.CharField(max_length=64, blank=True)  # of the actor and their idempotency key

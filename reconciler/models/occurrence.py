@@ -23,6 +23,7 @@ class Occurrence(models.Model):
     actor = models.CharField(max_length=253, blank=True)
     door = models.CharField(max_length=16)
     address = models.CharField(max_length=64, blank=True)
+    token = models.CharField(max_length=130, blank=True, default="")  # its label
     name = models.CharField(max_length=64)
     outcome = models.CharField(max_length=16, choices=Outcome)
     detail = models.TextField(blank=True)

@@ -7,6 +7,7 @@ the rows nearest the cursor, the best of the candidates, and at last all of them
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.db import connection
@@ -34,7 +35,18 @@ class Wanted:
     only_live: bool = False
 
     def among(self, rows: WorkflowQuerySet) -> WorkflowQuerySet:
-        return (rows.live() if self.only_live else rows).selected_by(self.terms).filter(*map(_mentions, self.words))
+        mentions = (_mentions(word) | Q(pk__in=self._explained_with[word]) for word in self.words)
+        return (rows.live() if self.only_live else rows).selected_by(self.terms).filter(*mentions)
+
+    @cached_property
+    def _explained_with(self) -> dict[str, list[int]]:
+        """Return the runs whose sentence holds each word, where that changes too often to be indexed."""
+        changing = Workflow.objects.filter(phase__in=("Pending", "Running")).live().values_list("pk", "why")
+        stuck = Workflow.objects.exclude(stuck_kind="").values_list("pk", "why")
+        rows = changing.union(stuck, all=True) if self.words else ()
+        # What only some may read is not searched, or a search would tell it.
+        texts = [(pk, (why.get("discreet") or why["text"]).casefold()) for pk, why in rows if why]
+        return {word: [pk for pk, text in texts if word.casefold() in text] for word in self.words}
 
     def page(
         self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
@@ -70,7 +82,11 @@ class Wanted:
 
     def _narrowing(self, most: int = -1) -> list[Q | RawSQL]:
         """Conditions that every match meets, and that an index answers. With `most`, that many matches will do."""
-        found: list[Q | RawSQL] = [_indexed(word, most) for word in self.words if len(word) >= _SHORTEST_INDEXED]
+        found: list[Q | RawSQL] = [
+            Q(_indexed(word, most)) | Q(pk__in=self._explained_with[word])
+            for word in self.words
+            if len(word) >= _SHORTEST_INDEXED
+        ]
         for term in (term for term in self.terms if not term.is_negated):
             labels = Label.objects.filter(key=term.key, **({"value__in": term.values} if term.values else {}))
             found.append(Q(label_set__in=labels.values("label_set")))

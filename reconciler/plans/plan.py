@@ -39,6 +39,7 @@ class Plan:
     later_writes: tuple[Write, ...] = ()  # of an action of several steps, as far as they can be told now
     runs_code: bool = False  # it sets an image or a value that the run's service account then acts on
     is_routine: bool = False  # an operator may run it although it has a cost
+    is_ordinary: bool = False  # it costs only what anyone who asks for it expects, so nobody must type a name
     needs_admin: bool = False  # it overrides what an administrator or another controller has set
 
     @property
@@ -53,7 +54,7 @@ class Plan:
         return *self.writes, *self.later_writes
 
     def costing(self, *costs: str) -> "Plan":
-        return replace(self, costs=(*self.costs, *costs))
+        return replace(self, costs=(*self.costs, *costs), is_ordinary=self.is_ordinary and not costs)
 
 
 def advice(name: str, title: str, *steps: str) -> Plan:

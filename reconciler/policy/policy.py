@@ -1,6 +1,6 @@
 """What may be repaired unattended, within which limits, and who is told. These classes are the policy file's shape."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -32,6 +32,10 @@ class Scope:
             and (not self.namespaces or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces))
             and all(term.matches(labels) for term in self.selector)
         )
+
+    def reaches(self, namespaces: Collection[str]) -> bool:
+        patterns = self.namespaces or ("*",)
+        return any(fnmatchcase(namespace, pattern) for namespace in namespaces for pattern in patterns)
 
 
 @dataclass(frozen=True)

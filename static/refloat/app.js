@@ -10,3 +10,10 @@ function closeMenus(except) {
 }
 document.addEventListener("click", (event) => closeMenus(event.target.closest(".menu :is(summary, label)")?.closest(".menu")));
 document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus());
+
+// Tabs share what the server draws, so what is not for this reader is hidden here.
+function hideWhatIsForOthers() {
+  for (const element of document.querySelectorAll("[data-not-for]")) element.hidden = element.dataset.notFor === document.body.dataset.reader;
+}
+hideWhatIsForOthers();
+document.addEventListener("refloat:drawn", hideWhatIsForOthers);

@@ -1,6 +1,14 @@
 // Links marked data-dialog open in the dialog. Without scripts they are ordinary pages.
 
+import { refetch } from "./live.js";
+
+const TOAST_MS = 6000;
 const dialog = document.getElementById("dialog");
+const toast = document.getElementById("toast");
+let opener = null;
+let hiding = 0;
+
+const isBusy = () => dialog.ariaBusy === "true";
 
 function say(text) {
   dialog.innerHTML = `<div class="preview"><h2 id="dialog-title"></h2>
@@ -8,16 +16,34 @@ function say(text) {
   dialog.querySelector("h2").textContent = text;
 }
 
+// A form stays as it was filled in, so that it can be sent again.
+function fail(text) {
+  const header = dialog.querySelector("form header");
+  if (!header) return say(text);
+  dialog.querySelector("[role=alert]")?.remove();
+  header.after(Object.assign(document.createElement("p"), { className: "notice bad", role: "alert", textContent: text }));
+  header.scrollIntoView();
+}
+
+// What has been sent cannot be called back, so nothing may look as if it cancelled it.
+function setBusy(busy) {
+  dialog.ariaBusy = String(busy);
+  for (const button of dialog.querySelectorAll("footer .button")) button.ariaDisabled = busy ? "true" : null;
+}
+
 export function openDialog(url) {
-  say("Reading the cluster…");
+  say("Reading…");
   if (!dialog.open) dialog.showModal();
   htmx.ajax("GET", url, { source: dialog, target: dialog });
 }
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-dialog]");
-  if (link && window.htmx && !event.metaKey && !event.ctrlKey) {
+  if (isBusy() && dialog.contains(event.target)) {
     event.preventDefault();
+  } else if (link && window.htmx && !event.metaKey && !event.ctrlKey) {
+    event.preventDefault();
+    if (!dialog.open) opener = link.closest(".menu")?.querySelector("summary") ?? link;
     openDialog(link.href);
   } else if (event.target.closest("dialog [data-close]")) {
     event.preventDefault();
@@ -25,13 +51,29 @@ document.addEventListener("click", (event) => {
   }
 });
 
-dialog.addEventListener("close", () => htmx.trigger(dialog, "htmx:abort"));
-dialog.addEventListener("action-started", () => dialog.close());
+dialog.addEventListener("htmx:beforeRequest", ({ detail }) => detail.requestConfig.verb === "post" && setBusy(true));
+dialog.addEventListener("htmx:beforeOnLoad", () => setBusy(false));
+dialog.addEventListener("cancel", (event) => isBusy() && event.preventDefault());
+document.addEventListener("keydown", (event) => isBusy() && event.key === "Escape" && event.preventDefault());
+dialog.addEventListener("close", () => {
+  htmx.trigger(dialog, "htmx:abort");
+  // A menu has shut on the link that had the focus.
+  (opener?.isConnected ? opener : document.getElementById(opener?.id))?.focus({ preventScroll: true });
+});
+dialog.addEventListener("changed", ({ detail: { text } }) => {
+  if (!("follows" in document.body.dataset)) refetch().catch(() => {});
+  if (!text) return;
+  dialog.close();
+  toast.textContent = text;
+  clearTimeout(hiding);
+  hiding = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+});
 // Never the button that acts: a key still held from opening the dialog must not submit it.
 dialog.addEventListener("htmx:afterSwap", () => {
-  const wanted = !dialog.querySelector(".go") && dialog.querySelector(".inputs [required]");
-  (wanted || dialog.querySelector("[data-close]"))?.focus({ preventScroll: true });
-  if (wanted) wanted.select?.();
+  const asked = dialog.querySelector(".go") ? "[id^=change-]" : ".inputs [required]";
+  const wanted = dialog.querySelector(asked);
+  (wanted ?? dialog.querySelector("[data-close]"))?.focus({ preventScroll: true });
+  if (wanted?.closest(".inputs")) wanted.select?.();
 });
 // Once a parameter is edited, the preview is no longer of what would run.
 document.addEventListener("input", ({ target }) => {
@@ -57,7 +99,10 @@ dialog.addEventListener("htmx:afterSwap", () => {
 dialog.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.status === 403 && detail.serverResponse.startsWith("<form")) [detail.shouldSwap, detail.isError] = [true, false];
 });
-dialog.addEventListener("htmx:sendError", () => say("Refloat did not answer. Check the audit log before you try again."));
+dialog.addEventListener("htmx:sendError", () => {
+  setBusy(false);
+  fail("Refloat did not answer. It is safe to send this again: it is carried out only once.");
+});
 dialog.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
-  say(xhr.status === 503 ? "Refloat cannot use its database, and starts no action meanwhile." : `Refloat answered with error ${xhr.status}. Reload the page, and try again.`),
+  fail(xhr.status === 503 ? "Refloat cannot use its database, and changes nothing meanwhile." : `Refloat answered with error ${xhr.status}. Try again, or reload the page.`),
 );

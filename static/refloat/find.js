@@ -4,9 +4,9 @@ export function mountFind(search) {
   const [input, matches] = [document.getElementById("find"), document.getElementById("matches")];
   let pending = Promise.resolve();
 
-  async function update() {
+  async function update(page = 1) {
     const text = input.value.trim();
-    const found = text ? await search(text) : "";
+    const found = text ? await search(text, page).catch(() => "Refloat did not answer.") : "";
     if (text === input.value.trim()) matches.replaceChildren(found);
   }
 
@@ -16,7 +16,11 @@ export function mountFind(search) {
   }
 
   input.addEventListener("input", () => (pending = update()));
-  matches.addEventListener("click", (event) => event.target.closest("button") && setTimeout(close));
+  matches.addEventListener("click", ({ target }) => {
+    const { more, select } = target.closest("button")?.dataset ?? {};
+    if (more) update(new URLSearchParams(more).get("matches")).then(() => input.focus());
+    else if (select) setTimeout(close);
+  });
   input.parentElement.addEventListener("keydown", async (event) => {
     const stops = [input, ...matches.querySelectorAll("button")];
     const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];

@@ -4,7 +4,7 @@ import { mountFind } from "./find.js";
 import { hooks, parse, report, setQuery } from "./live.js";
 import { Viewport } from "./viewport.js";
 
-const READABLE = 0.7;
+const READABLE = 0.9;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 let canvas, view;
@@ -14,11 +14,13 @@ const selectedId = () => new URLSearchParams(location.search).get("node") || sce
 const whole = () => ({ width: +scene().dataset.width || 1, height: +scene().dataset.height || 1 });
 let latestRequest = 0;
 
-// A pasted dump is not stored, so its form goes along with every question.
+// A pasted dump is not stored, so its form goes along with every question, as it was when it was judged.
+export const pasted = { form: null };
+
 async function ask(part, more = {}) {
   const { url, form } = document.getElementById("graph").dataset;
   const query = new URLSearchParams([...new URLSearchParams(location.search), ...Object.entries({ part, ...more })]);
-  const response = await fetch(`${url}?${query}`, form && { method: "POST", body: new FormData(document.getElementById(form)) });
+  const response = await fetch(`${url}?${query}`, form && { method: "POST", body: pasted.form ?? new FormData(document.getElementById(form)) });
   if (!response.ok || response.redirected) throw new Error(`the graph answered ${response.status}`);
   return parse(await response.text());
 }
@@ -43,7 +45,9 @@ function select(id) {
   report();
   document.dispatchEvent(new CustomEvent("refloat:selected", { detail: id }));
   if (document.getElementById("graph").dataset.form) {
-    ask("node").then((panel) => id === selectedId() && document.getElementById("node").replaceChildren(panel));
+    ask("node")
+      .catch(() => "Refloat did not answer.")
+      .then((panel) => id === selectedId() && document.getElementById("node")?.replaceChildren(panel));
   }
 }
 
@@ -130,14 +134,18 @@ export function mountGraph() {
   view = new Viewport(canvas, document.getElementById("viewport"));
   hooks.redraw = redraw;
   open();
-  mountFind((find) => ask("matches", { find }));
+  mountFind((find, matches) => ask("matches", { find, matches }));
   canvas.addEventListener("keydown", onKey);
   canvas.addEventListener("click", (event) => {
     const box = event.target.closest(".box");
     if (!box || view.wasDragged) return;
     // The second click of a double click on the arrow would undo the first.
     if (event.target.closest(".fold") ? event.detail < 2 : event.detail === 2 && box.dataset.fold) toggle(box);
-    else select(box.dataset.node);
+    else {
+      select(box.dataset.node);
+      // On a phone the panel is below the graph.
+      if (matchMedia("(max-width: 800px)").matches) canvas.scrollIntoView({ block: "start" });
+    }
   });
 }
 

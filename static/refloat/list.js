@@ -5,6 +5,7 @@ import { parse, report } from "./live.js";
 const TYPING_MS = 250;
 const QUIET_MS = 1000;
 const filters = document.getElementById("filters");
+let bulkChoices = []; // kept while a filter matches nothing, and the bar is away
 let typing = 0;
 let latestRequest = 0;
 
@@ -15,11 +16,16 @@ const isInUse = () =>
 
 async function refresh({ unasked = false } = {}) {
   const request = ++latestRequest;
-  const response = await fetch(location.href);
+  // A failure needs no word here: the socket's banner says when Refloat is out of reach.
+  const response = await fetch(location.href).catch(() => null);
+  if (!response) return;
   if (response.redirected) return location.reload();
   const fresh = parse(await response.text());
   if (request !== latestRequest || !fresh.getElementById("listing") || (unasked && isInUse())) return;
   const ticked = [...document.querySelectorAll("#results tbody :checked")].map((box) => box.id);
+  const chosen = [...document.querySelectorAll("#bulk select")];
+  if (chosen.length) bulkChoices = chosen.map((select) => select.value);
+  fresh.querySelectorAll("#bulk select").forEach((select, index) => (select.value = bulkChoices[index] ?? select.value));
   document.getElementById("listing").replaceWith(fresh.getElementById("listing"));
   for (const id of ticked) Object.assign(document.getElementById(id) ?? {}, { checked: true });
   for (const about of fresh.querySelectorAll("#filters [id^=about-]")) {
@@ -50,7 +56,6 @@ if (filters) {
   });
   document.addEventListener("click", (event) => event.target.closest("[data-refresh]") && refresh());
   setInterval(() => {
-    // A failure needs no word here: the socket's banner says when Refloat is out of reach.
     if (document.querySelector("[data-refresh]") && !document.hidden && !isInUse()) refresh({ unasked: true }).catch(() => {});
   }, QUIET_MS);
 }

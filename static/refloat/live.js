@@ -5,7 +5,7 @@ import { wordTimes } from "./times.js";
 
 const SILENCE_MS = 12_000; // two missed heartbeats
 const LONGEST_PAUSE_MS = 5_000;
-const ON_CLOSE = { 4401: signIn, 4403: () => location.reload() }; // signed out; lost a role
+const ON_CLOSE = { 4401: signInUnlessRenewed, 4403: () => location.reload() }; // signed out; lost a role
 
 const offline = document.getElementById("offline");
 let socket = null;
@@ -30,6 +30,7 @@ export function setQuery(change) {
   change(url.searchParams);
   history.replaceState(null, "", url);
   // The other tabs of a workflow keep the selected step.
+  url.searchParams.delete("page");
   for (const link of document.querySelectorAll("a[data-tab]")) {
     url.searchParams.set("tab", link.dataset.tab);
     link.href = url;
@@ -66,10 +67,11 @@ async function apply(update) {
   if (Object.keys(update).length) document.dispatchEvent(new Event("refloat:drawn"));
 }
 
-async function refetch() {
+export async function refetch() {
   const response = await fetch(location.href);
   if (!response.ok) throw new Error(`the page answered ${response.status}`);
   parse(await response.text()).querySelectorAll("[data-live]").forEach(replace);
+  document.dispatchEvent(new Event("refloat:drawn"));
 }
 
 function connect() {
@@ -119,7 +121,11 @@ function drop() {
   retry = setTimeout(connect, Math.min(LONGEST_PAUSE_MS, 200 * 2 ** failures++) * (0.5 + Math.random() / 2));
 }
 
-function signIn() {
+// A new password replaces the session, and the socket hears of that before the tab has the new cookie.
+async function signInUnlessRenewed() {
+  while (document.querySelector("dialog[aria-busy=true]")) await new Promise((done) => setTimeout(done, 100));
+  const response = await fetch(document.body.dataset.socket, { redirect: "manual" }).catch(() => null);
+  if (response?.type !== "opaqueredirect") return drop();
   location.assign(`${document.body.dataset.signIn}?next=${encodeURIComponent(location.pathname + location.search)}`);
 }
 

@@ -1,6 +1,6 @@
 // The page that inspects a dump: each answer brings a new graph.
 
-import { mountGraph } from "./graph.js";
+import { mountGraph, pasted } from "./graph.js";
 import { setQuery } from "./live.js";
 
 const form = document.getElementById("dump");
@@ -11,7 +11,19 @@ function fail(text) {
 }
 
 if (form) {
-  form.addEventListener("htmx:beforeRequest", () => setQuery((query) => [...query.keys()].forEach((key) => query.delete(key))));
+  const { text, file, at } = form.elements;
+  // Only the newest input is judged.
+  text.addEventListener("input", () => (file.value = ""));
+  file.addEventListener("change", () => file.files.length && (text.value = ""));
+  form.addEventListener("htmx:beforeRequest", () => {
+    setQuery((query) => [...query.keys()].forEach((key) => query.delete(key)));
+    pasted.form = new FormData(form);
+  });
+  result.addEventListener("click", ({ target }) => {
+    if (!target.dataset.at) return;
+    at.value = target.dataset.at;
+    form.requestSubmit();
+  });
   form.addEventListener("htmx:sendError", () => fail("The dump could not be sent. If its file has changed, choose it again."));
   form.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
     fail(xhr.status === 413 ? "This is over the limit of 20 MiB; run `refloat diagnose` on it instead." : `Refloat answered with error ${xhr.status}.`),

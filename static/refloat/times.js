@@ -10,13 +10,18 @@ export function length(seconds) {
 
 let formats = {}; // slow to make, and many pages need one only on hover
 
-function formatted(element, name, style) {
+function formatted(element, name, style, locale) {
   const timeZone = document.documentElement.dataset.zone === "UTC" ? "UTC" : undefined;
-  formats[name] ??= new Intl.DateTimeFormat(undefined, { ...style, hourCycle: "h23", timeZone });
+  formats[name] ??= new Intl.DateTimeFormat(locale, { ...style, hourCycle: "h23", timeZone });
   return formats[name].format(new Date(element.dateTime));
 }
 
-const exact = (element) => formatted(element, "exact", { dateStyle: "medium", timeStyle: "long" });
+// As 2026-12-25 03:00:00 GMT+1, which the filters read back.
+function exact(element) {
+  const fields = Object.fromEntries(["month", "day", "hour", "minute", "second"].map((name) => [name, "2-digit"]));
+  const text = formatted(element, "exact", { ...fields, year: "numeric", timeZoneName: "shortOffset" }, "en-CA");
+  return text.replace(",", "").replace(/GMT(\+0)?$/, "UTC");
+}
 
 function wording(element) {
   const seconds = (Date.now() - new Date(element.dateTime)) / 1000;

@@ -12,7 +12,7 @@ from reconciler.audit import auditing
 from reconciler.conf import Retention
 from reconciler.models import Action, Occurrence
 from tests.support import until
-from tests.support.console import client_of, user_with
+from tests.support.console import client_of, confirm, user_with
 
 ANA = Actor("ana", Door.PAGE)
 
@@ -25,7 +25,7 @@ def row(console):
         client = client_of(user_with(name, role, row.namespace))
         client.post(f"/api/v1/workflows/{row.uid}/actions", {"name": "repair", "reason": name}, "application/json")
     until(lambda: Action.objects.get().ended_at, "the repair")
-    console.client.post("/automation/pause/", {"text": "upgrade"})
+    confirm(console.client, "/automation/pause/", text="upgrade")
     return row
 
 

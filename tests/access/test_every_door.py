@@ -17,7 +17,8 @@ from reconciler.actors import Actor, Door
 from reconciler.bulk import batches
 from reconciler.models import Action, Batch, Breaker, CronWorkflow, Failure, Incident, Occurrence, Workflow
 from tests.support import recordings, until
-from tests.support.console import client_of, user_with
+from tests.support.console import client_of, confirm, user_with
+from tests.support.held import hold
 from tests.support.runs import add_cron, add_failure
 from tests.support.sockets import tab_of
 
@@ -53,7 +54,9 @@ DOORS = {
     "sign-in": {"GET": ANYONE},  # its POST has tests of its own
     "sign-out": {"POST": SIGNED_IN},
     **{name: {"GET": ANY_ROLE} for name in _WITH_ANY_ROLE.split()},
-    **{name: {"GET": ANY_ROLE, "POST": ANY_ROLE} for name in ("paste", "account")},
+    **{name: {"GET": ANY_ROLE, "POST": ANY_ROLE} for name in ("paste", "create-token")},
+    "account": {"GET": ANY_ROLE},
+    "change-password": {"GET": ANY_ROLE, "POST": OVERALL},  # the others have no password to give
     **{f"workflow{rest}": {"GET": VIEWER} for rest in _OF_A_RUN},
     **{name: {"GET": VIEWER} for name in ("action", "action-case", "batch-losses")},
     **{name: {"GET": VIEWER} for name in ("cause", "failure-group", "failure-log", "cron", "cron-by-name")},
@@ -62,8 +65,9 @@ DOORS = {
         for name in ("workflow-action", "batch", "incident-remark", "cron-action")
     },
     **{name: {"POST": OPERATOR} for name in ("batch-preview", "batch-cancel", "cancel-backfill")},
-    **{name: {"GET": ANY_ROLE, "POST": OVERALL} for name in ("pause", "unpause", "close-breaker")},
-    "people": {"GET": OVERALL, "POST": OVERALL},
+    "close-breaker": {"GET": ANY_ROLE, "POST": OVERALL},
+    "people": {"GET": OVERALL},
+    **{name: {"GET": OVERALL, "POST": OVERALL} for name in ("change-people", "revoke-token", "pause", "unpause")},
     "api:get_me": SIGNED_IN,
     "api:change_password": OVERALL,  # the others have no password to give
     **{f"api:{name}": ANY_ROLE for name in _API_WITH_ANY_ROLE.split()},
@@ -102,12 +106,14 @@ class Scene:
         repaired = console.load("deleted-with-no-artifacts.v3.5.10")
         self.kube.delete("ConfigMap", "workflow-controller-configmap")
         add_failure(self.kube, "out-of-memory")
+        hold(self.kube, 1, minutes_ago=60)
         add_cron(self.kube, "broken-cron", "0 0 1 1 *", timezone="Nowhere")
         self.row, owner = console.load(STUCK), Actor("operator", Door.API)
         self.batch = batches.preview(console.target, owner, Workflow.objects.filter(pk=repaired.pk), "repair")
         assert console.client.post(f"/bulk/{self.batch.pk}/").status_code == 302
         until(lambda: Batch.objects.get().ended_at, "the batch")
         self.secrets = [self.kube.namespace, self.row.name, self.row.uid, repaired.name, repaired.uid]
+        self.lasting_cause = Incident.objects.get(workflow__name="held-0").cause_key  # nobody repairs it
         self.cron = CronWorkflow.objects.get()
         self.secrets += [self.cron.name, self.cron.uid, "OOMKilled"]
         now, self.pod = timezone.now(), self.kube.list("Pod")[0]["metadata"]
@@ -118,7 +124,7 @@ class Scene:
         self.ids = {
             "/audit/": Action.objects.get().pk,
             "/actions/": Action.objects.get().pk,
-            "/incidents/": Incident.objects.roots().get().pk,
+            "/incidents/": Incident.objects.roots().get(workflow=self.row).pk,
             "/breakers/": breaker.pk,
             "/tokens/": tokens.issue(owner, spare, "spare", "viewer", "1d")[0].pk,
             "/roles/": Binding.objects.create(subject="group:spare", role="viewer").pk,
@@ -150,6 +156,8 @@ class Scene:
         values = {"namespace": row.namespace, "name": "spare" if "/users/" in path else row.name, "uid": row.uid}
         values |= {"pk": pk, "pod_uid": self.pod["uid"], "container": "main", "action": "close-nodes", "verb": "note"}
         values["key"] = Incident.objects.get(pk=self.ids["/incidents/"]).cause_key
+        if "/people/" in path:
+            values["verb"] = "add"
         if "/failures/" in path:
             values["key"] = Failure.objects.get(workflow__name="out-of-memory").key
         if "/crons/" in path:
@@ -159,7 +167,11 @@ class Scene:
                 "cron_uid": self.cron.uid,
                 "action": "cron-suspend",
             }
-        queries = {"link/": "?to=Docs", "/named": f"?name={values['key']}", "compare/": f"?with={row.uid}"}
+        queries = {
+            "link/": "?to=Docs",
+            "/named": f"?name={self.lasting_cause}",
+            "compare/": f"?with={row.uid}",
+        }
         query = "".join(query for ending, query in queries.items() if path.endswith(ending))
         return path.format(**values, kind="node-lost", ending="csv", other=row.uid) + query
 
@@ -168,7 +180,8 @@ class Scene:
             return client.get(self.url(path))
         if not name.startswith("api:"):
             form = {"text": "a note", "do": "repair", "uid": self.row.uid, "label": "x", "role": "admin", "life": "1d"}
-            return client.post(self.url(path), form | {"name": "newcomer"})
+            form |= {"name": "newcomer", "old_password": PASSWORD, "password": PASSWORD}
+            return confirm(client, self.url(path), **form, length="1h")
         bodies = {
             "api:act": {"name": "close-nodes"},
             "api:act_on_cron": {"name": "cron-suspend"},
@@ -246,10 +259,11 @@ def test_no_route_takes_a_method_that_is_not_listed(console):
 
 def test_every_write_needs_the_csrf_token(console):
     scene, browser = Scene(console), client_of(user_with("operator"), enforce_csrf_checks=True)
-    writes = [(name, path, "POST") for name, path in page_routes() if "POST" in DOORS[name] or name == "sign-in"]
+    writes = [(name, path, "POST") for name, path in page_routes() if "POST" in DOORS[name]]
     writes += [each for each in api_routes() if each[2] != "GET"]
     before = scene.state()
     assert {scene.ask(browser, *each).status_code for each in writes} == {403}
+    assert Client(enforce_csrf_checks=True).post("/sign-in/").status_code == 403
     assert scene.state() == before
 
 

@@ -10,10 +10,10 @@ from django.utils import timezone
 from console.access import accounts, oidc, passwords
 from console.access.models import Binding, Guess, SignInLink, User
 from reconciler.actors import Actor, Door
-from reconciler.conf import load_settings
+from reconciler.conf import load_settings, subjects
 from reconciler.errors import RefloatError
 from reconciler.models import Occurrence
-from tests.support.console import client_of, user_with
+from tests.support.console import client_of, confirm, user_with
 from tests.support.sockets import tab_of
 
 pytestmark = pytest.mark.usefixtures("empty_console")
@@ -84,8 +84,8 @@ def test_a_new_password_ends_the_other_sessions():
     user = accounts.add(ROOT, "ana", PASSWORD)
     accounts.grant(ROOT, "ana", "viewer")
     here, there = client_of(user), client_of(user)
-    assert "too short" in here.post("/account/", {"old_password": PASSWORD, "password": "short"}).text
-    assert "is changed" in here.post("/account/", {"old_password": PASSWORD, "password": PASSWORD + "!"}).text
+    assert "too short" in confirm(here, "/account/password/", old_password=PASSWORD, password="short").text
+    assert "is changed" in confirm(here, "/account/password/", old_password=PASSWORD, password=PASSWORD + "!").text
     assert (name_of(here), name_of(there)) == ("ana", None)
 
 
@@ -112,7 +112,7 @@ def test_it_does_not_return_to_an_address_that_was_posted_to():
 
 def test_an_admin_takes_a_user_out_of_their_last_group():
     user_with("ana", groups=["sre"])
-    client_of(user_with("root", "admin")).post("/people/", {"do": "groups", "name": "ana", "groups": ""})
+    confirm(client_of(user_with("root", "admin")), "/people/groups/?name=ana", groups="")
     assert User.objects.get(username="ana").groups == []
 
 
@@ -155,9 +155,28 @@ class TestProxy:
         user_with("local", "admin")
         assert name_of(Client(headers={"X-Forwarded-Email": name})) is None
 
-    def test_the_clients_address_is_the_last_that_is_no_proxy(self, trusting):
-        attempt("ana", "wrong", "127.0.0.1", **{"X-Forwarded-For": "10.6.6.6, 10.0.0.7, 127.0.0.2"})
-        assert Occurrence.objects.get().address == "10.0.0.7"
+    @pytest.mark.parametrize(
+        ("named", "address"),
+        [
+            ("10.0.0.7", "10.0.0.7"),
+            ("10.0.0.7:5100", "10.0.0.7"),
+            ("[fd00::7]:5100", "fd00::7"),
+            ("fd00::7", "fd00::7"),
+        ],
+    )
+    def test_the_clients_address_is_the_last_that_is_no_proxy(self, trusting, named, address):
+        attempt("ana", "wrong", "127.0.0.1", **{"X-Forwarded-For": f"10.6.6.6, {named}, 127.0.0.2"})
+        assert Occurrence.objects.get().address == address
+
+    def test_an_ldap_group_keeps_its_commas(self, trusting, configure):
+        configure(proxy_groups_separator="|", admins=subjects('bo, "group:cn=sre,dc=example"'))
+        client = Client(headers=self.HEADERS | {"X-Forwarded-Groups": "cn=dev,dc=example|cn=sre,dc=example"})
+        assert client.get("/api/v1/me").json()["is_overall_admin"]
+
+    def test_of_too_many_groups_those_with_a_role_are_kept(self, trusting):
+        Binding.objects.create(subject="group:zz", role="viewer")
+        groups = ",".join([*map(str, range(accounts.MOST_GROUPS)), "zz"])
+        assert Client(headers=self.HEADERS | {"X-Forwarded-Groups": groups}).get("/").status_code == 200
 
 
 class TestClaims:

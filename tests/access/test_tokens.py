@@ -8,7 +8,7 @@ from django.utils import timezone
 from console.access.models import Binding, Token, User
 from reconciler.models import Action, Occurrence
 from tests.support import until
-from tests.support.console import client_of, user_with
+from tests.support.console import client_of, confirm, user_with
 
 STOPPED = "stopped-before-exit-hook.v3.5.2"
 
@@ -41,7 +41,7 @@ def test_a_token_may_do_what_both_it_and_its_owner_may(empty_console):
     "end",
     [
         pytest.param(lambda owner, pk: owner.delete(f"/api/v1/tokens/{pk}"), id="revoked"),
-        pytest.param(lambda owner, pk: owner.post("/account/", {"revoke": pk}), id="revoked on the page"),
+        pytest.param(lambda owner, pk: confirm(owner, f"/account/tokens/{pk}/revoke/"), id="revoked on the page"),
         pytest.param(lambda *_: Token.objects.update(expires_at=timezone.now()), id="expired"),
         pytest.param(lambda *_: User.objects.update(is_active=False), id="owner disabled"),
     ],

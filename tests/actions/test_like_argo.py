@@ -90,7 +90,7 @@ SIGNED = {PREFIX + "action": "Resume", PREFIX + "actor": "bo", PREFIX + "actor-e
     ("action", "shape"),
     [
         ("stop", {"gates": True}),
-        ("terminate", {"suspend": True, "labels": SIGNED}),
+        ("terminate", {"labels": SIGNED}),
         ("suspend", {}),
         ("suspend", {"suspend": False, "gates": True, "labels": SIGNED}),
         ("resume", {"suspend": True, "labels": SIGNED}),

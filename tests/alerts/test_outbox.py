@@ -1,11 +1,13 @@
 """Receivers that are down, slow or fussy lose nothing, and hold up nothing."""
 
+import time
 from datetime import timedelta
 
 import pytest
 from django.db.models import F
 from django.template.loader import render_to_string
 from django.utils import timezone
+from django.utils.http import http_date
 
 from console.services.alerts import context
 from console.site import Site, open_site
@@ -38,6 +40,34 @@ def test_a_receiver_that_was_down_gets_both_alerts_in_order(cron, kube, hooks, m
     hooks.answers.clear()
     later(minutes=5)
     assert (cron(), hooks.told("ops")) == ([], [("opened", "held-0"), ("ended", "held-0")])
+
+
+@pytest.mark.parametrize("is_a_date", [False, True])
+def test_a_receiver_is_left_alone_for_as_long_as_it_asks(cron, kube, hooks, is_a_date):
+    hooks.answers["ops"] = (429, "")
+    hooks.headers["Retry-After"] = http_date(time.time() + 1200) if is_a_date else "1200"
+    hold(kube, 2)
+    cron()
+    hooks.answers.clear()
+    later(minutes=19)
+    cron()
+    assert (len(hooks.refused["ops"]), hooks.told("ops")) == (1, [])
+    later(minutes=2)
+    cron()
+    assert len(hooks.told("ops")) == 2
+
+
+def test_a_team_sees_only_its_receivers_and_whether_they_fail(cron, kube, hooks):
+    cron.policy += hooks.table("theirs", f'namespaces = ["{kube.namespace}"]')
+    hooks.answers = {"ops": (503, ""), "theirs": (503, "")}
+    hold(kube, 1)
+    cron()
+    open_site(Site([cron.look()]))
+    outsider = Actor("bo", Door.PAGE, frozenset([Grant(Role.VIEWER, namespace="other")]), is_overall_admin=False)
+
+    shown = render_to_string("automation/alerts.html", context(outsider))
+
+    assert ("theirs" in shown, "503" in shown, "Nothing waits" in shown) == (False, True, False)
 
 
 def test_one_that_is_refused_holds_up_no_other(cron, kube, hooks):
@@ -113,7 +143,7 @@ def test_the_page_shows_each_backlog_to_those_who_may_see_it(cron, kube, hooks):
         for namespace in (kube.namespace, "elsewhere")
     )
     assert ("2 waiting" in ours, "410 Gone" in ours, "s3cr3t" in ours) == (True, True, False)
-    assert "Nothing waits" in theirs
+    assert ("waiting" in theirs, "410 Gone" in theirs) == (False, True)
 
 
 @pytest.mark.parametrize("command", [("reconcile",), ("reconcile", "--watch"), ("serve", "--port", "0")], ids=" ".join)

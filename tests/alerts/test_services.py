@@ -9,8 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from console import cli
+from reconciler.alerts.answers import Answer
 from reconciler.alerts.message import Message
-from reconciler.alerts.posting import endpoint_of
+from reconciler.alerts.posting import Endpoint, endpoint_of
 from reconciler.alerts.receivers import checked_policy, send
 from reconciler.alerts.scrubbing import defused
 from reconciler.conf import Settings
@@ -103,8 +104,33 @@ def test_pagerduty(both):
     assert (trigger.body["links"][0]["href"], payload["custom_details"]["command"]) == (LONGEST.link, LONGEST.command)
 
 
-def test_opsgenie(both):
-    create, close = both("opsgenie", KEY)
+def test_a_slack_workflow_gets_flat_strings(hooks):
+    assert to(f"slack+http://{hooks.host}/triggers/T1/2/s3cr3t").is_taken
+    [body] = hooks.bodies("triggers")
+    assert all(isinstance(value, str) for value in body.values())
+    assert (body["title"], body["command"], body["link"]) == (LONGEST.title, LONGEST.command, LONGEST.link)
+
+
+def test_jira_service_management_is_at_atlassians_address():
+    assert endpoint_of(f"jsm://{KEY}").address == "https://api.atlassian.com/jsm/ops/integration"
+
+
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("https://prod-1.westeurope.logic.azure.com/workflows/1", "copy the new address"),
+        ("https://example.webhook.office.com/webhookb2/1", "make a Workflows webhook"),
+        (f"opsgenie://{KEY}", "jsm://KEY"),
+    ],
+)
+def test_a_failure_at_a_retired_address_says_what_replaces_it(monkeypatch, url, advice):
+    monkeypatch.setattr(Endpoint, "_post", lambda *_: Answer(False, "It answered 404 Not Found."))
+    assert advice in endpoint_of(url).send(LONGEST).text
+
+
+@pytest.mark.parametrize("service", ["opsgenie", "jsm"])
+def test_opsgenie_and_its_successor(both, service):
+    create, close = both(service, KEY)
     assert create.headers["Authorization"] == close.headers["Authorization"] == f"GenieKey {KEY}"
     assert (create.path, close.path) == ("/it/v2/alerts", f"/it/v2/alerts/{LONGEST.key}/close?identifierType=alias")
     assert (len(create.body["message"]), create.body["alias"]) == (130, LONGEST.key)
@@ -147,7 +173,7 @@ def test_a_failure_is_explained_without_the_url(hooks, mailbox, capfd):
         f"mailto://me:s3cr3t@{closed}?from=a@a.example&to=b@a.example": "It could not be reached (Connection refused).",
         mailbox.url: "It answered 554.",
     }
-    assert {url: to(url) for url in expected} == {url: (False, text) for url, text in expected.items()}
+    assert {url: to(url) for url in expected} == {url: Answer(False, text) for url, text in expected.items()}
     assert capfd.readouterr() == ("", "")
 
 

@@ -62,7 +62,7 @@ def test_no_remedy_or_control_of_any_recording_rewrites_offloaded_nodes():
         turned_to_advice |= {plan.name for plan in plans if "offloaded" in "".join(plan.effects[:1])}
         for name in definitions():
             try:
-                plans.append(offer(diagnosis, name, now=now).plan)
+                plans.append(offer(diagnosis, name, "tool:2" if name == "correct-image" else "", now=now).plan)
             except NotOfferedError:
                 continue
         for write in (write for plan in plans for write in plan.writes if write.method == "merge-patch"):

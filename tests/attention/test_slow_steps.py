@@ -163,7 +163,7 @@ def test_diagnose_a_dump_and_a_repair_all_see_the_stored_baselines(refloat, kube
     [finding] = refloat.json("diagnose", *scope)["findings"]
     [dumped] = refloat.beside("other").json("diagnose", "-", input=refloat("dump", "run").stdout)["findings"]
     assert (dumped["kind"], dumped["summary"]) == ("step-hung", finding["summary"])
-    assert "Stop the run (confirm)" in refloat("repair", "run", "--dry-run").stdout
+    assert "Restart the step (confirm)" in refloat("repair", "run", "--dry-run").stdout
 
 
 def test_a_limit_on_the_template_needs_no_history_and_overrides_it(cron, kube):

@@ -28,7 +28,8 @@ def test_each_kind_of_item_is_dealt_with_from_its_row(page, serve, refloat, kube
     expect(dialog).to_contain_text("and 2 more with the same cause")
     dialog.get_by_role("button", name="Acknowledge").click()
     expect(rows.last).to_contain_text("example.test/app:typo")  # what somebody has comes last
-    rows.last.get_by_role("link", name="Supply what is missing").click()
+    expect(rows.last.get_by_role("button", name="Correct the image")).to_be_visible()
+    rows.last.locator("a.run").click()
     page.get_by_role("button", name="Terminate the run, for all 3").click()
     page.locator("input[name=count]").fill("3")
     page.get_by_role("button", name="Terminate 3 workflows").click()

@@ -9,7 +9,7 @@ def test_a_storm_is_held_until_someone_lets_it_through(page, serve, refloat, kub
     def submit(opener, button, text=None):
         page.get_by_role("link", name=opener, exact=True).click()
         if text:
-            page.locator("#text").fill(text)
+            page.locator("#change-text").fill(text)
         page.locator("#dialog").get_by_role("button", name=button).click()
         expect(page.locator("#dialog")).to_be_hidden()
 

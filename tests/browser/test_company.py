@@ -92,3 +92,23 @@ def test_djangos_deployment_check_is_clean(refloat, sub_path):
     command = [sys.executable, PROJECT / "manage.py", "check", "--deploy", "--fail-level", "DEBUG"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.stdout == f"System check identified no issues ({2 if sub_path else 0} silenced).\n", done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "shown"), [("busy", "Nothing needs you"), ("denied", "add User.Read")])
+def test_groups_that_do_not_fit_in_a_token_are_asked_for(refloat, kube, page, tmp_path, name, shown):
+    port, third = free_port(), free_port()
+    oidc = {"ISSUER": f"http://127.0.0.1:{third}", "CLIENT_ID": "refloat", "CLIENT_SECRET": "a-secret"}
+    oidc |= {"GROUPS_CLAIM": "teams", "SCOPES": "openid email teams"}
+    refloat.use(kube.kubeconfig).env |= {f"REFLOAT_OIDC_{key}": value for key, value in oidc.items()}
+    refloat.start("serve", "--port", port, "-n", kube.namespace).line_with("Sign in:")
+    refloat("role", "grant", "viewer", "group:team-299")
+    page.route(re.compile(r"^(?!https?://127\.0\.0\.1)"), lambda route: route.abort())
+
+    with oidc_provider(tmp_path, third, f"http://127.0.0.1:{port}/sign-in/oidc/callback/"):
+        page.goto(f"http://127.0.0.1:{port}/sign-in/oidc/")
+        page.locator("input[name=login]").fill(name)
+        page.locator("input[name=password]").fill("any")
+        page.get_by_role("button", name="Sign-in").click()
+        page.get_by_role("button", name="Continue").click()
+        expect(page.locator("main")).to_contain_text(shown)

@@ -131,7 +131,7 @@ def test_a_dump_is_diagnosed_and_drawn_and_not_stored(page, serve, refloat, kube
     expect(page.locator(".finding")).to_contain_text("is still recorded as Running")
     expect(page.locator(".box.blamed")).to_be_visible()
 
-    page.get_by_label("2 workflows, 1 stuck").select_option(index=1)
+    page.get_by_label("Workflow, the stuck ones first").select_option(index=1)
     expect(page.locator("#result")).to_contain_text("It is not stuck")
     page.locator(".box[data-fold=shut] .fold").click()
     page.locator(".box", has_text=re.compile(r"\(0:0\)")).click()

@@ -143,7 +143,7 @@ def test_events_follow_the_selection_and_refresh(page, open_run, node, kube):
     page.get_by_role("link", name="Events", exact=True).click()
     expect(page.locator("#events tbody b")).to_have_text(["FailedMount", "Pulled"])
     add_event(kube, workflow, "WorkflowFailed")
-    expect(page.locator("#events tbody b")).to_have_text(["WorkflowFailed", "FailedMount", "Pulled"])
+    expect(page.locator("#events tbody b")).to_have_text(["FailedMount", "WorkflowFailed", "Pulled"])
 
 
 @pytest.mark.slow

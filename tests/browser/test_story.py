@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import scenarios, until
+from tests.support.browser import press
 
 REPORTED = "workflows.argoproj.io/report-outputs-completed"
 
@@ -99,7 +100,7 @@ def test_a_repair_that_loses_something_needs_the_typed_name(page, serve, refloat
 def test_the_demo_plays_a_repair_with_no_cluster(page, serve):
     serve("--demo")
     page.get_by_role("link", name="schema-migration").click()
-    page.get_by_role("link", name="Terminate").click()
+    press(page, "terminate")
     expect(page.get_by_role("dialog")).to_contain_text("no recording")
     expect(page.get_by_role("dialog").get_by_role("button", name="Terminate")).to_be_disabled()
     page.get_by_role("dialog").get_by_role("link", name="Mark the step as reported", exact=True).click()

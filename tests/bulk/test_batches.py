@@ -73,7 +73,7 @@ def test_nothing_follows_a_delete(target, kube, previewed):
     kube.patch("Workflow", name, {"metadata": {"finalizers": ["workflows.argoproj.io/artifact-gc"]}})
 
     assert run(target, previewed("delete")) == {name: "verified"}
-    assert "marked for deletion" in Action.objects.get().detail
+    assert "still being deleted" in Action.objects.get().detail
     assert kube.get("Workflow", name)["metadata"]["finalizers"]
 
 

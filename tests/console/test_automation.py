@@ -1,7 +1,7 @@
 import pytest
 
 from reconciler.models import Incident, Pause
-from tests.support.console import url_of, user_with
+from tests.support.console import client_of, confirm, url_of, user_with
 
 HELD = "deleted-with-no-artifacts.v3.5.10"
 
@@ -17,11 +17,13 @@ def row(console):
 
 def test_two_people_cannot_both_think_it_theirs(console, row):
     url = f"/incidents/{Incident.objects.get(workflow=row).pk}/acknowledge/"
-    console.client.post(url, {"holder": ""})
-    console.client.force_login(user_with("bo", "operator"))
-    answer = console.client.post(url, {"holder": ""}).text
-    assert ("operator is already on it" in answer, "Take it over" in answer) == (True, True)
-    console.client.post(url, {"holder": "operator"})
+    bo = client_of(user_with("bo", "operator"))
+    shown = bo.get(url).context["change"].digest
+    confirm(console.client, url)
+    answer = bo.post(url, {"shown": shown}).text
+    assert ("operator is on it now" in answer, "Take it over" in answer) == (True, True)
+    assert Incident.objects.get(workflow=row).acknowledged_by == "operator"
+    confirm(bo, url)
     assert Incident.objects.get(workflow=row).acknowledged_by == "bo"
 
 

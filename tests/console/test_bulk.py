@@ -74,9 +74,9 @@ def test_the_page_explains_a_bad_request_and_a_run_that_has_gone(console, runs):
     assert ("Stop 2 workflows" in shown, "It has left the cluster." in shown) == (True, True)
 
 
-def test_a_runs_page_offers_what_applies_and_says_why_not_the_rest(console, runs):
+def test_a_runs_page_offers_only_what_applies(console, runs):
     row = Workflow.objects.get(name="a")
     shown = console.client.get(url_of(row)).text
-    assert 'data-why="It is not suspended."' in shown
+    assert not any(f"actions/{name}/" in shown for name in ("resume", "retry", "approve"))
     assert all(url_of(row, f"actions/{name}/") in shown for name in ("suspend", "delete"))
     assert "Loses nothing" in console.client.get(url_of(row, "actions/suspend/")).text

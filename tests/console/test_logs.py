@@ -133,10 +133,13 @@ def test_events_are_the_newest_first_and_bounded(console, kube, pod, monkeypatch
     add_event(kube, kube.get("Workflow", "run"), "Newest", lastTimestamp="2026-01-05T10:00:09Z")
     add_event(kube, pod, "Oldest", lastTimestamp="2026-01-05T10:00:01Z")
     add_event(kube, pod, "Repeated", lastTimestamp="2026-01-05T10:00:05Z", count=4)
-    monkeypatch.setattr("console.services.events.MOST_SHOWN", 2)
+    monkeypatch.setattr("console.pages.workflow.events._MOST_SHOWN", 2)
     response = get(console, "events/")
-    assert [(each.reason, each.times) for each in response.context["events"]] == [("Newest", 1), ("Repeated", 4)]
-    assert "1 older" in response.text
+    assert [(each.reason, each.times) for each, _ in response.context["shown"].items] == [
+        ("Newest", 1),
+        ("Repeated", 4),
+    ]
+    assert "1 not shown" in response.text
     monkeypatch.setattr("console.services.events._MOST_READ", 1)
     monkeypatch.setattr("reconciler.cluster.client.kube.PAGE_SIZE", 1)
     assert "too many events" in get(console, "events/").text

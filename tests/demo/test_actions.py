@@ -37,8 +37,8 @@ def target(clock):
     return Target.register(DemoCluster(), Settings())
 
 
-def run(target, workflow, action):
-    request = Request(ACTOR, workflow, "", action)
+def run(target, workflow, action, image=""):
+    request = Request(ACTOR, workflow, "", action, image if action == "correct-image" else "")
     queued = requests.submit(target, request, requests.preview(target, request).fingerprint)
     return execute(target, queued, ACTOR)
 
@@ -48,7 +48,7 @@ def run(target, workflow, action):
 def test_a_recorded_action_and_its_follow_ups_end_verified(target, clock, tape, action):
     workflow = tape.header.namespace, tape.header.workflow
 
-    done = run(target, workflow, action)
+    done = run(target, workflow, action, tape.header.image)
 
     assert [each.name for each in done] == [action, *tape.actions_after((action,))]
     assert {each.outcome for each in done} == {Action.Outcome.VERIFIED}
@@ -74,3 +74,8 @@ def test_an_unrecorded_write_changes_nothing(target):
         demo.write(plan.writes[0], plan, lambda: None)
 
     assert demo.get(Kind.WORKFLOW, *MIGRATION) == before
+
+
+def test_another_image_than_the_recorded_one_is_refused(target):
+    with pytest.raises(NotAllowedError, match=r"only with the image example\.test/fraud-model:2026\.12"):
+        run(target, ("payments", "fraud-scoring-g3n7w"), "correct-image", "example.test/fraud-model:1")

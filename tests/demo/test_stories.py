@@ -76,7 +76,7 @@ def test_a_hung_step_and_the_cron_that_it_holds_are_one_cause(target, start):
     cause = cause_of("step-hung")
     states = [tick.state for tick in cron_named("usage-rollup", start).ticks]
 
-    assert (cause.runs, cause.crons, cause.remedy.name) == (1, 1, "stop-run")
+    assert (cause.runs, cause.crons, cause.remedy.name) == (1, 1, "restart-step")
     assert "over 6 runs" in cause.finding.summary
     assert timedelta(minutes=115) < start - cause.since < timedelta(minutes=135)
     assert states[:7] == ["succeeded"] * 6 + ["running"]
@@ -98,9 +98,9 @@ def test_a_crons_runs_are_named_after_its_ticks(target, start, name):
 
 
 @pytest.mark.slow
-def test_stopping_the_hung_run_leaves_no_tick_to_miss(target, clock, one_pass):
+def test_restarting_the_hung_step_leaves_no_tick_to_miss(target, clock, one_pass):
     run = runs_of(cause_of("step-hung")).get()
-    request = Request(ACTOR, (run.namespace, run.name), "", "stop-run")
+    request = Request(ACTOR, (run.namespace, run.name), "", "restart-step")
     clock.run_at(10)
 
     (done,) = execute(target, requests.submit(target, request, requests.preview(target, request).fingerprint), ACTOR)

@@ -14,7 +14,8 @@ from tests.support import recordings
 from tests.support.commands import EXECUTABLE, Running, parser_of
 from tests.support.held import hold
 from tests.support.programs import free_port
-from tests.support.runs import add_cron, add_failure, backdate
+from tests.support.runs import add_approval, add_cron, add_failure, add_running, backdate
+from tests.support.specs import call
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 _BLOCK = re.compile(r"^```sh\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -42,7 +43,16 @@ def shell(refloat, kube, tmp_path):
     add_cron(data, "nightly", "0 3 * * *")
     backdate(data, "CronWorkflow", "nightly", days=3)
     hold(payments, 1, minutes_ago=60)
-    add_failure(ml, "fit-0")
+    spec = add_failure(ml, "fit-2m8vq", step="fit", parameters={"batch": "128"})["spec"]
+    ml.create({"kind": "WorkflowTemplate", "metadata": {"name": "fit"}, "spec": spec})
+    made_from_it = dict.fromkeys(spec) | {"workflowTemplateRef": {"name": "fit"}}
+    ml.patch("Workflow", "fit-2m8vq", {"spec": made_from_it, "status": {"storedWorkflowTemplateSpec": spec}})
+    templates = add_running(ml, "train-9qd4w", 5, step="fit")["spec"]["templates"]
+    reading = {"parameters": [{"name": "score", "value": "{{steps.fit.outputs.parameters.score}}"}]}
+    templates[0]["steps"].append([call("report", arguments=reading)])
+    ml.patch("Workflow", "train-9qd4w", {"spec": {"templates": templates}})
+    add_running(ml, "score-7hb2n", 5, {"reason": "ImagePullBackOff"})
+    add_approval(payments, "release-4k2xq")
     ml.create(failed | {"metadata": {"name": "train-x7k2p", "labels": failed["metadata"]["labels"]}})
     env = os.environ | refloat.use(kube.kubeconfig).env | {"PATH": f"{EXECUTABLE.parent}:{os.environ['PATH']}"}
     del env["DJANGO_SETTINGS_MODULE"]

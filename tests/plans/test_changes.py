@@ -166,3 +166,16 @@ def test_a_skip_is_refused_if_a_later_step_needs_its_artifact(running):
 def test_no_step_is_stopped_blindly(running, name, spoil, cause):
     spoil(running)
     assert cause in refusal_of(running, name)
+
+
+def test_resubmitting_a_crons_run_says_what_it_keeps_and_ignores():
+    scheduled = {"workflows.argoproj.io/scheduled-time": "2026-01-05T10:00:00Z"}
+    scene = Scene.of(run_of("job", "Failed", ago(hours=1), ago(minutes=5), cron="nightly", annotations=scheduled))
+    said = " ".join(plan_of(scene, "resubmit").effects)
+    assert ("scheduled time, 2026-01-05T10:00:00Z" in said, "whatever the concurrencyPolicy" in said) == (True, True)
+
+
+def test_only_a_retry_that_repeats_finished_work_asks_for_the_name(failed):
+    assert plan_of(failed).is_ordinary
+    succeeded = Scene.of(run_of("job", "Succeeded", ago(hours=1), ago(minutes=5)))
+    assert not plan_of(succeeded, step="load").is_ordinary

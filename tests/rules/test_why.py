@@ -25,7 +25,7 @@ def sentence(scene, minutes=0):
         ("healthy-exit-handler-under-stop.v4.1.2", "1 pod running for an exit handler"),
         ("healthy-postponed-by-parallelism.v4.1.2", "Queued behind the controller's parallelism limit for 4 min"),
         ("healthy-run-diamond-with-failure.v3.5.10", 'Step "ferries" failed: Error (exit code 2)'),
-        ("stopped-while-waiting-on-step-lock.v4.1.2", "Stopped with strategy 'Stop'"),
+        ("stopped-while-waiting-on-step-lock.v4.1.2", 'Stopped on request, which cut "publish" short'),
         ("healthy-run-nested-steps.v4.1.2", None),
     ],
 )

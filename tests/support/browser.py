@@ -70,6 +70,15 @@ def open_run(page, name):
     expect(page.locator("#heading")).to_contain_text(name)
 
 
+def press(page, action):
+    """An action on a run's page, wherever it is: a button, under "More", or among a finding's other ways."""
+    link = page.locator(f"#do-{action}").first
+    link.wait_for(state="attached")
+    if not link.is_visible():
+        link.locator("xpath=ancestor::details[1]/summary").click()
+    link.click()
+
+
 def messages_to(page):
     """A list that gains each message of every socket that the tab opens from now on."""
     messages = []

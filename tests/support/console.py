@@ -1,5 +1,6 @@
 """The console in the test's own process, on a real database and API server."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -73,3 +74,9 @@ def configure(settings):
 
 def url_of(row, rest=""):
     return f"/workflows/{row.namespace}/{row.name}/{row.uid}/{rest}"
+
+
+def confirm(client, url, **fields):
+    """Open the dialog of a change, and send its form."""
+    shown = re.search(r'name="shown" value="(\w+)"', client.get(url).text)
+    return client.post(url, fields | {"shown": shown[1] if shown else ""})

@@ -13,8 +13,8 @@ _SECONDS_BETWEEN_RUNS = 40
 
 def cron_held_by_a_hung_step(stage, name):
     spec = in_sequence([call("aggregate", "aggregate")], container("aggregate"))
-    # Argo itself ends the cron once the hung run is stopped, so no tick is due after the end of the tape.
-    ending = {"expression": "cronworkflow.failed >= 1"}
+    # Argo itself ends the cron once the hung run has ended, so no tick is due after the end of the tape.
+    ending = {"expression": "cronworkflow.succeeded >= 7"}
     _create_cron(stage, name, spec, concurrencyPolicy="Forbid", successfulJobsHistoryLimit=10, stopStrategy=ending)
     for seconds in (13, 12, 14, 13, 14, 12):
         _await_next_run(stage)

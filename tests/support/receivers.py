@@ -23,6 +23,7 @@ class Hooks:
     def __init__(self):
         self.taken, self.refused = defaultdict(list), defaultdict(list)
         self.answers, self.stalled, self.released = {}, set(), threading.Event()
+        self.headers = {}
         hooks = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -36,7 +37,8 @@ class Hooks:
                 status, text = answer(body) if callable(answer) else answer
                 (hooks.taken if status < 300 else hooks.refused)[name].append(Received(self.path, self.headers, body))
                 self.send_response(status)
-                self.send_header("Location", "/elsewhere")
+                for header in ({"Location": "/elsewhere"} | hooks.headers).items():
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(text.encode())
 

@@ -43,7 +43,14 @@ _RECORDED = (
     "CronWorkflow",
     "ConfigMap",
 )
-_COMMANDS = ("stop", "terminate", "resume", "remove-finalizer")  # any other action is a remedy
+_COMMANDS = (
+    "stop",
+    "terminate",
+    "resume",
+    "approve",
+    "remove-finalizer",
+    "correct-image",
+)  # any other action is a remedy
 _SUFFIX = re.compile(r"-(?=\w*\d)\w{5}$")  # of a run's name; a cron's has none
 _TAKES_AT_ONCE = 3
 _QUIET_SECONDS = 3
@@ -59,10 +66,13 @@ class Script:
     ripe_after_seconds: int = 0  # some rules overlook a young state, whatever the grace
     copies: dict[str, int] = field(default_factory=dict)
     has_ticks: bool = False  # its runs' names differ from take to take, so it can have only one action
+    image: str = ""  # that `correct-image` is given
 
     @property
     def header(self):
-        return Header(*self.full_name.split("/"), self.controller, self.still_for_minutes, self.copies)
+        return Header(
+            *self.full_name.split("/"), self.controller, self.still_for_minutes, self.copies, image=self.image
+        )
 
     @property
     def file(self):
@@ -97,8 +107,9 @@ SCRIPTS = (
         "v4.1.2",
         catalogue.image_that_cannot_be_pulled,
         26,
-        ("terminate", "terminate-run"),
+        ("terminate", "terminate-run", "correct-image"),
         125,
+        image="example.test/fraud-model:2026.12",
         copies={"fraud-scoring-t8c4k": 21, "fraud-scoring-w2h6d": 16, "fraud-scoring-n5z9b": 13},
     ),
     Script("ml/embedding-index-m8r4c", "v4.1.2", catalogue.pod_that_fits_no_machine, 95, ("terminate",)),
@@ -110,10 +121,18 @@ SCRIPTS = (
     Script(
         "data/catalog-publish-e6t3k", "v4.1.2", catalogue.step_that_wants_its_runs_mutex, 17, ("terminate-run",), 125
     ),
-    Script("payments/checkout-rollout-y9f3n", "v4.1.2", catalogue.waiting_for_approval, 320, ("resume", *_SHUT_DOWN)),
+    Script(
+        "payments/checkout-rollout-y9f3n",
+        "v4.1.2",
+        catalogue.waiting_for_approval,
+        320,
+        ("resume", "approve", *_SHUT_DOWN),
+    ),
     Script("payments/service-ci-p6y4t", "v4.1.2", loops.dag_of_shared_templates),
     Script("media/tile-render-z8e5u", "v4.1.2", loops.compressed_fan_out),
-    Script("reports/usage-rollup", "v4.1.2", series.cron_held_by_a_hung_step, 105, ("stop-run",), 300, has_ticks=True),
+    Script(
+        "reports/usage-rollup", "v4.1.2", series.cron_held_by_a_hung_step, 105, ("restart-step",), 300, has_ticks=True
+    ),
     Script("data/cache-warmup", "v4.1.2", series.cron_suspended_after_some_runs, 45, has_ticks=True),
     Script("data/retention-sweep", "v4.1.2", series.cron_without_its_template, 6 * 60),
     Script("media/thumbnail-resize-q3j8n", "v4.1.2", series.out_of_memory_after_an_edit, 11),
@@ -175,7 +194,7 @@ def _take(script, action, plane, camera):
                 # once, as no real one does, would race with the follow-up check.
                 keeps_still = action == "rerun-artifact-gc" or script.scene is catalogue.pod_that_fits_no_machine
                 with nullcontext() if keeps_still else stage.play():
-                    done = _act(stage, action)
+                    done = _act(stage, action, script.image)
                 with stage.play():
                     after = camera.once_quiet(kube.namespace)[len(opening) :]
                 segments |= _by_action(after, done)
@@ -189,14 +208,16 @@ def _is_shown(change):
     return change.obj["kind"] != "ConfigMap" or "workflowRestrictions" in change.obj["data"]
 
 
-def _act(stage, action):
+def _act(stage, action, image):
     """Returns the rows of the action and its follow-ups."""
     kube = stage.kube
     refloat = Refloat(kube.plane.folder / f"home-{kube.namespace}").use(kube.kubeconfig)
-    if action == "stop-run":  # a step hangs only by comparison with the runs that a pass has stored
+    if action == "restart-step":  # a step hangs only by comparison with the runs that a pass has stored
         refloat("reconcile", "--namespace", kube.namespace)
     command = [action] if action in _COMMANDS else ["repair", "--remedy", action]
-    ran = refloat(*command, f"{kube.namespace}/{stage.name}", "--yes", "--grace", "0s")
+    ran = refloat(
+        *command, f"{kube.namespace}/{stage.name}", *[image] * (action == "correct-image"), "--yes", "--grace", "0s"
+    )
     assert ran.returncode == 0, f"{action} on {stage.name}:\n{ran.stdout}{ran.stderr}"
     return refloat.rows("action")
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
 from console.live.regions import Picture, Region, View, paints, region
+from console.services.shortlists import shortlist
 from console.templatetags.filters import group_url
 from reconciler import Actor, Role
 from reconciler.db.paging import PAGE_SIZE
@@ -40,7 +40,7 @@ def paint(view: View) -> Picture:
         "lead": lead,
         "finding": lead.finding_for(view.actor),
         "why_not": why_not_allowed(view.actor.at(lead.cluster_id), Role.OPERATOR, lead.namespace),
-        "page": Paginator(members, PAGE_SIZE).get_page(view.query.get("page")),
+        "page": shortlist(members, PAGE_SIZE, view.query),
     }
     return Picture.of(
         region("cause", "causes/cause.html", context),

@@ -1,6 +1,5 @@
 """The list of CronWorkflows, and the page of one."""
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -13,6 +12,7 @@ from console.pages.actions import respond
 from console.pages.attention.causes import handling_of
 from console.pages.errors import status_for
 from console.services.crons import crons_for, visible_cron
+from console.services.shortlists import shortlist
 from console.templatetags.filters import run_url
 from reconciler import RefloatError, Role
 from reconciler.actions.crons.choosing import backfill_of, cancel_backfill, cron_definitions
@@ -38,8 +38,8 @@ def page(request: HttpRequest) -> HttpResponse:
 def paint(view: View) -> Picture:
     words = view.query.get("q", "")
     rows = crons_for(view.actor, words)
-    shown = Paginator(rows.worst_first(), PAGE_SIZE).get_page(view.query.get("page"))
-    crons = list(shown)
+    shown = shortlist(rows.worst_first(), PAGE_SIZE, view.query)
+    crons = shown.items
     clusters = [target.cluster_id for target in site.current().targets_for(view.actor)]
     gaps = Coverage.objects.filter(cluster__in=clusters).values_list("cluster", "namespace", "gaps")
     context = {

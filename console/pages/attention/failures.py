@@ -10,6 +10,7 @@ from console.access.middleware import actor_of
 from console.live.regions import Picture, View, paints, region
 from console.pages.attention.causes import handling_of
 from console.services import failures
+from console.services.shortlists import shortlist
 from reconciler import RefloatError, Role
 from reconciler.history.groups import still_failed
 from reconciler.incidents.failing import incident_of
@@ -63,7 +64,7 @@ def paint_group(view: View) -> Picture:
         "detail": detail,
         "group": detail.group,
         "window": _window(view),
-        "runs": runs[: detail.group.count],
+        "runs": shortlist(recent.select_related("workflow").order_by("-failed_at"), _MOST_RUNS, view.query),
         "can_retry": still_failed(recent.filter(pk__in=[run.pk for run in runs])).exists()
         or still_failed(recent).exists(),
         "is_out_of_memory": runs[0].cause.is_out_of_memory,

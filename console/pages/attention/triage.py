@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Min, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -16,6 +15,7 @@ from console import site
 from console.live.regions import Picture, View, paints, region
 from console.services.crons import crons_for
 from console.services.incident_trend import incident_trend
+from console.services.shortlists import shortlist
 from reconciler import Actor, Role
 from reconciler.argo import Kind
 from reconciler.history.groups import still_failed
@@ -64,8 +64,8 @@ def paint(view: View) -> Picture:
     recent = Action.objects.visible_to(actor).filter(cluster__in=clusters).for_display().order_by("-pk")[:_MOST_RECENT]
     return Picture.of(
         region("causes", "triage/causes.html", context if groups else context | _checked(actor, live)),
-        region("quiet", "triage/quiet.html", {"incidents": quiet[:_MOST_ROWS], "total": context["quiet"]}),
-        region("warnings", "triage/warnings.html", _worth_knowing(actor, live)),
+        region("quiet", "triage/quiet.html", {"quiet": shortlist(quiet, _MOST_ROWS, view.query, name="quiet")}),
+        region("warnings", "triage/warnings.html", _worth_knowing(view, live)),
         region("recent", "triage/recent.html", {"actions": recent}),
         incident_trend(actor, clusters),
     )
@@ -74,9 +74,9 @@ def paint(view: View) -> Picture:
 def _list(view: View, groups: list[Members]) -> dict[str, Any]:
     kind = view.query.get("kind", "")
     rows = [[members] for members in groups if members[0].kind == kind] if kind else _folded(groups)
-    shown = Paginator(rows, _MOST_ROWS).get_page(view.query.get("page"))
-    alike = {row[0][0].pk: row for row in shown}
-    causes = causes_of([row[0] for row in shown], view.actor)
+    shown = shortlist(rows, _MOST_ROWS, view.query)
+    alike = {row[0][0].pk: row for row in shown.items}
+    causes = causes_of([row[0] for row in shown.items], view.actor)
     failing = Failure.objects.filter(pk__in=[cause.lead.workflow_id for cause in causes if cause.failure_group])
     steps = dict(failing.filter(reason=OUT_OF_MEMORY).values_list("pk", "step"))
     categories = Counter(members[0].category for members in groups)
@@ -133,29 +133,33 @@ def _checked(actor: Actor, live: WorkflowQuerySet) -> dict[str, Any]:
     }
 
 
-def _worth_knowing(actor: Actor, live: WorkflowQuerySet) -> dict[str, Any]:
+def _worth_knowing(view: View, live: WorkflowQuerySet) -> dict[str, Any]:
     """Those that are about time have a row above, or belong to a run that has."""
-    warned = live.filter(warnings__isnull=False).order_by("-created_at")[: 5 * _MOST_WARNINGS]
+    warned = live.filter(warnings__isnull=False).order_by("-created_at").values_list("pk", "warnings")
     stuck = stuck_kinds()
-    warnings = [(row, warning) for row in warned for warning in row.warnings_for(actor) if warning.kind in stuck]
+    ids = [pk for pk, warnings in warned if any(warning["kind"] in stuck for warning in warnings or ())]
+    shown = shortlist(ids, _MOST_WARNINGS, view.query, name="warned")
+    rows = live.filter(pk__in=shown.items).order_by("-created_at")
+    unreadable = live.filter(phase="Unknown").exclude(problem="").order_by("-created_at")
     return {
-        "warnings": warnings[: _MOST_WARNINGS + 1],
-        "out_of_memory": _out_of_memory(actor),
-        "unreadable": live.filter(phase="Unknown").exclude(problem="")[:_MOST_WARNINGS],
+        "warned": shown,
+        "warnings": [
+            (row, warning) for row in rows for warning in row.warnings_for(view.actor) if warning.kind in stuck
+        ],
+        "out_of_memory": shortlist(_out_of_memory(view.actor), _MOST_WARNINGS, view.query, name="memory"),
+        "unreadable": shortlist(unreadable, _MOST_WARNINGS, view.query, name="unreadable"),
     }
 
 
 def _out_of_memory(actor: Actor) -> list[tuple[Failure, bool]]:
     """Return runs that lately failed so and are too few for an incident, each with whether the actor may retry it."""
     failures = Failure.objects.visible_to(actor).filter(cluster__in=site.current().cluster_ids, reason=OUT_OF_MEMORY)
-    newest = failures.since(clock.now() - _NEWLY_FAILED).select_related("workflow").order_by("-failed_at")
-    if not (recent := list(newest[: 5 * _MOST_WARNINGS])):
+    if not (recent := failures.since(clock.now() - _NEWLY_FAILED)).exists():
         return []
     told = {group_key_of(incident) for incident in Incident.objects.open().filter(category=Category.FAILING)}
-    alone = Failure.objects.filter(pk__in=[failure.pk for failure in recent if failure.key not in told])
-    left = set(still_failed(alone).values_list("pk", flat=True))
+    alone = recent.exclude(key__in=told)
+    left = alone.filter(pk__in=still_failed(alone).values("pk")).select_related("workflow").order_by("-failed_at")
     return [
         (failure, not why_not_allowed(actor.at(failure.cluster_id), Role.OPERATOR, failure.namespace))
-        for failure in recent
-        if failure.pk in left
-    ][:_MOST_WARNINGS]
+        for failure in left
+    ]

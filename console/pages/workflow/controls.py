@@ -1,5 +1,6 @@
 """The buttons at the top of a run's page."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from urllib.parse import urlencode
@@ -10,7 +11,7 @@ from console.services.runs import Run
 from reconciler import Actor, Role
 from reconciler.actions.definition import Definition
 from reconciler.actions.offers import definitions
-from reconciler.argo import Node, container_as_run, scaled, steps_named, waiting_steps
+from reconciler.argo import BAD, Node, container_as_run, scaled, steps_named, waiting_steps
 from reconciler.argo import workflow as argo
 from reconciler.models import Workflow
 from reconciler.plans.changes.amounts import amount_of
@@ -20,6 +21,12 @@ from reconciler.plans.steps import holding
 from reconciler.plans.steps.stopping import running_steps
 from reconciler.policy.authority import why_not_allowed
 from reconciler.rules.failures import failure_of
+from reconciler.utils import listed
+
+# The first two that apply are buttons, and the rest are under "More".
+_WHILE_IT_RUNS = ("approve", "reject", "resume", "stop", "suspend")
+_AFTER_THE_END = ("retry", "resubmit")
+_CALLED_FOR = ("approve", "resume", "retry")
 
 
 def why_not_theirs(actor: Actor, row: Workflow, role: Role = Role.OPERATOR) -> str:
@@ -30,7 +37,6 @@ def why_not_theirs(actor: Actor, row: Workflow, role: Role = Role.OPERATOR) -> s
 @dataclass(frozen=True)
 class Control:
     definition: Definition
-    why_not: str
     suggestions: list[str]
 
 
@@ -49,19 +55,37 @@ def actions_on(node: Node | None, actor: Actor, row: Workflow, workflow: argo.Wo
     return [definitions()[name] for name in names if not definitions()[name].why_not(workflow)]
 
 
-def controls(actor: Actor, row: Workflow, run: Run) -> Region:
+def controls(actor: Actor, row: Workflow, run: Run, has_a_finding: bool) -> Region:
+    """Only the actions that apply. A finding's first remedy is the page's primary action, where there is one."""
     out_of_reach = "This run has left the cluster." if row.gone_at else site.current().why_out_of_reach(row)
     workflow = replace(run.workflow, is_archived=row.gone_at is not None)
-    shown = []
-    for definition in definitions().values():
+    offered = {}
+    withheld = defaultdict(list)
+    for name, definition in definitions().items():
         unreachable = site.current().why_no_action(row) if definition.reaches_archive else out_of_reach
-        why_not = unreachable or definition.why_not(workflow) or why_not_theirs(actor, row, definition.role)
-        is_needless = definition.is_listed_only_if_it_applies and (row.gone_at or definition.why_not(workflow))
-        if not is_needless and (not definition.needs_stuck_run or (row.stuck_kind and not why_not)):
-            shown.append(Control(definition, why_not, definition.suggestions(workflow)))
-    can_retry = any(control.definition.name == retrying.NAME and not control.why_not for control in shown)
-    more_memory = _more_memory(run) if can_retry else ""
-    context = {"row": row, "out_of_reach": out_of_reach, "controls": shown, "more_memory": more_memory}
+        why_not = unreachable or definition.why_not(workflow)
+        if why_not or (definition.needs_stuck_run and not row.stuck_kind):
+            continue
+        if not_theirs := why_not_theirs(actor, row, definition.role):
+            withheld[not_theirs].append(definition.verb)
+        else:
+            offered[name] = Control(definition, definition.suggestions(workflow))
+    hints = [f"{listed(verbs, most=len(verbs)).capitalize()}: {why}" for why, verbs in withheld.items()]
+    if row.phase in BAD and (why_not := why_no_retry(workflow)):  # it is what people look for on a failed run
+        hints.append(f"It cannot be retried. {why_not}")
+    more_memory = _more_memory(run) if retrying.NAME in offered else ""
+    usual = _AFTER_THE_END if row.is_terminal or row.gone_at else _WHILE_IT_RUNS
+    buttons = [offered.pop(name) for name in [name for name in usual if name in offered][: 1 if more_memory else 2]]
+    is_called_for = bool(buttons) and buttons[0].definition.name in _CALLED_FOR
+    context = {
+        "row": row,
+        "out_of_reach": out_of_reach,
+        "buttons": buttons,
+        "others": offered.values(),
+        "hints": hints,
+        "more_memory": more_memory,
+        "has_a_primary": not has_a_finding and (is_called_for or more_memory),
+    }
     return region("controls", "workflow/controls.html", context)
 
 

@@ -9,6 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
 from console import site
+from console.graph.items import natural_order
 from console.graph.timeline import timeline_of
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
@@ -17,10 +18,13 @@ from console.pages.workflow.controls import actions_on, can_retry_a_step, contro
 from console.services import downloads, dumps
 from console.services.pace import paces_of
 from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
+from console.services.shortlists import shortlist
 from console.templatetags.filters import run_url
 from reconciler import RefloatError, argo
 from reconciler.argo import Node, identity_of, mapping, step_path
 from reconciler.models import Action, Baseline, Failure, Incident, Workflow
+from reconciler.rules.why.failed import ON_REQUEST
+from reconciler.rules.why.sentences import Why
 
 TABS = {
     "graph": "Graph",
@@ -32,6 +36,8 @@ TABS = {
 }
 _LONGEST_YAML_SHOWN = 500_000
 _MOST_HISTORY = 100
+_MOST_BARS = 200
+_BARS_IN_SIGHT = 12
 
 
 @require_GET
@@ -43,8 +49,6 @@ def page(request: HttpRequest, **place: str) -> HttpResponse:
     context: dict[str, Any] = {"row": row, "live": picture.regions, "tabs": TABS, "tab": tab}
     if picture.graph:
         context["graph"] = remember(picture.graph)
-    if tab == "yaml" and len((run := load_run(row)).workflow.raw) <= _LONGEST_YAML_SHOWN:
-        context["yaml"] = _as_yaml(run)
     return render(request, "workflow/page.html", context)
 
 
@@ -58,11 +62,10 @@ def by_name(request: HttpRequest, namespace: str, name: str) -> HttpResponse:
 def graph(request: HttpRequest, **place: str) -> HttpResponse:
     view = View.of(request, **place)
     row = find_run(view)
+    blamed = blamed_in(Incident.objects.findings_on(row, view.actor))
     if view.query.get("part") == "matches":
-        return render(
-            request, "workflow/matches.html", node_search.matches_in(load_run(row).tree, view.query.get("find", ""))
-        )
-    drawing = drawing_of(row, blamed_in(Incident.objects.findings_on(row, view.actor)), view.query)
+        return render(request, "workflow/matches.html", node_search.matches_in(load_run(row), view.query, blamed))
+    drawing = drawing_of(row, blamed, view.query)
     return render(request, "workflow/scene.html", {"graph": remember(drawing)})
 
 
@@ -118,22 +121,29 @@ def paint(view: View) -> Picture:
     ]
     regions = [
         region("heading", "workflow/heading.html", context),
-        controls(view.actor, row, run),
+        controls(view.actor, row, run, has_a_finding=bool(findings)),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
         region("identity", "workflow/identity.html", context),
-        region("why", "parts/why.html", {"why": None if findings else row.why_for(view.actor)}, "p"),
+        region("why", "parts/why.html", {"why": None if findings else _why(view, row)}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": warnings}),
         region("handling", "workflow/handling.html", handling),
         region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),
         region("trend", "workflow/trend.html", context | trend.trend_of(row, view.actor)),
     ]
     if tab == "timeline":
-        timeline = {"timeline": timeline_of(run.tree, run.pods), "blamed": blamed_in(findings)}
-        regions.append(region("timeline", "workflow/timeline.html", context | timeline))
+        regions.append(
+            region("timeline", "workflow/timeline.html", context | _timeline(view, run, blamed_in(findings)))
+        )
+    if tab == "yaml":
+        text = _as_yaml(run) if len(run.workflow.raw) <= _LONGEST_YAML_SHOWN else ""
+        regions.append(region("yaml", "workflow/yaml.html", {"row": row, "yaml": text}))
     if tab == "history":
         incidents = incidents.select_related("repaired_by").prefetch_related("remarks").order_by("-pk")
-        history = {"actions": actions[:_MOST_HISTORY], "incidents": incidents[:_MOST_HISTORY]}
+        history = {
+            "actions": shortlist(actions, _MOST_HISTORY, view.query, name="actions"),
+            "incidents": shortlist(incidents, _MOST_HISTORY, view.query, name="incidents"),
+        }
         regions.append(region("history", "workflow/history.html", history))
     if tab != "graph":
         return Picture.of(*regions)
@@ -145,6 +155,16 @@ def paint(view: View) -> Picture:
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
 
 
+def _timeline(view: View, run: Run, blamed: tuple[str, ...]) -> dict[str, Any]:
+    """In the order of time, except that in a long one the steps in trouble are at the top."""
+    if not (timeline := timeline_of(run.tree, run.pods, blamed)):
+        return {}
+    shown = shortlist(timeline.bars, _MOST_BARS, view.query)
+    pinned = [bar for bar in shown.items if bar.is_in_trouble and shown.total > _BARS_IN_SIGHT]
+    rest = sorted(shown.items[len(pinned) :], key=lambda bar: (bar.starts, natural_order(bar.item)))
+    return {"timeline": timeline, "shown": shown, "bars": [*pinned, *rest]}
+
+
 def _usual(row: Workflow, run: Run, node: Node | None) -> str:
     if node is None or node.type != "Pod" or node.daemoned:
         return ""
@@ -152,6 +172,16 @@ def _usual(row: Workflow, run: Run, node: Node | None) -> str:
         series=row.series or "", cluster=row.cluster_id, step=step_path(run.workflow, node)
     ).first()
     return (stored.durations if stored else argo.Baseline()).usually
+
+
+def _why(view: View, row: Workflow) -> Why | None:
+    """Argo does not record who stopped a run, but the audit log does."""
+    why = row.why_for(view.actor)
+    if not (why and ON_REQUEST in why.text):
+        return why
+    stops = Action.objects.filter(workflow=row, name__regex="^(stop|terminate)", outcome=Action.Outcome.VERIFIED)
+    actor = stops.order_by("-pk").values_list("actor", flat=True).first()
+    return Why(why.text.replace(ON_REQUEST, f"by {actor}", 1)) if actor else why
 
 
 def _tab(view: View) -> str:

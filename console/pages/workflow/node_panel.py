@@ -4,7 +4,7 @@ from typing import Any
 
 from console.graph.items import Item, Shape, natural_order
 from console.services.runs import Run
-from reconciler.argo import Json, Workflow, location_of, mapping, mappings, step_facts
+from reconciler.argo import BAD, Json, Workflow, location_of, mapping, mappings, step_facts
 
 _MOST_VALUES = 30
 _LONGEST_VALUE = 1000
@@ -20,13 +20,16 @@ def describe_node(run: Run, item_id: str) -> dict[str, Any]:
     is_container = bool(ran.node and ran.node.type == "Container")
     pod = run.pods.get(ran.parent.id if is_container and ran.parent else ran.id)
     node = item.node
+    row_of_steps = sorted(_row_after(item), key=lambda step: step.phase not in BAD)
     return {
         "item": item,
         "node": node,
         "message": _cut((node and node.message) or (ran.node and ran.node.message) or ""),
         "counts": sorted(item.counts().items()) if item.shape is not Shape.RETRY else [],
         "attempts": attempts[-_MOST_VALUES:],
-        "row_of_steps": _row_after(item)[:_MOST_VALUES],
+        "hidden_attempts": len(attempts[_MOST_VALUES:]),
+        "row_of_steps": row_of_steps[:_MOST_VALUES],
+        "hidden_steps": len(row_of_steps[_MOST_VALUES:]),
         "pod": pod,
         "facts": ran.node and step_facts(run.workflow, ran.node, pod),
         # A pod is kept as it was last seen, and one that is force-deleted is never seen to end.

@@ -24,7 +24,7 @@ class Action(StepDefinition):
     summary = "give the right image to steps that cannot pull theirs"
     role = Role.EDITOR
     order = 73
-    success = "The step has started, with the new image."
+    success = "The step has the new image."
 
     def why_not(self, workflow: Workflow) -> str:
         is_waiting = any(node.phase == "Pending" for node in stopping.running_steps(workflow))

@@ -40,9 +40,6 @@ class Action(Definition):
             goal=Goes(),
         )
 
-    def outcome(self, workflow: Workflow) -> str:
-        return f"It is marked for deletion, and waits for {quoted(workflow.meta.finalizers) or 'Kubernetes'}."
-
 
 def _effects(case: Case) -> Iterator[str]:
     if held := case.workflow.meta.finalizers:

@@ -17,7 +17,7 @@ class Action(StepDefinition):
         step: Annotated[str, STEP] = ""
 
     order = 72
-    success = "The step has failed, and Argo has taken over."
+    success = "The step is Failed."
 
     def plan(self, diagnosis: Diagnosis, params: Params, now: datetime) -> Plan:
         return ending.fail(diagnosis.case, stopping.chosen_steps(diagnosis.case.workflow, params.step), now)

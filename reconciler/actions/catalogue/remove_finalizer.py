@@ -17,6 +17,7 @@ class Action(Definition):
 
     summary = "force one finalizer off a workflow"
     order = 70
+    success = "The finalizer is gone."
 
     def why_not(self, workflow: Workflow) -> str:
         return "" if workflow.meta.finalizers else "It has no finalizer."

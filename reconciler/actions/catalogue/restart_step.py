@@ -22,7 +22,7 @@ class Action(StepDefinition):
 
     order = 70
     folded_title = "Change something first"
-    success = "The old pod has gone, and the step starts again."
+    success = "The old pod has gone."
 
     def reads_templates(self, params: Params) -> bool:
         return bool(params.step_change)

@@ -24,7 +24,6 @@ class Action(Definition):
     summary = "start a new run of a live or archived workflow"
     role = Role.OPERATOR
     order = 60
-    is_button = True
     reaches_archive = True
     folded_title = "Change something first"
 
@@ -32,7 +31,7 @@ class Action(Definition):
         return resubmission.why_no_resubmit(workflow)
 
     def reads_templates(self, params: Params) -> bool:
-        return bool(params.parameters or params.step_change)
+        return True
 
     def inputs(self, workflow: Workflow, pods: Mapping[str, Pod], given: Mapping[str, Any]) -> list[Input]:
         return list(rerun_inputs(workflow, pods, given))

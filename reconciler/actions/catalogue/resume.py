@@ -15,8 +15,6 @@ class Action(Definition):
     summary = "let a suspended workflow go on, and approve its waiting steps"
     role = Role.OPERATOR
     order = 20
-    is_button = True
-    success = "The run is free to go on."
 
     def why_not(self, workflow: Workflow) -> str:
         return UNREADABLE if workflow.problem else suspension.why_no_resume(workflow)

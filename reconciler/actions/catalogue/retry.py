@@ -29,7 +29,6 @@ class Action(Definition):
     summary = "run a workflow again from where it failed, with changes if need be"
     role = Role.OPERATOR
     order = 50
-    is_button = True
     reaches_archive = True
     survives_lost_answers = True
     folded_title = "Change something first"
@@ -42,7 +41,7 @@ class Action(Definition):
         """Leave it to `plan`, since a run that succeeded can be retried from a step."""
 
     def reads_templates(self, params: Params) -> bool:
-        return bool(params.parameters or params.step_change or params.latest_template)
+        return True
 
     def inputs(self, workflow: Workflow, pods: Mapping[str, Pod], given: Mapping[str, Any]) -> list[Input]:
         latest = [Input("latest_template", "Take the template as it is now", kind="switch")]

@@ -18,7 +18,7 @@ class Action(StepDefinition):
         outputs: Annotated[Values, param("the value of an output that a later step reads", "--output")] = {}
 
     order = 71
-    success = "The step is skipped, and the run goes on."
+    success = "The step is skipped."
 
     def inputs(self, workflow: Workflow, pods: Mapping[str, Pod], given: Mapping[str, Any]) -> list[Input]:
         running = stopping.running_steps(workflow)

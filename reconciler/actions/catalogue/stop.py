@@ -15,7 +15,6 @@ class Action(Definition):
     summary = "end a workflow, and let its exit handlers run"
     role = Role.OPERATOR
     order = 30
-    is_button = True
     has_follow_ups = True
     shut_down = staticmethod(shutdown.stop)
 
@@ -32,7 +31,5 @@ class Action(Definition):
         plan = self.shut_down(diagnosis.case)
         blocking = [finding for finding in diagnosis.matches if finding.blocks_shutdown]
         cautions = [f"{plan.title} will not end this run. {finding.summary}" for finding in blocking]
-        if diagnosis.case.workflow.spec.get("suspend") is True:
-            cautions.append("The run is suspended, so it stays Running until it is resumed.")
         remedies = tuple(remedy for finding in diagnosis.stuck for remedy in finding.remedies)
         return replace(plan, cautions=tuple(cautions), instead=remedies if cautions or plan.needs_admin else ())

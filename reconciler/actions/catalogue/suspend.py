@@ -15,9 +15,7 @@ class Action(Definition):
     summary = "keep a workflow from starting new steps"
     role = Role.OPERATOR
     order = 10
-    is_button = True
     closes_incidents = False  # it can hide a finding, but fixes none
-    success = "No new step starts until it is resumed."
 
     def why_not(self, workflow: Workflow) -> str:
         return UNREADABLE if workflow.problem else suspension.why_no_suspend(workflow)

@@ -86,9 +86,13 @@ def _described(controller: ControllerReport) -> str:
 
 def _print_rights(report: DoctorReport) -> None:
     say("Rights", "bold")
-    for right in report.rights:
-        answer = {"granted": "yes", "lacking": "no", "unknown": "?"}[right.state]
-        _item(f"{answer:<4}{right.purpose}", right.needs_attention)
+    missing = [right for right in report.rights if right.state != "granted"]
+    granted = len(report.rights) - len(missing)
+    _item(
+        f"It has {granted} of the {len(report.rights)} that it uses." if missing else "It has every right that it uses."
+    )
+    for right in missing:
+        _item(f"{'no' if right.state == 'lacking' else '?':<4}{right.purpose}", right.needs_attention)
         if right.lacks:
             say(f"      lacks {'; '.join(right.lacks)}")
     if report.rbac:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from reconciler.argo import (
+    Case,
     Difference,
     Json,
     Kind,
@@ -53,6 +54,21 @@ def take_latest(draft: Draft, kept: Iterable[Node]) -> None:
         draft.cautions.append("No change to its template is seen since the run began.")
     draft.status.pop(STORED_SPEC, None)
     draft.status.pop(STORED_TEMPLATES, None)
+
+
+def require_templates(case: Case) -> None:
+    """Argo reads them as a run starts again, although the run holds a copy."""
+    for kind, name in templates_used_by(case.workflow):
+        if name not in case.fleet.templates and case.fleet.knows(kind, *name):
+            raise NoPlanError(f"{kind} {name[1]} has been deleted, so nothing could start; create it again first.")
+
+
+def has_changed(case: Case) -> bool:
+    """Whether one of its templates is seen to differ from the copy that it holds."""
+    used = templates_used_by(case.workflow)
+    current = {(kind, name): found for kind, name in used if (found := case.fleet.templates.get(name))}
+    draft = Draft(case, {})
+    return len(current) == len(used) and any(_differences(draft, _as_it_would_be(draft, current)))
 
 
 def current_template(draft: Draft, kind: Kind, name: Name) -> Template:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reconciler.argo import Case, Kind, Workflow, drift_of, has_exit_hook, holds_of, label_of
+from reconciler.argo import Case, Kind, Workflow, drift_of, has_exit_hook, hold_of, holds_of, label_of
 from reconciler.plans import Plan, ShutsDown, merge, outlook
+from reconciler.plans.remedies import suspension
 from reconciler.utils import listed
 
 
@@ -47,7 +48,7 @@ def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[
         case, drift_of(case), "Argo makes one pass on the stored template, and the run can end as Succeeded."
     )
     patch = {"spec": {"shutdown": strategy}}
-    return Plan(
+    plan = Plan(
         strategy.lower(),
         strategy,
         effects=(*outlook.what_is_cut_short(case), *_stopping(case), *effects, *outlook.clean_up(case)),
@@ -55,6 +56,24 @@ def _shutdown(case: Case, strategy: str, effects: tuple[str, ...], costs: tuple[
         writes=(merge(f'Set spec.shutdown to "{strategy}"', Kind.WORKFLOW, case.workflow.meta, patch),),
         goal=ShutsDown(),
         needs_admin=bool(waiver),
+    )
+    is_suspended = case.workflow.spec.get("suspend") is True and not hold_of(case.workflow)
+    return _with_resumption(case, plan, strategy) if is_suspended else plan
+
+
+def _with_resumption(case: Case, plan: Plan, strategy: str) -> Plan:
+    """Argo does not end a run for as long as it is suspended."""
+    told = replace(case.workflow, spec=case.workflow.spec | {"shutdown": strategy})
+    lifting = suspension.lift_suspension(replace(case, workflow=told))
+    patch = {"spec": {"shutdown": strategy, "suspend": None}}
+    description = f'Set spec.shutdown to "{strategy}", and remove spec.suspend'
+    return replace(
+        plan,
+        title=f"{strategy}, and lift the suspension",
+        effects=("Its suspension is lifted too, or it would stay Running. No waiting step is approved.", *plan.effects),
+        costs=tuple(dict.fromkeys((*plan.costs, *lifting.costs))),
+        writes=(merge(description, Kind.WORKFLOW, case.workflow.meta, patch),),
+        needs_admin=plan.needs_admin or lifting.needs_admin,
     )
 
 

@@ -6,9 +6,10 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo import Case, Json, Kind, Workflow, hold_of, keys, mapping, text
-from reconciler.plans import SOURCE, Plan, Starts, create, patched
+from reconciler.argo import Case, Json, Kind, Workflow, hold_of, keys, mapping, scheduled_time_of, text
+from reconciler.plans import SOURCE, Plan, Starts, create, patched, timestamp
 from reconciler.plans.changes.draft import STORED_SPEC, Draft
+from reconciler.plans.changes.latest import require_templates
 from reconciler.plans.changes.rerun import NO_CHANGES, Changes, change_for_resubmission
 from reconciler.plans.steps.holding import lifting
 from reconciler.utils import listed
@@ -35,6 +36,7 @@ def why_no_resubmit(workflow: Workflow) -> str:
 
 def resubmit(case: Case, now: datetime, changes: Changes = NO_CHANGES) -> Plan:
     workflow = case.workflow
+    require_templates(case)
     draft = Draft(case, without_hold(workflow, msgspec.json.decode(workflow.raw)))
     change_for_resubmission(draft, changes)
     metadata = mapping(draft.document, "metadata")
@@ -110,6 +112,10 @@ def _effects(workflow: Workflow, prefix: str, keeps_template: bool) -> Iterator[
         yield "Kubeflow Pipelines does not list the new run."
     if template := text(mapping(workflow.spec, "workflowTemplateRef").get("name")):
         yield f"It follows template {template} as that {'was for this run' if keeps_template else 'is now'}."
+    if workflow.cron:
+        tick = scheduled_time_of(workflow)
+        yield from [f"It keeps this run's scheduled time, {timestamp(tick)}."] if tick else ()
+        yield f"It starts whatever the concurrencyPolicy of CronWorkflow {workflow.cron} says, even beside another run."
     yield from lost_owners(workflow)
 
 

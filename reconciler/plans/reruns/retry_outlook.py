@@ -2,7 +2,20 @@
 
 from collections.abc import Iterator
 
-from reconciler.argo import Case, Node, Pod, Workflow, drift_of, has_exit_hook, mapping, mappings, strategy_of, text
+from reconciler.argo import (
+    Case,
+    Node,
+    Pod,
+    Workflow,
+    drift_of,
+    has_exit_hook,
+    mapping,
+    mappings,
+    strategy_of,
+    templates_used_by,
+    text,
+)
+from reconciler.plans.changes.latest import has_changed
 from reconciler.plans.reruns import resubmission
 from reconciler.plans.reruns.rewinding import Rewind
 from reconciler.utils import count, listed, quoted
@@ -15,7 +28,7 @@ def pods_to_delete(case: Case, undone: Rewind) -> list[Pod]:
     return [] if case.workflow.is_archived else [p for p in case.pods if p.node_id in undone.dropped or p.is_gc]
 
 
-def effects(case: Case, undone: Rewind) -> Iterator[str]:
+def effects(case: Case, undone: Rewind, takes_latest_template: bool) -> Iterator[str]:
     workflow = case.workflow
     if workflow.is_archived:
         yield "It is created again under the same name, as a new run. This record stays as it is."
@@ -26,6 +39,8 @@ def effects(case: Case, undone: Rewind) -> Iterator[str]:
     kept = [node for key, node in workflow.nodes.items() if key not in undone.dropped and node.type in _STEPS]
     if succeeded := sum(node.phase == "Succeeded" for node in kept):
         yield f"It keeps the results of {count(succeeded, 'step')} that succeeded."
+    if (used := templates_used_by(workflow)) and not takes_latest_template:
+        yield f"It uses template {listed(name[1] for _, name in used)} as it was when the run began."
     if has_exit_hook(workflow.effective_spec):
         yield "Its exit handler runs again at the end."
     yield from resubmission.lost_owners(workflow)
@@ -55,8 +70,10 @@ def cautions(case: Case, undone: Rewind, takes_latest_template: bool) -> Iterato
         yield f"The volume {quoted(claims)} has been deleted, so the steps that run again find it empty."
     if failed := [node for node in undone.left_failed if not node.is_group] or undone.left_failed:
         yield f"{quoted(node.label for node in failed)} stays failed, so the run may fail again; retry from it instead."
-    if (drift := drift_of(case)) and drift.is_seen and not takes_latest_template:
-        yield f"Template {drift.template} has changed, so a controller set to Secure fails it again; take the latest."
+    is_refused_by_secure = (drift := drift_of(case)) is not None and drift.is_seen
+    if not takes_latest_template and (is_refused_by_secure or has_changed(case)):
+        secure = " A controller set to Secure fails it again." if is_refused_by_secure else ""
+        yield f"Its template has changed since, and this does not use the change.{secure} Take the latest template."
     yield from resubmission.cautions(case)
 
 

@@ -22,8 +22,9 @@ from reconciler.plans import (
     timestamp,
 )
 from reconciler.plans.changes.draft import Draft
+from reconciler.plans.changes.latest import require_templates
 from reconciler.plans.changes.rerun import NO_CHANGES, Changes, change_for_retry
-from reconciler.plans.reruns import retry_outlook
+from reconciler.plans.reruns import resubmission, retry_outlook
 from reconciler.plans.reruns.resubmission import ONLY_MASKED, new_workflow, unstopped, without_hold
 from reconciler.plans.reruns.rewinding import Rewind, rewind
 from reconciler.utils import count, listed, quoted
@@ -56,6 +57,7 @@ def retry(case: Case, step: str, now: datetime, changes: Changes = NO_CHANGES) -
     workflow = case.workflow
     if reason := why_no_retry(workflow, bool(step)):
         raise NoPlanError(reason)
+    require_templates(case)
     chosen = _step_named(workflow, step) if step else None
     undone = rewind(workflow, chosen)
     if reason := _obstacle(case, undone):
@@ -67,7 +69,7 @@ def retry(case: Case, step: str, now: datetime, changes: Changes = NO_CHANGES) -
     plan = Plan(
         NAME,
         f'Retry from "{chosen.label}"' if chosen else "Retry",
-        effects=tuple(retry_outlook.effects(case, undone)),
+        effects=tuple(retry_outlook.effects(case, undone, changes.latest_template)),
         costs=tuple(retry_outlook.costs(case, undone)),
         losses=tuple(retry_outlook.losses(case, undone)),
         cautions=tuple(retry_outlook.cautions(case, undone, changes.latest_template)),
@@ -75,6 +77,7 @@ def retry(case: Case, step: str, now: datetime, changes: Changes = NO_CHANGES) -
         again=tuple(sorted(undone.dropped)),
     )
     plan = draft.described_in(plan)
+    plan = replace(plan, is_ordinary=not plan.needs_admin and resubmission.REPEATS_WORK not in plan.costs)
     if workflow.is_archived:
         body = new_workflow(workflow, workflow.name, after["metadata"], after["spec"]) | {"status": after["status"]}
         if len(msgspec.json.encode(body)) > LARGEST_OBJECT:

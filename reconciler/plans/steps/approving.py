@@ -96,4 +96,5 @@ def _decision(case: Case, node: Node, verb: str, phase: str, values: Mapping[str
         writes=(merge(f"Mark the step as {phase}", Kind.WORKFLOW, workflow.meta, patch),),
         goal=StepsEnd(phase, Resumes.past(workflow, [node.id])),
         params={"step": node.id},
+        is_ordinary=True,
     )

@@ -17,8 +17,10 @@ from reconciler.argo import (
     text,
 )
 from reconciler.rules.why.sentences import Why
-from reconciler.utils import shortened
+from reconciler.utils import quoted, shortened
 
+ON_REQUEST = "on request"  # a page that knows who asked puts their name in its place
+_SIGNALLED = re.compile(r"\bError \(exit code (?:143|137)\)|^pod deleted$")
 _AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
 _PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")
 
@@ -28,11 +30,13 @@ def first_failure(workflow: Workflow) -> Node | None:
     failed = sorted(filter(_has_failed_itself, workflow.nodes.values()), key=_ending_order)
     excuses = _Excuses(workflow)
     node = next((failed_node for failed_node in failed if not excuses.cover(failed_node)), None)
-    return None if node and workflow.shutdown and workflow.status.message and _was_shut_down(node) else node
+    return None if node and workflow.shutdown and workflow.status.message and _was_shut_down(workflow, node) else node
 
 
 def why_failed(workflow: Workflow, pods: Iterable[Pod]) -> Why:
     if (node := first_failure(workflow)) is None:
+        if workflow.shutdown and "with strategy" in workflow.status.message:
+            return _why_stopped(workflow)
         return Why(shortened(workflow.status.message) or "It failed, and Argo gave no reason")
     step = retry_of(workflow, node) or node
     subject = "It" if step.id == workflow.name else f'Step "{shortened(step.label, 80)}"'
@@ -59,8 +63,17 @@ def _ending_order(node: Node) -> tuple[float, bool, bool, str]:
     return time.timestamp() if time else float("inf"), node.is_group, ".onExit" in node.name, node.name
 
 
-def _was_shut_down(node: Node) -> bool:
-    return "with strategy" in node.message
+def _was_shut_down(workflow: Workflow, node: Node) -> bool:
+    """Once its pod has ended, Argo words a step that it signalled like any other that failed."""
+    is_signalled = "with strategy" in workflow.status.message and bool(_SIGNALLED.search(node.message))
+    return "with strategy" in node.message or is_signalled
+
+
+def _why_stopped(workflow: Workflow) -> Why:
+    steps = (node for node in workflow.nodes.values() if node.type in ("Pod", "Suspend") and node.phase in BAD)
+    cut_short = quoted(node.label for node in steps if _was_shut_down(workflow, node))
+    verb = "Terminated" if workflow.shutdown == "Terminate" else "Stopped"
+    return Why(f"{verb} {ON_REQUEST}" + (f", which cut {cut_short} short" if cut_short else ""))
 
 
 class _Excuses:

@@ -66,8 +66,7 @@ def test_it_ends_a_step_that_never_reported_when_its_pod_did():
     assert bars["a"].ran == 7
 
 
-def test_it_keeps_failures_and_the_longest_of_too_many_steps(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_BARS", 5)
+def test_failures_the_critical_path_and_the_longest_come_first():
     spans = {"shard-3": (0, 1), "shard-8": (0, 45), "shard-9": (0, 50), "join": (50, 55)}
     bars = bars_of(fan_out("run", 30, {"shard-3": "Failed"}), spans)
-    assert set(bars) == {"split", "shard-9", "join", "shard-3", "shard-8"}
+    assert list(bars)[:5] == ["shard-3", "shard-9", "split", "join", "shard-8"]
