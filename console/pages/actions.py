@@ -19,7 +19,7 @@ from console.services.runs import load_run
 from console.templatetags.filters import run_url
 from reconciler import RefloatError
 from reconciler.actions import offers, requests
-from reconciler.actions.definition import BaseDefinition, Definition, Input
+from reconciler.actions.definition import BaseDefinition, Definition, Input, NotOfferedError
 from reconciler.actions.remedy import Remedy
 from reconciler.models import MAX_REASON_LENGTH, Action, CronWorkflow, Workflow
 
@@ -79,8 +79,10 @@ def respond(
     except requests.ChangedError as error:
         context |= {"preview": error.preview, "problem": str(error)}
     except RefloatError as error:
-        context["problem"] = str(error)
-        status = status_for(error)
+        # The empty fields of a form that has just opened say what is wanted.
+        if not (is_asking and request.method == "GET" and isinstance(error, NotOfferedError)):
+            context["problem"] = str(error)
+            status = status_for(error)
     return render(request, template, context, status=status)
 
 

@@ -84,9 +84,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         except RefloatError as error:
             context["problem"] = str(error)
     if batch.state == Batch.State.PREVIEWED:
-        return render(
-            request, "bulk/preview.html", context | {"summary": batches.summary_of(batch)} | _form(request, batch)
-        )
+        context |= {"summary": batches.summary_of(batch), "is_live": False}  # a preview stays as it was made
+        return render(request, "bulk/preview.html", context | _form(request, batch))
     items = _items(batch)
     outcome = request.GET.get("outcome", "")
     try:

@@ -118,12 +118,20 @@ def _run(target: Target, claim: Claim, actor: Actor, written: Future[None] | Non
         stopped = Outcome.FAILED, str(error) or type(error).__name__
     if stopped and action.may_have_written and definition.holds_the_run and (left := _clean_up(target, claim, agreed)):
         claim.end(Outcome.FAILED, f"{stopped[1]} {left}")
+    elif not stopped and definition.holds_the_run and _sent_only_an_unanswered_write(action):
+        claim.end(
+            Outcome.SKIPPED, "Refloat stopped before it had held the run, so the step was not touched. Try again."
+        )
     elif action.may_have_written:
         _set(written)
         verification.verify(target, claim, note=stopped[1] if stopped else "")
     else:
         claim.end(*(stopped or (Outcome.SKIPPED, "There was nothing left to write.")))
     return events.leave(target.cluster, action)
+
+
+def _sent_only_an_unanswered_write(action: Action) -> bool:
+    return [write["result"] for write in action.writes if write["result"] in ("applied", "unknown")] == ["unknown"]
 
 
 def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> tuple[Action.Outcome, str] | None:

@@ -89,17 +89,18 @@ def test_killed_at_any_write_it_is_finished_by_the_next_process(
     assert len(new_pods) == (name == "restart-step")
 
 
-def test_killed_before_its_first_write_arrives_it_is_not_said_to_have_worked(submit, kube, monkeypatch):
+def test_killed_before_its_first_write_arrives_it_says_that_nothing_was_done(submit, kube, monkeypatch):
     target, action, _ = submit()
     die_at(monkeypatch, target, 1, False)
     with pytest.raises(Killed):
         runner.execute(target, action, ANA)
     Action.objects.update(claimed_until=ago(minutes=1))
-    target = replace(target, settings=replace(target.settings, verify_timeout=timedelta()))
 
     [resumed] = settle_abandoned(target, leaves_events=True, resumes={Door.PAGE})
 
-    assert (resumed.ended.result(60)[0].outcome, state_of(kube)) == ("unverified", (None, False, "Running"))
+    [ended] = resumed.ended.result(60)
+    assert (ended.outcome, state_of(kube)) == ("skipped", (None, False, "Running"))
+    assert "the step was not touched" in ended.detail
 
 
 def test_a_persons_suspension_is_kept(submit, kube, new_pods):

@@ -44,7 +44,7 @@ DELIBERATE = {
 
 def finished():
     for name in recordings.names():
-        scene = Scene(name)
+        scene = Scene(name).unseen("WorkflowTemplate")  # the trial moves the run to another namespace
         for workflow in scene.all("Workflow"):
             if workflow.get("status", {}).get("phase") in ("Succeeded", "Failed", "Error"):
                 yield name, workflow, scene.inventory().case((scene.namespace, workflow["metadata"]["name"]))

@@ -24,7 +24,8 @@ from reconciler.rules.failures import failure_of
 from reconciler.utils import listed
 
 # The first two that apply are buttons, and the rest are under "More".
-_WHILE_IT_RUNS = ("approve", "reject", "resume", "stop", "suspend")
+_WHILE_IT_IS_STUCK = ("approve", "reject", "resume")
+_WHILE_IT_RUNS = (*_WHILE_IT_IS_STUCK, "stop", "suspend")
 _AFTER_THE_END = ("retry", "resubmit")
 _CALLED_FOR = ("approve", "resume", "retry")
 
@@ -74,7 +75,8 @@ def controls(actor: Actor, row: Workflow, run: Run, has_a_finding: bool) -> Regi
     if row.phase in BAD and (why_not := why_no_retry(workflow)):  # it is what people look for on a failed run
         hints.append(f"It cannot be retried. {why_not}")
     more_memory = _more_memory(run) if retrying.NAME in offered else ""
-    usual = _AFTER_THE_END if row.is_terminal or row.gone_at else _WHILE_IT_RUNS
+    unfinished = _WHILE_IT_IS_STUCK if has_a_finding else _WHILE_IT_RUNS
+    usual = _AFTER_THE_END if row.is_terminal or row.gone_at else unfinished
     buttons = [offered.pop(name) for name in [name for name in usual if name in offered][: 1 if more_memory else 2]]
     is_called_for = bool(buttons) and buttons[0].definition.name in _CALLED_FOR
     context = {

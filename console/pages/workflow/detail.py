@@ -1,5 +1,6 @@
 """The page of one run."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -38,6 +39,7 @@ _LONGEST_YAML_SHOWN = 500_000
 _MOST_HISTORY = 100
 _MOST_BARS = 200
 _BARS_IN_SIGHT = 12
+_CHILD_FAILED = re.compile(r"child '[^']*' failed")  # Argo's own message, which names the step by an ID
 
 
 @require_GET
@@ -112,6 +114,7 @@ def paint(view: View) -> Picture:
         "incident": (incident := incidents.roots().first() or incidents.leading().of_diagnoses().first()),
         "others": Incident.objects.visible_to(view.actor).sharing_the_cause_of(incident).count(),
         "is_acted_on": is_acted_on,
+        "is_brief": bool(incident and incident.standing in ("manual", "") and not incident.remarks.exists()),
         "may_write": not (not_theirs or view.actor.is_read_only),
     }
     # A finding that has just changed is within its grace period again, while its incident is still open.
@@ -119,13 +122,15 @@ def paint(view: View) -> Picture:
     warnings = [
         warning for warning in row.warnings_for(view.actor) if not (warning.is_pending and warning.kind in stuck_on)
     ]
+    why = None if findings else _why(view, row)
+    context["is_explained"] = bool(why and _CHILD_FAILED.fullmatch(row.message))
     regions = [
         region("heading", "workflow/heading.html", context),
         controls(view.actor, row, run, has_a_finding=bool(findings)),
         region("progress", "parts/progress.html", context, "span"),
         region("facts", "workflow/facts.html", context, "span"),
         region("identity", "workflow/identity.html", context),
-        region("why", "parts/why.html", {"why": None if findings else _why(view, row)}, "p"),
+        region("why", "parts/why.html", {"why": why}, "p"),
         region("findings", "workflow/findings.html", context | {"warnings": warnings}),
         region("handling", "workflow/handling.html", handling),
         region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),

@@ -25,7 +25,13 @@ class Action(StepDefinition):
         nodes = steps_named(workflow, given["step"], running) if given.get("step") else running
         wanted = ending.outputs_to_supply(workflow, nodes[0]) if len(nodes) == 1 else {}
         outputs = [
-            Input(f"outputs.{name}", f"Output {name}", default or "", is_required=default is None)
+            Input(
+                f"outputs.{name}",
+                f"Output {name}",
+                default or "",
+                ending.who_reads(workflow, nodes[0], name),
+                is_required=default is None,
+            )
             for name, default in wanted.items()
         ]
         return [*super().inputs(workflow, pods, given), *outputs]

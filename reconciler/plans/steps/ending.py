@@ -95,6 +95,11 @@ def outputs_to_supply(workflow: Workflow, node: Node) -> dict[str, str | None]:
     return {read.name: usable.get(read.name) for read in reads if read.section in ("parameters", *_OWN_FIELDS)}
 
 
+def who_reads(workflow: Workflow, node: Node, output: str) -> str:
+    readers = dict.fromkeys(_reader(read) for read in reads_of(workflow, node) if read.name == output)
+    return listed((f"{reader} reads it" for reader in readers), most=8) + "."
+
+
 def _values(workflow: Workflow, node: Node, given: Mapping[str, str]) -> dict[str, str]:
     reads = reads_of(workflow, node)
     wanted = outputs_to_supply(workflow, node)
