@@ -119,9 +119,7 @@ def _run(target: Target, claim: Claim, actor: Actor, written: Future[None] | Non
     if stopped and action.may_have_written and definition.holds_the_run and (left := _clean_up(target, claim, agreed)):
         claim.end(Outcome.FAILED, f"{stopped[1]} {left}")
     elif not stopped and definition.holds_the_run and _sent_only_an_unanswered_write(action):
-        claim.end(
-            Outcome.SKIPPED, "Refloat stopped before it had held the run, so the step was not touched. Try again."
-        )
+        claim.end(Outcome.SKIPPED, "Refloat stopped before it held the run, so the step was not touched. Try again.")
     elif action.may_have_written:
         _set(written)
         verification.verify(target, claim, note=stopped[1] if stopped else "")
