@@ -15,7 +15,7 @@ from console.api.routes import api
 from console.live.regions import PAINTERS
 from reconciler.actors import Actor, Door
 from reconciler.bulk import batches
-from reconciler.models import Action, Batch, Breaker, CronWorkflow, Failure, Incident, Occurrence, Workflow
+from reconciler.models import Action, Batch, Breaker, Coverage, CronWorkflow, Failure, Incident, Occurrence, Workflow
 from tests.support import recordings, until
 from tests.support.console import client_of, confirm, user_with
 from tests.support.held import hold
@@ -176,6 +176,8 @@ class Scene:
         return path.format(**values, kind="node-lost", ending="csv", other=row.uid) + query
 
     def ask(self, client, name, path, method):
+        if name == "api:list_findings":  # it refuses a stale view, and no watcher runs here
+            Coverage.objects.update(fresh_at=timezone.now())
         if method == "GET":
             return client.get(self.url(path))
         if not name.startswith("api:"):
