@@ -36,10 +36,10 @@ def test_each_kind_of_item_is_dealt_with_from_its_row(page, serve, refloat, kube
     until(lambda: sum("shutdown" in run["spec"] for run in kube.list("Workflow")) == 3, "the three to be terminated")
 
     page.get_by_role("link", name="Triage").click()
-    page.get_by_role("link", name="See what changed").click()
+    page.get_by_role("link", name="OOMKilled").click()
     expect(page.locator("#group")).to_contain_text("example.test/tool:2")
     expect(page.locator("#excerpt")).to_contain_text("No log can be read")
-    page.get_by_role("button", name="Retry all").click()
+    page.get_by_role("button", name="Retry all…").click()
     expect(page.locator("main")).to_contain_text("Retry 3 workflows")
 
     page.get_by_role("link", name="Schedules").click()

@@ -125,8 +125,8 @@ def test_a_dump_is_diagnosed_and_drawn_and_not_stored(page, serve, refloat, kube
     page.get_by_role("button", name="Diagnose").click()
     expect(page.get_by_role("alert")).to_contain_text("The pasted text")
 
-    page.get_by_label("Paste YAML or JSON").fill(recordings.path("healthy-run-compressed-fan-out.v4.1.2").read_text())
-    page.get_by_label("Or choose a file").set_input_files(recordings.path("stopped-before-exit-hook.v3.5.2"))
+    both = map(recordings.path, ("healthy-run-compressed-fan-out.v4.1.2", "stopped-before-exit-hook.v3.5.2"))
+    page.get_by_label("Paste YAML or JSON").fill("\n".join(path.read_text() for path in both))
     page.get_by_role("button", name="Diagnose").click()
     expect(page.locator(".finding")).to_contain_text("is still recorded as Running")
     expect(page.locator(".box.blamed")).to_be_visible()

@@ -31,7 +31,8 @@ def open_run(page, serve, refloat, kube):
 def test_a_log_streams_through_cuts_with_each_line_once(page, open_run, refloat, node, kube, proxy):
     kube.create(dag("run", {"a": []}, {"a": "Running"}))
     pod, written = node.add_pod("run", "a", is_started=False), []
-    console = open_run("tab=logs", proxy.kubeconfig)
+    named = {"REFLOAT_CLUSTER_NAME": "one"}  # or its two addresses would count as two clusters
+    console = open_run("tab=logs", proxy.kubeconfig, **named)
 
     def write_more():
         more = [f"line {len(written) + index}" for index in range(14)]
@@ -53,7 +54,7 @@ def test_a_log_streams_through_cuts_with_each_line_once(page, open_run, refloat,
     console.running.stop()
     expect(page.locator("#log-state")).to_have_text("Reconnecting…")
     # Directly from here on: the proxy does not pass on that a silent log was closed.
-    refloat.use(kube.kubeconfig).start("serve", "--port", console.port)
+    refloat.use(kube.kubeconfig).start("serve", "--port", console.port, env=named)
     write_more()
 
     until(lambda: len(node.readers) == 1, "the cut logs to close")

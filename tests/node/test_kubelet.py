@@ -53,10 +53,10 @@ def test_a_missing_secret_is_named_and_supplying_it_starts_the_pod(kube, desk):
 def test_what_nothing_can_supply_is_put_down_to_the_workflow(kube, desk, fields, cause, words):
     add_step_by_hand(kube, "job", running() | fields, "Pending")
 
-    [advice, *_] = await_cause(desk, cause)["remedies"]
+    remedies = {remedy["name"]: remedy for remedy in await_cause(desk, cause)["remedies"]}
 
-    assert advice["name"] == "correct-workflow"
-    assert words in advice["effects"][0]
+    assert next(iter(remedies)) == ("correct-image" if "image" in fields else "correct-workflow")
+    assert words in remedies["correct-workflow"]["effects"][0]
 
 
 def test_a_sandbox_that_cannot_be_made_is_quoted(kube, desk):
