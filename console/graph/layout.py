@@ -16,7 +16,8 @@ Edge = tuple[int, int]
 LAYER_GAP = 36
 ROW_GAP = 14
 GRID_GAP = 6
-_MOST_ROUTED_EDGES = 1500  # beyond this, edges take the direct way: routing them costs more than it clears up
+_MOST_BENDS = 3000  # beyond this, edges take the direct way: routing them costs more than it clears up
+_TANGLED = 50  # edges
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ def grid(sizes: tuple[Size, ...]) -> Layout:
         row_height = max(row_height, height)
         x += width + GRID_GAP
     return Layout((right, y + row_height), tuple(corners))
+
+
+def without_shortcuts(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
+    """Of a tangle, only the edges that no other path implies. They come sorted, and each leads to a higher index."""
+    if len(edges) <= _TANGLED:
+        return edges
+    reached: defaultdict[int, int] = defaultdict(int)  # from each vertex, a bit for every one that lies after it
+    kept = []
+    for source, target in sorted(edges, key=lambda edge: -edge[0]):
+        if not reached[source] >> target & 1:
+            kept.append((source, target))
+            reached[source] |= reached[target] | 1 << target
+    return tuple(sorted(kept))
 
 
 @lru_cache(maxsize=1024)
@@ -92,7 +106,7 @@ def _layers(count: int, edges: tuple[Edge, ...]) -> tuple[list[list[int]], list[
     # One source ahead of all, dropped afterwards, makes a single component out of any graph.
     targets = {target for _, target in edges}
     joined = [*edges, *((count, vertex) for vertex in range(count) if vertex not in targets)]
-    routed = len(edges) <= _MOST_ROUTED_EDGES
+    routed = _bends(count, edges) <= _MOST_BENDS
     # The library's own defaults take many seconds on a tangled DAG.
     found = from_edges(joined, vertex_spacing=1, dummy_vertices=routed, ranking_type="up", transpose=False)
     positions, _, _, cut = found[0]
@@ -106,6 +120,14 @@ def _layers(count: int, edges: tuple[Edge, ...]) -> tuple[list[list[int]], list[
         ordered = [layer[::-1] for layer in ordered]
     links = [(int(source), int(target)) for source, target in (cut if routed and cut else joined) if source != count]
     return ordered, links
+
+
+def _bends(count: int, edges: tuple[Edge, ...]) -> int:
+    """Count the layers that each edge passes, which is what routing costs."""
+    depths = [0] * count
+    for source, target in sorted(edges):
+        depths[target] = max(depths[target], depths[source] + 1)
+    return sum(depths[target] - depths[source] for source, target in edges)
 
 
 def _stack(heights: list[int], wishes: list[float | None]) -> list[float]:

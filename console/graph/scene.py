@@ -153,6 +153,7 @@ class _Composer:
         index = {member.item: position for position, member in enumerate(members)}
         # An edge that closes a cycle is left out.
         edges = tuple(sorted((index[a], index[b]) for a, b in item.edges if index[a] < index[b]))
+        edges = layout.without_shortcuts(edges)
         placed = layout.layered(tuple(member.size for member in members), edges)
         measured = _enclose(item, members, placed, origin, is_open=True)
         for (source, target), route in zip(edges, placed.routes, strict=True):

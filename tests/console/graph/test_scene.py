@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.graph import grouping, scene
+from console.graph import grouping, layout, scene
 from console.graph.drawing import draw
 from console.graph.scene import Folds, compose
 from console.graph.tree import build_tree
@@ -163,3 +163,26 @@ def test_it_draws_names_as_text():
     svg = draw(compose(tree_of(dag("run", {'<b x="1">': []})))).svg
     assert "<b" not in svg
     assert "&lt;b x=&quot;1&quot;&gt;" in svg
+
+
+def test_a_tangle_is_drawn_without_the_edges_that_a_longer_path_implies():
+    tasks = [f"task-{index}" for index in range(300)]
+    drawn = unfolded(tree_of(dag("tangle", {task: tasks[index + 1 :] for index, task in enumerate(tasks)})))
+
+    assert links(drawn) == set(pairwise(tasks))
+
+
+def ordered_pairs(edges):
+    after = {}
+    for source, target in sorted(edges, reverse=True):
+        after.setdefault(source, set()).update({target}, after.get(target, ()))
+    return after
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.sets(st.sampled_from(list(combinations(range(20), 2))), min_size=51))
+def test_leaving_out_shortcuts_keeps_what_runs_after_what(edges):
+    kept = layout.without_shortcuts(tuple(sorted(edges)))
+
+    assert ordered_pairs(kept) == ordered_pairs(edges)
+    assert all(ordered_pairs(set(kept) - {edge}) != ordered_pairs(edges) for edge in kept)
