@@ -1,16 +1,38 @@
 """From the objects in files to Cases."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 
-from reconciler.argo import FORMAT, KIND, Inventory, Json, Kind, Marker, mapping, text
+from reconciler.argo import FORMAT, KIND, Inventory, Json, Kind, Marker, Workflow, mapping, text
 from reconciler.conf import Settings
-from reconciler.dumps import Dump, DumpError
+from reconciler.dumps import Dump, DumpError, limits
 from reconciler.utils import listed
 
 _KINDS = {kind.lower(): kind for kind in Kind}
+
+
+@dataclass
+class _Budget:
+    workflows: int = 0
+    unpacked_nodes: int = 0
+    unpacked_bytes: int = 0
+
+    def spend(self, workflow: Workflow, dump: Dump) -> None:
+        self.workflows += 1
+        self.unpacked_nodes += len(workflow.nodes) if workflow.unpacked_bytes else 0
+        self.unpacked_bytes += workflow.unpacked_bytes
+        if self.workflows > limits.MAX_WORKFLOWS:
+            excess = f"{limits.MAX_WORKFLOWS:,} workflows"
+        elif self.unpacked_nodes > limits.MAX_UNPACKED_NODES:
+            excess = f"{limits.MAX_UNPACKED_NODES:,} nodes in compressedNodes"
+        elif self.unpacked_bytes > limits.MAX_UNPACKED_BYTES:
+            excess = f"{limits.describe_size(limits.MAX_UNPACKED_BYTES)} in compressedNodes, unpacked"
+        else:
+            return
+        raise DumpError(f"{dump.source}: the input has more than the limit of {excess}; give one namespace at a time.")
 
 
 def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tuple[Inventory, list[str]]:
@@ -22,6 +44,7 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
     problems = []
     # Of an object that was dumped twice, the newer copy comes last and wins.
     entries = sorted(((dump, item) for dump in dumps for item in dump.objects), key=lambda pair: _version(pair[1]))
+    budget = _Budget()
     for dump, item in entries:
         kind = _KINDS.get(item["kind"].lower())
         group = text(item.get("apiVersion")).rpartition("/")[0]
@@ -32,7 +55,10 @@ def take_stock(dumps: Sequence[Dump], settings: Settings, complete: bool) -> tup
             item = item | {"metadata": metadata | {"name": metadata["generateName"]}}
         known_faults = len(inventory.unreadable)
         name = inventory.put(kind, msgspec.json.encode(item))
-        problem = inventory.workflows[name].problem if name and kind is Kind.WORKFLOW else ""
+        problem = ""
+        if name and kind is Kind.WORKFLOW:
+            budget.spend(inventory.workflows[name], dump)
+            problem = inventory.workflows[name].problem
         if len(inventory.unreadable) > known_faults:
             problem = next(reversed(inventory.unreadable.values()))
         if problem:

@@ -14,6 +14,10 @@ COMPRESSION_RATIO_APPLIES_FROM_BYTES = 32 * MIB
 MAX_DEPTH = 128
 # What all the YAML aliases of one dump may expand to, measured as JSON.
 MAX_ALIAS_BYTES = 4 * MIB
+# For all the files together, since a few bytes of `compressedNodes` can stand for a great many nodes.
+MAX_WORKFLOWS = 200_000
+MAX_UNPACKED_NODES = 2_000_000
+MAX_UNPACKED_BYTES = 1024 * MIB
 # Prose, prompts and log lines around the objects.
 MAX_SKIPPED_LINES = 200_000
 

@@ -8,6 +8,7 @@ import zlib
 from typing import BinaryIO
 
 from reconciler.argo.objects.decoding import UnreadableError
+from reconciler.argo.objects.sizes import TooLargeError, require_modest
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 _CHUNK = 1024 * 1024
@@ -28,7 +29,8 @@ def unpack(compressed_nodes: str) -> bytes:
     except (binascii.Error, ValueError, OSError, EOFError, zlib.error, zstandard.ZstdError, brotli.error) as error:
         raise UnreadableError(f"compressedNodes is not gzip, zstd or brotli data ({error})") from None
     if len(nodes) > MAX_UNPACKED_BYTES:
-        raise UnreadableError(f"compressedNodes unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
+        raise TooLargeError(f"compressedNodes unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
+    require_modest(nodes)
     return bytes(nodes)
 
 

@@ -11,7 +11,8 @@ from reconciler.argo.objects import keys
 from reconciler.argo.objects.decoding import Meta, Owner, Part, UnreadableError, decode, decode_meta
 from reconciler.argo.objects.nesting import TOO_DEEP
 from reconciler.argo.objects.nodes import TERMINAL, Node
-from reconciler.argo.objects.packing import unpack
+from reconciler.argo.objects.packing import MAX_UNPACKED_BYTES, unpack
+from reconciler.argo.objects.sizes import TooLargeError, require_few_nodes, require_modest
 from reconciler.argo.objects.types import Json, Time, latest, mapping, text
 
 # Refloat's own field, in a stored copy only: the nodes are the last that could be read, of an earlier state.
@@ -64,25 +65,31 @@ class Workflow:
     nodes: Mapping[str, Node]
     raw: bytes = field(repr=False)
     problem: str = ""  # why the object cannot be read; then only `meta` holds
+    unpacked_bytes: int = 0  # of its `compressedNodes`; a workflow that is too large counts as the limit
     is_gone: bool = False  # it was deleted, and only what it left behind is being judged
     is_archived: bool = False  # this is the stored copy of a run that has left the cluster
 
     @classmethod
     def parse(cls, raw: bytes) -> "Workflow":
+        unpacked = b""
         try:
+            require_modest(raw)
             document = decode(raw, _Document)
             if TOO_DEEP in raw:
                 raise UnreadableError("it is nested too deeply")
             nodes = document.status.nodes
             if not nodes and document.status.compressed_nodes:
-                nodes = decode(unpack(document.status.compressed_nodes), dict[str, Node])
+                unpacked = unpack(document.status.compressed_nodes)
+                nodes = decode(unpacked, dict[str, Node])
+            require_few_nodes(len(nodes))
         except UnreadableError as error:
-            return cls(decode_meta(raw), {}, Status(), {}, raw, problem=str(error))
+            cost = MAX_UNPACKED_BYTES if isinstance(error, TooLargeError) else len(unpacked)
+            return cls(decode_meta(raw), {}, Status(), {}, raw, problem=str(error), unpacked_bytes=cost)
         keyed = {key: node if node.id == key else msgspec.structs.replace(node, id=key) for key, node in nodes.items()}
         spec = document.status.stored_spec or document.spec
         if "retryStrategy" in spec or "templateDefaults" in spec:
             keyed |= _mistyped_retries(keyed)
-        return cls(document.metadata, document.spec, document.status, keyed, raw)
+        return cls(document.metadata, document.spec, document.status, keyed, raw, unpacked_bytes=len(unpacked))
 
     @classmethod
     def gone(cls, namespace: str, reference: Owner) -> "Workflow":
