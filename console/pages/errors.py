@@ -45,7 +45,7 @@ def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if is_database_fault(sys.exception()):
-        text = "It is down, or its disk is full. No action starts until its record can be stored."
+        text = "It is down or locked, or its disk is full. No action starts until its record can be stored."
         return _error(request, 503, "Refloat cannot use its database", text)
     return _error(request, 500, "Refloat ran into a fault", "Its log has the details.")
 

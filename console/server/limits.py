@@ -3,6 +3,7 @@
 import json
 
 MIB = 1024 * 1024
+LARGEST_HEADERS = 16 * 1024
 LARGEST_BODY = MIB
 LARGEST_DUMP = 20 * MIB
 LARGEST_SOCKET_MESSAGE = MIB
@@ -13,3 +14,8 @@ def too_large(limit: int) -> bytes:
     step = "run `refloat diagnose` on it instead" if limit == LARGEST_DUMP else "send less at a time"
     message = f"This is over the limit of {limit // MIB} MiB; {step}."
     return json.dumps({"error": {"status": 413, "message": message}}).encode()
+
+
+def headers_too_large() -> bytes:
+    message = f"The request's headers are over the limit of {LARGEST_HEADERS // 1024} KiB; clear this site's cookies."
+    return json.dumps({"error": {"status": 431, "message": message}}).encode()

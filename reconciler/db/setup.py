@@ -139,6 +139,10 @@ def storage_faults_explained(settings: Settings) -> Iterator[None]:
 def _database_fault(settings: Settings, error: Exception) -> RefloatError:
     if "no such module: fts5" in str(error):
         return RefloatError(_OLD_SQLITE)
+    if "database is locked" in str(error):
+        return RefloatError(
+            f"Another program has kept the database in {settings.home} locked; wait for it to end, and try again."
+        )
     return _server_fault(settings.database_url, error) if settings.database_url else _unusable(settings.home, error)
 
 

@@ -18,6 +18,9 @@ from reconciler.policy.policy import DEADLINE_KIND, BreakerLimits, Budgets, Clau
 from reconciler.rules import every_kind
 from reconciler.utils import SelectorError, Term, parse_duration, parse_selector, shortened
 
+# The memory that tomllib needs grows with the square of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+
 Parsers = Mapping[str, Callable[[Any], Any]]
 _MOST = 1_000_000
 
@@ -120,6 +123,8 @@ SECTIONS = {"policy": _TOP, "brakes": _BRAKES, "breaker": _BREAKER}  # whose key
 def parse_policy(text: str | None, source: str, environment: Mapping[str, str]) -> Policy:
     """`text` is None when there is no file."""
     with _blaming(source):
+        if text and _DEEP_KEY.search(text):
+            raise ValueError("it has a dotted key that is nested too deeply")
         document = {} if text is None else tomllib.loads(text)
         if text is not None and not document:
             raise ValueError('it sets nothing; delete it, or write at least default = "repair"')

@@ -51,6 +51,15 @@ def test_a_body_is_measured_before_sign_in(served, path, limit, sent):
     assert (status, f"limit of {limit >> 20} MiB" in json.loads(body)["error"]["message"]) == (413, True)
 
 
+@pytest.mark.parametrize(
+    "headers", [{"Cookie": "x" * 200_000}, {f"X-{n}": "x" * 1000 for n in range(17)}], ids=["one", "many"]
+)
+def test_long_headers_get_an_answer_that_names_the_limit(served, headers):
+    assert ask(served, "GET", "/api/v1/batches", Cookie="x" * 16_000)[0] == 401
+    status, body, _ = ask(served, "GET", "/api/v1/batches", **headers)
+    assert (status, "limit of 16 KiB" in json.loads(body)["error"]["message"]) == (431, True)
+
+
 def test_a_huge_upload_is_refused_before_a_byte_of_it(served):
     with socket.create_connection(("127.0.0.1", served.port), 10) as link:
         link.sendall(b"POST /inspect/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n")

@@ -133,6 +133,14 @@ def test_it_explains_a_database_that_fails_after_it_has_opened(refloat, kube):
     assert_refused(refloat("reconcile", "-n", kube.namespace), f"The data folder {refloat.home} cannot be used")
 
 
+@pytest.mark.slow
+def test_it_blames_a_lock_on_the_database_and_not_the_data_folder(refloat, kube):
+    refloat.use(kube.kubeconfig)("reconcile", "-n", kube.namespace)
+    with closing(sqlite3.connect(refloat.home / "refloat.sqlite3")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        assert_refused(refloat("reconcile", "-n", kube.namespace), "Another program has kept the database")
+
+
 def test_it_keeps_the_data_folder_to_its_owner(refloat, kube):
     refloat.home.mkdir()
     refloat.home.chmod(0o755)

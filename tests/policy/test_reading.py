@@ -89,6 +89,8 @@ def test_each_brake_is_in_the_manual(section, key):
         ("brakes = 3", "a table of keys"),
         ("# all gone", "it sets nothing"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        ("a" + ".a" * 2000 + " = 1", "nested too deeply"),
+        ("a = {b" + ' . "\\"" . \'c\'' * 2000 + " = 1}", "nested too deeply"),
     ],
     ids=lambda text: text[:40],
 )
