@@ -102,3 +102,10 @@ def test_a_failure_that_another_task_dealt_with_is_passed_over(failed):
     add_failure(failed, "lint")
     failed.add_node("fix", "Pod", "Succeeded")
     assert "ferries" in sentence(failed)
+
+
+def test_a_very_long_word_in_depends_is_read_in_one_pass(failed):
+    failed.template(failed.name)["dag"]["tasks"].append({"name": "fix", "depends": "1" * 500_000 + " || lint.Failed"})
+    add_failure(failed, "lint")
+    failed.add_node("fix", "Pod", "Succeeded")
+    assert "ferries" in sentence(failed)

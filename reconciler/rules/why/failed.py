@@ -21,7 +21,7 @@ from reconciler.utils import quoted, shortened
 
 ON_REQUEST = "on request"  # a page that knows who asked puts their name in its place
 _SIGNALLED = re.compile(r"\bError \(exit code (?:143|137)\)|^pod deleted$")
-_AWAITED_FAILURE = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:Failed|Errored)")
+_AWAITED_FAILURE = re.compile(r"(?<![\w-])([\w-]++)\.(?:Failed|Errored)")
 _PASSED_ON = re.compile(r"child '|No more retries left|Max duration limit exceeded|retryStrategy\.expression")
 
 
