@@ -9,7 +9,7 @@ from reconciler.actions.definition import Arguments, NotOfferedError, Offer
 from reconciler.actions.offers import definition_of, offer
 from reconciler.actions.previews import Preview
 from reconciler.argo import Kind, Name, keys
-from reconciler.cluster import Cluster, ForbiddenError, FreshCase, GoneError, read_afresh
+from reconciler.cluster import Briefs, Cluster, ForbiddenError, FreshCase, GoneError, read_afresh
 from reconciler.cluster.sources import Sources
 from reconciler.conf import Settings
 from reconciler.mirror import copies
@@ -58,11 +58,12 @@ def choose(
     timings: Timings,
     request: Request,
     reaches_archive: bool = True,
+    briefs: Briefs | None = None,
 ) -> Choice:
     """Read the run afresh, and plan the action. Only a look into the archive needs the database."""
     fresh = None
     try:
-        fresh = timings.added_to(read_afresh(cluster, request.workflow, settings, request.uid))
+        fresh = timings.added_to(read_afresh(cluster, request.workflow, settings, request.uid, briefs))
         diagnosis = diagnose(fresh.case, fresh.now, grace)
         chosen = offer_with(Sources(cluster, settings), diagnosis, request.action, request.arguments, fresh.now)
         return Choice(fresh, diagnosis, chosen)

@@ -13,6 +13,7 @@ from reconciler.actions.claims import CLAIM
 from reconciler.actions.crons.choosing import CronChoice, choose_for_cron, cron_definitions
 from reconciler.actions.previews import Preview, masked_write, preview_of
 from reconciler.audit import auditing, reasons
+from reconciler.cluster import Briefs
 from reconciler.mirror import mirror
 from reconciler.models import Action, CronWorkflow, Workflow, exclusive
 from reconciler.policy.authority import NotAllowedError
@@ -114,17 +115,19 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
         ) from None
 
 
-def choose_afresh(target: Target, request: Request, reaches_archive: bool = True) -> tuple[Choice | CronChoice, Actor]:
+def choose_afresh(
+    target: Target, request: Request, reaches_archive: bool = True, briefs: Briefs | None = None
+) -> tuple[Choice | CronChoice, Actor]:
     """Return the plan, and the actor with whatever the policy allows them for it."""
     actor = request.actor.at(target.cluster_id)
     if request.action in cron_definitions():
         return choose_for_cron(target, request), actor
-    choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive)
+    choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive, briefs)
     return choice, unattended.check_unattended(target, actor, choice)
 
 
 def _look(target: Target, request: Request) -> tuple[Choice | CronChoice, Preview]:
-    choice, actor = choose_afresh(target, request)
+    choice, actor = choose_afresh(target, request, briefs=target.watched.briefs)
     subject = choice.fresh.case.cron if isinstance(choice, CronChoice) else choice.fresh.case.workflow
     shown = preview_of(target.cluster, actor, subject, choice.offer)
     return choice, replace(shown, writes=tuple(map(masked_write, shown.writes)))

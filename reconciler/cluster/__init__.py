@@ -18,6 +18,7 @@ from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.cluster.lookups import in_order, satisfy
 from reconciler.cluster.reading import (
     WATCHED,
+    Briefs,
     FreshCase,
     Reading,
     check_namespace,
@@ -33,6 +34,7 @@ from reconciler.cluster.watching import Listed, follow
 __all__ = [
     "LONGEST_LINE",
     "WATCHED",
+    "Briefs",
     "Cluster",
     "ClusterError",
     "ConflictError",

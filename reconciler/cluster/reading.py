@@ -1,8 +1,8 @@
 """Reading Cases from a cluster: all of them, or one afresh."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -17,6 +17,7 @@ from reconciler.argo import (
     Kind,
     Marker,
     Name,
+    Run,
     as_json,
     depends_on_other_runs,
     keys,
@@ -62,6 +63,14 @@ class FreshCase:
         return {"apiVersion": "v1", "kind": "List", "items": [as_json(Marker.of(self.case, self.now)), *items]}
 
 
+@dataclass(frozen=True)
+class Briefs:
+    """Every run of a namespace, or of all, so that a reading need not list them again."""
+
+    runs: Mapping[Name, Run]
+    namespace: str = ""
+
+
 def read_all(
     cluster: Cluster, namespaces: Sequence[str], settings: Settings, progress: Callable[[str], None] = lambda _: None
 ) -> Reading:
@@ -95,7 +104,12 @@ def check_namespace(cluster: Cluster, namespace: str) -> None:
 
 
 def read_case(
-    cluster: Cluster, name: Name, settings: Settings, with_fleet: bool = True, judges_holders: bool = True
+    cluster: Cluster,
+    name: Name,
+    settings: Settings,
+    with_fleet: bool = True,
+    briefs: Briefs | None = None,
+    judges_holders: bool = True,
 ) -> FreshCase | None:
     """None only when the cluster says that there is no such workflow."""
     if (raw := cluster.get(Kind.WORKFLOW, *name)) is None:
@@ -113,18 +127,20 @@ def read_case(
         if workflow.cron:
             reader.add(Kind.CRON, namespace, lambda: [cluster.get(Kind.CRON, namespace, workflow.cron)])
         if depends_on_other_runs(inventory.case(name)):
-            reader.add_other_runs()
+            briefs = reader.add_other_runs(briefs)
         elif workflow.cron and not workflow.is_completed:
             reader.add_runs(namespace, f"{keys.CRON}={workflow.cron}")
         reader.objects += satisfy(cluster, inventory, needs_of(inventory.case(name)))
         if judges_holders:
-            _judge_holders(cluster, inventory, name)
+            _judge_holders(cluster, inventory, name, briefs)
     return FreshCase(inventory.case(name), cluster.now(), reader.objects)
 
 
-def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fleet: bool = True) -> FreshCase | None:
+def read_run(
+    cluster: Cluster, name: Name, uid: str, settings: Settings, with_fleet: bool = True, briefs: Briefs | None = None
+) -> FreshCase | None:
     """That very run, or what it has left behind. With no `uid`, whichever has or had the name."""
-    fresh = read_case(cluster, name, settings, with_fleet)
+    fresh = read_case(cluster, name, settings, with_fleet, briefs)
     if fresh and uid in ("", fresh.case.workflow.meta.uid):
         return fresh
     reader = _Reader(cluster, name, settings, None)
@@ -137,11 +153,11 @@ def read_run(cluster: Cluster, name: Name, uid: str, settings: Settings, with_fl
     return None
 
 
-def _judge_holders(cluster: Cluster, inventory: Inventory, name: Name) -> None:
+def _judge_holders(cluster: Cluster, inventory: Inventory, name: Name, briefs: Briefs | None) -> None:
     """Mark the runs that a queued one waits behind, if they are stuck. One that is well settles the question."""
     for holder in islice(runs_ahead_of(inventory.case(name)), _MOST_HOLDERS):
         with unknown_if_refused():
-            fresh = read_case(cluster, holder.key, inventory.settings, judges_holders=False)
+            fresh = read_case(cluster, holder.key, inventory.settings, briefs=briefs, judges_holders=False)
             since = diagnose(fresh.case, fresh.now).stalled_since if fresh else None
             if inventory.set_stalled(holder.key, since):
                 continue
@@ -168,11 +184,19 @@ class _Reader:
                     self.objects.append((kind, item))
             self.inventory.set_listed(kind, namespace)
 
-    def add_other_runs(self) -> None:
+    def add_other_runs(self, briefs: Briefs | None) -> Briefs | None:
         """Locks and parallelism reach across namespaces, where the rights do."""
+        if briefs and briefs.namespace in ("", self._name[0]):
+            for run in briefs.runs.values():
+                # Whether a holder is stuck is judged afresh.
+                self.inventory.put_run(replace(run, stalled_since=None) if run.stalled_since else run)
+            self.inventory.set_listed(Kind.WORKFLOW, briefs.namespace)
+            return briefs
         for namespace in ("", self._name[0]):
             if self.add_runs(namespace, ""):
-                return self.inventory.set_listed(Kind.WORKFLOW, namespace)
+                self.inventory.set_listed(Kind.WORKFLOW, namespace)
+                fleet = self.inventory.fleet
+                return Briefs(fleet.runs, namespace) if fleet.knows(Kind.WORKFLOW, namespace) else None
         return None
 
     def add_runs(self, namespace: str, labels: str) -> bool:
@@ -186,9 +210,11 @@ class _Reader:
         return False
 
 
-def read_afresh(cluster: Cluster, name: Name, settings: Settings, uid: str = "") -> FreshCase:
+def read_afresh(
+    cluster: Cluster, name: Name, settings: Settings, uid: str = "", briefs: Briefs | None = None
+) -> FreshCase:
     """With `uid`, a later run of the same name does not count. A deleted run is read for what it has left."""
-    fresh = read_run(cluster, name, uid, settings)
+    fresh = read_run(cluster, name, uid, settings, briefs=briefs)
     place = f"{name[0]}/{name[1]} in cluster {cluster.identity.name}"
     if fresh is None and not uid:
         raise GoneError(f"There is no workflow {place}; check the name and the namespace.")

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from reconciler import models
@@ -10,6 +10,7 @@ from reconciler.rules import Grace
 from reconciler.targets.controllers import Controllers
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.timings import Timings
+from reconciler.targets.watched_runs import WatchedRuns
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Target:
     policy: PolicyFile
     controllers: Controllers
     timings: Timings
+    watched: WatchedRuns = field(default_factory=WatchedRuns)
 
     @classmethod
     def register(

@@ -13,7 +13,7 @@ from itertools import islice
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
 from reconciler.argo import Kind, Name, Run
-from reconciler.cluster import WATCHED, ClusterError, Event, Listed, follow
+from reconciler.cluster import WATCHED, Briefs, ClusterError, Event, Listed, follow
 from reconciler.crons import recording
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
@@ -100,6 +100,7 @@ class Watcher:
         threading.Thread(target=repeat, args=(self._keep_lease, self._done), name="lease", daemon=True).start()
         while not stop.is_set():
             self._gather()
+            self._lend_runs()
             try:
                 if self._view.can_be_judged:
                     self._store_departures()
@@ -123,6 +124,12 @@ class Watcher:
     def close(self) -> None:
         self._done.set()
         self._tails.close()
+        self._target.watched.lend(None)
+
+    def _lend_runs(self) -> None:
+        """Only a watcher of all namespaces sees every run that a lock can concern."""
+        is_whole = self._view.can_be_judged and not self._namespace
+        self._target.watched.lend(Briefs(self._view.inventory.fleet.runs) if is_whole else None)
 
     def _follow(self, kind: Kind) -> None:
         def put(update: Change | Listed | ClusterError | None = None) -> None:
