@@ -181,10 +181,8 @@ def test_it_says_four_things_once_each_and_each_next_step_works(argo, refloat, v
         assert "image fit: example.test/tool:1 -> example.test/tool:2" in shown
         assert "template fit.container.resources.limits.memory: 1Gi -> 256Mi" in shown
         assert "the WorkflowTemplate report does not exist" in paste("schedule-missed")
-        assert (alerts["pod-cannot-start"]["command"], "push the image" in alerts["pod-cannot-start"]["next_step"]) == (
-            "",
-            True,
-        )
+        assert alerts["pod-cannot-start"]["command"] == ""  # only a person knows the right image
+        assert "refloat correct-image" in alerts["pod-cannot-start"]["next_step"]
 
         kube.create({"kind": "WorkflowTemplate", "metadata": {"name": "report"}, "spec": spec_of("send")})
         assert "change any annotation" in str(causes["schedule-missed"]["remedy"])

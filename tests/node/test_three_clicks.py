@@ -19,7 +19,7 @@ def open_home(stage, refloat, serve, page):
         refloat.use(stage.kube.kubeconfig)
         serve("-n", stage.kube.namespace, "--grace", "0s")
         page.evaluate("window.clicks = 0; addEventListener('click', (event) => (clicks += event.detail), true)")
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(180_000)  # a failing pull gets two minutes to pass by itself
         return page
 
     yield start
