@@ -41,7 +41,7 @@ class Timing:
 def queries(refloat: Side, count: int) -> list[Query]:
     """Of an archive that began with `count` runs."""
     above, rare = Run(count - count // 2, count), Run(count // 30 * 10, count)
-    cursor = json.loads(_get(refloat, API, {"until": above.created_at.isoformat(), "limit": "1"}))["next_cursor"]
+    cursor = json.loads(get(refloat, API, {"until": above.created_at.isoformat(), "limit": "1"}))["next_cursor"]
     labels = {"common": "team=team-3", "rare": f"{UNIQUE_LABEL}={rare.labels[UNIQUE_LABEL]}"}
     labels |= {"old": f"team={OLD_TEAM}", "absent": "team=nobody"}
     # The absent one is made of trigrams that are all common.
@@ -91,15 +91,15 @@ def is_ready(argo: Side) -> bool:
 
 
 def time_request(side: Side, path: str, fields: dict[str, str], repeats: int) -> tuple[list[float], bytes]:
-    seconds, body = [], _get(side, path, fields)
+    seconds, body = [], get(side, path, fields)
     for _ in range(repeats):
         began = time.perf_counter()
-        body = _get(side, path, fields)
+        body = get(side, path, fields)
         seconds.append(time.perf_counter() - began)
     return seconds, body
 
 
-def _get(side: Side, path: str, fields: dict[str, str]) -> bytes:
+def get(side: Side, path: str, fields: dict[str, str]) -> bytes:
     headers = {"Cookie": "; ".join(f"{name}={value}" for name, value in side.cookies.items())}
     reply = _POOL.request("GET", side.url + path, fields=fields, headers=headers)
     if reply.status != 200:
