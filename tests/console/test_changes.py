@@ -123,6 +123,7 @@ def test_an_approval_asks_the_steps_own_questions_and_records_who_and_why(consol
     console.client = client_of(user_with("bo", "operator"))
     form = console.client.get(url_of(row, "actions/approve/")).text
     assert all(part in form for part in ("Where to deploy", '<option value="staging" selected>', "param-values.ticket"))
+    assert "needs a value" not in form  # nothing has been left out yet
     refusals = [
         act(console, row, name="approve", params={"values": values}, dry_run=True).json()["error"]["message"]
         for values in ({}, {"ticket": "7", "env": "moon"})

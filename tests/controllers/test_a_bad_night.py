@@ -198,7 +198,11 @@ def test_it_says_four_things_once_each_and_each_next_step_works(argo, refloat, v
             done = refloat("cron", "backfill", "report", "--yes")
             assert (done.returncode, len(missed) >= 2) == (0, True), done.stdout + done.stderr
             until(lambda: phases(kube, "train-") == ["Succeeded"] * 13, "the retries", 90)
-            until(lambda: kube.get("CronWorkflow", "report")["status"].get("lastScheduledTime"), "its own tick", 90)
+            until(
+                lambda: kube.get("CronWorkflow", "report").get("status", {}).get("lastScheduledTime"),
+                "its own tick",
+                90,
+            )
             until(lambda: "Nothing needs you" in triage(), "a calm page", 120)
             assert refloat("reconcile", *scope).returncode == 0
         assert "missed" not in {

@@ -4,7 +4,7 @@ import pytest
 
 from reconciler import Role
 from reconciler.actions.definition import NotOfferedError
-from reconciler.actions.offers import offer
+from reconciler.actions.offers import definition_of, offer
 from reconciler.plans import patched
 from reconciler.policy.authority import role_for
 from tests.support.cases import Scene
@@ -139,6 +139,8 @@ def test_a_skip_asks_for_what_later_steps_read(running, reference):
     read_by_a_later_step(running, parameters=[{"name": "n", "value": reference}])
 
     assert 'Step "report" reads "rows"' in refusal_of(running, "skip-step")
+    field = definition_of("skip-step").inputs(running.case().workflow, {}, {})[-1]
+    assert (field.name, field.hint) == ("outputs.rows", 'Step "report" reads it.')
     assert 'did you mean "rows"' in refusal_of(running, "skip-step", outputs={"row": "0"})
     plan = plan_of(running, "skip-step", outputs={"rows": "0"})
     assert (plan.effects[0], role_for(plan)) == ('Step "report" reads its rows.', Role.EDITOR)

@@ -20,3 +20,7 @@ def test_a_tapped_step_is_readable_and_its_panel_is_in_view(page, open_console, 
     assert step.locator("text").first.evaluate("(text) => text.getScreenCTM().a * 12") >= 10.5
     find, canvas = (page.locator(name).bounding_box() for name in ("#find", "#canvas"))
     assert find["y"] + find["height"] <= canvas["y"]
+
+    page.get_by_role("link", name="YAML", exact=True).click()
+    page.wait_for_function("location.search.includes('tab=yaml') && scrollY > 0")
+    expect(page.get_by_role("link", name="YAML", exact=True)).to_be_in_viewport()
