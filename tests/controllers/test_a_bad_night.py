@@ -14,7 +14,7 @@ from tests.support.receivers import Hooks
 from tests.support.runs import backdate
 from tests.support.specs import call, container, in_sequence
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(480)]  # it waits for up to five real ticks
 
 
 def spec_of(step, image="example.test/tool:1", memory="1Gi"):
