@@ -46,7 +46,7 @@ test-versions: test
 	.venv-newest/bin/$(SUITE)
 
 bench: .venv/.installed-dev tools browser
-	$(BIN)/python -m benchmarks.fleet $(BENCH_ARGS)
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

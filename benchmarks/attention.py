@@ -144,10 +144,10 @@ def _json(refloat: Side, path: str) -> dict:
 
 def _options() -> Namespace:
     parser = ArgumentParser(description=__doc__, formatter_class=RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=50_000, help="runs that are imported")
+    parser.add_argument("--rows", type=int, default=20_000, help="runs that are imported")
     parser.add_argument("--grown", type=int, default=1_000_000, help="runs in all")
-    parser.add_argument("--stuck", type=int, default=60, help=f"runs, at least {_IMAGES}")
-    parser.add_argument("--stopped", type=int, default=10, help="CronWorkflows")
+    parser.add_argument("--stuck", type=int, default=600, help=f"runs, at least {_IMAGES}")
+    parser.add_argument("--stopped", type=int, default=100, help="CronWorkflows")
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--only", choices=["SQLite", "PostgreSQL"])
     return parser.parse_args()

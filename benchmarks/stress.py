@@ -1,13 +1,17 @@
 """The console while a cluster is at its worst: `python -m benchmarks.stress`.
 
 One `refloat serve` on SQLite reads a real API server. It holds 5,000 runs that wait for one mutex, 2,000 whose image
-cannot be pulled, 1,000 suspended CronWorkflows, and a DAG of 300 tasks that each depend on all earlier ones. Later a
-stuck run of 20,000 unreported nodes is added, and changed every 2 s. Each time is also given in units of the list page
-on the same server. The DAG and Fleet are timed once, since both are then cached; the others are medians of 5.
+cannot be pulled, 1,000 suspended CronWorkflows, and a DAG of 300 tasks that each depend on all earlier ones.
+
+Idle is measured once the server has gone over every run a second time. Terminating the stuck runs is then previewed
+through the API. Last, a stuck run of 20,000 unreported nodes is added and changed every 2 s, while another run is
+changed 20 times. Each time is also given in units of the list page on the same server. The DAG, Fleet and the bulk
+previews are timed once; a preview and a dump are medians of 5.
 """
 
 import itertools
 import json
+import secrets
 import signal
 import statistics
 import sys
@@ -17,6 +21,8 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+
+import urllib3
 
 from benchmarks.archive.queries import get, time_request
 from benchmarks.console.data import NAMESPACE
@@ -35,10 +41,11 @@ from tests.support.runs import add_cron, add_running, backdate
 from tests.support.shapes import dag, fan_out
 
 _WAITING, _STUCK, _CRONS, _TASKS, _NODES = 5000, 2000, 1000, 300, 20_000
-_IDLE_SECONDS = 35
+_SETTLING_SECONDS, _IDLE_SECONDS = 70, 60
+_LAGS = 20
 _REPEATS = 5
 
-Figure = tuple[str, float, float]  # what, its seconds, and its target
+Figure = tuple[str, float, float]  # what, its seconds, and its target or 0
 
 
 def main() -> None:
@@ -53,11 +60,13 @@ def main() -> None:
             unit = _median(refloat, "/workflows/")
             figures = [*_tangle(refloat, kube), *_queue(refloat, kube)]
             idle = _idle(refloat)
+            figures += _bulk(refloat, kube)
             figures.append(_lag(refloat, kube))
     print(f"| | Time | List pages, of {1000 * unit:.0f} ms | Target |\n|---|---|---|---|")
     for what, seconds, target in figures:
-        print(f"| {what} | {seconds:.2f} s | {seconds / unit:.1f} | under {target} s: {_verdict(seconds, target)} |")
-    print(f"| Idle | {idle:.0%} of a core | | under 2%: {_verdict(idle, 0.02)} |\n\n{hardware()}")
+        verdict = f"under {target} s: {_verdict(seconds, target)}" if target else ""
+        print(f"| {what} | {seconds:.2f} s | {seconds / unit:.1f} | {verdict} |")
+    print(f"| Idle | {idle:.1%} of a core | | under 2%: {_verdict(idle, 0.02)} |\n\n{hardware()}")
 
 
 def _fill(kube: Kube) -> None:
@@ -91,8 +100,26 @@ def _queue(refloat: Side, kube: Kube) -> list[Figure]:
     ]
 
 
+def _bulk(refloat: Side, kube: Kube) -> list[Figure]:
+    progress("Timing bulk previews")
+    uids = [run["metadata"]["uid"] for run in kube.list("Workflow") if run["metadata"]["name"].startswith("stuck-")]
+    token = secrets.token_hex(16)
+    cookies = "; ".join(f"{name}={value}" for name, value in (refloat.cookies | {"csrftoken": token}).items())
+
+    def preview(size: int) -> float:
+        began = time.perf_counter()
+        body, headers = {"name": "terminate", "uids": uids[:size]}, {"Cookie": cookies, "X-CSRFToken": token}
+        reply = urllib3.request("POST", f"{refloat.url}/api/v1/batches", json=body, headers=headers, timeout=300)
+        if reply.status != 201 or reply.json()["size"] != size:
+            raise BenchmarkError(f"The preview of {size:,} runs answered {reply.status}: {reply.data[:300]!r}")
+        return time.perf_counter() - began
+
+    return [(f"The bulk preview of {size:,} stuck runs", preview(size), 0) for size in (_STUCK // 10, _STUCK)]
+
+
 def _idle(refloat: Side) -> float:
     progress("Idling")
+    time.sleep(_SETTLING_SECONDS)
     before = cpu_seconds(refloat.child.pid)
     time.sleep(_IDLE_SECONDS)
     return (cpu_seconds(refloat.child.pid) - before) / _IDLE_SECONDS
@@ -111,13 +138,14 @@ def _lag(refloat: Side, kube: Kube) -> Figure:
         return message
 
     def lag() -> float:
+        time.sleep(0.5)
         message = change("holder")
         began = time.perf_counter()
         until(lambda: message.encode() in get(refloat, "/api/v1/workflows", {"name": "holder"}), "a change", 120)
         return time.perf_counter() - began
 
     with _meanwhile(lambda: change("large"), pause=2):
-        return "Lag of another run beside the large one, median", statistics.median(lag() for _ in range(_REPEATS)), 1
+        return "Lag of another run beside the large one, at worst", max(lag() for _ in range(_LAGS)), 1
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """Django's settings. Users set REFLOAT_* variables instead; see `reconciler.conf.settings`."""
 
 import secrets
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
 from console.server import limits
@@ -24,7 +27,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "ninja",
     "reconciler",
     "console",
     "console.access",
@@ -57,7 +59,9 @@ TEMPLATES = [
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = limits.LARGEST_DUMP
 
 STATIC_URL = "static/"
-STATICFILES_DIRS = [_assets / "static"]
+# As an installed app, django-ninja would be imported by every command, which takes a quarter of their start.
+_ninja = Path(str(cast(ModuleSpec, find_spec("ninja")).origin)).parent
+STATICFILES_DIRS = [_assets / "static", _ninja / "static"]
 
 DATABASES = {"default": database_settings(_refloat)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

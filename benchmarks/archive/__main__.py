@@ -81,10 +81,10 @@ def _options() -> Namespace:
         f"python -m {archive.__name__}", description=archive.__doc__, formatter_class=RawDescriptionHelpFormatter
     )
     for flag, default, text in (
-        ("--rows", 200_000, "rows in Argo's table, for the import, the disk and the side-by-side queries"),
+        ("--rows", 50_000, "rows in Argo's table, for the import, the disk and the side-by-side queries"),
         ("--grown", 1_000_000, "runs in Refloat's large list"),
-        ("--repeats", 40, "requests behind each of Refloat's figures"),
-        ("--argo-repeats", 5, "requests behind each of Argo's"),
+        ("--repeats", 20, "requests behind each of Refloat's figures"),
+        ("--argo-repeats", 9, "requests behind each of Argo's"),
     ):
         parser.add_argument(flag, type=int, default=default, metavar="N", help=f"{text} (default: {default})")
     options = parser.parse_args()

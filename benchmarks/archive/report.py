@@ -40,7 +40,7 @@ def tables(stores: Sequence[Figures], argo: dict[str, Timing], argo_size: int, c
 
     def importing(store: Figures) -> tuple[str, bool]:
         rate, peak = store.imported.runs_a_second, store.imported.peak_bytes
-        return f"{rate:,.0f} a second, in {amount_of_bytes(peak)}", rate >= 1500 and peak < 300e6
+        return f"{rate:,.0f} a second, in {amount_of_bytes(peak)}", rate >= 2000 and peak < 300e6
 
     def disk(store: Figures) -> tuple[str, bool]:
         ours, theirs = amount_of_bytes(store.size / count), amount_of_bytes(argo_size / count)
@@ -52,7 +52,7 @@ def tables(stores: Sequence[Figures], argo: dict[str, Timing], argo_size: int, c
     targets = [
         row(f"Any list over {total:,} runs", "p95 under 100 ms", slowest_list),
         row(f"Beside Argo Server, {count:,} runs", "10× where it needs over 200 ms, never slower", beside_argo),
-        row(f"Import of {count:,} runs", "1,500 a second, in under 300 MB", importing),
+        row(f"Import of {count:,} runs", "2,000 a second, in under 300 MB", importing),
         row("Disk per run", "under 60% of Argo's", disk),
         ["Import again, with nothing new", "", *(f"{each.imported.repeat_seconds:.1f} s" for each in stores)],
     ]

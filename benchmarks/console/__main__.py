@@ -52,8 +52,8 @@ def _measure(options: Namespace, kube: Kube, browser: Browser) -> str:
         progress("Timing the list and the graphs")
         times = [
             Row("List, first rows", both.list_page(), faster=5),
-            Row(f"Graph of {graph.size:,} nodes, folded", both.folded_graph(graph), faster=4),
-            Row(f"Opening a fan-out of {wide.size:,}", both.opening(wide), faster=10),
+            Row(f"Graph of {graph.size:,} nodes, folded", both.folded_graph(graph), faster=5),
+            Row(f"Opening a fan-out of {wide.size:,}", both.opening(wide), faster=15),
         ]
         progress("Counting bytes")
         change = f"Bytes when 1 node of {graph.size:,} changes"

@@ -1,10 +1,14 @@
-"""Refloat beside Argo Server on a large fleet: `make bench`.
+"""Refloat beside Argo Server on a large fleet: `python -m benchmarks.fleet`.
 
 Data. One real API server for each size. Every workflow has 12 nodes and keeps its 11 pods; 20% are running, with
-their task results, 10% have failed, and 1% are stuck. Objects are written straight into etcd, also when they change,
+their task results, 10% have failed, and 1% are stuck. The finished ones ended a day ago.
+Objects are written straight into etcd, also when they change,
 since two cores could not take them through the API at this rate. The API server serves and watches them as usual.
 
 Diagnose. Whole processes, in turn with the bare transfer, which pages through the same lists and discards them.
+
+Cron. Whole processes of `reconcile` on a stored mirror, at the largest size: the median of three, against one that is
+made to read every pod. Their output must be the same.
 
 Pages. Serial requests on one connection after a warm-up, signed in. Argo's list is the request that its UI makes.
 

@@ -19,7 +19,8 @@ from benchmarks.running import leave, progress, require_programs
 from tests.support.browser import QUIET, find_chromium
 from tests.support.plane import ControlPlane
 
-_STAGES = ("diagnose", "pages", "changes", "tabs", "idle", "churn")
+_STAGES = ("diagnose", "pages", "changes", "tabs", "idle", "churn", "cron")
+_OF_THE_SMALLEST = {"tabs", "idle", "churn"}
 _AUDITED = [
     {
         "level": "Metadata",
@@ -36,9 +37,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, leave)
     largest, stages = max(options.sizes), set(options.only)
     tenth = _measure(largest // 10, stages & {"diagnose"}, options) if "diagnose" in stages else {}
-    by_size = {
-        size: _measure(size, stages - ({"churn"} if size < largest else set()), options) for size in options.sizes
-    }
+    by_size = {}
+    for size in options.sizes:
+        left_out = (_OF_THE_SMALLEST if size > min(options.sizes) else set()) | ({"cron"} if size < largest else set())
+        by_size[size] = _measure(size, stages - left_out, options)
     print(tables(by_size, tenth), hardware(), first_line("argo", "version", "--short"), sep="\n\n")
 
 
@@ -55,7 +57,7 @@ def _measure(size: int, stages: set[str], options: Namespace) -> Figures:
                 run()
                 progress(", ".join(f"{key} {value:.3f}" for key, value in trials.figures.items() if key not in before))
 
-        stage("diagnose", lambda: trials.diagnose(options.repeats, with_kubectl=size in options.sizes))
+        stage("diagnose", lambda: trials.diagnose(options.repeats, with_kubectl=size == min(options.sizes)))
         progress("Starting Refloat")
         with trials.serving():
             stage("pages", trials.pages)
@@ -63,6 +65,7 @@ def _measure(size: int, stages: set[str], options: Namespace) -> Figures:
             stage("tabs", lambda: _with_tabs(trials))
             stage("idle", lambda: trials.idle(seconds=60))
             stage("churn", lambda: trials.churn(options.churn_minutes, options.churn_rate))
+        stage("cron", lambda: trials.cron(repeats=3))
         return trials.figures
 
 
@@ -80,10 +83,8 @@ def _options() -> Namespace:
     )
     parser.add_argument("--sizes", type=int, nargs="+", default=[5000, 15_000], metavar="N", help="default: 5000 15000")
     parser.add_argument("--only", nargs="+", choices=_STAGES, default=_STAGES, help="these stages")
-    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="runs of diagnose (default: 3)")
-    parser.add_argument(
-        "--churn-minutes", type=float, default=30, metavar="M", help="of the largest size (default: 30)"
-    )
+    parser.add_argument("--repeats", type=int, default=1, metavar="N", help="runs of diagnose (default: 1)")
+    parser.add_argument("--churn-minutes", type=float, default=3, metavar="M", help="of the smallest size (default: 3)")
     parser.add_argument("--churn-rate", type=int, default=10, metavar="N", help="new runs a second (default: 10)")
     options = parser.parse_args()
     if min(options.sizes) < 2000 or min(options.repeats, options.churn_rate) < 1 or options.churn_minutes < 1:

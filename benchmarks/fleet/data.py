@@ -42,13 +42,16 @@ class Fleet:
     def _workflow(self, index: int, as_number: int | None = None) -> Json:
         workflow = small_run(index, as_number)
         meta, status = workflow["metadata"], workflow["status"]
-        created = f"{min(self._began_at + timedelta(seconds=index), datetime.now(UTC)):%Y-%m-%dT%H:%M:%SZ}"
+        created = _stamp(min(self._began_at + timedelta(seconds=index), datetime.now(UTC)))
         meta |= {"namespace": NAMESPACE, "uid": _uid(meta["name"]), "creationTimestamp": created, "generation": 1}
-        if index % 100 == 5 and index < self.size:  # finished, with a node left open
-            meta["creationTimestamp"] = then = f"{self._began_at - timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
+        if status.get("finishedAt") and index < self.size:
+            # They took a day, so that no running one is slow beside them.
+            start, end = (_stamp(self._began_at + timedelta(days=days, seconds=index)) for days in (-2, -1))
+            meta["creationTimestamp"] = start
             for part in (status, *status["nodes"].values()):
-                part.update(startedAt=then, finishedAt=then)
-            status["nodes"][meta["name"]] |= {"phase": "Running", "finishedAt": None}
+                part.update(startedAt=start, finishedAt=end)
+            if index % 100 == 5:  # with a node left open
+                status["nodes"][meta["name"]] |= {"phase": "Running", "finishedAt": None}
         return workflow
 
     def _objects(self, index: int, as_number: int | None = None) -> list[Json]:
@@ -57,6 +60,10 @@ class Fleet:
         steps = [node for node in workflow["status"]["nodes"].values() if node["type"] == "Pod"]
         results = [_task_result(workflow, node) for node in steps if workflow["status"]["phase"] == "Running"]
         return [workflow, *(_pod(workflow, node) for node in steps), *results]
+
+
+def _stamp(time: datetime) -> str:
+    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _uid(name: str) -> str:

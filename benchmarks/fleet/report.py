@@ -39,12 +39,17 @@ def _keeping_up(f: Figures) -> Result:
 
 def _tabs(f: Figures) -> Result:
     tabs, screen = f["to the tabs"], f["to the screen"]
-    return f"{_time(tabs)} to the sockets, {_time(screen)} in Chromium", max(tabs, screen) < 0.5
+    return f"{_time(tabs)} to the sockets, {_time(screen)} in Chromium", max(tabs, screen) < 0.3
 
 
 def _idle(f: Figures) -> Result:
     text = f"{f['idle CPU']:.1%}; {f['idle requests']:.0f} requests, {f['idle watches']:.0f} watches renewed"
     return text, f["idle CPU"] < 0.02 and not f["idle requests"]
+
+
+def _cron(f: Figures) -> Result:
+    ratio = f["whole pass"] / f["pass"]
+    return f"{_time(f['pass'])} against {_time(f['whole pass'])}: {ratio:.1f}× faster", ratio >= 5
 
 
 def _against(other: str, most: float) -> Callable[[Figures], Result]:
@@ -58,6 +63,7 @@ def _against(other: str, most: float) -> Callable[[Figures], Result]:
 _ROWS: list[tuple[str, str, Callable[[Figures], Result]]] = [
     ("`diagnose`, and the bare transfer", "within 1.5×", _against("transfer", 1.5)),
     ("`diagnose`, and `kubectl get -o json`", "faster", _against("kubectl", 1)),
+    ("`reconcile` from cron, and reading everything", "5× faster", _cron),
     ("Restart to the triage page", "under 3 s", lambda f: (_time(f["restart"]), f["restart"] < 3)),
     ("Restart until every run is checked again", "", lambda f: (_time(f["caught up"]), None)),
     ("First mirror, from an empty database", "", lambda f: (_time(f["first mirror"]), None)),
@@ -67,7 +73,7 @@ _ROWS: list[tuple[str, str, Callable[[Figures], Result]]] = [
     ("Argo Server's list, p95", "", lambda f: (_time(f["Argo's list"]), None)),
     *((f"Refloat's {name}, p95", "under 50 ms, and faster", _page(name)) for name in PAGES),
     (f"Lag at {CHANGES_A_SECOND} changes a second", "under 1 s", _keeping_up),
-    (f"Change to screen with {TABS} tabs, p95", "under 500 ms", _tabs),
+    (f"Change to screen with {TABS} tabs, p95", "under 300 ms", _tabs),
     ("Idle", "under 2% of a core, no polling", _idle),
 ]
 

@@ -17,8 +17,10 @@ class Tabs:
         self.marker, self.seen_at = "\0", list[float]()
         self._selector, self._is_open = selectors.DefaultSelector(), True
         shown = {page: dict(_REGION.findall(fetch(page))) for page in set(pages)}
+        address = url.replace("http", "ws") + "/live/"
         for page in pages:
-            socket = websocket.create_connection(url.replace("http", "ws") + "/live/", 60, cookie=cookie)
+            # The library checks UTF-8 in Python, a byte at a time, which would be half of the delay that is measured.
+            socket = websocket.create_connection(address, 60, cookie=cookie, skip_utf8_validation=True)
             socket.send(json.dumps(held := {"page": page, "regions": dict(shown[page])}))
             self._selector.register(socket.sock, selectors.EVENT_READ, (socket, held))
         self._thread = threading.Thread(target=self._answer, daemon=True)

@@ -1,12 +1,16 @@
 """The measurements on one fleet. Each adds to `figures`, in seconds, megabytes or counts."""
 
+import json
 import os
 import re
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from statistics import mean, median
 from typing import Any
 
@@ -15,6 +19,7 @@ from playwright.sync_api import Browser
 
 from benchmarks.console.data import NAMESPACE
 from benchmarks.console.sides import argo_server
+from benchmarks.errors import BenchmarkError
 from benchmarks.fleet.data import Fleet
 from benchmarks.fleet.processes import cpu_seconds, megabytes, p95, run_once
 from benchmarks.fleet.tabs import Tabs
@@ -37,6 +42,9 @@ _ARGOS_LIST = f"/api/v1/workflows/{NAMESPACE}?listOptions.limit=50&fields=metada
     for name in names.split()
 )
 _PATIENCE_SECONDS = 600
+_READING_EVERYTHING = (
+    "from console import cli; from reconciler.cluster import changed; changed.FEWEST_AT_REST = 10**9; cli.start()"
+)
 _UNTIL_SHOWN = """marker => { window.shown = new Promise((done, fail) => {
   setTimeout(() => fail("the change did not show"), 30000);
   new MutationObserver((_, observer) => {
@@ -59,7 +67,9 @@ class Trials:
         self._url = f"http://127.0.0.1:{free_port()}"
 
     def diagnose(self, repeats: int, with_kubectl: bool) -> None:
-        self._transfer()  # once unmeasured, while the server fills its caches
+        for kind in WATCHED:  # until the server has filled its caches
+            path = f"{KINDS[kind].path()}?resourceVersion=0&labelSelector=none"
+            until(partial(self._plane._serves, path), "the API server's cache", _PATIENCE_SECONDS)
         pairs = [
             (self._transfer(), run_once([EXECUTABLE, "diagnose", "-o", "json"], self._env, 1)) for _ in range(repeats)
         ]
@@ -70,6 +80,22 @@ class Trials:
         if with_kubectl:
             kinds = ",".join(kind.plural for kind in WATCHED)
             self.figures["kubectl"] = run_once(["kubectl", "get", kinds, "-A", "-o", "json"], self._env)[0]
+
+    def cron(self, repeats: int) -> None:
+        """On the mirror that `serving` has left."""
+
+        def one_pass(*command: object) -> tuple[float, Any]:
+            began = time.monotonic()
+            done = subprocess.run([*map(str, command), "reconcile", "-o", "json"], env=self._env, capture_output=True)
+            if done.returncode != 1:
+                raise BenchmarkError(f"`reconcile` exited with {done.returncode}: {done.stderr[-500:]!r}")
+            return time.monotonic() - began, json.loads(done.stdout)
+
+        self.figures["whole pass"], whole = one_pass(sys.executable, "-c", _READING_EVERYTHING)
+        passes = [one_pass(EXECUTABLE) for _ in range(repeats)]
+        if any(found != whole for _, found in passes):
+            raise BenchmarkError("`reconcile` found something else when it read everything.")
+        self.figures["pass"] = median(seconds for seconds, _ in passes)
 
     @contextmanager
     def serving(self) -> Iterator[None]:

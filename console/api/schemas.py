@@ -10,7 +10,7 @@ from pydantic import create_model
 
 from console.api.base import Body
 from console.services.pace import Pace
-from reconciler import RefloatError, models
+from reconciler import Actor, RefloatError, models
 from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.definition import Arguments
 from reconciler.actions.offers import definitions
@@ -62,8 +62,19 @@ class Workflow(WorkflowName):
 
     @staticmethod
     def resolve_why(row: models.Workflow, context: dict[str, Any]) -> str:
-        why = row.why_for(context["request"].auth)
-        return why.sentence(clock.now()) if why else ""
+        return _why_of(row, context["request"].auth)
+
+    @classmethod
+    def plain(cls, row: models.Workflow, actor: Actor, pace: Pace | None) -> dict[str, Any]:
+        """The same without validation, which would be half of the time that a list takes."""
+        columns = vars(row)
+        worked_out = {"cluster": row.cluster.name, "why": _why_of(row, actor), "pace": pace and vars(pace)}
+        return {name: columns.get(name) for name in cls.model_fields} | worked_out
+
+
+def _why_of(row: models.Workflow, actor: Actor) -> str:
+    why = row.why_for(actor)
+    return why.sentence(clock.now()) if why else ""
 
 
 class Approval(Schema):

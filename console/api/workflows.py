@@ -10,7 +10,7 @@ from ninja import Field, Router, Schema
 from console.access.finding import visible_run
 from console.api import schemas
 from console.api.acting import IDEMPOTENCY_KEY, preview_or_queue
-from console.api.base import ApiRequest, Limit, answering, parameters_of
+from console.api.base import ApiRequest, Limit, answering, api, parameters_of
 from console.services import dumps, events, logs, runs
 from console.services.comparing import RunComparison, compare
 from console.services.pace import paces_of
@@ -19,8 +19,7 @@ from reconciler import RefloatError
 from reconciler.actions.previews import Preview
 from reconciler.argo import identity_of, questions_of, step_facts, waiting_steps
 from reconciler.cluster import ClusterError
-from reconciler.db.paging import Page
-from reconciler.models import Incident, Workflow
+from reconciler.models import Incident
 
 router = Router()
 
@@ -86,15 +85,14 @@ class Events(Schema):
     response=schemas.paged("Workflows", schemas.Workflow),
     openapi_extra={"parameters": parameters_of(WorkflowSearch)},
 )
-def list_workflows(request: ApiRequest, limit: Limit = 50) -> Page[Workflow]:
+def list_workflows(request: ApiRequest, limit: Limit = 50) -> HttpResponse:
     """Live and archived runs, with the same filters as the page."""
     form = WorkflowSearch(request.GET)
     if (page := form.page(request.auth, limit)) is None:
         raise RefloatError(problems_in(form))
     paces = paces_of(page.rows)
-    for row in page.rows:
-        vars(row)["pace"] = paces.get(row.pk)
-    return page
+    items = [schemas.Workflow.plain(row, request.auth, paces.get(row.pk)) for row in page.rows]
+    return api.create_response(request, {"next_cursor": page.next_cursor, "items": items}, status=200)
 
 
 @router.get("/workflows/{uid}", response=schemas.WorkflowDetail)

@@ -25,7 +25,7 @@ from django.urls import reverse
 
 from console.access import identity, middleware
 from console.live.feed import feed
-from console.live.updates import Held, Update, update_for
+from console.live.updates import Held, Message, message_for
 from reconciler import Actor
 from reconciler.models import Revision
 from reconciler.utils import clock
@@ -62,6 +62,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._actor = actor
         self._checked = (-1, 0.0)
         self._held = Held(page="")  # until its first message, before which nothing is sent
+        self._expected: Held | None = None
         self._answered = asyncio.Event()
         self._bell = asyncio.Event()
         await self.accept()
@@ -75,7 +76,9 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             return
         if held != self._held:
             self._held = held
-            self._bell.set()
+            if held != self._expected:
+                self._bell.set()
+        self._expected = None
         self._answered.set()
 
     async def disconnect(self, code: int) -> None:
@@ -90,23 +93,25 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 ends_at = beat_at + (_VOUCHED_SECONDS if identity.name_from_proxy(self._request) else float("inf"))
                 while await self._answered.wait():
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._bell.wait(), max(0, beat_at - loop.time()))
+                        async with asyncio.timeout_at(beat_at):
+                            await self._bell.wait()
                     self._bell.clear()
                     held = self._held
                     began = loop.time()
-                    update = await self._update(held)
-                    if isinstance(update, int) or began > ends_at:
-                        await self.close(update if isinstance(update, int) else None)
+                    message = await self._message(held)
+                    if isinstance(message, int) or began > ends_at:
+                        await self.close(message if isinstance(message, int) else None)
                         return
-                    if held is self._held and (update != Update() or loop.time() >= beat_at):
+                    if held is self._held and (not message.is_heartbeat or loop.time() >= beat_at):
                         self._answered.clear()
                         beat_at = loop.time() + HEARTBEAT_SECONDS
-                        await self.send(msgspec.json.encode(update).decode())
+                        self._expected = message.answer
+                        await self.send(message.text)
         except Exception:
             log.exception("A live page failed")
             await self.close(_FAULT)
 
-    async def _update(self, held: Held) -> Update | int:
+    async def _message(self, held: Held) -> Message | int:
         """Or the code to close with."""
         revision, occurrence = await feed.once_for_all("state", Revision.with_last_occurrence)
         if occurrence != self._checked[0] or clock.monotonic() > self._checked[1]:
@@ -119,7 +124,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._actor = actor
             self._checked = (occurrence, clock.monotonic() + trusted)
         alike = (self._actor.rights, held.page, tuple(held.regions.items()), held.graph, revision)
-        return await feed.once_for_all(alike, partial(update_for, self._actor, held, revision))
+        return await feed.once_for_all(alike, partial(message_for, self._actor, held, revision))
 
 
 def _is_from_our_page(request: ASGIRequest) -> bool:

@@ -1,6 +1,7 @@
 """What to send a tab, given what it says it has. The server keeps nothing about a tab, so a reconnect needs no care."""
 
 from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -50,13 +51,19 @@ def remember(drawing: Drawing) -> Drawing:
     return _drawings.get(drawing.digest, lambda: drawing)
 
 
-def update_for(actor: Actor, held: Held, revision: int) -> Update:
+class Message(NamedTuple):
+    text: str
+    is_heartbeat: bool
+    answer: Held  # what a tab that has applied it says
+
+
+def message_for(actor: Actor, held: Held, revision: int) -> Message:
     """Tabs with the same rights and address share the work."""
     shared = (id(site.current()), actor.rights)
     frame = _frames.get((*shared, revision, clock.monotonic() // _FRAME_SECONDS), lambda: chrome.regions(actor))
     picture = _picture(actor, held, shared, revision)
     regions = {**frame, **picture.regions}
-    changed = (region for key, region in regions.items() if held.regions.get(key, region.digest) != region.digest)
+    changed = [region for key, region in regions.items() if held.regions.get(key, region.digest) != region.digest]
     # A row can be parsed only inside a template element.
     html = "".join(f"<template>{region.html}</template>" for region in changed)
     update = Update(html) if len(html) <= LARGEST_PATCH else Update(reload=True)
@@ -69,7 +76,9 @@ def update_for(actor: Actor, held: Held, revision: int) -> Update:
             update.svg = "".join(fragments)
             update.was = held.graph
             update.graph = picture.graph.digest
-    return update
+    digests = held.regions | {region.id: region.digest for region in changed if update.html}
+    answer = Held(held.page, digests, update.graph or held.graph)
+    return Message(msgspec.json.encode(update).decode(), update == Update(), answer)
 
 
 def _picture(actor: Actor, held: Held, shared: Hashable, revision: int) -> Picture:

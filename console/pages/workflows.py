@@ -71,8 +71,9 @@ def paint(view: View) -> Picture:
     shown = view.rows_shown(_ROW)[:PAGE_SIZE]
     found = WorkflowSearch(view.query).page(view.actor, PAGE_SIZE)
     has_news = found is not None and [row.pk for row in found.rows] != shown
-    rows = Workflow.objects.visible_to(view.actor).filter(pk__in=shown).select_related("cluster")
-    return Picture.of(*_rows_of(list(rows), view.actor), _news(has_news))
+    as_shown = Workflow.objects.visible_to(view.actor).filter(pk__in=shown).select_related("cluster")
+    rows = found.rows if found and not has_news else list(as_shown)
+    return Picture.of(*_rows_of(rows, view.actor), _news(has_news))
 
 
 def _column(query: QueryDict, name: str, label: str) -> Column:

@@ -25,5 +25,6 @@ def masked_dump(actor: Actor, row: Workflow) -> bytes:
     if why := site.current().why_out_of_reach(row):
         raise RefloatError(why)
     target = site.current().target_of(row.cluster)
-    fresh = read_afresh(target.cluster, (row.namespace, row.name), target.settings, row.uid, target.watched.briefs)
+    briefs = target.watched.briefs_for(row.namespace)
+    fresh = read_afresh(target.cluster, (row.namespace, row.name), target.settings, row.uid, briefs)
     return dump_of(target.timings.added_to(fresh), actor.at(row.cluster_id))

@@ -28,7 +28,9 @@ class _Latest:
             if target is not self._target or clock.monotonic() >= self._stale_at:
                 began = clock.monotonic()
                 try:
-                    self._answer = read_for_doctor(target.cluster, target.namespaces, target.settings)
+                    self._answer = read_for_doctor(
+                        target.cluster, target.namespaces, target.settings, target.watched.of
+                    )
                     keep = max(FRESH_SECONDS, _REST * (clock.monotonic() - began))
                 except ClusterError as error:  # kept too, or each waiting request would sit out its own timeout
                     self._answer = str(error)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
+from reconciler import argo
 from reconciler.models import Baseline, Workflow
 
 
@@ -22,12 +24,12 @@ def paces_of(rows: Iterable[Workflow]) -> dict[int, Pace]:
     """By ID, of those that are unfinished."""
     running = [row for row in rows if row.is_running]
     baselines = Baseline.objects.of_runs(running) if running else {}
-    paces = {}
-    for row in running:
-        usual = baselines[row.pk]
-        low = int(usual.low.total_seconds())
-        high = int(usual.high.total_seconds())
-        end = row.started_at + usual.high if row.started_at else None
-        pace = Pace(usual.runs, usual.usually, low, high, end)
-        paces[row.pk] = pace if usual.is_enough else Pace(usual.runs, usual.usually)
-    return paces
+    return {row.pk: _pace_of(baselines[row.pk], row.started_at) for row in running}
+
+
+@lru_cache(maxsize=1000)
+def _pace_of(usual: argo.Baseline, started_at: datetime | None) -> Pace:
+    if not usual.is_enough:
+        return Pace(usual.runs, usual.usually)
+    end = started_at + usual.high if started_at else None
+    return Pace(usual.runs, usual.usually, int(usual.low.total_seconds()), int(usual.high.total_seconds()), end)

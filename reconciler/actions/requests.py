@@ -115,6 +115,11 @@ def queue(target: Target, request: Request, agreed: Agreed, follows: Action | No
         ) from None
 
 
+def briefs_for(target: Target, action: Action) -> Briefs | None:
+    """A repair rests on what other runs are doing now. For a stop or a delete, a moment ago will do."""
+    return None if action.kind else target.watched.recent_for(action.namespace)
+
+
 def choose_afresh(
     target: Target, request: Request, reaches_archive: bool = True, briefs: Briefs | None = None
 ) -> tuple[Choice | CronChoice, Actor]:
@@ -123,11 +128,12 @@ def choose_afresh(
     if request.action in cron_definitions():
         return choose_for_cron(target, request), actor
     choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive, briefs)
+    target.watched.keep(choice.fresh.briefs)
     return choice, unattended.check_unattended(target, actor, choice)
 
 
 def _look(target: Target, request: Request) -> tuple[Choice | CronChoice, Preview]:
-    choice, actor = choose_afresh(target, request, briefs=target.watched.briefs)
+    choice, actor = choose_afresh(target, request, briefs=target.watched.briefs_for(request.workflow[0]))
     subject = choice.fresh.case.cron if isinstance(choice, CronChoice) else choice.fresh.case.workflow
     shown = preview_of(target.cluster, actor, subject, choice.offer)
     return choice, replace(shown, writes=tuple(map(masked_write, shown.writes)))

@@ -140,7 +140,9 @@ def _send_plan(target: Target, claim: Claim, actor: Actor, agreed: Preview) -> t
     for attempt in range(ATTEMPTS):
         try:
             # A run that has been deleted since the preview is not brought back unasked.
-            choice, actor = requests.choose_afresh(target, request, agreed.is_from_archive)
+            choice, actor = requests.choose_afresh(
+                target, request, agreed.is_from_archive, requests.briefs_for(target, claim.action)
+            )
         except (GoneError, NotOfferedError) as error:
             return Outcome.SKIPPED, str(error)
         plan = choice.offer.plan
@@ -223,6 +225,8 @@ def _time_left(action: Action) -> timedelta:
 
 
 def _record_intent(claim: Claim, fresh: FreshCase | FreshCron, plan: Plan) -> None:
+    if isinstance(fresh, FreshCase) and fresh.briefs and not claim.action.kind:
+        fresh = fresh.without_other_runs()  # they can be thousands, and are not the reason for it
     if not claim.action.may_have_written:
         claim.update(case_before=compress(masking.dump(fresh.as_list())), goal=msgspec.to_builtins(plan.goal))
 
@@ -261,7 +265,7 @@ def _follow_up(target: Target, done: list[Action], actor: Actor) -> Action | Non
     name = (last.namespace, last.subject.name)
     uid = last.subject.uid
     with suppress(RefloatError, ClaimLostError):  # whatever is left opens as an incident of its own
-        fresh = read_afresh(target.cluster, name, target.settings, uid)
+        fresh = read_afresh(target.cluster, name, target.settings, uid, requests.briefs_for(target, last))
         findings = diagnose(fresh.case, fresh.now, target.grace).stuck
         free = (finding for finding in findings if not unattended.holds_follow_up(target, last, finding.kind))
         # A run that goes on is Argo's again. Only the pod that was held for it is still ours to let go.

@@ -29,7 +29,7 @@ def settle_abandoned(
     resumed = []
     for namespace in target.namespaces:
         expired = Action.objects.within(target.cluster_id, namespace).under_way().filter(claimed_until__lt=clock.now())
-        for action in expired.for_display():
+        for action in expired.for_display() if expired.exists() else ():  # a daemon asks every 2 s
             with suppress(ClaimLostError, ClusterError):
                 # Another identity may have wider rights than the one that was agreed to.
                 may_resume = action.door in resumes or (bool(resumes) and _holds_a_run(action))

@@ -9,6 +9,7 @@ from django.db.models import Q
 from reconciler.actions.claims import Claim
 from reconciler.actions.crons.choosing import cron_definitions
 from reconciler.actions.offers import definition_of
+from reconciler.actions.requests import briefs_for
 from reconciler.argo import Case, Fleet, Kind, Owner, Workflow
 from reconciler.cluster import ClusterError, read_case, read_run
 from reconciler.crons.reading import read_cron
@@ -122,7 +123,7 @@ def _conclude_on_copy(target: Target, claim: Claim, goal: Goal) -> bool:
 
 def _read(target: Target, action: Action, with_fleet: bool) -> Case | None:
     name = (action.namespace, action.subject.name)
-    fresh = read_run(target.cluster, name, action.subject.uid, target.settings, with_fleet)
+    fresh = read_run(target.cluster, name, action.subject.uid, target.settings, with_fleet, briefs_for(target, action))
     return fresh.case if fresh else None
 
 

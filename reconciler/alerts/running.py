@@ -82,6 +82,8 @@ class _Couriers:
         self._threads: dict[str, threading.Thread] = {}
 
     def dispatch(self) -> None:
+        if not self._target.policy.current.receivers:
+            return
         wanted = set(outbox.due(self._target.cluster_id).values_list("receiver", flat=True).distinct())
         idle = wanted - {name for name, thread in self._threads.items() if thread.is_alive()}
         for receiver in self._target.policy.current.receivers:

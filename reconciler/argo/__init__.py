@@ -28,9 +28,9 @@ from reconciler.argo.analysis.references import Gap, gaps_in
 from reconciler.argo.analysis.reports import OpenReport, Writer, open_reports, reports_for
 from reconciler.argo.analysis.standstill import still_since, unnoticed_endings
 from reconciler.argo.case import PARTS, Case
-from reconciler.argo.controllers.accounts import Account, accounts_in_use
+from reconciler.argo.controllers.accounts import Account, accounts_in_use, accounts_of
 from reconciler.argo.controllers.installations import Controller, controllers_among, is_controller_lease, is_held_by
-from reconciler.argo.controllers.liveness import Pulse, last_intakes, pulse_of
+from reconciler.argo.controllers.liveness import Pulse, last_intakes, pulse_in, pulse_of
 from reconciler.argo.controllers.releases import release, version_of_image
 from reconciler.argo.crons.case import CronCase
 from reconciler.argo.crons.ticks import (
@@ -113,7 +113,7 @@ from reconciler.argo.objects.rbac import METRICS
 from reconciler.argo.objects.resources import Dated
 from reconciler.argo.snapshot.inventory import Inventory, meta_of, parsed, workflow_of
 from reconciler.argo.snapshot.marker import FORMAT, KIND, Marker, is_shown
-from reconciler.argo.snapshot.needs import controller_namespaces, depends_on_other_runs, is_settled, needs_of
+from reconciler.argo.snapshot.needs import controller_namespaces, depends_on_other_runs, is_settled, limit_of, needs_of
 from reconciler.argo.spec.blocking import has_next_attempt, holds_up_a_step, retry_of
 from reconciler.argo.spec.containers import MAIN, container_as_run, containers_of, step_facts
 from reconciler.argo.spec.deadlines import CENTURY, deadline_of, expiry_of, set_at
@@ -233,6 +233,7 @@ __all__ = [
     "Workflow",
     "Writer",
     "accounts_in_use",
+    "accounts_of",
     "agenda_of",
     "all_templates",
     "argo_duration",
@@ -293,6 +294,7 @@ __all__ = [
     "last_intakes",
     "last_ticks",
     "latest",
+    "limit_of",
     "location_of",
     "lock_holding_nodes",
     "lock_reports",
@@ -315,6 +317,7 @@ __all__ = [
     "pack",
     "parameters_in",
     "parsed",
+    "pulse_in",
     "pulse_of",
     "quantity",
     "questions_of",

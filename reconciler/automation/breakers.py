@@ -1,10 +1,10 @@
-"""Opening and closing circuit breakers. Everything here is called inside `exclusive`."""
+"""Opening and closing circuit breakers. The write lock is taken only when there is something to write."""
 
 import logging
 from datetime import UTC, datetime, timedelta
 
 from reconciler.argo import TERMINAL
-from reconciler.models import Action, Breaker, Incident, Label, Revision, Workflow
+from reconciler.models import Action, Breaker, Incident, Label, Revision, Workflow, exclusive
 from reconciler.policy.policy import Stance
 from reconciler.policy.verdicts import storm_among
 from reconciler.targets.target import Target
@@ -17,17 +17,24 @@ _FAILURES = (Action.Outcome.UNVERIFIED, Action.Outcome.FAILED)
 
 
 def settle_trials(cluster_id: int) -> None:
-    for breaker in Breaker.objects.open().filter(cluster=cluster_id, trial__ended_at__isnull=False):
-        trial = Action.objects.only("outcome", "ended_at").get(pk=breaker.trial_id or 0)
-        if trial.outcome == Action.Outcome.VERIFIED:
-            breaker.closed_at = trial.ended_at
-            log.info("A trial repair worked, so the circuit breaker for %s has closed", breaker.kind)
-        else:
-            breaker.trial = None
-            if trial.outcome in _FAILURES and trial.ended_at:
-                breaker.cooling_since = trial.ended_at
-        breaker.save()
-        Revision.advance()
+    tried = Breaker.objects.open().filter(cluster=cluster_id, trial__ended_at__isnull=False)
+    if tried.exists():
+        with exclusive():
+            for breaker in tried:
+                _settle_trial(breaker)
+
+
+def _settle_trial(breaker: Breaker) -> None:
+    trial = Action.objects.only("outcome", "ended_at").get(pk=breaker.trial_id or 0)
+    if trial.outcome == Action.Outcome.VERIFIED:
+        breaker.closed_at = trial.ended_at
+        log.info("A trial repair worked, so the circuit breaker for %s has closed", breaker.kind)
+    else:
+        breaker.trial = None
+        if trial.outcome in _FAILURES and trial.ended_at:
+            breaker.cooling_since = trial.ended_at
+    breaker.save()
+    Revision.advance()
 
 
 def trip_on_failures(target: Target, kind: str, now: datetime) -> None:
@@ -37,7 +44,7 @@ def trip_on_failures(target: Target, kind: str, now: datetime) -> None:
     ended = Action.objects.attempts().filter(cluster=target.cluster_id, kind=kind, ended_at__gt=closed_at)
     last = list(ended.order_by("-ended_at").values_list("outcome", flat=True)[: limits.failures])
     if len(last) == limits.failures and all(outcome in _FAILURES for outcome in last):
-        _open(target, kind, f"{len(last)} unattended repairs in a row were not seen to work.", now)
+        _open(target, kind, f"{len(last)} unattended repairs in a row were not seen to work.", closed_at, now)
 
 
 def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: datetime | None, now: datetime) -> None:
@@ -67,9 +74,8 @@ def trip_on_storm(target: Target, kind: str, grace: timedelta, last_look: dateti
         running = len(times.keys() | set(live.exclude(phase__in=TERMINAL).values_list("pk", flat=True)))
         if size := storm_among(policy, list(times.values()), running):
             window = format_duration(policy.breaker.window)
-            _open(
-                target, kind, f"{size:,} of {running:,} running workflows became stuck this way within {window}.", now
-            )
+            reason = f"{size:,} of {running:,} running workflows became stuck this way within {window}."
+            _open(target, kind, reason, closed_at, now)
 
 
 def _closed_at(target: Target, kind: str) -> datetime | None:
@@ -78,7 +84,10 @@ def _closed_at(target: Target, kind: str) -> datetime | None:
     return last.closed_at if last else datetime.fromtimestamp(0, UTC)
 
 
-def _open(target: Target, kind: str, reason: str, now: datetime) -> None:
-    Breaker.objects.create(cluster_id=target.cluster_id, kind=kind, reason=reason, opened_at=now, cooling_since=now)
-    Revision.advance()
+def _open(target: Target, kind: str, reason: str, closed_at: datetime, now: datetime) -> None:
+    with exclusive():
+        if _closed_at(target, kind) != closed_at:  # another process was first
+            return
+        Breaker.objects.create(cluster_id=target.cluster_id, kind=kind, reason=reason, opened_at=now, cooling_since=now)
+        Revision.advance()
     log.warning("The circuit breaker for %s has opened. %s", kind, reason)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Count, Min, Q
 
 from reconciler.argo import keys
 from reconciler.automation import breakers
@@ -40,6 +40,9 @@ from reconciler.utils import clock
 
 OVERDUE = timedelta(minutes=15)
 _A_DAEMONS_PROMISE = timedelta(minutes=1)
+_BETWEEN_REVIEWS = timedelta(seconds=10)  # time alone ends a back-off, a mute or a cool-down
+_LONGEST_BETWEEN_REVIEWS = timedelta(minutes=2)
+_REVIEWED_AT_ONCE = 100
 STALE = "Refloat's view of the cluster is stale."
 
 
@@ -50,8 +53,7 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
     subjects = subjects_of(incidents)
     now = clock.now()
     if not is_stale:  # it would count as a look, and a storm during the outage as an old backlog
-        with exclusive():
-            _review_breakers(target, subjects, now)
+        _review_breakers(target, subjects, now)
     conditions = conditions_of(target, now)
     if is_stale:
         conditions = replace(conditions, obstacle=conditions.obstacle or STALE)
@@ -77,6 +79,15 @@ def supervise(target: Target, is_stale: bool = False) -> list[tuple[Incident, st
             Incident.objects.bulk_update(changed, ["standing", "verdict", "verdict_until", "due_since"], batch_size=100)
     # Those never refused come first, so that a few that cannot be repaired do not use up every pass.
     return sorted(due, key=lambda pair: (pair[0].refused_at is not None, pair[0].refused_at or pair[0].since))
+
+
+def next_review(target: Target) -> timedelta:
+    """How long the stored verdicts hold if nothing changes. Many, of which none is due, are gone over less often."""
+    is_due = Q(standing=Standing.DUE) | Q(due_since__isnull=False)
+    found = leading_of(target).aggregate(size=Count("pk"), due=Count("pk", filter=is_due), until=Min("verdict_until"))
+    rest = _BETWEEN_REVIEWS if found["due"] else _BETWEEN_REVIEWS * max(1, found["size"] / _REVIEWED_AT_ONCE)
+    rest = min(rest, found["until"] - clock.now()) if found["until"] else rest
+    return min(max(rest, _BETWEEN_REVIEWS), _LONGEST_BETWEEN_REVIEWS)
 
 
 def announce_repairs(target: Target, is_daemon: bool) -> None:
@@ -175,7 +186,9 @@ def _review_breakers(target: Target, subjects: Iterable[Subject], now: datetime)
     last_look = min(filter(None, coverages.values_list("supervised_at", flat=True)), default=None)
     for kind, grace in graces.items():
         breakers.trip_on_storm(target, kind, grace, last_look, now)
-    coverages.update(supervised_at=now)
+    if last_look is None or now - last_look > policy.breaker.window / 2:  # a storm is sought a whole window back anyway
+        with exclusive():
+            coverages.update(supervised_at=now)
 
 
 def _take(incident: Incident, verdict: Verdict, now: datetime) -> bool:

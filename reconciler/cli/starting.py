@@ -21,6 +21,7 @@ from reconciler.history.learning import learning
 from reconciler.reconcile.daemon import running
 from reconciler.targets.target import Target
 from reconciler.utils import listed
+from reconciler.utils.memory import map_large_blocks_apart
 from reconciler.watch.broadcast import broadcasting
 
 _TURN_SECONDS = 0.001  # by default a request would wait 5 ms for a busy watcher, after each of its queries
@@ -40,6 +41,8 @@ def watching(
     interrupt_on_sigterm()
     sys.setswitchinterval(_TURN_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
+    gc.freeze()  # or each full collection would go through all that was imported
+    map_large_blocks_apart()
     targets = [
         Target.register(source.cluster, settings, source.namespaces, options.grace, policy) for source in sources
     ]

@@ -1,5 +1,6 @@
 """Reading a cluster. `client` makes the requests, and is imported apart because it is slow to load."""
 
+from reconciler.cluster.changed import read_changed
 from reconciler.cluster.discovery import Discovery, discover, with_executor_version
 from reconciler.cluster.dumping import as_file, dump_of
 from reconciler.cluster.errors import (
@@ -12,7 +13,7 @@ from reconciler.cluster.errors import (
     TransientError,
     UnreachableError,
 )
-from reconciler.cluster.interface import Cluster, Event, Identity, Listing, LogQuery, Parse, Stream
+from reconciler.cluster.interface import Cluster, Event, Identity, Listing, LogQuery, Parse, Query, Stream
 from reconciler.cluster.log_lines import LONGEST_LINE, Cursor, Line
 from reconciler.cluster.logs import ContainerLog, NotStartedError
 from reconciler.cluster.lookups import in_order, satisfy
@@ -21,6 +22,7 @@ from reconciler.cluster.reading import (
     Briefs,
     FreshCase,
     Reading,
+    Watched,
     check_namespace,
     read_afresh,
     read_all,
@@ -55,11 +57,13 @@ __all__ = [
     "NotFoundError",
     "NotStartedError",
     "Parse",
+    "Query",
     "Reading",
     "Stream",
     "TransientError",
     "UnreachableError",
     "Verdict",
+    "Watched",
     "as_file",
     "check_namespace",
     "discover",
@@ -69,6 +73,7 @@ __all__ = [
     "read_afresh",
     "read_all",
     "read_case",
+    "read_changed",
     "read_run",
     "satisfy",
     "wait_for",

@@ -31,6 +31,13 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Query:
+    labels: str = ""
+    fields: str = ""
+    only_metadata: bool = False
+
+
+@dataclass(frozen=True)
 class Event:
     type: str  # ADDED, MODIFIED, DELETED or BOOKMARK
     raw: bytes
@@ -76,6 +83,9 @@ class Cluster(Protocol):
 
     def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
         """Each object is parsed as its page arrives, so that a large list is never held as it was sent."""
+
+    def list_cached(self, kind: Kind, namespace: str, query: Query, parse: Parse = bytes) -> Listing:
+        """From the API server's cache, which feeds watches too. A selector then costs no scan of etcd."""
 
     def check(self, kind: Kind, namespace: str) -> None:
         """Fail as a list would, at little cost."""

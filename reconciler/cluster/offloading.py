@@ -9,7 +9,7 @@ import msgspec
 from reconciler.argo import Kind, Node, UnreadableError, decode, offloaded, with_nodes
 from reconciler.argo_database.nodes import NodeTable
 from reconciler.argo_database.session import ArgoDatabaseError
-from reconciler.cluster.interface import Cluster, Event, Listing, Parse
+from reconciler.cluster.interface import Cluster, Event, Listing, Parse, Query
 from reconciler.conf import DatabaseAddress, Settings
 
 
@@ -54,9 +54,13 @@ class ClusterWithNodes:
                 self.problems.pop(gone.metadata.uid, None)
 
     def list(self, kind: Kind, namespace: str, labels: str = "", parse: Parse = bytes) -> Listing:
-        return self._cluster.list(
-            kind, namespace, labels, lambda raw: parse(self.filled(raw) if kind is Kind.WORKFLOW else raw)
-        )
+        return self._cluster.list(kind, namespace, labels, self._filling(kind, parse))
+
+    def list_cached(self, kind: Kind, namespace: str, query: Query, parse: Parse = bytes) -> Listing:
+        return self._cluster.list_cached(kind, namespace, query, self._filling(kind, parse))
+
+    def _filling(self, kind: Kind, parse: Parse) -> Parse:
+        return (lambda raw: parse(self.filled(raw))) if kind is Kind.WORKFLOW else parse
 
     def __getattr__(self, name: str) -> Any:
         """The rest of the interface returns no workflow, so the cluster answers it."""

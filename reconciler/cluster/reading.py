@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 import msgspec
 
 from reconciler.argo import (
     PARTS,
+    Account,
     Case,
+    Fleet,
     Inventory,
     Json,
     Kind,
@@ -54,13 +56,20 @@ class FreshCase:
     case: Case
     now: datetime
     objects: list[tuple[Kind, bytes]]
+    briefs: "Briefs | None" = None  # the other runs, if it depends on them
 
-    def as_list(self) -> Json:
+    def without_other_runs(self) -> "FreshCase":
+        fleet = self.case.fleet
+        listed = frozenset(scope for scope in fleet.listed if scope[0] is not Kind.WORKFLOW)
+        return replace(self, case=replace(self.case, fleet=replace(fleet, listed=listed, runs={}, _indexes={})))
+
+    def as_list(self, sees: Callable[[str], bool] = lambda _: True) -> Json:
         """As `kubectl get -o json` would print it, with one more item that tells `refloat diagnose` the rest."""
         items = [
             {"apiVersion": kind.api_version, "kind": kind} | msgspec.json.decode(raw) for kind, raw in self.objects
         ]
-        return {"apiVersion": "v1", "kind": "List", "items": [as_json(Marker.of(self.case, self.now)), *items]}
+        marker = Marker.of(self.case, self.now).narrowed(sees)
+        return {"apiVersion": "v1", "kind": "List", "items": [as_json(marker), *items]}
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,19 @@ class Briefs:
     runs: Mapping[Name, Run]
     namespace: str = ""
 
+    @cached_property
+    def unjudged(self) -> list[Run]:
+        """Whether a holder is stuck is judged afresh."""
+        return [replace(run, stalled_since=None) if run.stalled_since else run for run in self.runs.values()]
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What a watcher knows of its namespace, or of all."""
+
+    fleet: Fleet
+    accounts: Mapping[Name, frozenset[Account]]  # the watcher goes on changing it
+
 
 def read_all(
     cluster: Cluster, namespaces: Sequence[str], settings: Settings, progress: Callable[[str], None] = lambda _: None
@@ -77,21 +99,25 @@ def read_all(
     reading = Reading(Inventory(settings), namespaces)
     for kind in WATCHED:
         progress(f"Reading {kind.plural}")
-        for namespace in namespaces if kind.is_namespaced else [""]:
-            try:
-                items = cluster.list(kind, namespace, SELECTORS.get(kind, ""), partial(parsed, kind)).items
-            except ClusterError as error:
-                if kind is Kind.WORKFLOW:
-                    raise
-                reading.gaps[kind] = str(error)
-                continue
-            if kind is Kind.WORKFLOW and not items:
-                check_namespace(cluster, namespace)
-            for item in items:
-                reading.inventory.put(kind, item)
-            reading.inventory.set_listed(kind, namespace)
+        read_kind(cluster, reading, kind)
     satisfy(cluster, reading.inventory, [need for case in reading.inventory.cases() for need in needs_of(case)])
     return reading
+
+
+def read_kind(cluster: Cluster, reading: Reading, kind: Kind) -> None:
+    for namespace in reading.namespaces if kind.is_namespaced else [""]:
+        try:
+            items = cluster.list(kind, namespace, SELECTORS.get(kind, ""), partial(parsed, kind)).items
+        except ClusterError as error:
+            if kind is Kind.WORKFLOW:
+                raise
+            reading.gaps[kind] = str(error)
+            continue
+        if kind is Kind.WORKFLOW and not items:
+            check_namespace(cluster, namespace)
+        for item in items:
+            reading.inventory.put(kind, item)
+        reading.inventory.set_listed(kind, namespace)
 
 
 def check_namespace(cluster: Cluster, namespace: str) -> None:
@@ -120,6 +146,7 @@ def read_case(
     namespace = workflow.namespace
     is_held = keys.GC_FINALIZER in workflow.meta.finalizers
     reader.add(Kind.GC_TASK, namespace, lambda: cluster.list(Kind.GC_TASK, namespace).items if is_held else [])
+    others = None
     if with_fleet:
         if reference := template_reference(workflow):
             kind, template = reference
@@ -127,13 +154,13 @@ def read_case(
         if workflow.cron:
             reader.add(Kind.CRON, namespace, lambda: [cluster.get(Kind.CRON, namespace, workflow.cron)])
         if depends_on_other_runs(inventory.case(name)):
-            briefs = reader.add_other_runs(briefs)
+            briefs = others = reader.add_other_runs(briefs)
         elif workflow.cron and not workflow.is_completed:
             reader.add_runs(namespace, f"{keys.CRON}={workflow.cron}")
         reader.objects += satisfy(cluster, inventory, needs_of(inventory.case(name)))
         if judges_holders:
             _judge_holders(cluster, inventory, name, briefs)
-    return FreshCase(inventory.case(name), cluster.now(), reader.objects)
+    return FreshCase(inventory.case(name), cluster.now(), reader.objects, others)
 
 
 def read_run(
@@ -186,13 +213,11 @@ class _Reader:
 
     def add_other_runs(self, briefs: Briefs | None) -> Briefs | None:
         """Locks and parallelism reach across namespaces, where the rights do."""
-        if briefs and briefs.namespace in ("", self._name[0]):
-            for run in briefs.runs.values():
-                # Whether a holder is stuck is judged afresh.
-                self.inventory.put_run(replace(run, stalled_since=None) if run.stalled_since else run)
-            self.inventory.set_listed(Kind.WORKFLOW, briefs.namespace)
-            return briefs
         for namespace in ("", self._name[0]):
+            if briefs and briefs.namespace == namespace:
+                self.inventory.put_runs(briefs.unjudged)
+                self.inventory.set_listed(Kind.WORKFLOW, namespace)
+                return briefs
             if self.add_runs(namespace, ""):
                 self.inventory.set_listed(Kind.WORKFLOW, namespace)
                 fleet = self.inventory.fleet

@@ -90,9 +90,9 @@ def with_history(case: CronCase, row: CronWorkflow) -> CronCase:
     holders = [run.uid for run in case.cron.status.active]
     troubled = Incident.objects.open().of_diagnoses().filter(cluster=row.cluster_id, workflow__uid__in=holders)
     series = series_of_cron(row.namespace, row.name)
-    usual = Baseline.objects.filter(cluster=row.cluster_id, series=series, step=WHOLE_RUN).first()
+    usual = Baseline.objects.filter(cluster=row.cluster_id, series=series, step=WHOLE_RUN).durations_by().get(())
     case = replace(case, troubled=frozenset(troubled.values_list("workflow__uid", flat=True)))
-    return replace(case, usual=usual.durations) if usual else case
+    return replace(case, usual=usual) if usual else case
 
 
 def _new_row(target: Target, cron: Cron, now: datetime) -> CronWorkflow:

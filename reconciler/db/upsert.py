@@ -43,11 +43,13 @@ def _into_sqlite(connection: Any, start: str, columns: dict[Any, list[Any]], end
     """As one statement, since the text index is written out after each."""
     for field, values in columns.items():
         if isinstance(field, models.DateTimeField):
-            values[:] = [time and str(time.astimezone(UTC).replace(tzinfo=None)) for time in values]
+            texts = {time: time and str(time.astimezone(UTC)).removesuffix("+00:00") for time in set(values)}
+            values[:] = map(texts.get, values)
     rows = list(zip(*columns.values(), strict=True))
-    places = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(rows))
-    with connection.cursor() as cursor:
-        return list(cursor.execute(f"{start} VALUES {places} {end}", list(chain(*rows))).fetchall())
+    places = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        return list(connection.connection.execute(f"{start} VALUES {places} {end}", list(chain(*rows))).fetchall())
 
 
 def _into_postgresql(connection: Any, start: str, columns: dict[Any, list[Any]], end: str) -> list[Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from reconciler.argo import Access, Json, Kind, Subject
-from reconciler.cluster import Event, ForbiddenError, Identity, Listing, LogQuery, NotFoundError, Parse, Stream
+from reconciler.cluster import Event, ForbiddenError, Identity, Listing, LogQuery, NotFoundError, Parse, Query, Stream
 from reconciler.demo.controller import controller_objects
 from reconciler.demo.playback import Playback
 from reconciler.demo.player import Player
@@ -55,6 +55,9 @@ class DemoCluster:
         with self._present() as store:
             entries = store.select(Selection(kind, namespace, labels))
             return Listing([parse(entry.event.raw) for entry in entries], str(store.version))
+
+    def list_cached(self, kind: Kind, namespace: str, query: Query, parse: Parse = bytes) -> Listing:
+        raise NotFoundError("The demo has no cache.")
 
     def check(self, kind: Kind, namespace: str) -> None:
         """The recordings refuse nothing."""

@@ -1,6 +1,6 @@
 """One look at a cluster as a whole: its runs, controllers, rights and risks. It needs no database."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,17 +14,20 @@ from reconciler.argo import (
     Fleet,
     Inventory,
     Kind,
+    Name,
     Need,
     Run,
     Subject,
     accounts_in_use,
-    needs_of,
+    accounts_of,
+    limit_of,
 )
 from reconciler.cluster import (
     Cluster,
     Discovery,
     ForbiddenError,
     NotFoundError,
+    Watched,
     check_namespace,
     discover,
     satisfy,
@@ -36,6 +39,8 @@ from reconciler.doctor.rights import ABILITIES, Ability
 
 MOST_ACCOUNTS = 100
 _AT_ONCE = 6
+
+Watching = Callable[[str], Watched | None]  # by namespace, what need not be listed
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,11 @@ class DoctorReading:
     risks: list[risks.Risk]
 
 
-def read_for_doctor(cluster: Cluster, served: Sequence[str], settings: Settings) -> DoctorReading:
+def read_for_doctor(
+    cluster: Cluster, served: Sequence[str], settings: Settings, watched: Watching = lambda _: None
+) -> DoctorReading:
     """What is refused is unknown. A cluster that does not answer raises a ClusterError."""
-    inventory, gaps = _read(cluster, served, settings)
+    inventory, accounts, gaps = _read(cluster, served, settings, watched)
     read_at = cluster.now()
     fleet = inventory.fleet
     found = discover(cluster, served, settings)
@@ -71,7 +78,11 @@ def read_for_doctor(cluster: Cluster, served: Sequence[str], settings: Settings)
         key: None if refused is None else [a for a in wanted_kind if a in refused]
         for key, wanted_kind in wanted.items()
     }
-    ahead = [*risks.of_instances(fleet, controllers, found.is_complete), *_account_risks(cluster, inventory, found)]
+    uses = accounts_in_use(accounts, fleet, found.configs)
+    ahead = [
+        *risks.of_instances(fleet, controllers, found.is_complete),
+        *_account_risks(cluster, inventory, uses, found),
+    ]
     return DoctorReading(cluster.user(), read_at, served, fleet, gaps, controllers, found.is_complete, lacking, ahead)
 
 
@@ -80,22 +91,35 @@ def _last_intake(controller: Controller, newest_first: Iterable[Run]) -> datetim
     return next((run.created_at for run in taken), None)
 
 
-def _read(cluster: Cluster, served: Sequence[str], settings: Settings) -> tuple[Inventory, dict[tuple[Kind, str], str]]:
+def _read(
+    cluster: Cluster, served: Sequence[str], settings: Settings, watched: Watching
+) -> tuple[Inventory, dict[Name, frozenset[Account]], dict[tuple[Kind, str], str]]:
     inventory = Inventory(settings)
+    accounts = dict[Name, frozenset[Account]]()
     gaps = {}
     for namespace in served:
         check_namespace(cluster, namespace)
+        seen = watched(namespace)
         # Crons come first, so that a run which one of them names is already there to be listed.
         for kind in (Kind.CRON, Kind.WORKFLOW, Kind.TEMPLATE):
             try:
-                for raw in cluster.list(kind, namespace).items:
-                    inventory.put(kind, raw)
+                if not (seen and seen.fleet.knows(kind, namespace)):
+                    items = cluster.list(kind, namespace).items
+                elif kind is Kind.WORKFLOW:
+                    inventory.put_runs(seen.fleet.runs.values())
+                    accounts |= seen.accounts
+                    items = []
+                else:
+                    items = list(seen.fleet.shared.get(kind, {}).values())
+                for item in items:
+                    inventory.put(kind, item)
                 inventory.set_listed(kind, namespace)
             except (ForbiddenError, NotFoundError) as error:
                 gaps[kind, namespace] = str(error)
-    needs = {need for case in inventory.cases() for need in needs_of(case)}
-    satisfy(cluster, inventory, [need for need in needs if need.kind is Kind.CONFIG_MAP and need.name])
-    return inventory, gaps
+    accounts |= {name: accounts_of(workflow) for name, workflow in inventory.workflows.items()}
+    awaited = {wait.lock for run in inventory.fleet.runs.values() for wait in run.waits}
+    satisfy(cluster, inventory, filter(None, map(limit_of, awaited)))
+    return inventory, accounts, gaps
 
 
 def _refused(cluster: Cluster, accesses: Iterable[Access], account: Account | None = None) -> set[Access] | None:
@@ -106,8 +130,9 @@ def _refused(cluster: Cluster, accesses: Iterable[Access], account: Account | No
     return None
 
 
-def _account_risks(cluster: Cluster, inventory: Inventory, found: Discovery) -> Iterator[risks.Risk]:
-    uses = accounts_in_use(inventory.workflows.values(), inventory.fleet, found.configs)
+def _account_risks(
+    cluster: Cluster, inventory: Inventory, uses: dict[Account, str], found: Discovery
+) -> Iterator[risks.Risk]:
     accounts = sorted(uses)
     for index, account in enumerate(accounts):
         is_too_many = index == MOST_ACCOUNTS

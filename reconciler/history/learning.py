@@ -78,6 +78,8 @@ def learning() -> Iterator[None]:
 
 
 def _learn_batch(since: datetime | None = None) -> bool:
+    if not unlearnt(since).exists():
+        return False
     columns = (
         "cluster__key",
         "namespace",
@@ -90,8 +92,6 @@ def _learn_batch(since: datetime | None = None) -> bool:
         "title",
     )
     rows = list(unlearnt(since).select_related("cluster").only(*columns).order_by("-finished_at")[:_BATCH])
-    if not rows:
-        return False
     whole = Baseline.objects.filter(series__in={row.series for row in rows}, step=WHOLE_RUN)
     full_since = {(run.cluster_id, run.series): run.samples[0][0] for run in whole if len(run.samples) >= MOST_RUNS}
     deadline = clock.monotonic() + _BATCH_SECONDS

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
+import msgspec
 from django.db import models
+from django.db.models.functions import Cast
 
 from reconciler import argo
 from reconciler.models.base import NamespacedQuerySet
@@ -13,11 +16,16 @@ from reconciler.rules.failures import FailureCause
 
 
 class BaselineQuerySet(models.QuerySet["Baseline"]):
+    def durations_by(self, *columns: str) -> dict[tuple[Any, ...], argo.Baseline]:
+        """Without models or the standard library's JSON, which would take five times as long."""
+        rows = self.values_list(Cast("samples", models.TextField()), *columns)
+        return {row[1:]: argo.Baseline.of([sample[2] for sample in msgspec.json.decode(row[0])]) for row in rows}
+
     def of_runs(self, rows: Iterable[Workflow]) -> dict[int, argo.Baseline]:
         """Return how long each of these usually takes, by its ID."""
         rows = list(rows)
         found = self.filter(series__in={row.series for row in rows if row.series}, step=argo.WHOLE_RUN)
-        by_series = {(baseline.cluster_id, baseline.series): baseline.durations for baseline in found}
+        by_series = found.durations_by("cluster", "series")
         return {row.pk: by_series.get((row.cluster_id, row.series or ""), argo.Baseline()) for row in rows}
 
 
@@ -37,10 +45,6 @@ class Baseline(models.Model):
 
     def __str__(self) -> str:
         return f"{self.step or 'runs'} of {self.series}"
-
-    @property
-    def durations(self) -> argo.Baseline:
-        return argo.Baseline.of([seconds for _, _, seconds in self.samples])
 
 
 class FailureQuerySet(NamespacedQuerySet["Failure"]):

@@ -41,9 +41,11 @@ class Wanted:
     @cached_property
     def _explained_with(self) -> dict[str, list[int]]:
         """Return the runs whose sentence holds each word, where that changes too often to be indexed."""
+        if not self.words:
+            return {}
         changing = Workflow.objects.filter(phase__in=("Pending", "Running")).live().values_list("pk", "why")
         stuck = Workflow.objects.exclude(stuck_kind="").values_list("pk", "why")
-        rows = changing.union(stuck, all=True) if self.words else ()
+        rows = changing.union(stuck, all=True)
         # What only some may read is not searched, or a search would tell it.
         texts = [(pk, (why.get("discreet") or why["text"]).casefold()) for pk, why in rows if why]
         return {word: [pk for pk, text in texts if word.casefold() in text] for word in self.words}
@@ -52,27 +54,30 @@ class Wanted:
         self, rows: WorkflowQuerySet, walked: WorkflowQuerySet, order: str, cursor: str, limit: int
     ) -> Page[Workflow]:
         """`walked` holds all of `rows`, and an index has it in this order."""
-        matching = self.among(rows)
-        narrowing = self._narrowing()
         enough = _CANDIDATE_PAGES * limit
-        if not narrowing and walked is rows:
-            return page_of(matching.select_related("cluster"), order, cursor, limit)
 
-        def first_of(ids: Any) -> list[int]:
-            return _sorted_ids(onward(matching.filter(pk__in=ids), order, cursor), order, limit + 1)
+        def first_of(ids: Any) -> list[Workflow]:
+            within = onward(self.among(rows).filter(pk__in=ids), order, cursor)
+            return list(_sorted(within, order).select_related("cluster")[: limit + 1]) if ids != [] else []
 
-        candidates = Workflow.objects.filter(*narrowing)
+        def nearest() -> list[Workflow]:
+            return first_of(onward(walked, order, cursor).values("pk")[: NEAREST_PAGES * limit])
+
+        # The index of words has to read all that has a common one before it can say that they are many.
+        if self.words and len(found := nearest()) > limit:
+            return as_page(found, order, limit)
         if (few := self._few_candidates(enough)) is not None:
-            ids = first_of(few)
-        elif len(ids := first_of(onward(walked, order, cursor).values("pk")[: NEAREST_PAGES * limit])) <= limit:
-            if not narrowing:
-                return page_of(matching.select_related("cluster"), order, cursor, limit)
-            ids = first_of(best := _sorted_ids(onward(candidates, order, cursor), order, enough))
-            if len(ids) <= limit and len(best) == enough:
-                ids = first_of(candidates.values("pk"))
-        return as_page(
-            list(onward(Workflow.objects.filter(pk__in=ids).select_related("cluster"), order, "")), order, limit
-        )
+            return as_page(first_of(few), order, limit)
+        narrowing = self._narrowing()
+        if not self.words and (narrowing or walked is not rows) and len(found := nearest()) > limit:
+            return as_page(found, order, limit)
+        if not narrowing:
+            return page_of(self.among(rows).select_related("cluster"), order, cursor, limit)
+        candidates = Workflow.objects.filter(*narrowing)
+        best = list(_sorted(onward(candidates, order, cursor), order).values_list("pk", flat=True)[:enough])
+        if len(found := first_of(best)) <= limit and len(best) == enough:
+            found = first_of(candidates.values("pk"))
+        return as_page(found, order, limit)
 
     def _few_candidates(self, most: int) -> list[int] | None:
         for condition in self._narrowing(most + 1):
@@ -93,11 +98,10 @@ class Wanted:
         return [*found, Q(gone_at=None)] if self.only_live else found
 
 
-def _sorted_ids(rows: QuerySet[Workflow], order: str, most: int) -> list[int]:
+def _sorted(rows: QuerySet[Workflow], order: str) -> QuerySet[Workflow]:
     """By an expression, so that the database cannot choose to walk the whole table in order."""
     keys = [Coalesce(column, column) for column in columns_in(order)]
-    ordered = rows.order_by(*(key.desc() if order.startswith("-") else key for key in keys))
-    return list(ordered.values_list("pk", flat=True)[:most])
+    return rows.order_by(*(key.desc() if order.startswith("-") else key for key in keys))
 
 
 def _mentions(word: str) -> Q:

@@ -147,6 +147,13 @@ class Workflow(models.Model):
         for column, value in columns.items():
             setattr(self, column, value)
 
+    def has_rows_in(self, *tables: type[models.Model]) -> tuple[bool, ...]:
+        """In plain SQL, since each open page of a run asks at each change."""
+        tests = (f"EXISTS (SELECT 1 FROM {table._meta.db_table} WHERE workflow_id = %s)" for table in tables)
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {', '.join(tests)}", [self.pk] * len(tables))
+            return tuple(map(bool, cursor.fetchone()))
+
     @property
     def copy_key(self) -> tuple[object, ...]:
         """Changes whenever its body does."""

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from django.db.models import Q
 from reconciler import Door
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.automation.repairs import repair_due
-from reconciler.automation.supervision import announce_repairs, supervise
+from reconciler.automation.supervision import announce_repairs, next_review, supervise
 from reconciler.bulk import batches
 from reconciler.db import loops, transactions
 from reconciler.history.learning import last_learnt
@@ -23,11 +24,14 @@ from reconciler.models import Coverage, Lease, Revision, exclusive
 from reconciler.monitoring.readiness import is_view_stale
 from reconciler.targets.target import Target
 from reconciler.utils import clock
-from reconciler.watch.watcher import RENEW_SECONDS, watch
+from reconciler.watch.reporting import RENEW_SECONDS
+from reconciler.watch.watcher import watch
 
 log = logging.getLogger(__name__)
 
-_REVIEW_SECONDS = 10  # time alone ends a back-off, a mute or a cool-down
+_ANNOUNCE_SECONDS = 10
+_TICK_SECONDS = 2
+_REST = 5  # times as long as a review took, so that pages stay quick in a storm
 _FAILURES_SECONDS = 5
 _QUIET_FAILURES_SECONDS = 60
 _FIRST_LIST_SECONDS = 60
@@ -72,7 +76,8 @@ class RepairLoop:
         self._holder = holder
         self._turns: dict[str, Lease] = {}  # by namespace, where it is this process that repairs
         self._began_at = clock.monotonic()
-        self._reviewed: tuple[float, object] = (float("-inf"), None)
+        self._reviewed: object = None
+        self._review_due_at = self._announced_at = float("-inf")
         self._policy = (target.policy.current, target.policy.problem)
         self._is_any_due = False
         self._failures_due_at = float("-inf")
@@ -91,7 +96,7 @@ class RepairLoop:
         for lease in self._turns.values():
             lease.release()
 
-    def review(self) -> None:
+    def review(self) -> float | None:
         target = self._target
         now = clock.monotonic()
         is_settled = target.policy.refresh()
@@ -101,17 +106,24 @@ class RepairLoop:
             with exclusive():
                 Revision.advance()  # pages show it
         if not is_settled or (is_stale and now - self._began_at < _FIRST_LIST_SECONDS):
-            return
-        if now > self._failures_due_at and self._is_on_duty():
+            return None
+        if not self._is_on_duty():
+            return None
+        if now > self._failures_due_at:
             self._review_failures()
         state = (Revision.current(), is_stale, list(self._turns))
-        is_new = state != self._reviewed[1] or now - self._reviewed[0] > _REVIEW_SECONDS
-        if is_new and self._is_on_duty():
-            with transactions.fenced(self._is_on_duty):
-                if self._turns:
-                    announce_repairs(target, is_daemon=True)
-                self._is_any_due = bool(supervise(target, is_stale))
-            self._reviewed = (now, state)
+        is_due = state != self._reviewed or now > self._review_due_at
+        with transactions.fenced(self._is_on_duty):
+            if self._turns and (is_due or now - self._announced_at > _ANNOUNCE_SECONDS):
+                announce_repairs(target, is_daemon=True)
+                self._announced_at = now
+            if not is_due:
+                return None
+            began = time.thread_time()
+            self._is_any_due = bool(supervise(target, is_stale))
+        self._reviewed = state
+        self._review_due_at = now + next_review(target).total_seconds()
+        return max(_TICK_SECONDS, _REST * (time.thread_time() - began))
 
     def _review_failures(self) -> None:
         """When a run has ended, and otherwise now and then, since time alone closes an incident too."""

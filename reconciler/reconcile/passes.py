@@ -14,7 +14,8 @@ from reconciler.argo import workflow as argo
 from reconciler.automation.repairs import Repairs, repair_due
 from reconciler.automation.supervision import announce_repairs, leading_of, supervise
 from reconciler.bulk import batches
-from reconciler.cluster import ClusterError, Reading, read_run, with_second_look
+from reconciler.cluster import Cluster, ClusterError, Reading, read_run, with_second_look
+from reconciler.cluster.changed import LONG_AGO
 from reconciler.crons import recording
 from reconciler.history import learning
 from reconciler.incidents import failing
@@ -35,6 +36,12 @@ class Pass:
     diagnoses: list[Diagnosis]  # as things stand after the repairs
     repairs: Repairs = field(default_factory=Repairs)
     incidents: list[Incident] = field(default_factory=list)  # the leading ones
+
+
+def runs_at_rest(cluster: Cluster) -> dict[str, str]:
+    """By UID, the resourceVersion of each stored run that finished long ago, and of which nothing was to be said."""
+    rows = Workflow.objects.filter(cluster__key=cluster.identity.key, finished_at__lt=clock.now() - LONG_AGO).live()
+    return dict(rows.filter(stuck_kind="", warnings__isnull=True).values_list("uid", "resource_version"))
 
 
 def run_pass(target: Target, reading: Reading, most_repairs: int, progress: Callable[[str], None]) -> Pass:
@@ -120,7 +127,7 @@ def _mirror(target: Target, namespace: str, reading: Reading, diagnoses: list[Di
         # A watcher keeps the mirror. Its grace period may be longer, so the incidents are still this pass's to open.
         mirror.record(target.cluster_id, [diagnosis for diagnosis in within if diagnosis.stuck], reading.began_at)
         return
-    present = {diagnosis.case.workflow.meta.uid for diagnosis in within if not diagnosis.case.workflow.is_gone}
+    present = {run.uid for run in reading.inventory.fleet.runs.values()}
     mirror.mark_missing(target.cluster_id, namespace, present, reading.began_at)
     mirror.record(target.cluster_id, within, reading.began_at)
     if Kind.POD not in reading.gaps:

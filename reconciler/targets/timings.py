@@ -88,7 +88,7 @@ class Timings:
                 rows = apps.get_model("reconciler.Baseline").objects.filter(
                     series=series, cluster__key=self._cluster.identity.key
                 )
-                found = self._baselines[series] = {row.step: row.durations for row in rows}
+                found = self._baselines[series] = {step: usual for (step,), usual in rows.durations_by("step").items()}
             return found
 
     def _look(self, step: TimedStep, deadline: float) -> Future[Activity] | None:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from reconciler.argo import PARTS, Kind, Name, Pod, Run, Workflow, meta_of, parsed, workflow_of
+from reconciler.argo import PARTS, Account, Kind, Name, Pod, Run, Workflow, accounts_of, meta_of, parsed, workflow_of
 from reconciler.models import compress, decompress
 
+LARGE_NODES = 2000
 _PODS = msgspec.msgpack.Decoder(Pod)
 _PARTS = msgspec.msgpack.Decoder(dict[str, bytes])
 
@@ -16,6 +17,8 @@ _PARTS = msgspec.msgpack.Decoder(dict[str, bytes])
 class PackedRun(NamedTuple):
     run: Run
     data: bytes
+    accounts: frozenset[Account]
+    is_large: bool
 
 
 class PackedPart(NamedTuple):
@@ -29,7 +32,9 @@ def packed(kind: Kind, raw: bytes) -> Any:
     """None for what belongs to no workflow. The kinds that workflows share are few, and stay as they are."""
     if kind is Kind.WORKFLOW:
         workflow = parsed(kind, raw)
-        return PackedRun(Run.of(workflow), _small(raw)) if isinstance(workflow, Workflow) else None
+        if not isinstance(workflow, Workflow):
+            return None
+        return PackedRun(Run.of(workflow), _small(raw), accounts_of(workflow), len(workflow.nodes) >= LARGE_NODES)
     if kind not in PARTS:
         return raw
     pod = parsed(kind, raw) if kind is Kind.POD else None

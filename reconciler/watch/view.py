@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from reconciler.argo import PARTS, SLOT, Case, Inventory, Kind, Meta, Name, Pod, Run, keys, meta_of
+from reconciler.argo import PARTS, SLOT, Account, Case, Inventory, Kind, Meta, Name, Pod, Run, keys, meta_of
 from reconciler.cluster import WATCHED, ClusterError, Listed, TransientError
 from reconciler.conf import Settings
 from reconciler.utils import clock
@@ -33,6 +33,8 @@ class View:
         self.deleted: list[Case] = []
         self.departed_pods: defaultdict[str, list[Pod]] = defaultdict(list)
         self.uids: dict[Name, str] = {}
+        self.accounts: dict[Name, frozenset[Account]] = {}
+        self.large: set[Name] = set()
         self.vanished: set[str] = set()  # UIDs that were seen, and that a later list lacked
         self.relisted_at: datetime | None = None
         self._namespace = namespace
@@ -133,7 +135,9 @@ class View:
         self._packed.workflows = {run.run.key: run.data for run in runs}
         self.uids = {run.run.key: run.run.uid for run in runs}
         self.vanished = (self.vanished | seen).difference(self.uids.values())
-        for run, data in runs:
+        self.accounts = {run.run.key: run.accounts for run in runs}
+        self.large = {run.run.key for run in runs if run.is_large}
+        for run, data, *_ in runs:
             self.inventory.update_run(run)
             if before.get(run.key) != data:
                 self.relisted.add(run.key)
@@ -142,12 +146,14 @@ class View:
         name = item.run.key
         self._packed.workflows[name] = item.data
         self.uids[name] = item.run.uid
+        self.accounts[name] = item.accounts
+        (self.large.add if item.is_large and not is_deletion else self.large.discard)(name)
         self._witness(item.run, is_deletion)
         self.inventory.update_run(item.run)
         self.changed.add(name)
         if is_deletion:
             self.deleted.append(self._last_case(item.run))
-            del self._packed.workflows[name], self.uids[name]
+            del self._packed.workflows[name], self.uids[name], self.accounts[name]
             self.inventory.remove(Kind.WORKFLOW, Meta(namespace=name[0], name=name[1]))
 
     def _witness(self, run: Run, is_deletion: bool) -> None:

@@ -4,43 +4,45 @@ import itertools
 import logging
 import queue
 import threading
-from collections.abc import Collection
-from contextlib import closing, suppress
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from itertools import islice
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
 from reconciler.argo import Kind, Name, Run
-from reconciler.cluster import WATCHED, Briefs, ClusterError, Event, Listed, follow
+from reconciler.cluster import WATCHED, ClusterError, Event, Listed, Watched, follow
 from reconciler.crons import recording
 from reconciler.db.loops import repeat
 from reconciler.db.transactions import ClaimLostError, fenced
 from reconciler.history import learning
 from reconciler.mirror import mirror, orphans
 from reconciler.mirror.log_tails import TailKeeper
-from reconciler.models import CLOCK, UNSTORED, Coverage, Lease, Revision, Workflow, exclusive
+from reconciler.models import Lease, Revision, Workflow
 from reconciler.rules import Diagnosis, diagnose, diagnose_together
 from reconciler.targets.target import Target
-from reconciler.utils import clock, count, format_duration, return_freed_memory
+from reconciler.utils import clock, return_freed_memory
 from reconciler.watch.cache import packed
+from reconciler.watch.large_runs import LargeRuns
 from reconciler.watch.lookups import LookUps
+from reconciler.watch.reporting import RENEW_SECONDS, Reporter
 from reconciler.watch.schedule import NextLooks
 from reconciler.watch.view import Change, View
+from reconciler.watch.waking import Alarms
 
 log = logging.getLogger(__name__)
 
-RENEW_SECONDS = 4.0
 MOST_QUEUED = 20_000  # beyond that the watches wait, and the API server keeps their place
 _HUNG_SECONDS = 120  # without progress for this long, it lets another process take over
 _GATHER_SECONDS = 0.05
+_LULLS = 5
 _ORPHANS_SECONDS = 10.0
 _LEARNING_SECONDS = 2.0
 _CRONS_SECONDS = 10.0
 _ACTIVITY_SECONDS = 0.5  # what takes longer to read is there at the next look
-_HEALTHY_AT_ONCE = 5
-_CLOCKS_AGREE = timedelta(minutes=1)
+_LOOKS_AT_ONCE = 25
 
 _DATABASE_FAULTS = (OperationalError, InterfaceError)  # locked, full or out of reach
 
@@ -75,17 +77,20 @@ class Watcher:
         self._view = View(namespace, target.settings, target.cluster.now)
         self._look_ups = LookUps(target.cluster, self._view.inventory)
         self._next_looks = NextLooks(target.grace)
+        self._alarms = Alarms(target.policy, self._view.inventory, self._look_ups, self._next_looks)
+        self._large = LargeRuns()
+        self._reporter = Reporter(target.cluster, lease.coverage, self._view)
         self._tails = TailKeeper(target)
         self._done = threading.Event()
         self._updates: queue.Queue[_Update] = queue.Queue(MOST_QUEUED)
-        self._heard_at: dict[Kind, datetime] = {}
         self._backlog: dict[Name, None] = {}  # in order; after a list, taken a batch at a time between the changes
         self._is_catching_up = True
+        self._large_to_catch_up: set[Name] = set()
         self._due: list[Name] = []
         self._due_healthy: list[Name] = []
-        self._due_found_at = self._orphans_judged_at = self._reported_at = float("-inf")
+        self._due_found_at = self._orphans_judged_at = float("-inf")
         self._incidents_checked_at = clock.monotonic()
-        self._reported: object = None
+        self._checked_revision = -1
         self._progressed_at = clock.monotonic()
         self._unstored: set[Name] = set()
         self._changed_sources: set[str] = set()  # since the crons were last stored
@@ -105,10 +110,12 @@ class Watcher:
                 if self._view.can_be_judged:
                     self._store_departures()
                     self._store_workflows()
+                    self._store_large_runs()
                     self._store_crons()
                     self._store_orphans()
                     self._check_incidents()
-                self._report()
+                is_current = self._view.can_be_judged and not (self._is_catching_up or self._large_to_catch_up)
+                self._reporter.report(is_current, len(self._unstored))
             except _DATABASE_FAULTS:  # what has been seen stays in the view, and is stored in a later round
                 log.exception("The mirror could not be stored, and will be tried again")
                 self._is_catching_up = True
@@ -124,12 +131,12 @@ class Watcher:
     def close(self) -> None:
         self._done.set()
         self._tails.close()
-        self._target.watched.lend(None)
+        self._target.watched.lend(self._namespace, None)
 
     def _lend_runs(self) -> None:
-        """Only a watcher of all namespaces sees every run that a lock can concern."""
-        is_whole = self._view.can_be_judged and not self._namespace
-        self._target.watched.lend(Briefs(self._view.inventory.fleet.runs) if is_whole else None)
+        view = self._view
+        seen = Watched(view.inventory.fleet, view.accounts) if view.can_be_judged else None
+        self._target.watched.lend(self._namespace, seen)
 
     def _follow(self, kind: Kind) -> None:
         def put(update: Change | Listed | ClusterError | None = None) -> None:
@@ -156,13 +163,20 @@ class Watcher:
         updates = []
         if not (self._view.can_be_judged and (self._backlog or self._due)):
             with suppress(queue.Empty):
-                is_resting = self._view.can_be_judged and self._due_healthy
+                is_resting = self._view.can_be_judged and (self._due_healthy or self._large.unstored)
                 updates.append(self._updates.get(timeout=clock.real_seconds(_GATHER_SECONDS / 2 if is_resting else 1)))
-                clock.sleep(_GATHER_SECONDS)
+                self._await_a_lull()
         for kind, update, at in updates + [self._updates.get_nowait() for _ in range(self._updates.qsize())]:
-            self._heard_at[kind] = at
+            self._reporter.heard_at[kind] = at
             if update is not None:
                 self._view.apply(kind, update)
+
+    def _await_a_lull(self) -> None:
+        for _ in range(_LULLS):
+            queued = self._updates.qsize()
+            clock.sleep(_GATHER_SECONDS / _LULLS)
+            if self._updates.qsize() == queued:
+                return
 
     def _store_departures(self) -> None:
         cluster_id = self._target.cluster_id
@@ -176,6 +190,8 @@ class Watcher:
             # `mark_missing` spares what was stored after the list began, which this watcher may have done itself.
             mirror.mark_gone(cluster_id, view.vanished, unseen=True)
             mirror.mark_missing(cluster_id, self._namespace, view.uids.values(), view.relisted_at)
+            for uid in view.vanished:
+                view.departed_pods.pop(uid, None)
             view.vanished = set()
             self._watched_from = view.relisted_at
             view.relisted_at = None
@@ -199,11 +215,10 @@ class Watcher:
         view.relisted = set()
         view.changed_sources = set()
         view.is_picture_new = False
-        names += self._next_due(now, most_healthy=max(_HEALTHY_AT_ONCE, len(names)))
+        self._alarms.ring(now)
+        names += self._next_due(now, most_healthy=max(_LOOKS_AT_ONCE, len(names)))
         self._backlog |= dict.fromkeys(names)  # each stays there until it has been stored
-        for start in range(0, len(names), mirror.BATCH):
-            self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), now)
-        view.departed_pods.clear()
+        self._judge(names, now)
         self._is_catching_up &= bool(self._backlog)
 
     def _next_due(self, now: datetime, most_healthy: int) -> list[Name]:
@@ -216,31 +231,71 @@ class Watcher:
         urgent = self._due[: mirror.BATCH]
         taken = self._due_healthy[: min(most_healthy, mirror.BATCH)]
         del self._due[: len(urgent)], self._due_healthy[: len(taken)]
-        with self._view.opened(taken) as present:
-            self._target.timings.fill(self._view.inventory, present, seconds=0)
-            calm = {name for name in present if self._next_looks.put_off(name, self._view.inventory.case(name), now)}
-        return urgent + [name for name in taken if name not in calm]
+        due = urgent + taken
+        with self._opened([name for name in due if name not in self._view.large], seconds=0) as present:
+            asleep = {name for name in present if self._next_looks.put_off(self._view.case(name), now)}
+        return [name for name in due if name not in asleep]
 
-    def _judge(self, names: Collection[Name], now: datetime) -> None:
-        read_at = clock.now()
+    @contextmanager
+    def _opened(self, names: Collection[Name], seconds: float = _ACTIVITY_SECONDS) -> Iterator[list[Name]]:
+        """Those that are still in the cluster, with all that they are judged by."""
         self._progressed_at = clock.monotonic()
         with self._view.opened(names) as present:
-            self._look_ups.refresh(present)
-            self._target.timings.fill(self._view.inventory, present, _ACTIVITY_SECONDS)
-            diagnoses = diagnose_together(self._view.inventory, present, self._view.case, now, self._target.grace)
-        self._record(diagnoses, read_at)
+            if present:
+                self._look_ups.refresh(present)
+                self._target.timings.fill(self._view.inventory, present, seconds)
+            yield present
+
+    def _judge(self, names: list[Name], now: datetime) -> None:
+        large = self._view.large.intersection(names)
+        self._large.add(large)
+        self._large_to_catch_up |= large if self._is_catching_up else set()
+        self._take_off(large)
+        small = list(dict.fromkeys(name for name in names if name not in large))
+        for start in range(0, len(small), mirror.BATCH):
+            batch = small[start : start + mirror.BATCH]
+            read_at = clock.now()
+            with self._opened(batch) as present:
+                diagnoses = diagnose_together(self._view.inventory, present, self._view.case, now, self._target.grace)
+            self._record(diagnoses, read_at)
+            self._take_off(batch)
+            self._follow_up(diagnoses, now)
+
+    def _take_off(self, names: Collection[Name]) -> None:
         for name in names:
             self._backlog.pop(name, None)
             self._next_looks.drop(name)
+
+    def _follow_up(self, diagnoses: list[Diagnosis], now: datetime) -> None:
         self._tails.offer(diagnosis.case for diagnosis in diagnoses)
         for diagnosis in diagnoses:
-            self._next_looks.note(diagnosis, now)
+            self._next_looks.note(diagnosis, now, is_large=diagnosis.case.workflow.key in self._view.large)
+
+    def _store_large_runs(self) -> None:
+        view = self._view
+        now = self._target.cluster.now()
+        if judged := self._large.finished():
+            workflow = judged.diagnosis.case.workflow
+            if view.uids.get(workflow.key) == workflow.meta.uid:
+                self._record([judged.diagnosis], judged.read_at)
+                view.inventory.set_stalled(workflow.key, judged.diagnosis.stalled_since)
+                self._follow_up([judged.diagnosis], now)
+            self._large_to_catch_up.discard(workflow.key)
+            self._large.done(judged)
+        if name := self._large.is_ready_for():
+            with self._opened([name]) as present:
+                self._large.start(
+                    name, partial(diagnose, view.case(name), now, self._target.grace) if present else None
+                )
+        self._large_to_catch_up &= self._large.unstored
 
     def _record(self, diagnoses: list[Diagnosis], read_at: datetime) -> None:
         """Store them together. If that fails through the fault of one run, store the others."""
         try:
             mirror.record(self._target.cluster_id, diagnoses, read_at, self._view.departed_pods)
             self._unstored -= {diagnosis.case.workflow.key for diagnosis in diagnoses}
+            for diagnosis in diagnoses:
+                self._view.departed_pods.pop(diagnosis.case.workflow.meta.uid, None)
         except (ClaimLostError, *_DATABASE_FAULTS):
             raise
         except Exception:
@@ -274,8 +329,7 @@ class Watcher:
         names = list(
             running.filter(series__in=self._target.timings.refresh_baselines()).values_list("namespace", "name")
         )
-        for start in range(0, len(names), mirror.BATCH):
-            self._judge(dict.fromkeys(names[start : start + mirror.BATCH]), self._target.cluster.now())
+        self._judge(names, self._target.cluster.now())
 
     def _store_orphans(self) -> None:
         if clock.monotonic() - self._orphans_judged_at > _ORPHANS_SECONDS and Kind.POD not in self._view.faults:
@@ -287,45 +341,17 @@ class Watcher:
             )
 
     def _check_incidents(self) -> None:
-        """A pass beside this watcher can open an incident from a reading that was already old."""
+        """A pass beside this watcher can open or close an incident from a reading that was already old."""
         if clock.monotonic() - self._incidents_checked_at > _ORPHANS_SECONDS:
             self._incidents_checked_at = clock.monotonic()
-            stuck = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
-            names = stuck.values_list("namespace", "name")
-            self._backlog |= dict.fromkeys(name for name in names if not self._next_looks.is_troubled(name))
+            if (revision := Revision.current()) != self._checked_revision:
+                rows = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
+                stuck = set(rows.values_list("namespace", "name"))
+                disputed = {name for name in stuck if not self._next_looks.is_troubled(name)}
+                self._backlog |= dict.fromkeys((disputed | (self._next_looks.stuck - stuck)) - self._large.unstored)
+                self._checked_revision = revision
             self._unstored &= self._view.uids.keys()
             self._backlog |= dict.fromkeys(self._unstored)
-
-    def _report(self) -> None:
-        """Say how fresh the mirror is: no more than its watches are known to be alive."""
-        faults: dict[str, str] = {
-            kind: str(fault) for kind, fault in self._view.faults.items()
-        } | self._about_the_clock()
-        if self._unstored:
-            faults[UNSTORED] = (
-                f"{count(len(self._unstored), 'workflow')} could not be stored, and may be stuck; see the log."
-            )
-        is_current = self._view.can_be_judged and not self._is_catching_up
-        is_news = (faults, is_current) != self._reported
-        if not is_news and clock.monotonic() - self._reported_at < RENEW_SECONDS:
-            return
-        row = Coverage.objects.filter(pk=self._lease.coverage)
-        with exclusive():
-            if problem := faults.get(Kind.WORKFLOW):
-                row.update(problem=problem)
-            elif is_current:
-                heard_at = min(self._heard_at[kind] for kind in (Kind.WORKFLOW, Kind.POD) if kind not in faults)
-                row.update(problem="", fresh_at=heard_at, gaps=faults)
-            if is_news:
-                Revision.advance()
-        self._reported = (faults, is_current)
-        self._reported_at = clock.monotonic()
-
-    def _about_the_clock(self) -> dict[str, str]:
-        ahead = timedelta(minutes=round((clock.now() - self._target.cluster.now()) / _CLOCKS_AGREE))
-        how = f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta() else 'behind'}"
-        text = f"Refloat's clock is {how} the cluster's. It judges by the cluster's, but the times shown can be off."
-        return {CLOCK: text} if ahead else {}
 
 
 def _turn_of(run: Run | None) -> tuple[bool, bool]:

@@ -20,7 +20,7 @@ from tests.support.runs import add_failure, add_history, add_running, add_succes
 
 
 def stored():
-    return {baseline.step: baseline.durations for baseline in Baseline.objects.all()}
+    return {step: usual for (step,), usual in Baseline.objects.durations_by("step").items()}
 
 
 def parsed(change=None, **parts):
@@ -78,7 +78,7 @@ def test_storage_is_bounded_and_keeps_the_newest(cron, kube, monkeypatch):
     for number in range(3):
         add_success(kube, f"other-{number}", minutes_ago=100 * (number + 1), source=f"other-{number}")
     cron.look()
-    kept = sorted(baseline.durations.seconds for baseline in Baseline.objects.all())
+    kept = sorted(usual.seconds for usual in Baseline.objects.durations_by("pk").values())
     assert kept == [(100, 101, 102, 103, 104)] * 2 + [(300,)] * 2
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.db import connection
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 
 from reconciler.actions import requests
 from reconciler.actions.choosing import Request
@@ -320,3 +322,12 @@ def test_a_slow_pass_does_not_open_again_what_another_has_repaired(kube, governe
     assert cron() == ["verified"]
     run_pass(target, reading, 0, lambda _: None)
     assert verdicts() == set()
+
+
+def test_a_review_that_finds_nothing_new_takes_no_write_lock(kube, governed, cron):
+    hold(kube, 2)
+    target = governed()
+    run_pass(target, read_all(target.cluster, target.namespaces, target.settings), 0, lambda _: None)
+    with CaptureQueriesContext(connection) as queries:
+        supervision.supervise(target)
+    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}

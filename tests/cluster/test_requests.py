@@ -116,3 +116,19 @@ def test_it_sends_a_write_once_when_the_connection_drops(cluster, kube, proxy, w
     with pytest.raises(errors.UnreachableError):
         cluster.write(GUARDED[write](meta), plan=None, confirm=lambda: None)
     assert len(proxy.writes) == 1
+
+
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_a_long_list_comes_compressed_unless_the_kubeconfig_says_not(connect, kube, proxy, is_disabled):
+    def noting(chunks):
+        for chunk in chunks:
+            received.append(chunk)
+            yield chunk
+
+    config = json.loads(proxy.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["disable-compression"] = is_disabled
+    proxy.kubeconfig.write_text(json.dumps(config))
+    kube.add_workflow("a", annotations={"filler": "x" * 200_000})
+    received, proxy.incoming = [], noting
+    assert names_in(connect(proxy.kubeconfig), kube) == "a"
+    assert (sum(map(len, received)) > 200_000) == is_disabled

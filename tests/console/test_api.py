@@ -1,6 +1,9 @@
 import pytest
 
+from console.api.schemas import Workflow
+from reconciler.history.learning import learn
 from tests.support import until
+from tests.support.runs import add_history, add_running
 from tests.support.shapes import dag
 
 
@@ -118,3 +121,16 @@ def test_it_answers_404_in_json(console, path):
 
 def test_it_publishes_its_schema(console):
     assert "/api/v1/workflows/{uid}/actions" in console.client.get("/api/v1/openapi.json").json()["paths"]
+
+
+def test_a_row_of_the_list_is_the_start_of_the_runs_own_record(console):
+    console.load("healthy-waiting-on-mutex.v4.1.2")
+    add_history(console.kube)
+    add_running(console.kube, "timed", 600)
+    console.mirror()
+    learn()
+    items = console.client.get("/api/v1/workflows").json()["items"]
+    assert any(item["pace"] and item["pace"]["expected_end"] for item in items)
+    for item in items:
+        whole = console.client.get(f"/api/v1/workflows/{item['uid']}").json()
+        assert list(item.items()) == list(whole.items())[: len(Workflow.model_fields)]

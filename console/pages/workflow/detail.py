@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import yaml
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
@@ -12,6 +13,7 @@ from django.views.decorators.http import require_GET
 from console import site
 from console.graph.items import natural_order
 from console.graph.timeline import timeline_of
+from console.live.memo import Memo
 from console.live.regions import Picture, View, paints, region
 from console.live.updates import remember
 from console.pages.workflow import node_panel, node_search, trend
@@ -22,8 +24,8 @@ from console.services.runs import Run, blamed_in, drawing_of, find_run, load_run
 from console.services.shortlists import shortlist
 from console.templatetags.filters import run_url
 from reconciler import RefloatError, argo
-from reconciler.argo import Node, identity_of, mapping, step_path
-from reconciler.models import Action, Baseline, Failure, Incident, Workflow
+from reconciler.argo import BAD, Node, identity_of, mapping, step_path
+from reconciler.models import Action, Baseline, Failure, Incident, IncidentQuerySet, Workflow
 from reconciler.rules.why.failed import ON_REQUEST
 from reconciler.rules.why.sentences import Why
 
@@ -40,6 +42,8 @@ _MOST_HISTORY = 100
 _MOST_BARS = 200
 _BARS_IN_SIGHT = 12
 _CHILD_FAILED = re.compile(r"child '[^']*' failed")  # Argo's own message, which names the step by an ID
+
+_yamls = Memo[str](8 * _LONGEST_YAML_SHOWN, weigh=len)
 
 
 @require_GET
@@ -91,11 +95,12 @@ def dump(request: HttpRequest, **place: str) -> HttpResponse:
 def paint(view: View) -> Picture:
     row = find_run(view)
     run = load_run(row)
-    findings = Incident.objects.findings_on(row, view.actor)
     tab = _tab(view)
-    actions = Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
-    incidents = Incident.objects.visible_to(view.actor).filter(workflow=row)
-    latest = _latest(list(actions[:4]))
+    # Most runs have neither, and asking that is ten times as quick as the queries for them.
+    has_actions, has_incidents = row.has_rows_in(Action, Incident)
+    findings = Incident.objects.findings_on(row, view.actor) if has_incidents else []
+    latest = _latest(list(_actions_on(row, view)[:4])) if has_actions else []
+    incident = _leading_incident(row, view) if has_incidents else None
     not_theirs = why_not_theirs(view.actor, row)
     is_acted_on = any(not action.outcome for action in latest)
     # Between a write and Argo's answer, the finding can offer remedies for a state that is about to pass.
@@ -105,14 +110,14 @@ def paint(view: View) -> Picture:
         "workflow": run.workflow,
         "identity": identity_of(run.workflow),
         "findings": findings,
-        "failure_group": Failure.objects.filter(workflow=row).values_list("key", flat=True).first(),
+        "failure_group": _failure_group(row),
         "pace": paces_of([row]).get(row.pk),
         "out_of_reach": site.current().why_no_action(row),
         "why_no_remedy": not_theirs or ("Wait for the repair that is under way." if is_in_repair else ""),
     }
     handling = {
-        "incident": (incident := incidents.roots().first() or incidents.leading().of_diagnoses().first()),
-        "others": Incident.objects.visible_to(view.actor).sharing_the_cause_of(incident).count(),
+        "incident": incident,
+        "others": Incident.objects.visible_to(view.actor).sharing_the_cause_of(incident).count() if incident else 0,
         "is_acted_on": is_acted_on,
         "is_brief": bool(incident and incident.standing in ("manual", "") and not incident.remarks.exists()),
         "may_write": not (not_theirs or view.actor.is_read_only),
@@ -134,19 +139,20 @@ def paint(view: View) -> Picture:
         region("findings", "workflow/findings.html", context | {"warnings": warnings}),
         region("handling", "workflow/handling.html", handling),
         region("activity", "workflow/activity.html", {"actions": latest, "is_stuck": bool(findings)}),
-        region("trend", "workflow/trend.html", context | trend.trend_of(row, view.actor)),
+        trend.trend_of(row, view.actor),
     ]
     if tab == "timeline":
         regions.append(
             region("timeline", "workflow/timeline.html", context | _timeline(view, run, blamed_in(findings)))
         )
     if tab == "yaml":
-        text = _as_yaml(run) if len(run.workflow.raw) <= _LONGEST_YAML_SHOWN else ""
+        is_shown = len(run.workflow.raw) <= _LONGEST_YAML_SHOWN
+        text = _yamls.get(row.copy_key, lambda: _as_yaml(run)) if is_shown else ""
         regions.append(region("yaml", "workflow/yaml.html", {"row": row, "yaml": text}))
     if tab == "history":
-        incidents = incidents.select_related("repaired_by").prefetch_related("remarks").order_by("-pk")
+        incidents = _incidents_of(row, view).select_related("repaired_by").prefetch_related("remarks").order_by("-pk")
         history = {
-            "actions": shortlist(actions, _MOST_HISTORY, view.query, name="actions"),
+            "actions": shortlist(_actions_on(row, view), _MOST_HISTORY, view.query, name="actions"),
             "incidents": shortlist(incidents, _MOST_HISTORY, view.query, name="incidents"),
         }
         regions.append(region("history", "workflow/history.html", history))
@@ -158,6 +164,23 @@ def paint(view: View) -> Picture:
     node["actions"] = actions_on(node.get("node"), view.actor, row, run.workflow)
     node["can_retry"] = can_retry_a_step(view.actor, row, run.workflow)
     return Picture.of(*regions, region("node", "workflow/node.html", context | node), graph=drawing)
+
+
+def _actions_on(row: Workflow, view: View) -> QuerySet[Action]:
+    return Action.objects.visible_to(view.actor).filter(workflow=row).for_display().order_by("-pk")
+
+
+def _incidents_of(row: Workflow, view: View) -> IncidentQuerySet:
+    return Incident.objects.visible_to(view.actor).filter(workflow=row)
+
+
+def _leading_incident(row: Workflow, view: View) -> Incident | None:
+    incidents = _incidents_of(row, view)
+    return incidents.roots().first() or incidents.leading().of_diagnoses().first()
+
+
+def _failure_group(row: Workflow) -> str | None:
+    return Failure.objects.filter(workflow=row).values_list("key", flat=True).first() if row.phase in BAD else None
 
 
 def _timeline(view: View, run: Run, blamed: tuple[str, ...]) -> dict[str, Any]:
@@ -175,8 +198,8 @@ def _usual(row: Workflow, run: Run, node: Node | None) -> str:
         return ""
     stored = Baseline.objects.filter(
         series=row.series or "", cluster=row.cluster_id, step=step_path(run.workflow, node)
-    ).first()
-    return (stored.durations if stored else argo.Baseline()).usually
+    )
+    return stored.durations_by().get((), argo.Baseline()).usually
 
 
 def _why(view: View, row: Workflow) -> Why | None:

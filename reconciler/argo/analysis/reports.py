@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
+from weakref import WeakKeyDictionary
 
 from reconciler.argo.case import Case
 from reconciler.argo.objects import Kind, Node, Pod, TaskResult, keys, latest
@@ -46,8 +47,20 @@ class OpenReport:
         )
 
 
+_OPEN: WeakKeyDictionary[Case, list[OpenReport]] = WeakKeyDictionary()
+
+
 def open_reports(case: Case) -> list[OpenReport]:
-    """Steps that have not reported. The stored status can lag behind the label either way, so both are read."""
+    """Steps that have not reported. Several rules ask, so they are worked out once."""
+    if not (case.task_results or case.workflow.unreported):
+        return []
+    if (reports := _OPEN.get(case)) is None:
+        reports = _OPEN[case] = _open_reports(case)
+    return list(reports)
+
+
+def _open_reports(case: Case) -> list[OpenReport]:
+    """The stored status can lag behind the label either way, so both are read."""
     results = case.task_results
     labelled_open = {key for key, result in results.items() if result.label == "false"}
     held_open = {key for key in case.workflow.unreported if key not in results or results[key].label != "true"}

@@ -1,10 +1,11 @@
 """Which service accounts the pods of workflows run as."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconciler.argo.fleet.controller_config import ControllerConfig
-from reconciler.argo.fleet.fleet import Fleet
+from reconciler.argo.fleet.fleet import Fleet, Name
 from reconciler.argo.objects import Json, Workflow, keys, mapping, mappings, text
 
 _IN_A_POD = frozenset(["container", "containerSet", "data", "resource", "script"])
@@ -18,7 +19,7 @@ class Account(NamedTuple):
 
 
 def accounts_in_use(
-    workflows: Iterable[Workflow], fleet: Fleet, configs: Sequence[ControllerConfig]
+    of_runs: Mapping[Name, frozenset[Account]], fleet: Fleet, configs: Sequence[ControllerConfig]
 ) -> dict[Account, str]:
     """Each with one thing that uses it. An account that settings unseen could replace is left out."""
     uses: dict[Account, str] = {}
@@ -32,11 +33,21 @@ def accounts_in_use(
     for (namespace, name), template in fleet.templates.items():
         for account in _accounts(namespace, template.spec, [], is_final=False):
             uses.setdefault(account, f"WorkflowTemplate {name}")
-    for workflow in workflows:
-        stored = mappings(list(workflow.status.stored_templates.values()))
-        for account in _accounts(workflow.namespace, workflow.effective_spec, stored, bool(workflow.nodes)):
-            uses.setdefault(account, f"workflow {workflow.name}")
+    for (_, name), accounts in of_runs.items():
+        for account in accounts:
+            uses.setdefault(account, f"workflow {name}")
     return uses
+
+
+def accounts_of(workflow: Workflow) -> frozenset[Account]:
+    stored = mappings(list(workflow.status.stored_templates.values()))
+    return _shared(frozenset(_accounts(workflow.namespace, workflow.effective_spec, stored, bool(workflow.nodes))))
+
+
+@lru_cache(maxsize=1000)
+def _shared(accounts: frozenset[Account]) -> frozenset[Account]:
+    """A watcher keeps these of every run, and most runs have the same."""
+    return accounts
 
 
 def _accounts(namespace: str, spec: Json, stored: list[Json], is_final: bool) -> Iterator[Account]:

@@ -89,9 +89,9 @@ class Inventory:
             self._fleet = None
             return self._put_part(kind, meta, None) if kind in PARTS else None
 
-    def put_run(self, run: Run) -> None:
-        """A workflow that is known only in brief, and is not itself judged."""
-        self._runs.setdefault(run.key, run)
+    def put_runs(self, runs: Iterable[Run]) -> None:
+        """Workflows that are known only in brief, and are not themselves judged."""
+        self._runs = {(run.namespace, run.name): run for run in runs} | self._runs
         self._fleet = None
 
     def run(self, name: Name) -> Run | None:

@@ -45,7 +45,8 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
 
     def narrowed(self, sees: Callable[[str], bool]) -> "Marker":
         """What is left out becomes unknown, and not absent."""
-        runs = [run for run in self.runs if sees(run.namespace)]
+        seen = set(filter(sees, {run.namespace for run in self.runs}))
+        runs = [run for run in self.runs if run.namespace in seen]
         listed = set(self.listed)
         if (Kind.WORKFLOW, "") in listed and len(runs) < len(self.runs):
             listed = listed - {(Kind.WORKFLOW, "")} | {(Kind.WORKFLOW, self.subject[0])}
@@ -61,8 +62,9 @@ class Marker(Timed, frozen=True, rename="camel", tag=KIND, tag_field="kind"):
         inventory.timings[self.subject] = self.timing
         for need in self.looked_up:
             inventory.answer(Need(*need), [], self.captured_at)
-        for run in self.runs:
-            inventory.put_run(replace(_with_bounded_times(run), waits=tuple(map(_with_bounded_times, run.waits))))
+        inventory.put_runs(
+            replace(_with_bounded_times(run), waits=tuple(map(_with_bounded_times, run.waits))) for run in self.runs
+        )
         for kind, namespace in self.listed if is_alone else ():
             inventory.set_listed(kind, namespace)
 

@@ -33,9 +33,13 @@ def needs_of(case: Case) -> Iterator[Need]:
         if pod.host and not pod.has_ended and _may_be_on_a_lost_node(case, pod):
             yield Need(Kind.KUBE_NODE, "", pod.host)
     for entry in mappings(mapping(workflow.status.synchronization, "semaphore").get("waiting")):
-        namespace, source, name, *_ = (text(entry.get("semaphore")) + "//").split("/")
-        if source == "ConfigMap" and name:
-            yield Need(Kind.CONFIG_MAP, namespace, name)
+        yield from filter(None, [limit_of(text(entry.get("semaphore")))])
+
+
+def limit_of(lock: str) -> Need | None:
+    """The ConfigMap that holds the limit of a semaphore."""
+    namespace, source, name, *_ = f"{lock}//".split("/")
+    return Need(Kind.CONFIG_MAP, namespace, name) if source == "ConfigMap" and name else None
 
 
 def depends_on_other_runs(case: Case) -> bool:

@@ -30,7 +30,10 @@ class Baseline(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, seconds: Sequence[float]) -> "Baseline":
-        return cls(tuple(sorted(min(max(round(length), 0), LONGEST_SECONDS) for length in seconds)))
+        lengths = sorted(map(round, seconds))
+        if lengths and not 0 <= lengths[0] <= lengths[-1] <= LONGEST_SECONDS:
+            lengths = [min(max(length, 0), LONGEST_SECONDS) for length in lengths]
+        return cls(tuple(lengths))
 
     @property
     def runs(self) -> int:

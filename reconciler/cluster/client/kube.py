@@ -16,7 +16,7 @@ from reconciler.argo import Access, Json, Kind, Subject, flattened, mapping, tex
 from reconciler.cluster.client.streams import ResponseStream
 from reconciler.cluster.client.transport import Transport
 from reconciler.cluster.errors import ClusterError, ExpiredError, NotFoundError
-from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Stream
+from reconciler.cluster.interface import Event, Identity, Listing, LogQuery, Parse, Query, Stream
 from reconciler.conf import Settings
 from reconciler.plans import Method, Plan, Write, timestamp
 from reconciler.utils.background import in_background
@@ -24,6 +24,7 @@ from reconciler.utils.background import in_background
 T = TypeVar("T")
 
 PAGE_SIZE = 500
+_SAMPLE = 100
 WATCH_SECONDS = 15  # its orderly end shows that it was alive, and a dead one is noticed soon after
 WRITE_SECONDS = 12  # after which the server drops a write; less than a lease
 _LOG_SILENCE_SECONDS = 45  # longer than the API server waits for a node, so that its reason is heard
@@ -101,6 +102,17 @@ class KubeCluster:
             with suppress(ExpiredError):
                 return self._list(kind, namespace, {"labelSelector": labels}, {}, parse)
         return self._list(kind, namespace, {"labelSelector": labels}, {}, parse)
+
+    def list_cached(self, kind: Kind, namespace: str, query: Query, parse: Parse = bytes) -> Listing:
+        """The server refuses if its cache lacks any change to a sample that was just read from etcd."""
+        sample = self._list(kind, namespace, {"limit": _SAMPLE}, {"Accept": _NAMES_ONLY}, most=1)
+        versions = [self._decoded(item, _Object).metadata.resource_version for item in sample.items]
+        if not versions:
+            return sample
+        newest = max(versions, key=lambda version: (len(version), version))
+        asked = {"limit": 0, "resourceVersion": newest, "resourceVersionMatch": "NotOlderThan"}
+        asked |= {"labelSelector": query.labels, "fieldSelector": query.fields}
+        return self._list(kind, namespace, asked, {"Accept": _NAMES_ONLY} if query.only_metadata else {}, parse)
 
     def check(self, kind: Kind, namespace: str) -> None:
         self._list(kind, namespace, {"limit": 1}, {"Accept": _NAMES_ONLY}, most=1)
@@ -188,9 +200,11 @@ class KubeCluster:
             raise self._no_such_kind(kind) from None
 
     def _pages(self, path: str, what: str, query: Json, headers: dict[str, str], parse: Parse, most: int) -> Listing:
+        accepted = headers | ({"Accept-Encoding": "gzip"} if self._transport.credentials.compresses else {})
+
         def fetch(after: str) -> _Page:
             paged = {"limit": PAGE_SIZE, "continue": after} | query
-            return self._decoded(self._transport.request("GET", path, what, paged, headers=headers).data, _Page)
+            return self._decoded(self._transport.request("GET", path, what, paged, headers=accepted).data, _Page)
 
         items: list[Any] = []
         page = fetch("")

@@ -35,6 +35,7 @@ class Credentials:
     impersonation: tuple[tuple[str, str], ...] = ()
     proxy_url: str = ""
     issued: Issued = field(default_factory=Issued)  # by a plugin
+    compresses: bool = True
 
     @property
     def has_expired(self) -> bool:
@@ -106,8 +107,9 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
     impersonation += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
     namespace = chosen.get("namespace") or "default"
     proxy_url = cluster.get("proxy-url") or ""
+    names = (str(context), chosen["cluster"], user_name, namespace)
     return Credentials(
-        configuration, str(context), chosen["cluster"], user_name, namespace, tuple(impersonation), proxy_url, issued
+        configuration, *names, tuple(impersonation), proxy_url, issued, not cluster.get("disable-compression")
     )
 
 

@@ -56,8 +56,31 @@ _DEEPEST = MAX_DEPTH - 2  # an item lies two levels down in a dump, which must s
 
 def masked(dump: Json) -> Json:
     masker = _Masker()
-    items = [masker.item(_unpacked(_pruned(item))) for item in dump["items"]]
-    return dump | {"items": list(map(_packed_like, dump["items"], Echoes(masker.masks).hidden_in(items)))}
+    items = [masker.item(_unpacked(_pruned(_in_columns(item)))) for item in dump["items"]]
+    hidden = map(_packed_like, dump["items"], Echoes(masker.masks).hidden_in(items))
+    return dump | {"items": list(map(_in_rows, dump["items"], hidden))}
+
+
+def _in_columns(item: Json) -> Json:
+    """The marker can hold thousands of other runs, which have few different values. Each is looked at once."""
+    if item["kind"] != KIND or not (runs := item.get("runs")):
+        return item
+    return item | {"runs": {field: list(_distinct(runs, field).values()) for field in runs[0]}}
+
+
+def _in_rows(original: Json, item: Json) -> Json:
+    if item["kind"] != KIND or not (runs := original.get("runs")):
+        return item
+    changed = {}
+    for field, values in item["runs"].items():
+        if values != list((before := _distinct(runs, field)).values()):
+            changed[field] = dict(zip(before, values, strict=True))
+    return item | {"runs": [run | {field: new[repr(run[field])] for field, new in changed.items()} for run in runs]}
+
+
+def _distinct(runs: list[Json], field: str) -> dict[str, Any]:
+    values = [run[field] for run in runs]
+    return dict(zip(map(repr, values), values, strict=True))
 
 
 def masked_workflow(raw: bytes) -> bytes:

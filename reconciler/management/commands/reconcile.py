@@ -24,11 +24,11 @@ from reconciler.cli.base import RefloatCommand
 from reconciler.cli.metrics_file import with_metrics_file
 from reconciler.cli.report import Report, Subject, notes_on, repair_flags
 from reconciler.cli.starting import most_repairs, require_known_cluster, watching
-from reconciler.cluster import ClusterError, read_all
+from reconciler.cluster import ClusterError, read_changed
 from reconciler.conf import Settings
 from reconciler.db import background, setup
 from reconciler.models import Action
-from reconciler.reconcile.passes import run_pass
+from reconciler.reconcile.passes import run_pass, runs_at_rest
 from reconciler.rules import Category
 from reconciler.targets.policy_file import PolicyFile
 from reconciler.targets.target import Target
@@ -113,7 +113,7 @@ def _pass_over(
     cluster = source.cluster
     most = most_repairs(options)
     require_known_cluster(cluster, options, settings)
-    reading = read_all(cluster, source.namespaces, settings, show)
+    reading = read_changed(cluster, source.namespaces, settings, runs_at_rest(cluster), show)
     target = Target.register(cluster, settings, source.namespaces, options.grace, policy)
     done = run_pass(target, reading, policy.current.brakes.per_pass if most is None else most, show)
     show("Sending alerts")
@@ -122,7 +122,7 @@ def _pass_over(
     reading = done.reading
     notes = notes_on(reading.inventory, reading.gaps, cluster)
     hints = repair_flags(source.context, options.grace is not None or policy.current.sets_grace)
-    report = Report(cluster.now(), len(reading.inventory.workflows), notes=notes, flags=hints)
+    report = Report(cluster.now(), len(reading.inventory.fleet.runs), notes=notes, flags=hints)
     report.add(done.diagnoses)
     crons = {cron.meta.uid: cron for cron in reading.inventory.fleet.crons.values()}
     judged = [incident for incident in done.incidents if incident.category in (Category.STUCK, Category.SCHEDULE)]

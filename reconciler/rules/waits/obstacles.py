@@ -41,12 +41,12 @@ def obstacle_of(case: Case, pod: Pod) -> Obstacle | None:
             return Obstacle(container.reason, container.message)
     # The sandbox and the volumes come before any container, so a warning about them is over once one has started.
     if pod.phase == "Pending" and all(container.state == "waiting" for container in pod.containers):
-        event = case.fleet.index(_warnings).get(pod.meta.uid)
+        event = case.fleet.index(pod_warnings).get(pod.meta.uid)
         return Obstacle(event.reason, event.message) if event else None
     return None
 
 
-def _warnings(fleet: Fleet) -> Mapping[str, Event]:
+def pod_warnings(fleet: Fleet) -> Mapping[str, Event]:
     """By the pod's UID. The event that names a volume says more than the one about the timeout that follows."""
     found = {}
     for event in sorted(fleet.events.values(), key=lambda event: event.message.startswith(("MountVol", "AttachVol"))):
