@@ -19,7 +19,18 @@ from reconciler.archive.tables import RUN, TABLES, Table, read_value
 from reconciler.argo import Pod, decode_meta
 from reconciler.argo import workflow as argo
 from reconciler.mirror import masking, storing
-from reconciler.models import Action, BatchItem, Incident, LogTail, Revision, Workflow, compress, decompress, exclusive
+from reconciler.models import (
+    Action,
+    BatchItem,
+    Breaker,
+    Incident,
+    LogTail,
+    Revision,
+    Workflow,
+    compress,
+    decompress,
+    exclusive,
+)
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BY_NAME = {table.name: table for table in TABLES}
@@ -104,7 +115,7 @@ class _Restorer:
         row = self._instance(table, line)
         rows = table.model.objects
         identity = {(column := table.fields[name].attname): getattr(row, column) for name in table.identity}
-        if known := rows.filter(**identity).values_list("pk", flat=True).first():
+        if known := rows.filter(**identity).values_list("pk", flat=True).first() or _join_open_twin(row):
             self._ids[table.model][line.id] = known
             return
         erased = Workflow.objects.filter(pk=getattr(row, "workflow_id", None) or 0).exclude(erased_at=None).first()
@@ -146,6 +157,24 @@ class _Restorer:
     def _skip(self, number: int, error: Exception) -> None:
         why = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
         self._tally.skip(f"{self._source}, line {number}", why)
+
+
+def _join_open_twin(theirs: Any) -> int | None:
+    """A console that ran before the import has opened its own for the same thing. Return the ID of that one."""
+    if not isinstance(theirs, Incident | Breaker) or theirs.closed_at:
+        return None
+    ours: Any
+    if isinstance(theirs, Breaker):
+        ours = Breaker.objects.open().filter(cluster=theirs.cluster_id, kind=theirs.kind).first()
+        return ours.pk if ours else None
+    about = {"cron": theirs.cron_id} if theirs.cron_id else {"workflow": theirs.workflow_id, "kind": theirs.kind}
+    ours = Incident.objects.open().filter(**about).first()
+    if ours and theirs.opened_at < ours.opened_at:
+        ours.opened_at = theirs.opened_at
+        ours.acknowledged_by = ours.acknowledged_by or theirs.acknowledged_by
+        ours.muted_until = ours.muted_until or theirs.muted_until
+        ours.save()
+    return ours.pk if ours else None
 
 
 def _masked(row: Any) -> Any:

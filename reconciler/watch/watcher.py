@@ -345,8 +345,12 @@ class Watcher:
         if clock.monotonic() - self._incidents_checked_at > _ORPHANS_SECONDS:
             self._incidents_checked_at = clock.monotonic()
             if (revision := Revision.current()) != self._checked_revision:
-                rows = Workflow.objects.within(self._target.cluster_id, self._namespace).live().exclude(stuck_kind="")
-                stuck = set(rows.values_list("namespace", "name"))
+                live = Workflow.objects.within(self._target.cluster_id, self._namespace).live()
+                if live.count() > len(self._view.uids):  # a restored backup has runs that have left since
+                    mirror.mark_missing(
+                        self._target.cluster_id, self._namespace, self._view.uids.values(), self._watched_from
+                    )
+                stuck = set(live.exclude(stuck_kind="").values_list("namespace", "name"))
                 disputed = {name for name in stuck if not self._next_looks.is_troubled(name)}
                 self._backlog |= dict.fromkeys((disputed | (self._next_looks.stuck - stuck)) - self._large.unstored)
                 self._checked_revision = revision
