@@ -88,7 +88,8 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
-log_format.mask(*(address.password for address in (_refloat.database_url, _refloat.argo_database_url) if address))
+for _each in (_refloat, *map(_refloat.of_cluster, _refloat.of_clusters)):
+    log_format.mask(*(address.password for address in (_each.database_url, _each.argo_database_url) if address))
 log_format.mask(_refloat.oidc_client_secret, urlsplit(_refloat.redis_url).password or "")
 LOGGING_CONFIG = "reconciler.conf.log_format.configure"
 LOGGING = {

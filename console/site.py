@@ -17,7 +17,7 @@ from reconciler.targets.target import Target
 
 @dataclass(frozen=True)
 class Site:
-    targets: Sequence[Target]  # they share their settings and their policy
+    targets: Sequence[Target]  # they share their policy, and the settings that are not about Argo
     is_read_only: bool = False
     is_demo: bool = False
 

@@ -42,7 +42,7 @@ def address_of(request: HttpRequest) -> str:
     with suppress(ValueError):
         while earlier and _is_proxy(address):
             address = str(ip_address(_without_port(earlier.pop().strip())))
-    return str(address)[:64]
+    return str(address).removeprefix("::ffff:")[:64]  # as a socket of both families writes an IPv4 address
 
 
 def public_address(request: HttpRequest, path: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import ipaddress
-import os
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ from django.core.exceptions import RequestAborted
 from console.server import handler
 from console.server.limits import LARGEST_SOCKET_MESSAGE
 from reconciler import RefloatError
+from reconciler.utils.listening import listening_on, why_not_listening
 
 _DRAIN_ROUNDS = 100
 
@@ -20,13 +20,11 @@ _DRAIN_ROUNDS = 100
 def listen(host: str, port: int) -> socket.socket:
     """Bound before anything else starts, so that a busy port is a plain error."""
     try:
-        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address[:2], family=family)
+        return listening_on(host, port)
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise RefloatError(f"Port {port} is already in use; choose another with --port.") from None
-        code = getattr(error, "errno", None) or 0
-        cause = os.strerror(code) if code > 0 else "no such address"
+        cause = why_not_listening(error)
         raise RefloatError(f"Cannot listen on {host} port {port} ({cause}); check --host and --port.") from None
 
 

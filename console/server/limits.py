@@ -12,10 +12,13 @@ TAKE_DUMPS = ("/inspect/", "/api/v1/diagnoses")
 
 def too_large(limit: int) -> bytes:
     step = "run `refloat diagnose` on it instead" if limit == LARGEST_DUMP else "send less at a time"
-    message = f"This is over the limit of {limit // MIB} MiB; {step}."
-    return json.dumps({"error": {"status": 413, "message": message}}).encode()
+    return _error(413, f"This is over the limit of {limit // MIB} MiB; {step}.")
 
 
 def headers_too_large() -> bytes:
     message = f"The request's headers are over the limit of {LARGEST_HEADERS // 1024} KiB; clear this site's cookies."
-    return json.dumps({"error": {"status": 431, "message": message}}).encode()
+    return _error(431, message)
+
+
+def _error(status: int, message: str) -> bytes:
+    return json.dumps({"error": {"status": status, "message": message}}).encode()

@@ -66,10 +66,10 @@ def leave(request: HttpRequest, **place: str) -> HttpResponse:
 
 def _to_argo(row: Workflow, **more: str) -> list[tuple[str, str]]:
     here = site.current()
-    if not here.settings.argo_url or row.cluster_id not in here.cluster_ids:
+    if row.cluster_id not in here.cluster_ids or not (url := here.target_of(row.cluster).settings.argo_url):
         return []
     place = f"{quote(row.namespace, safe='')}/{quote(row.name, safe='')}"
-    return [("Argo UI", f"{here.settings.argo_url}/workflows/{place}?{urlencode({'uid': row.uid} | more)}")]
+    return [("Argo UI", f"{url}/workflows/{place}?{urlencode({'uid': row.uid} | more)}")]
 
 
 def _times(name: str, time: datetime) -> dict[str, str]:

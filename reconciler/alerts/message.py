@@ -1,4 +1,4 @@
-"""What an alert says. It is stored in this shape, which is also the JSON webhook's; docs/alerts.md describes it."""
+"""What an alert says. It is stored in the shape of the JSON webhook, which docs/unattended/alerts.md describes."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""Writing the whole database as JSON Lines. docs/archive.md describes the format."""
+"""Writing the whole database as JSON Lines. docs/deploy/archive.md describes the format."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

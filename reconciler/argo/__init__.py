@@ -52,12 +52,11 @@ from reconciler.argo.fleet.claims import LockWait, holds_of, is_in_database, loc
 from reconciler.argo.fleet.controller_config import (
     LEASE_PREFIX,
     STOCK_NAME,
-    USUAL_NAMESPACE,
     USUAL_PREFIXES,
     ControllerConfig,
     is_controller_config,
 )
-from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader
+from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader, managed_by
 from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet, Name, Need, template_reference, templates_used_by
 from reconciler.argo.fleet.jams import queued_children, stalled_since
 from reconciler.argo.fleet.kube_nodes import READY, Host, host_of
@@ -172,7 +171,6 @@ __all__ = [
     "STOCK_NAME",
     "TERMINAL",
     "TIME_TO_START",
-    "USUAL_NAMESPACE",
     "USUAL_PREFIXES",
     "WHOLE_RUN",
     "Access",
@@ -301,6 +299,7 @@ __all__ = [
     "locks_of",
     "lost_tasks",
     "main_containers",
+    "managed_by",
     "mapping",
     "mappings",
     "members_of",

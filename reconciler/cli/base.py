@@ -12,6 +12,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from reconciler import RefloatError
 from reconciler.cli.parser import Parser, Run
+from reconciler.cli.sources import settings_for
 from reconciler.cli.terminal import output_to, warn
 from reconciler.conf import Settings, load_settings
 from reconciler.db.setup import open_database, storage_faults_explained
@@ -60,7 +61,7 @@ class RefloatCommand(BaseCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         try:
-            settings = load_settings()
+            settings = settings_for(Namespace(**options), load_settings())
             with output_to(options.get("stdout"), options.get("stderr")), storage_faults_explained(settings):
                 if self.opens_database:
                     open_database(settings)

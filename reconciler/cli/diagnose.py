@@ -11,6 +11,7 @@ from reconciler import RefloatError
 from reconciler.argo import Json, Workflow
 from reconciler.cli import console_for, flags, one_source, print_json, progress, say, warn
 from reconciler.cli.report import Report, notes_on, repair_flags
+from reconciler.cli.sources import settings_for
 from reconciler.conf import Settings
 from reconciler.rules import Diagnosis, Finding, diagnose_all
 
@@ -77,6 +78,7 @@ def _from_cluster(options: Namespace, settings: Settings) -> Report:
         """Someone waits for this answer, so only a guess is worth the time, and only about the present."""
         return bool(finding.doubts) and options.at is None and options.grace is None
 
+    settings = settings_for(options, settings)
     with progress() as show:
         cluster = (source := one_source(options, settings)).cluster
         reading = read_all(cluster, source.namespaces, settings, show)

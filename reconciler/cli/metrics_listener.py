@@ -1,8 +1,6 @@
 """`--metrics-port`: metrics and probes on a port of their own, since metrics name namespaces and need no sign-in."""
 
 import logging
-import os
-import socket
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
@@ -20,6 +18,7 @@ from reconciler.monitoring import gauges, metrics
 from reconciler.monitoring.gauges import CONTENT_TYPE
 from reconciler.monitoring.readiness import readiness
 from reconciler.targets.target import Target
+from reconciler.utils.listening import listening_on, why_not_listening
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="P",
         help="serve /metrics, /healthz and /readyz on this port, with no sign-in; 0 for any",
     )
-    parser.add_argument("--metrics-host", metavar="H", help="the address for --metrics-port (default: loopback)")
+    parser.add_argument(
+        "--metrics-host", metavar="H", help="the address for --metrics-port (default: loopback); * for all"
+    )
 
 
 @contextmanager
@@ -45,8 +46,7 @@ def serving_metrics(options: Namespace, targets: Sequence[Target]) -> Iterator[N
     try:
         server = _Server(host, options.metrics_port, targets)
     except (OSError, UnicodeError) as error:
-        code = getattr(error, "errno", None) or 0
-        cause = os.strerror(code) if code > 0 else "no such address"
+        cause = why_not_listening(error)
         raise RefloatError(
             f"Cannot serve metrics on {host} port {options.metrics_port} ({cause}); "
             "check --metrics-host and --metrics-port."
@@ -61,14 +61,15 @@ def serving_metrics(options: Namespace, targets: Sequence[Target]) -> Iterator[N
 
 
 class _Server(ThreadingTCPServer):
-    allow_reuse_address = os.name == "posix"
     daemon_threads = True
 
     def __init__(self, host: str, port: int, targets: Sequence[Target]) -> None:
         self.targets = targets
         self.turns = threading.Semaphore(4)  # so that scrapers cannot use up the database's connections
-        self.address_family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        super().__init__((str(address[0]), port), _Handler)
+        listener = listening_on(host, port)
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # which is a client that left

@@ -33,6 +33,12 @@ def console_for(options: Namespace, settings: Settings) -> "Console | None":
     return Console(url, settings.token)
 
 
+def settings_for(options: Namespace, settings: Settings) -> Settings:
+    """Those of the one cluster that a command works on. With several, each pass or watcher asks for its own."""
+    chosen = _matching(getattr(options, "context", None), settings)
+    return settings.of_cluster(chosen[0].name) if len(chosen) == 1 else settings
+
+
 def every_source(options: Namespace, settings: Settings) -> list[Source]:
     asked = list(dict.fromkeys(options.namespace))
     if not settings.clusters:
@@ -62,9 +68,13 @@ def _require_one(options: Namespace, settings: Settings) -> None:
         raise RefloatError(f"REFLOAT_CLUSTERS names {_names(settings)}; choose one with --context.")
 
 
-def _chosen(wanted: str | None, settings: Settings) -> list[NamedCluster]:
+def _matching(wanted: str | None, settings: Settings) -> list[NamedCluster]:
     by_name = [cluster for cluster in settings.clusters if wanted in (None, cluster.name)]
-    if chosen := by_name or [cluster for cluster in settings.clusters if cluster.context == wanted]:
+    return by_name or [cluster for cluster in settings.clusters if cluster.context == wanted]
+
+
+def _chosen(wanted: str | None, settings: Settings) -> list[NamedCluster]:
+    if chosen := _matching(wanted, settings):
         return chosen
     raise RefloatError(f"REFLOAT_CLUSTERS has no cluster or context {wanted!r}; it names {_names(settings)}.")
 
@@ -74,7 +84,7 @@ def _names(settings: Settings) -> str:
 
 
 def _named(named: NamedCluster, settings: Settings, is_one_of_many: bool) -> "Cluster":
-    return _cluster(named.context, replace(settings, cluster_name=named.name), is_one_of_many)
+    return _cluster(named.context, replace(settings.of_cluster(named.name), cluster_name=named.name), is_one_of_many)
 
 
 def _cluster(context: str | None, settings: Settings, is_one_of_many: bool = False) -> "Cluster":

@@ -8,7 +8,6 @@ from typing import TypeVar
 from reconciler.argo import (
     LEASE_PREFIX,
     STOCK_NAME,
-    USUAL_NAMESPACE,
     USUAL_PREFIXES,
     ConfigMap,
     Controller,
@@ -47,7 +46,7 @@ class Discovery:
 
 def discover(cluster: Cluster, served: Sequence[str], settings: Settings) -> Discovery:
     named = {settings.controller_configmap} if settings.controller_configmap else set()
-    search = _Search(cluster, {USUAL_NAMESPACE, *filter(None, served), *(namespace for namespace, _ in named)})
+    search = _Search(cluster, {*settings.controller_homes, *filter(None, served)})
 
     places = search.places(Kind.DEPLOYMENT, [prefix + LEASE_PREFIX for prefix in USUAL_PREFIXES])
     lease_places = {place for place in search.places(Kind.LEASE, [LEASE_PREFIX]) if is_controller_lease(place[1])}

@@ -30,5 +30,8 @@ class Sources:
         fleet = case.fleet
         templates = {kind: read.shared.get(kind, {}) for kind in (Kind.TEMPLATE, Kind.CLUSTER_TEMPLATE)}
         answered = {**fleet.answered, **read.answered}
-        shared = {**fleet.shared, **templates}
-        return replace(case, fleet=replace(fleet, controllers=read.controllers, answered=answered, shared=shared))
+        deployments = {**fleet.plain(Kind.DEPLOYMENT), **read.plain(Kind.DEPLOYMENT)}
+        shared = {**fleet.shared, **templates, Kind.DEPLOYMENT: deployments}
+        return replace(
+            case, fleet=replace(fleet, controllers=read.controllers, answered=answered, shared=shared, _indexes={})
+        )

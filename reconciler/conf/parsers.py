@@ -76,6 +76,14 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+def namespaces(text: str) -> tuple[str, ...]:
+    if wrong := [word for word in words(text) if not is_namespace(word)]:
+        raise ValueError(f"{wrong[0]!r} is not a namespace's name")
+    if not words(text):
+        raise ValueError("it names no namespace")
+    return tuple(dict.fromkeys(words(text)))
+
+
 def line_count(text: str) -> int:
     if not text.isdecimal() or int(text) > MOST_LOG_LINES:
         raise ValueError(f"{text!r} is not a number of lines from 0 to {MOST_LOG_LINES}")

@@ -1,12 +1,13 @@
-"""Settings, each read from the environment variable REFLOAT_ and its name. docs/settings.md is made from these.
+"""Settings, each read from the environment variable REFLOAT_ and its name. The manual's table is made from these.
 
 Importing pydantic-settings would about double the time of `refloat diagnose FILE`.
 """
 
 import hashlib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from functools import partial
 from ipaddress import IPv4Network, IPv6Network
@@ -72,17 +73,19 @@ class Settings:
     redis_url: str = _setting(
         values.redis_address,
         "",
-        "Tells [other replicas](scale.md#several-replicas) of changes at once. Needs the `redis` extra",
+        "Tells [other replicas](../deploy/scale.md#several-replicas) of changes at once. Needs the `redis` extra",
         repr=False,
     )
     log_format: str = _setting(
-        partial(values.one_of, ("plain", "json")), "plain", "`json` for [one object a line](monitoring.md#logs)"
+        partial(values.one_of, ("plain", "json")),
+        "plain",
+        "`json` for [one object a line](../unattended/monitoring.md#logs)",
     )
 
     clusters: tuple[values.NamedCluster, ...] = _setting(
         values.clusters,
         "",
-        "[Several clusters](scale.md#several-clusters), as `NAME=CONTEXT [NS ...], ...`",
+        "[Several clusters](../deploy/scale.md#several-clusters), as `NAME=CONTEXT [NS ...], ...`",
     )
     cluster_name: str = _setting(
         str,
@@ -90,14 +93,21 @@ class Settings:
         "A single cluster's name in pages, roles and the database. Without it a cluster is known by its server and CA, "
         "so set it if either can change",
     )
+    controller_namespaces: tuple[str, ...] = _setting(
+        values.namespaces,
+        "argo argo-workflows kubeflow",
+        "Where Argo's controller is looked for, in this order, if there is none in the workflow's own namespace",
+    )
     controller_configmap: tuple[str, str] | None = _setting(
         values.object_name,
         None,
-        "The controller's ConfigMap, as `NAMESPACE/NAME`. Without it, Refloat looks in the workflow's namespace and in "
-        "`argo` for a name that ends in `workflow-controller-configmap`",
+        "The controller's ConfigMap, as `NAMESPACE/NAME`. Without it, Refloat takes the one that the controller's "
+        "Deployment names, or whose name ends in `workflow-controller-configmap`",
     )
     policy: Path | None = _setting(
-        values.path, None, "The [policy file](policy.md). By default `policy.toml` in the data folder, if it exists"
+        values.path,
+        None,
+        "The [policy file](../unattended/policy.md). By default `policy.toml` in the data folder, if it exists",
     )
     wake_window: timedelta = _setting(
         parse_duration, "2h", "A repair that starts new pods is `safe` only while the run is stuck for less than this"
@@ -112,7 +122,8 @@ class Settings:
     public_url: str = _setting(
         values.public_address,
         "",
-        "The console's address [behind a proxy](access.md#behind-a-proxy), with any sub-path. Alerts link to it",
+        "The console's address [behind a proxy](../deploy/access.md#behind-a-proxy), with any sub-path. Alerts link "
+        "to it",
     )
     allowed_hosts: tuple[str, ...] = _setting(
         values.words, "", "Further host names of the console, besides loopback, `--host` and the public URL's"
@@ -123,11 +134,11 @@ class Settings:
     roles_from: str = _setting(
         partial(values.one_of, ("refloat", "kubernetes")),
         "refloat",
-        "`kubernetes` to take [roles from its RoleBindings](access.md#roles-from-kubernetes)",
+        "`kubernetes` to take [roles from its RoleBindings](../deploy/access.md#roles-from-kubernetes)",
     )
     kubernetes_user_prefix: str = _setting(str, "", "What the API server puts before users' names, such as `oidc:`")
     kubernetes_group_prefix: str = _setting(str, "", "What it puts before groups' names")
-    oidc_issuer: str = _setting(values.issuer, "", "Turns on [OIDC](access.md#oidc). Needs the `oidc` extra")
+    oidc_issuer: str = _setting(values.issuer, "", "Turns on [OIDC](../deploy/access.md#oidc). Needs the `oidc` extra")
     oidc_client_id: str = _setting(str, "", "The client that is registered there")
     oidc_client_secret: str = _setting(str, "", "Its secret. A public client has none", repr=False)
     oidc_scopes: tuple[str, ...] = _setting(values.words, "openid profile email", "Some providers need `groups` too")
@@ -137,7 +148,7 @@ class Settings:
         values.networks, "", "Addresses or networks whose `X-Forwarded-For`, and the next two headers, are believed"
     )
     proxy_user_header: str = _setting(
-        values.header_name, "", "Turns on [sign-in by a proxy](access.md#a-proxy-that-signs-people-in)"
+        values.header_name, "", "Turns on [sign-in by a proxy](../deploy/access.md#a-proxy-that-signs-people-in)"
     )
     proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups")
     proxy_groups_separator: str = _setting(
@@ -145,32 +156,43 @@ class Settings:
     )
 
     mask_values: bool = _setting(
-        values.switch, "false", "[Mask values](security.md#masking) of workflows before they are stored"
+        values.switch, "false", "[Mask values](../deploy/security.md#masking) of workflows before they are stored"
     )
     keep_log_lines: int = _setting(
         values.line_count,
         "0",
-        "How many [last lines](logs.md#keeping-the-logs-of-failed-pods) to keep of each container of a failed pod, up "
+        "How many [last lines](../on-call/logs.md#keeping-the-logs-of-failed-pods) to keep of each container of a "
+        "failed pod, up "
         f"to {values.MOST_LOG_LINES}",
     )
     keep_runs: timedelta | None = _setting(
-        values.age, "forever", "[Retention](archive.md#retention) of runs in the archive, such as `90d`"
+        values.age, "forever", "[Retention](../deploy/archive.md#retention) of runs in the archive, such as `90d`"
     )
     keep_failed_runs: timedelta | None = _setting(values.age, None, "That of runs that did not succeed, if it differs")
     keep_audit: timedelta | None = _setting(values.age, "forever", "That of audit records")
 
     argo_url: str = _setting(values.base_address, "", "The address of Argo's UI. Workflows and steps then link to it")
     workflow_links: tuple[values.Link, ...] = _setting(
-        _workflow_links, "", "[Links](logs.md#links) from a workflow to other tools, as `LABEL=URL`"
+        _workflow_links, "", "[Links](../on-call/logs.md#links) from a workflow to other tools, as `LABEL=URL`"
     )
     pod_links: tuple[values.Link, ...] = _setting(_pod_links, "", "Those from a pod")
     argo_database_url: DatabaseAddress | None = _setting(
         parse_address,
         None,
-        "[Argo's own database](argo-database.md), which is only read: `postgresql://…` or `mysql://…`",
+        "[Argo's own database](../deploy/argo-database.md), which is only read: `postgresql://…` or `mysql://…`",
     )
     argo_cluster_name: str = _setting(str, "default", "`clusterName` of the controller's `persistence` settings")
     argo_offload_table: str = _setting(values.table_name, "argo_workflows", "Their `tableName`")
+
+    # By cluster, the settings that differ from those above.
+    of_clusters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False, hash=False)
+
+    def of_cluster(self, name: str) -> "Settings":
+        return replace(self, **self.of_clusters[name]) if name in self.of_clusters else self
+
+    @property
+    def controller_homes(self) -> tuple[str, ...]:
+        return (self.controller_configmap[0],) if self.controller_configmap else self.controller_namespaces
 
     @property
     def retention(self) -> Retention:
@@ -201,21 +223,52 @@ _NEEDS = (
 )
 
 
-def variable(name: str) -> str:
-    return f"REFLOAT_{name.upper()}"
+# Each cluster can have its own of these.
+BY_CLUSTER = (
+    "argo_url",
+    "argo_database_url",
+    "argo_cluster_name",
+    "argo_offload_table",
+    "controller_namespaces",
+    "controller_configmap",
+)
 
 
-def load_settings() -> Settings:
+def variable(name: str, cluster: str = "") -> str:
+    suffix = re.sub(r"\W", "_", f"__{cluster}") if cluster else ""
+    return f"REFLOAT_{name}{suffix}".upper()
+
+
+def variables() -> list[Field[Any]]:
+    return [setting for setting in fields(Settings) if setting.metadata]
+
+
+def _given(cluster: str = "") -> dict[str, Any]:
     given = {}
-    for setting in fields(Settings):
-        if text := os.environ.get(variable(setting.name), "").strip():
+    for setting in variables():
+        name = variable(setting.name, cluster)
+        if (not cluster or setting.name in BY_CLUSTER) and (text := os.environ.get(name, "").strip()):
             try:
                 given[setting.name] = setting.metadata["parse"](text)
             except ValueError as error:
-                raise RefloatError(f"{variable(setting.name)}: {error}.") from None
+                raise RefloatError(f"{name}: {error}.") from None
+    return given
+
+
+def _of_clusters(clusters: Sequence[values.NamedCluster]) -> dict[str, dict[str, Any]]:
+    """A misspelt name is refused, or that cluster would be given another's database."""
+    known = {variable(name, cluster.name) for name in BY_CLUSTER for cluster in clusters}
+    beginnings = tuple(f"{variable(name)}__" for name in BY_CLUSTER)
+    if unknown := sorted(name for name in os.environ if name.startswith(beginnings) and name not in known):
+        raise RefloatError(f"{unknown[0]} is for no cluster of REFLOAT_CLUSTERS; end it with one, in capitals.")
+    return {cluster.name: _given(cluster.name) for cluster in clusters}
+
+
+def load_settings() -> Settings:
+    given = _given()
     for name, needed in _NEEDS:
         if name in given and not given.get(needed):
             raise RefloatError(f"{variable(name)} needs {variable(needed)}; set that too.")
     if given.get("clusters") and "cluster_name" in given:
         raise RefloatError("REFLOAT_CLUSTERS names every cluster; leave out REFLOAT_CLUSTER_NAME.")
-    return Settings(**given)
+    return Settings(**given, of_clusters=_of_clusters(given.get("clusters", ())))

@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from django.apps import apps
 from django.conf import settings as django_settings
 from django.core.files import locks
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
+from django.db.backends.signals import connection_created
 from django.db.migrations.executor import MigrationExecutor
+from django.dispatch import receiver
 
 from reconciler import RefloatError
 from reconciler.conf import DatabaseAddress, Settings, require
@@ -23,7 +26,7 @@ SECRET_KEY_FILE = "secret-key"
 DATABASE_FILE = "refloat.sqlite3"
 _OLD_SQLITE = "Refloat needs SQLite 3.35 or later, with FTS5; use a newer Python, or PostgreSQL."
 # Every query is small and has an index. By its defaults PostgreSQL would scan, compile or start workers for some.
-_PLANNER = "-c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0"
+_PLANNER = "SET random_page_cost = 1.1; SET jit = off; SET max_parallel_workers_per_gather = 0"
 _MIGRATION_LOCK = 0x7265666D
 
 
@@ -50,13 +53,24 @@ def database_settings(settings: Settings) -> dict[str, Any]:
         "USER": address.user,
         "PASSWORD": address.password,
         "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # they outlive a transaction, which PgBouncer does not allow for
         "OPTIONS": {
             "connect_timeout": 10,
-            "options": _PLANNER,
             **dict(address.options),
             "pool": {"min_size": 1, "max_size": 60, "timeout": 10, "reconnect_timeout": 10},
         },
     }
+
+
+_tuned = WeakSet[Any]()
+
+
+@receiver(connection_created)
+def _tune(connection: Any, **_: Any) -> None:
+    """Once for each connection of the pool. PgBouncer would refuse the same as start-up options."""
+    if connection.vendor == "postgresql" and connection.connection not in _tuned:
+        _tuned.add(connection.connection)
+        connection.connection.execute(_PLANNER)
 
 
 def switch_database(settings: Settings) -> None:
@@ -107,8 +121,10 @@ def _alone_on(address: DatabaseAddress) -> Iterator[None]:
     """Keep other replicas from migrating. It also says why a connection fails, where a pool would only time out."""
     psycopg = require("psycopg", "postgresql", "REFLOAT_DATABASE_URL")
     try:
-        with psycopg.connect(**address.for_libpq(), autocommit=True) as lock:
-            lock.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        # It is the transaction's, since behind PgBouncer a session's lock would stay with the server's connection.
+        with psycopg.connect(**address.for_libpq()) as lock:
+            lock.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            lock.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
             yield
     except psycopg.Error as error:
         raise _server_fault(address, error) from None

@@ -4,13 +4,13 @@ from datetime import datetime
 
 import msgspec
 
-from reconciler.argo import LEASE_PREFIX, USUAL_NAMESPACE, Json, Kind
+from reconciler.argo import LEASE_PREFIX, Json, Kind
 from reconciler.demo.store import Key
 from reconciler.plans import timestamp
 
 _IMAGE = "quay.io/argoproj/workflow-controller"
 _CONTAINERS: dict[str, Json] = {
-    USUAL_NAMESPACE: {"name": LEASE_PREFIX, "image": f"{_IMAGE}:v3.5.10"},
+    "argo": {"name": LEASE_PREFIX, "image": f"{_IMAGE}:v3.5.10"},
     "ml": {"name": LEASE_PREFIX, "image": f"{_IMAGE}:v4.1.2", "args": ["--namespaced"]},  # the one with Secure on
 }
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from reconciler.argo import (
-    USUAL_NAMESPACE,
     Access,
     Account,
     Controller,
@@ -70,7 +69,7 @@ def read_for_doctor(
         for controller in found.controllers
         if "" in served or controller.manages in (None, "", *served) or controller.namespace in served
     ]
-    usual = settings.controller_configmap[0] if settings.controller_configmap else USUAL_NAMESPACE
+    usual = settings.controller_homes[0]
     homes = sorted({controller.namespace for controller in controllers}) or ["" if "" in served else usual]
     wanted = {ability: ability.accesses(served, homes) for ability in ABILITIES}
     refused = _refused(cluster, {access for accesses in wanted.values() for access in accesses})
@@ -80,6 +79,7 @@ def read_for_doctor(
     }
     uses = accounts_in_use(accounts, fleet, found.configs)
     ahead = [
+        *risks.of_strays(fleet, controllers),
         *risks.of_instances(fleet, controllers, found.is_complete),
         *_account_risks(cluster, inventory, uses, found),
     ]

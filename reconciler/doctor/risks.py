@@ -77,6 +77,25 @@ def of_agent_token(account: Account, used_by: str, failed_mounts: Iterable[str])
     return Risk("agent-not-working", place, summary, f"Check with `{command}`.", is_certain=False)
 
 
+def of_strays(fleet: Fleet, controllers: Sequence[Controller]) -> Iterator[Risk]:
+    """Controllers that run other namespaces' workflows from one in which diagnosis does not look."""
+    places = _expecting_a_controller(fleet)
+    serving = {
+        controller.namespace
+        for controller in controllers
+        if controller.manages is not None
+        and any(place[0] != controller.namespace and controller.may_run(*place) for place in places)
+    }
+    for namespace in sorted(serving.difference(fleet.settings.controller_homes)):
+        yield Risk(
+            "status-not-advancing",
+            namespace,
+            f"Runs are judged without the settings or the health of the controller in {namespace}.",
+            f"Add {namespace} to REFLOAT_CONTROLLER_NAMESPACES, or to the chart's controllerNamespaces.",
+            is_certain=False,
+        )
+
+
 def of_instances(fleet: Fleet, controllers: Sequence[Controller], is_complete: bool) -> Iterator[Risk]:
     """Runs and crons that no controller will take. `is_complete` says that there is no controller unseen."""
     verb = "manages" if is_complete else "was seen for"

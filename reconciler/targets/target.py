@@ -38,6 +38,7 @@ class Target:
     ) -> "Target":
         described = {"name": cluster.identity.name[:253], "server": cluster.identity.server}
         row, _ = models.Cluster.objects.update_or_create(key=cluster.identity.key, defaults=described)
+        settings = settings.of_cluster(cluster.identity.name)
         timings = Timings(cluster, policy)
         policy = policy or PolicyFile(None)
         controllers = Controllers(cluster, namespaces, settings)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reconciler.argo import USUAL_NAMESPACE, Fleet, Inventory, Kind, Name, Need, last_intakes, needs_of, pulse_in
+from reconciler.argo import Fleet, Inventory, Kind, Name, Need, last_intakes, needs_of, pulse_in
 from reconciler.cluster import Cluster, ClusterError, in_order, satisfy
 from reconciler.cluster.offloading import ClusterWithNodes
 from reconciler.rules.waits.obstacles import pod_warnings
@@ -46,7 +46,9 @@ class LookUps:
         if clock.monotonic() - self._settings_checked_at < LOOK_UP_SECONDS:
             return False
         self._settings_checked_at = clock.monotonic()
-        homes = {controller.namespace for controller in self._inventory.controllers} | {USUAL_NAMESPACE}
+        homes = {controller.namespace for controller in self._inventory.controllers} | set(
+            self._inventory.settings.controller_homes
+        )
         self._fetch({need for need in self._looked_up_at if need.is_for_settings and need.namespace in homes})
         before = self._controllers
         self._controllers = set(map(repr, self._inventory.controllers))

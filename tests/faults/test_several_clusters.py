@@ -1,5 +1,6 @@
 import json
 import socket
+from functools import partial
 
 import pytest
 
@@ -95,3 +96,30 @@ def test_several_namespaces_need_no_right_to_the_cluster(refloat, kube):
     until(lambda: len(listed(console)) == 2, "both runs")
     console.await_live()
     assert {name for _, name in listed(console)} == {f"in-{kube.namespace}", f"in-{other.namespace}"}
+
+
+def test_each_has_its_own_argo(refloat, kube, two):
+    other, _ = two
+    for each in (kube, other):
+        each.add_workflow("large", {"phase": "Running", "offloadNodeStatusVersion": "fnv:1"})
+    refloat.env |= {
+        "REFLOAT_ARGO_URL": "https://argo.example.com",
+        "REFLOAT_ARGO_URL__WEST": "https://west.example.com",
+    }
+    refloat.env["REFLOAT_ARGO_DATABASE_URL__WEST"] = "postgresql://me:hunter22@127.0.0.1:1/west"
+    notes = {name: " ".join(refloat.json("diagnose", "--context", name)["notes"]) for name in ("east", "west")}
+    assert ("Set REFLOAT_ARGO_DATABASE_URL" in notes["east"], "127.0.0.1:1/west" in notes["west"]) == (True, True)
+    assert "127.0.0.1:1/west" in refloat("archive", "import", "--context", "west").stderr
+
+    console = Replica(refloat)
+    for each, host in ((kube, "argo"), (other, "west")):
+        [run] = until(partial(_runs_in, console, each.namespace), "the run")
+        page = console.page(f"/workflows/{each.namespace}/large/{run['uid']}/")
+        assert f"https://{host}.example.com/workflows/" in page
+
+    done = refloat("brakes", env={"REFLOAT_ARGO_URL__WETS": "https://west.example.com"})
+    assert (done.returncode, "REFLOAT_ARGO_URL__WETS is for no cluster" in done.stderr) == (2, True)
+
+
+def _runs_in(console, namespace):
+    return console.api(f"/workflows?namespace={namespace}")["items"]

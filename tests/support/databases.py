@@ -15,6 +15,7 @@ import pymysql
 import pytest
 import redis
 
+from tests.support.namespaces import API_ADDRESS
 from tests.support.programs import Child, free_port, require
 from tests.support.waiting import until
 
@@ -87,8 +88,9 @@ class _Server:
 class Postgres(_Server):
     scheme = "postgresql"
 
-    def __init__(self, *flags):
-        super().__init__(*(flags or ["--fsync=off"]))
+    def __init__(self, *flags, for_pods=False):
+        """Pods reach it only inside the test node's namespaces."""
+        super().__init__(*(flags or ["--fsync=off"]), *["-h", f"127.0.0.1,{API_ADDRESS}"] * for_pods)
 
     def connect(self, database="postgres"):
         return psycopg.connect(self.url(database), autocommit=True)
@@ -96,6 +98,8 @@ class Postgres(_Server):
     def _initialise(self):
         access = ["--username=root", "--auth-local=trust", "--auth-host=scram-sha-256"]
         self._run(_program("initdb"), "--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C.UTF-8", *access)
+        with (self.folder / "data/pg_hba.conf").open("a") as rules:
+            rules.write("host all all 10.244.0.0/22 scram-sha-256\n")
 
     def _command(self):
         place = ["-D", self.folder / "data", "-k", self.folder, "-h", "127.0.0.1", "-p", str(self.port)]
@@ -134,12 +138,12 @@ class MariaDb(_Server):
 
 
 class Redis:
-    def __init__(self, folder):
-        self._port, self._log, self._child = free_port(), folder / "redis.log", None
-        self.url = f"redis://127.0.0.1:{self._port}"
+    def __init__(self, folder, host="127.0.0.1"):
+        self._host, self._port, self._log, self._child = host, free_port(), folder / "redis.log", None
+        self.url = f"redis://{host}:{self._port}"
 
     def start(self):
-        flags = ["--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
+        flags = ["--bind", self._host, "--protected-mode", "no", "--port", str(self._port), "--save", ""]
         self._child = Child(require("redis-server"), flags, self._log)
         until(self._answers, "Redis to start")
 
@@ -147,12 +151,12 @@ class Redis:
         self._child.stop()
 
     def subscribers(self):
-        with redis.Redis(port=self._port, host="127.0.0.1") as client:
+        with redis.Redis(port=self._port, host=self._host) as client:
             return len(client.client_list("pubsub"))
 
     def _answers(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+            return probe.connect_ex((self._host, self._port)) == 0
 
 
 @pytest.fixture

@@ -14,13 +14,12 @@ from tests.support.waiting import until
 _REGION = re.compile(r'id="([^"]+)" data-live="([^"]+)"')
 
 
-class Replica(Console):
-    def __init__(self, refloat, *flags, env=None, signed_in_at=None):
-        """With `signed_in_at`, it is asked with the cookies that the other replica gave."""
-        super().__init__(refloat.start("serve", "--port", 0, *flags, env=env))
-        self.process, self._cookies = self.running.process, signed_in_at._cookies if signed_in_at else {}
+class Visitor:
+    def __init__(self, url, sign_in_path, signed_in_at=None):
+        """With `signed_in_at`, it asks with the cookies that another replica gave."""
+        self.url, self._cookies = url, signed_in_at._cookies if signed_in_at else {}
         if not signed_in_at:
-            self.ask("GET", self.link.removeprefix(self.url))
+            self.ask("GET", sign_in_path)
 
     def ask(self, method, path, body=None):
         token = next((value for name, value in self._cookies.items() if "csrf" in name), "")
@@ -42,18 +41,6 @@ class Replica(Console):
         until(lambda: (reply := self.ask("GET", "/")).status == 200 and b"is-stale" not in reply.data, "no banner", 90)
 
     @contextmanager
-    def paused(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    @contextmanager
     def tab(self, path):
         socket = websocket.create_connection(self.url.replace("http", "ws") + "/live/", 60, cookie=self._cookie)
         try:
@@ -64,6 +51,25 @@ class Replica(Console):
     @property
     def _cookie(self):
         return "; ".join(f"{name}={value}" for name, value in self._cookies.items())
+
+
+class Replica(Console, Visitor):
+    def __init__(self, refloat, *flags, env=None, signed_in_at=None):
+        Console.__init__(self, refloat.start("serve", "--port", 0, *flags, env=env))
+        self.process = self.running.process
+        Visitor.__init__(self, self.url, self.link.removeprefix(self.url), signed_in_at)
+
+    @contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class Tab:

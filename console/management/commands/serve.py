@@ -18,6 +18,7 @@ from reconciler.cli.starting import watching
 from reconciler.conf import Settings
 from reconciler.db.setup import switch_database
 from reconciler.targets.target import Target
+from reconciler.utils.listening import EVERYWHERE
 
 
 class Command(RefloatCommand):
@@ -27,7 +28,10 @@ class Command(RefloatCommand):
         parser.add_argument("--demo", action="store_true", help="play recordings; needs no cluster and keeps no data")
         parser.add_argument("--read-only", action="store_true", help="refuse every action")
         parser.add_argument(
-            "--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)"
+            "--host",
+            default="127.0.0.1",
+            metavar="H",
+            help="the address to listen on (default: loopback); * for all, of IPv4 and IPv6",
         )
         parser.add_argument(
             "--port",
@@ -66,7 +70,7 @@ class Command(RefloatCommand):
             if access.oidc_issuer:
                 oidc.client_for(access)
             host = f"[{options.host}]" if ":" in options.host else options.host
-            is_everywhere = options.host in ("0.0.0.0", "::")
+            is_everywhere = options.host in ("0.0.0.0", "::", EVERYWHERE)
             django_settings.ALLOWED_HOSTS.append(
                 "*" if is_everywhere and not (access.allowed_hosts or access.public_url) else host
             )

@@ -7,7 +7,7 @@ from typing import Literal
 
 from reconciler.argo.controllers import liveness, releases
 from reconciler.argo.fleet.controller_config import LEASE_PREFIX, ControllerConfig
-from reconciler.argo.fleet.deployments import config_name, controller_in, elects_a_leader, flags_of
+from reconciler.argo.fleet.deployments import config_name, controller_in, elects_a_leader, flags_of, managed_by
 from reconciler.argo.objects import Plain, text
 
 
@@ -94,10 +94,7 @@ def _leased(controller: Controller, lease: Plain, now: datetime) -> Controller:
 def _deployed(controller: Controller, deployment: Plain, lease: Plain | None, now: datetime) -> Controller:
     container = controller_in(deployment)
     flags = flags_of(container)
-    # Argo ignores --managed-namespace without --namespaced.
-    is_namespaced = flags.get("namespaced", "false").lower() not in ("false", "f", "0")
-    manages = (flags.get("managed-namespace") or controller.namespace) if is_namespaced else ""
-    controller = replace(controller, deployment=deployment.meta.name, manages=None if "$(" in manages else manages)
+    controller = replace(controller, deployment=deployment.meta.name, manages=managed_by(deployment))
     if version := releases.version_of_image(text(container.get("image"))):
         controller = replace(controller, version=version, version_from="image")
     elif version := releases.version_of_image(flags.get("executor-image", "")):

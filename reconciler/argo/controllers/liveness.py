@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 import msgspec
 
 from reconciler.argo.case import Case
-from reconciler.argo.fleet.controller_config import LEASE_PREFIX
+from reconciler.argo.fleet.controller_config import lease_name
 from reconciler.argo.fleet.deployments import controller_in, elects_a_leader
 from reconciler.argo.fleet.fleet import Fleet, Need
 from reconciler.argo.objects import Kind, Plain, Time, bounded, latest
-from reconciler.argo.snapshot.needs import controller_namespaces
 
 _USUAL_SECONDS = 15
 _SLACK = timedelta(seconds=45)  # for a new leader to take over, and for clocks that differ
@@ -54,10 +53,9 @@ def last_intakes(fleet: Fleet) -> dict[str, datetime | None]:
 
 def pulse_of(case: Case) -> Pulse | None:
     """Of the workflow's controller. None is unknown, not down: there is no Lease when leader election is off."""
-    instance = case.workflow.instance
-    name = f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
+    name = lease_name(case.workflow.instance)
     pulses = []
-    for namespace in sorted(controller_namespaces(case.workflow.namespace, case.fleet.settings)):
+    for namespace in case.fleet.homes_of(case.workflow):
         lease = case.fleet.plain(Kind.LEASE).get((namespace, name))
         read_at = case.fleet.answered.get(Need(Kind.LEASE, namespace))
         # A Lease in a file that does not say when it was read proves nothing.

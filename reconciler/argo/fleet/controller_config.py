@@ -9,7 +9,6 @@ from reconciler.argo.objects import ConfigMap, Json, UnreadableError, mapping, t
 
 STOCK_NAME = "workflow-controller-configmap"  # Helm puts the release's name in front
 LEASE_PREFIX = "workflow-controller"  # then the instance ID; Deployments have it in their names too
-USUAL_NAMESPACE = "argo"
 USUAL_PREFIXES = ("", "argo-workflows-", "argo-argo-workflows-")  # stock, and Helm's for the usual release names
 MAX_ALIASES = 30
 _READ = (
@@ -64,6 +63,10 @@ class ControllerConfig:
     @property
     def is_secure(self) -> bool:
         return self.referencing == "Secure"
+
+
+def lease_name(instance: str) -> str:
+    return f"{LEASE_PREFIX}-{instance}" if instance else LEASE_PREFIX
 
 
 def is_controller_config(name: str) -> bool:

@@ -10,6 +10,15 @@ def config_name(deployment: Plain) -> str:
     return flags_of(controller_in(deployment)).get("configmap") or STOCK_NAME
 
 
+def managed_by(deployment: Plain) -> str | None:
+    """The one namespace that it manages, nothing for all, or None when a variable stands in its place."""
+    flags = flags_of(controller_in(deployment))
+    # Argo ignores --managed-namespace without --namespaced.
+    is_namespaced = flags.get("namespaced", "false").lower() not in ("false", "f", "0")
+    managed = (flags.get("managed-namespace") or deployment.meta.namespace) if is_namespaced else ""
+    return None if "$(" in managed else managed
+
+
 def elects_a_leader(deployment: Plain) -> bool:
     """Otherwise any Lease is a leftover. Argo's Helm chart turns election off for a single replica."""
     variables = mappings(controller_in(deployment).get("env"))

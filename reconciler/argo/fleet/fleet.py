@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
-from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE, ControllerConfig
+from reconciler.argo.fleet.controller_config import ControllerConfig, lease_name
+from reconciler.argo.fleet.deployments import controller_in, managed_by
 from reconciler.argo.fleet.runs import Run
 from reconciler.argo.objects import ConfigMap, Cron, Event, Kind, Plain, Template, Workflow, latest, mapping, text
 from reconciler.conf import Settings
@@ -80,6 +81,23 @@ class Fleet:
                 newest[run.namespace, run.cron] = latest(newest.get((run.namespace, run.cron)), run.created_at)
         return newest
 
+    def homes_of(self, workflow: Workflow) -> list[str]:
+        """Where its controller may be: in its own namespace, or in the first of the usual ones that has one for it."""
+        if self.settings.controller_configmap:
+            return [self.settings.controller_configmap[0]]
+        usual = [home for home in self.settings.controller_namespaces if self._may_serve(home, workflow.namespace)]
+        lease = lease_name(workflow.instance)
+        configured = {
+            controller.namespace for controller in self.controllers if controller.instance_id == workflow.instance
+        }
+        inhabited = [home for home in usual if home in configured or (home, lease) in self.plain(Kind.LEASE)]
+        return [workflow.namespace, *(inhabited[:1] or usual)]
+
+    def _may_serve(self, home: str, namespace: str) -> bool:
+        """Kubeflow's controller, for one, often manages only its own namespace."""
+        managed = self.index(_managed_namespaces).get(home)
+        return not managed or not managed.isdisjoint((None, ALL_NAMESPACES, namespace))
+
     def controller_of(self, workflow: Workflow) -> ControllerConfig | None:
         """The settings that govern a workflow, or None when they were not seen or are ambiguous."""
         candidates = [controller for controller in self.controllers if controller.instance_id == workflow.instance]
@@ -88,7 +106,7 @@ class Fleet:
                 return candidate
         if self.settings.controller_configmap:
             return None
-        for namespace in (workflow.namespace, USUAL_NAMESPACE):
+        for namespace in self.homes_of(workflow):
             if found := [candidate for candidate in candidates if candidate.namespace == namespace]:
                 agree = all(
                     (e.referencing, e.default_spec) == (found[0].referencing, found[0].default_spec) for e in found
@@ -108,6 +126,14 @@ class Fleet:
             return True
         # Finished runs are pruned, so only the cron's own record proves that there was none.
         return False if created and (cron or self.knows(Kind.CRON, workflow.namespace)) else None
+
+
+def _managed_namespaces(fleet: Fleet) -> Mapping[str, set[str | None]]:
+    found = dict[str, set[str | None]]()
+    for (home, _), deployment in fleet.plain(Kind.DEPLOYMENT).items():
+        if controller_in(deployment):
+            found.setdefault(home, set()).add(managed_by(deployment))
+    return found
 
 
 def template_reference(workflow: Workflow) -> tuple[Kind, Name] | None:

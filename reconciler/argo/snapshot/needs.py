@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from reconciler.argo.analysis.standstill import unnoticed_endings
 from reconciler.argo.case import Case
-from reconciler.argo.fleet.controller_config import USUAL_NAMESPACE
 from reconciler.argo.fleet.fleet import Need, template_reference
 from reconciler.argo.fleet.runs import is_postponed
 from reconciler.argo.objects import Kind, Pod, keys, mapping, mappings, text
@@ -50,7 +49,7 @@ def depends_on_other_runs(case: Case) -> bool:
 
 def controller_namespaces(namespace: str, settings: Settings) -> set[str]:
     """Where the controller of a workflow in this namespace is looked for."""
-    return {settings.controller_configmap[0]} if settings.controller_configmap else {namespace, USUAL_NAMESPACE}
+    return set(settings.controller_homes) | (set() if settings.controller_configmap else {namespace})
 
 
 def _may_be_on_a_lost_node(case: Case, pod: Pod) -> bool:

@@ -1,4 +1,4 @@
-"""How long something usually takes, and how long is too long. docs/slow-steps.md gives the reasons."""
+"""How long something usually takes, and how long is too long. docs/on-call/slow-steps.md gives the reasons."""
 
 import math
 from bisect import bisect_right

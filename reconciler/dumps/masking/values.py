@@ -28,6 +28,7 @@ from reconciler.argo import (
     decode_meta,
     elects_a_leader,
     keys,
+    managed_by,
     mapping,
     pack,
     unpack,
@@ -123,11 +124,13 @@ def _pruned(value: Any, depth: int = _DEEPEST) -> Any:
 
 
 def _controller(item: Json) -> Json:
-    """The two facts that rules take from a controller's Deployment, and nothing else of it."""
+    """The three facts that rules take from a controller's Deployment, and nothing else of it."""
     with suppress(UnreadableError):
         if controller_in(deployment := decode(msgspec.json.encode(item), Plain)):
             election = [] if elects_a_leader(deployment) else [{"name": NO_ELECTION, "value": "true"}]
-            container = {"name": LEASE_PREFIX, "args": [f"--configmap={config_name(deployment)}"], "env": election}
+            flags = [f"--configmap={config_name(deployment)}"]
+            flags += ["--namespaced", f"--managed-namespace={managed}"] if (managed := managed_by(deployment)) else []
+            container = {"name": LEASE_PREFIX, "args": flags, "env": election}
             return {"spec": {"template": {"spec": {"containers": [container]}}}}
     return {}
 

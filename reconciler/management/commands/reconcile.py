@@ -111,6 +111,7 @@ def _pass_over(
     source: Source, options: Namespace, settings: Settings, policy: PolicyFile, show: Callable[[str], None]
 ) -> _Outcome:
     cluster = source.cluster
+    settings = settings.of_cluster(cluster.identity.name)
     most = most_repairs(options)
     require_known_cluster(cluster, options, settings)
     reading = read_changed(cluster, source.namespaces, settings, runs_at_rest(cluster), show)

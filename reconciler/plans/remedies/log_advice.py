@@ -2,7 +2,7 @@
 
 import shlex
 
-from reconciler.argo import LEASE_PREFIX, STOCK_NAME, USUAL_NAMESPACE, Case
+from reconciler.argo import LEASE_PREFIX, STOCK_NAME, Case
 from reconciler.plans import Plan, advice, refloat
 
 
@@ -10,7 +10,7 @@ def on_controller(case: Case, *verb: str) -> str:
     """A kubectl command for its Deployment, which the stock manifests and Helm both name after the ConfigMap."""
     beside_it = (controller for controller in case.fleet.controllers if controller.namespace == case.workflow.namespace)
     config = case.fleet.controller_of(case.workflow) or next(beside_it, None)
-    named = case.fleet.settings.controller_configmap or (USUAL_NAMESPACE, STOCK_NAME)
+    named = case.fleet.settings.controller_configmap or (case.fleet.settings.controller_homes[0], STOCK_NAME)
     namespace, name = (config.namespace, config.name) if config else named
     deployment = name.removesuffix("-configmap") if name.endswith(STOCK_NAME) else LEASE_PREFIX
     return shlex.join(["kubectl", "-n", namespace, *verb, f"deployment/{deployment}"])

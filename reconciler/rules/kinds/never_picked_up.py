@@ -1,7 +1,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.argo import Case, ControllerConfig, Fleet, controller_namespaces, keys, latest, pulse_of
+from reconciler.argo import Case, ControllerConfig, Fleet, keys, latest, pulse_of
 from reconciler.plans.remedies import admission, log_advice
 from reconciler.rules import CONTROLLER_DOWN, Finding, evidence, queues, rule
 
@@ -97,7 +97,7 @@ def _named(instance: str) -> str:
 
 
 def _only_other_controller(case: Case, instance: str, created: datetime) -> ControllerConfig | None:
-    places = controller_namespaces(case.workflow.namespace, case.fleet.settings)
+    places = case.fleet.homes_of(case.workflow)
     near = [controller for controller in case.fleet.controllers if controller.namespace in places]
     if len(near) != 1 or any(controller.instance_id == instance for controller in case.fleet.controllers):
         return None
