@@ -5,6 +5,8 @@ NODE_TESTS ?= tests/node
 SUITE = pytest --ignore tests/node -n 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 AS_ROOT ?= $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 BIN := .venv/bin
+RELEASED := d45c6b5
+VERSION := $(shell sed -n 's/^appVersion: //p' deploy/helm/refloat/Chart.yaml)
 TOOLS := $(CURDIR)/.tools
 PROGRAMS := etcd kube-apiserver kubelet kubectl argo helm nginx redis-server
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
@@ -14,7 +16,7 @@ NODE := $(TOOLS)/node
 # The tests start `refloat` hundreds of times, and each would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-node chaos node-tools test-all test-postgresql test-versions bench lint tools browser databases
+.PHONY: image test-images demo test test-slow test-node chaos node-tools test-all test-postgresql test-versions bench lint tools browser databases
 
 demo: .venv/.installed
 	$(BIN)/refloat serve --demo
@@ -28,7 +30,7 @@ test-slow: .venv/.installed-dev tools browser
 	$(MAKE) --no-print-directory test-node
 
 # The node's own programs come first: another containerd or busybox on PATH would not suit it.
-test-node: .venv/.installed-dev tools node-tools browser
+test-node: .venv/.installed-dev tools node-tools browser test-images
 	PATH=$(NODE)/bin:$$PATH $(BIN)/python -m tests.support.namespaces $(BIN)/pytest -m '' $(NODE_TESTS)
 
 chaos: .venv/.installed-dev tools node-tools
@@ -47,6 +49,17 @@ test-versions: test
 
 bench: .venv/.installed-dev tools browser
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+image:
+	deploy/build-image . refloat:$(VERSION) dist/refloat-image.tar
+
+# The chart's tests skip, by name, without these two.
+test-images:
+	@$(MAKE) --no-print-directory image dist/refloat-$(RELEASED).tar || echo "The images could not be built."
+
+dist/refloat-$(RELEASED).tar:
+	@set -e; source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; git archive $(RELEASED) | tar -x -C "$$source"; \
+		deploy/build-image "$$source" refloat:$(RELEASED) $@
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -81,6 +94,8 @@ tools:
 	else echo "Not on PATH, and there is no conda to install them:" $$missing; fi
 	@command -v promtool >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/promtool" \
 		|| echo "promtool is not on PATH, and apt could not fetch it."
+	@command -v pgbouncer >/dev/null || $(MAKE) --no-print-directory "$(TOOLS)/bin/pgbouncer" \
+		|| echo "pgbouncer is not on PATH, and apt could not fetch it."
 	@test -d "$(TOOLS)/node_modules/oidc-provider" \
 		|| npm install --silent --no-save --no-package-lock --prefix "$(TOOLS)" oidc-provider@8.8.1 \
 		|| echo "npm could not install oidc-provider."
@@ -91,6 +106,13 @@ $(TOOLS)/bin/promtool:
 		if [ "$$CI" = true ] && ! apt-cache show prometheus >/dev/null 2>&1; then $(AS_ROOT) apt-get update -qq; fi; \
 		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; \
 		dpkg-deb --extract *.deb .; install -D usr/bin/promtool "$@"
+
+# Likewise, with the two libraries that it needs.
+$(TOOLS)/bin/pgbouncer:
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+		apt-get download -qq pgbouncer libc-ares2 libevent-2.1-7 2>/dev/null; \
+		for package in *.deb; do dpkg-deb --extract "$$package" .; done; \
+		mkdir -p "$(TOOLS)/pgbouncer"; cp -a usr/lib/*-linux-*/lib*.so.* "$(TOOLS)/pgbouncer"; install -D usr/sbin/pgbouncer "$@"
 
 node-tools:
 	@$(MAKE) --no-print-directory "$(NODE)/bin/containerd" || echo "apt could not fetch the programs of a node."

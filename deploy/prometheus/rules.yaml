@@ -1,4 +1,4 @@
-# Alert rules for Refloat. docs/monitoring.md says how to load them and what to adjust.
+# Alert rules for Refloat. docs/unattended/monitoring.md says how to load them and what to adjust.
 groups:
   - name: refloat
     rules:

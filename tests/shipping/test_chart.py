@@ -6,6 +6,7 @@ import tomllib
 from contextlib import ExitStack
 
 import pytest
+import yaml
 
 from reconciler.argo import METRICS
 from reconciler.doctor.rights import ABILITIES, Where
@@ -65,7 +66,7 @@ class Release:
         assert container["securityContext"]["readOnlyRootFilesystem"]
         env = {each["name"]: each["value"] for each in container["env"] if each["name"] != "REFLOAT_HOME"}
         refloat.use(self.kube.plane.write_kubeconfig(self.kube.namespace, self.token)).env |= env
-        return [each.replace("0.0.0.0", "127.0.0.1") for each in container["args"]]
+        return [each.replace("*", "127.0.0.1") for each in container["args"]]
 
 
 @pytest.fixture
@@ -151,6 +152,7 @@ def test_replicas_behind_an_ingress_take_their_secrets_by_reference(release, pla
     assert env == {
         "REFLOAT_ADMINS": "group:sre, ana",
         "REFLOAT_CLUSTER_NAME": "default",
+        "REFLOAT_CONTROLLER_NAMESPACES": release.argo.namespace,
         "REFLOAT_DATABASE_URL": {"name": "db", "key": "url"},
         "REFLOAT_HOME": "/data",
         "REFLOAT_LOG_FORMAT": "json",
@@ -175,6 +177,7 @@ def test_replicas_behind_an_ingress_take_their_secrets_by_reference(release, pla
         ({"repairs": {"unattended": True}}, "set repairs.enabled too"),
         ({"replicas": 2}, "need PostgreSQL"),
         ({"settings": {"REFLOAT_DATABASE_URL": "postgresql://…"}}, "would be readable"),
+        ({"settings": {"REFLOAT_ARGO_DATABASE_URL__PROD": "postgresql://…"}}, "would be readable"),
         ({"namespace": ["payments"]}, "namespace"),
         ({"namespaces": [""]}, "namespaces"),
     ],
@@ -183,6 +186,17 @@ def test_it_refuses_values_that_would_do_harm(values, words):
     command = [require("helm"), "template", CHART, "--values=-"]
     done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "user"),
+    [([], 65532), (["--api-versions=security.openshift.io/v1"], None), (["--set=runAsUser=false"], None)],
+)
+def test_the_platform_can_choose_its_user(flags, user):
+    rendered = subprocess.check_output([require("helm"), "template", CHART, "-s", "templates/console.yaml", *flags])
+    [deployment] = [each for each in yaml.safe_load_all(rendered) if each["kind"] == "Deployment"]
+    context = deployment["spec"]["template"]["spec"]["securityContext"]
+    assert [context.get(key) for key in ("runAsUser", "runAsGroup", "fsGroup", "runAsNonRoot")] == [user] * 3 + [True]
 
 
 def test_its_image_has_the_projects_version():

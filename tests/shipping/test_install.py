@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 import venv
@@ -104,14 +103,3 @@ def test_each_installer_gives_a_working_command(wheel, outside, kube, tmp_path, 
         subprocess.run([*command, "--python", sys.executable, what], env=env, check=True)
     assert (programs / "kubectl-refloat").exists()
     check_that_it_works(outside, kube, programs / "refloat")
-
-
-def test_the_dockerfiles_install_step_needs_only_what_is_copied(outside, kube, tmp_path):
-    kept = re.findall(r"^!(.+)", (PROJECT / ".dockerignore").read_text(), re.MULTILINE)
-    (source := tmp_path / "source").mkdir()
-    subprocess.run(["cp", "-r", *kept, source], cwd=PROJECT, check=True)
-    step = re.search(r"^RUN python (.*\\\n.*)", (PROJECT / "deploy/Dockerfile").read_text(), re.MULTILINE)[1]
-    step = step.replace("/opt/refloat", shlex.quote(str(tmp_path / "opt")))
-    subprocess.run(f"{shlex.quote(sys.executable)} {step}", shell=True, cwd=source, check=True)
-    source.rename(tmp_path / "left-in-the-first-stage")
-    check_that_it_works(outside, kube, tmp_path / "opt/bin/refloat")

@@ -1,4 +1,4 @@
-"""A real nginx that ends TLS, with the location block that docs/access.md gives."""
+"""A real nginx that ends TLS, with the location block that docs/deploy/access.md gives."""
 
 import grp
 import os
@@ -12,7 +12,7 @@ from tests.support.keys import write_keys
 from tests.support.programs import Child, require
 from tests.support.waiting import until
 
-_DOCS = Path(__file__).parents[2] / "docs" / "access.md"
+_DOCS = Path(__file__).parents[2] / "docs/deploy/access.md"
 
 
 @contextmanager

@@ -22,7 +22,10 @@ BUSYBOX = "example.test/busybox:1"
 _PAUSE = "example.test/pause:1"
 _STATE = Path("/run/node")  # on the namespaces' own tmpfs
 _SOCKET = Path("/run/containerd/containerd.sock")
-_CONTROLLERS = "garbagecollector,serviceaccount,serviceaccount-token,root-ca-cert-publisher,resourcequota"
+_CONTROLLERS = (
+    "garbagecollector,serviceaccount,serviceaccount-token,root-ca-cert-publisher,resourcequota,"
+    "deployment,replicaset,job,cronjob,persistentvolume-binder"
+)
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",

@@ -12,8 +12,10 @@ repairs:
   unattended: false  # --apply: repairs by the policy
 
 clusterName: default
-namespaces: []                # empty for all. Otherwise it gets rights in these alone
-controllerNamespaces: [argo]  # where it may read Argo's Deployment, Lease and ConfigMap
+namespaces: []  # empty for all. Otherwise it gets rights in these alone
+# Where it looks for Argo's Deployment, Lease and ConfigMap, and may read them. By default Helm looks for the namespaces
+# that have a workflow controller. Where it cannot, as with `helm template` or with `namespaces`, it takes argo.
+controllerNamespaces: null
 
 rbac:
   create: true
@@ -59,6 +61,8 @@ metrics:
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
+# The pod's user and group. By default 65532, except on OpenShift, which assigns them. With false, none is asked for.
+runAsUser: null
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -32,3 +32,28 @@ labels:
 {{- define "refloat.url" -}}
 {{ ternary "https" "http" .Values.ingress.https }}://{{ .Values.ingress.host }}{{ trimSuffix "/" .Values.ingress.path }}
 {{- end }}
+
+{{/* With spaces between them. */}}
+{{- define "refloat.controllerNamespaces" -}}
+{{- if kindIs "slice" .Values.controllerNamespaces -}}
+{{ uniq .Values.controllerNamespaces | join " " }}
+{{- else if and (empty .Values.namespaces) .Values.rbac.create (lookup "v1" "Namespace" "" "kube-system") -}}
+{{- $found := list -}}
+{{- range (lookup "apps/v1" "Deployment" "" "").items -}}
+{{- if contains "workflow-controller" .metadata.name }}{{ $found = append $found .metadata.namespace }}{{ end -}}
+{{- end -}}
+{{- if lookup "v1" "Namespace" "" "argo" }}{{ $found = prepend $found "argo" }}{{ end -}}
+{{ uniq $found | join " " }}
+{{- else -}}
+argo
+{{- end }}
+{{- end }}
+
+{{/* Empty when the platform is to choose. */}}
+{{- define "refloat.user" -}}
+{{- if kindIs "invalid" .Values.runAsUser -}}
+{{ if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}65532{{ end }}
+{{- else if .Values.runAsUser -}}
+{{ int64 .Values.runAsUser }}
+{{- end }}
+{{- end }}

@@ -20,9 +20,11 @@ spec:
   {{- end }}
   securityContext:
     runAsNonRoot: true
-    runAsUser: 65532
-    runAsGroup: 65532
-    fsGroup: 65532
+    {{- with include "refloat.user" . }}
+    runAsUser: {{ . }}
+    runAsGroup: {{ . }}
+    fsGroup: {{ . }}
+    {{- end }}
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: refloat
@@ -76,12 +78,12 @@ spec:
 {{- define "refloat.args" -}}
 {{- if eq .Values.mode "console" -}}
 - serve
-- --host=0.0.0.0
+- --host=*
 {{- if not .Values.repairs.enabled }}
 - --read-only
 {{- end }}
 {{- if include "refloat.hasMetrics" . }}
-- --metrics-host=0.0.0.0
+- --metrics-host=*
 - --metrics-port=9464
 {{- end }}
 {{- else -}}
@@ -102,6 +104,11 @@ spec:
 {{- $plain := dict "REFLOAT_HOME" "/data" "REFLOAT_LOG_FORMAT" "json" }}
 {{- if not .Values.settings.REFLOAT_CLUSTERS }}
 {{- $_ := set $plain "REFLOAT_CLUSTER_NAME" .Values.clusterName }}
+{{- end }}
+{{- if or .Values.rbac.create (kindIs "slice" .Values.controllerNamespaces) }}
+{{- with include "refloat.controllerNamespaces" . }}
+{{- $_ := set $plain "REFLOAT_CONTROLLER_NAMESPACES" . }}
+{{- end }}
 {{- end }}
 {{- if .Values.ingress.enabled }}
 {{- $_ := set $plain "REFLOAT_PUBLIC_URL" (include "refloat.url" .) }}

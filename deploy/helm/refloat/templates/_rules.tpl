@@ -1,4 +1,4 @@
-{{/* docs/settings.md says what each right is for. */}}
+{{/* docs/deploy/rights.md says what each right is for. */}}
 {{- define "refloat.rules.served" -}}
 - {apiGroups: [argoproj.io], resources: [workflows, workflowtemplates, cronworkflows], verbs: [get, list, watch]}
 - {apiGroups: [argoproj.io], resources: [workflowtaskresults, workflowartifactgctasks], verbs: [list, watch]}

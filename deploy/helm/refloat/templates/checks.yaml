@@ -21,7 +21,7 @@
 {{- fail "The ingress needs ingress.host." }}
 {{- end }}
 {{- range $name, $_ := .settings }}
-{{- if regexMatch "(DATABASE_URL|REDIS_URL|SECRET)$" $name }}
+{{- if regexMatch "(DATABASE_URL|REDIS_URL|SECRET)(__.*)?$" $name }}
 {{- fail (printf "%s would be readable in the release; give it by database, redis or secretSettings." $name) }}
 {{- end }}
 {{- end }}

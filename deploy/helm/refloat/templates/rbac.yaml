@@ -7,7 +7,7 @@ metadata:
 {{- range uniq .Values.namespaces | default (list "") }}
 {{- include "refloat.grant" (list $ . "served") }}
 {{- end }}
-{{- range uniq .Values.controllerNamespaces }}
+{{- range include "refloat.controllerNamespaces" . | splitList " " | compact }}
 {{- include "refloat.grant" (list $ . "controller") }}
 {{- end }}
 {{- if or .Values.rbac.clusterReads (empty .Values.namespaces) }}
