@@ -25,7 +25,7 @@ from tests.support.kinds import KINDS
 LANES = 4
 REFUSALS = AT_WORK, STALE, NOT_COMPLETED, NOTHING = ("at work", "close-nodes", "as completed", "No step would run")
 FORGETS_MORE = "more nodes run again"
-# docs/retry.md gives the reason for each.
+# docs/on-call/retry.md gives the reason for each.
 DELIBERATE = {
     "daemon-ignores-signal.v4.1.2 retry --from": AT_WORK,
     "healthy-gc-pod-working.v3.5.10 retry --from": AT_WORK,

@@ -1,4 +1,4 @@
-"""Each payload against its service's documentation, which docs/alerts.md lists."""
+"""Each payload against its service's documentation, which docs/unattended/alerts.md lists."""
 
 import json
 import re
@@ -140,7 +140,7 @@ def test_opsgenie_and_its_successor(both, service):
 
 
 def test_the_json_webhook_is_as_the_manual_shows(both):
-    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/unattended/alerts.md").read_text()
     example = json.loads(re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
     for received in both("json", "user:p%40ss"):
         assert {key: type(value) for key, value in received.body.items()} == {k: type(v) for k, v in example.items()}

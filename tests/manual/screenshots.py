@@ -54,6 +54,17 @@ def main():
         page.mouse.move(0, 0)
         save(page, "workflow.png")
 
+        page.get_by_text("Mark the step as reported", exact=True).click()
+        expect(page.get_by_role("dialog")).to_contain_text("Nothing is lost")
+        save(page, "preview.png")
+
+        page.get_by_role("dialog").get_by_role("button", name="Mark the step as reported").click()
+        expect(page.locator("main")).to_contain_text("Worked")
+        page.get_by_role("navigation", name="Main").get_by_role("link", name="Failures").click()
+        expect(page.locator("main")).to_contain_text("OOMKilled")
+        page.set_viewport_size(_VIEWPORT | {"height": 420})
+        save(page, "failures.png")
+
 
 if __name__ == "__main__":
     main()

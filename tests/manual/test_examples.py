@@ -85,7 +85,7 @@ def check_the_settings(exported, monkeypatch):
     with monkeypatch.context() as patch:
         for name, value in exported.items():
             patch.setenv(name, value)
-            assert f"`{name}`" in (PROJECT / "docs/settings.md").read_text()
+            assert f"`{name.partition('__')[0]}`" in (PROJECT / "docs/reference/settings.md").read_text()
         load_settings()
 
 
@@ -108,7 +108,7 @@ def run(command, options, shell, refloat):
 
 def test_the_crontab_line_repairs_in_crons_bare_environment(kube, tmp_path):
     (line,) = re.findall(
-        r"^```crontab\n(?:\S+ ){5}(.+)\n```", (PROJECT / "docs/deployment.md").read_text(), re.MULTILINE
+        r"^```crontab\n(?:\S+ ){5}(.+)\n```", (PROJECT / "docs/unattended/cron.md").read_text(), re.MULTILINE
     )
     for link, target in {".local/bin/refloat": EXECUTABLE, ".kube/config": kube.kubeconfig}.items():
         (tmp_path / link).parent.mkdir(parents=True)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from reconciler.rules import catalogue
-from tests.manual.tables import PAGES, PROJECT, TABLES, current
+from tests.manual.tables import KIND_PAGES, PAGES, PROJECT, TABLES, current, kind_pages
 from tests.support.commands import every_command
 
 
@@ -18,12 +18,21 @@ def test_every_table_is_in_it():
 
 @pytest.mark.parametrize("command", list(every_command()))
 def test_each_command_is_in_it(command):
-    assert f"`{command}" in (PROJECT / "docs" / "commands.md").read_text()
+    assert f"`{command}" in (PROJECT / "docs/reference/commands.md").read_text()
 
 
-def test_the_readme_lists_every_page():
-    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (PROJECT / "README.md").read_text()))
-    assert linked == {page.name for page in (PROJECT / "docs").glob("*.md")}
+def test_each_kind_has_a_current_page():
+    assert {page: page.read_text() for page in KIND_PAGES.iterdir()} == kind_pages(), (
+        "run: python -m tests.manual.tables"
+    )
+
+
+def test_every_page_is_reached_from_the_readme():
+    reached = [PROJECT / "README.md"]
+    for page in reached:
+        linked = {(page.parent / name).resolve() for name in re.findall(r"\]\(([\w./-]+\.md)", page.read_text())}
+        reached += linked.difference(reached)
+    assert set(PAGES) - set(reached) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -223,5 +223,5 @@ def test_every_query_parses_and_names_only_what_exists(tmp_path):
 
 
 def test_the_manual_lists_every_metric():
-    manual = (PROJECT / "docs" / "monitoring.md").read_text()
+    manual = (PROJECT / "docs/unattended/monitoring.md").read_text()
     assert set(re.findall(r"^\| `(refloat_\w+)`", manual, re.MULTILINE)) == GAUGES.keys()

@@ -12,7 +12,7 @@ from reconciler.targets import policy_file
 from reconciler.targets.policy_file import PolicyFile
 from tests.support.cases import Scene
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/unattended/policy.md").read_text()
 EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
 KILLED = "task-result-incomplete"
 
