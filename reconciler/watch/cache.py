@@ -1,7 +1,7 @@
 """Every workflow that a watcher has seen, with its parts, packed small. Parsed, they take twenty times the memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -52,11 +52,15 @@ class PackedObjects:
         self.workflows: dict[Name, bytes] = {}
         self.with_deleting_parts: set[Name] = set()
         self._parts: dict[Kind, dict[Name, bytes]] = {kind: {} for kind in PARTS}
+        # Changes that are yet to be packed with the rest. None stands for a part that has gone.
+        self._loose: dict[tuple[Kind, Name], dict[str, bytes | None]] = {}
 
     def manifest(self, name: Name) -> bytes:
         return decompress(self.workflows[name])
 
     def parts_of(self, name: Name) -> Iterator[tuple[Kind, Pod | bytes]]:
+        for kind in PARTS:
+            self._pack(kind, name)
         return ((kind, unpacked(part)) for kind in PARTS for part in self._held(kind, name).values())
 
     def replace_parts(self, kind: Kind, parts: Iterable[PackedPart]) -> set[Name]:
@@ -66,21 +70,29 @@ class PackedObjects:
             by_owner[part.owner][part.name] = part.data
             if part.is_deleting:
                 self.with_deleting_parts.add(part.owner)
+        self.pack_all()
         before = self._parts[kind]
         after = {owner: _bundled(held) for owner, held in by_owner.items()}
         self._parts[kind] = after
         return {owner for owner in before.keys() | after.keys() if before.get(owner) != after.get(owner)}
 
     def put_part(self, kind: Kind, part: PackedPart, is_gone: bool) -> None:
-        held = self._held(kind, part.owner) | {part.name: part.data}
-        if is_gone:
-            del held[part.name]
-        elif part.is_deleting:
+        self._loose.setdefault((kind, part.owner), {})[part.name] = None if is_gone else part.data
+        if part.is_deleting and not is_gone:
             self.with_deleting_parts.add(part.owner)
-        if held:
-            self._parts[kind][part.owner] = _bundled(held)
-        else:
-            self._parts[kind].pop(part.owner, None)
+
+    def pack_all(self, but: Collection[Name] = ()) -> None:
+        """Packing takes as long as the run has parts, so those of a large run wait until it is read."""
+        for kind, owner in [key for key in self._loose if key[1] not in but]:
+            self._pack(kind, owner)
+
+    def _pack(self, kind: Kind, owner: Name) -> None:
+        if changes := self._loose.pop((kind, owner), None):
+            held = {name: data for name, data in (self._held(kind, owner) | changes).items() if data is not None}
+            if held:
+                self._parts[kind][owner] = _bundled(held)
+            else:
+                self._parts[kind].pop(owner, None)
 
     def _held(self, kind: Kind, name: Name) -> dict[str, bytes]:
         return _PARTS.decode(decompress(data)) if (data := self._parts[kind].get(name)) else {}

@@ -66,6 +66,10 @@ class View:
             if update.is_deletion:
                 self.inventory.remove(kind, meta)
 
+    def pack(self) -> None:
+        """Call it after a batch of updates."""
+        self._packed.pack_all(but=self.large)
+
     @contextmanager
     def opened(self, names: Iterable[Name]) -> Iterator[list[Name]]:
         """Those that are still in the cluster are in the inventory for the length of the block."""

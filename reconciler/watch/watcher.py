@@ -170,6 +170,7 @@ class Watcher:
             self._reporter.heard_at[kind] = at
             if update is not None:
                 self._view.apply(kind, update)
+        self._view.pack()
 
     def _await_a_lull(self) -> None:
         for _ in range(_LULLS):
@@ -284,9 +285,8 @@ class Watcher:
             self._large.done(judged)
         if name := self._large.is_ready_for():
             with self._opened([name]) as present:
-                self._large.start(
-                    name, partial(diagnose, view.case(name), now, self._target.grace) if present else None
-                )
+                judge = partial(diagnose, view.case(name), now, self._target.grace) if present else None
+                self._large.start(name, judge)
         self._large_to_catch_up &= self._large.unstored
 
     def _record(self, diagnoses: list[Diagnosis], read_at: datetime) -> None:

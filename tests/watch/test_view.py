@@ -2,11 +2,12 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reconciler.argo import Kind
+from reconciler.argo import Kind, keys
 from reconciler.cluster import Listed
 from reconciler.conf import Settings
 from reconciler.rules import Diagnosis
 from reconciler.rules.why.why import why_of
+from reconciler.watch import cache
 from reconciler.watch.cache import packed
 from reconciler.watch.view import Change, View
 from tests.support.cases import Scene
@@ -44,3 +45,18 @@ def test_a_run_that_came_and_went_after_another_deletion_still_says_what_it_wait
     view.apply(Kind.WORKFLOW, Change(pack(scene.workflow), is_deletion=True))
 
     assert why_of(Diagnosis(view.deleted[-1])).text.startswith("Waiting for mutex")
+
+
+def test_a_large_runs_pods_are_packed_once_however_many_change(monkeypatch):
+    def pod(number):
+        metadata = {"namespace": "a", "name": f"pod-{number}", "labels": {keys.WORKFLOW: "wide"}}
+        return packed(Kind.POD, json.dumps({"metadata": metadata}).encode())
+
+    monkeypatch.setattr(cache, "LARGE_NODES", 0)
+    view, packings, bundled = view_of([bare("wide")]), [], cache._bundled
+    monkeypatch.setattr(cache, "_bundled", lambda parts: packings.append(len(parts)) or bundled(parts))
+    for number, is_deletion in [*((number, False) for number in range(40)), (3, True)]:
+        view.apply(Kind.POD, Change(pod(number), is_deletion))
+        view.pack()
+    with view.opened([("a", "wide")]):
+        assert (len(view.case(("a", "wide")).pods), packings) == (39, [39])
