@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from console import site
@@ -31,6 +32,10 @@ def common_answers(get_response: Handler) -> Handler:
         response = get_response(request)
         if response.status_code == 405:
             response = errors.wrong_method(request, response["Allow"])
+        cookie = response.cookies.get(settings.SESSION_COOKIE_NAME)
+        # Django deletes the cookie of a session that has ended. By then another tab may have been given a new one.
+        if request.method == "GET" and cookie is not None and not cookie.value:
+            del response.cookies[settings.SESSION_COOKIE_NAME]
         response.headers.setdefault("Content-Security-Policy", POLICY)
         response.headers.setdefault("Cache-Control", "private, no-cache")
         return response

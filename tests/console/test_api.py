@@ -134,3 +134,10 @@ def test_a_row_of_the_list_is_the_start_of_the_runs_own_record(console):
     for item in items:
         whole = console.client.get(f"/api/v1/workflows/{item['uid']}").json()
         assert list(item.items()) == list(whole.items())[: len(Workflow.model_fields)]
+
+
+@pytest.mark.parametrize("path", ["/", "/live/", "/api/v1/me"])
+def test_a_late_answer_to_an_ended_session_does_not_delete_the_cookie_of_the_next(console, settings, path):
+    console.client.cookies[settings.SESSION_COOKIE_NAME] = "ended" * 6
+    reply = console.client.get(path)
+    assert (reply.status_code in (302, 401), settings.SESSION_COOKIE_NAME in reply.cookies) == (True, False)
