@@ -89,7 +89,10 @@ class RepairLoop:
                 namespace: Lease(self._target.coverage(namespace).pk, self._holder, is_for_repairs=True)
                 for namespace in self._target.namespaces
             }
-            self._turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
+            turns = {namespace: lease for namespace, lease in leases.items() if lease.take()}
+            if self._turns.keys() - turns.keys():
+                log.warning("Another process has taken over the repairs")
+            self._turns = turns
         return RENEW_SECONDS
 
     def hand_over(self) -> None:

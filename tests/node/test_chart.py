@@ -6,15 +6,18 @@ import subprocess
 
 import pytest
 import urllib3
+from playwright.sync_api import expect
 
 from tests.manual.tables import PROJECT
 from tests.support import fleets, until
+from tests.support.containers import await_state
 from tests.support.databases import Postgres, Redis
 from tests.support.held import hold
 from tests.support.installs import CHART, Install, import_archive
 from tests.support.namespaces import API_ADDRESS
 from tests.support.programs import give_up
 from tests.support.runs import add_success
+from tests.support.specs import call, in_sequence
 
 RELEASED = "d45c6b5"
 UNATTENDED = {"enabled": True, "unattended": True}
@@ -67,6 +70,29 @@ def test_with_the_defaults_it_only_reads_until_repairs_are_turned_on(install, ku
     assert b"refloat_" in metrics.data
     over_ipv6 = "import urllib.request as r; print(r.urlopen('http://[::1]:8470/healthz').status)"
     assert install.run(f'kubectl exec deployment/refloat -- python3 -c "{over_ipv6}"') == "200\n"
+
+
+@pytest.mark.parametrize("stage", ["v4.1.2"], indirect=True)
+def test_a_person_repairs_a_real_run_in_the_browser(stage, page):
+    order = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "order-"}}
+    manifest = json.dumps(order | {"data": {"try": "{{retries}}"}})
+    resource = {"action": "create", "manifest": manifest, "successCondition": "data.try == 1"}
+    provision = {"name": "provision", "resource": resource, "retryStrategy": {"retryPolicy": "Always", "limit": 1}}
+    stage.submit("order", in_sequence([call("provision", "provision")], provision))
+    pod = await_state(stage.kube, stage.pod(".provision(0)"), "running")
+    until(stage.awaited_results, "an open task result")
+    stage.kube.plane.signal(pod, "main", "SIGKILL")
+
+    with Install(stage.kube.another()) as install:
+        install.add_volume()
+        notes = install.helm(repairs={"enabled": True}, policy='grace = "0s"')
+        link = install.run(re.findall(r"kubectl .*", notes)[-1]).strip()
+        page.goto(link.replace("http://127.0.0.1:8470", install.follow(notes).url))
+        page.get_by_role("link", name="Mark the step as reported").click(timeout=300_000)
+        page.get_by_role("dialog").get_by_role("button", name="Mark the step as reported").click()
+        expect(page.locator("#recent")).to_contain_text("Worked", timeout=90_000)
+    stage.wait_for_end()
+    assert stage.status()["phase"] == "Succeeded"
 
 
 def test_in_one_namespace_and_as_another_user_it_repairs_there_alone(install, kube):

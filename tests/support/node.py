@@ -5,6 +5,7 @@ no kube-proxy, DNS or volume provisioner.
 """
 
 import json
+import re
 import subprocess
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -130,7 +131,7 @@ class NodePlane(ControlPlane):
         until(_SOCKET.exists, "containerd")
         import_image(_PAUSE, command=["sleep", "inf"])
         import_image(BUSYBOX)
-        (self.folder / "kubelet.json").write_text(json.dumps(_KUBELET))
+        (self.folder / "kubelet.json").write_text(json.dumps(_kubelet_config()))
         self._start_kubelet()
         self._cleanup.callback(lambda: self._kubelet.stop())
         until(self._is_node_ready, "the node to be ready", seconds=120)
@@ -180,6 +181,14 @@ class NodePlane(ControlPlane):
         except ApiError:
             return False
         return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+def _kubelet_config():
+    """Without cgroups, a kubelet now and then crashes as it resizes a pod that has a memory limit."""
+    version = subprocess.check_output([require("kubelet"), "--version"], text=True)
+    can_turn_off = re.search(r"v1\.(33|34)\.", version)  # it is on from 1.33, and fixed on from 1.35
+    gates = {"InPlacePodVerticalScaling": False} if can_turn_off else {}
+    return _KUBELET | {"featureGates": _KUBELET["featureGates"] | gates}
 
 
 def _ctr(*arguments):
