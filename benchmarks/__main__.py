@@ -1,6 +1,6 @@
 """Every benchmark of speed and memory, one after the other: `make bench`.
 
-It takes about 45 minutes and 14 GiB of memory, and must run as root. Each part is also a command of its own, such as
+It takes about 35 minutes and 14 GiB of memory, and must run as root. Each part is also a command of its own, such as
 `python -m benchmarks.fleet`, whose --help has its method and its sizes.
 """
 
