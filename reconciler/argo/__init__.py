@@ -55,6 +55,7 @@ from reconciler.argo.fleet.controller_config import (
     USUAL_PREFIXES,
     ControllerConfig,
     is_controller_config,
+    lease_name,
 )
 from reconciler.argo.fleet.deployments import NO_ELECTION, config_name, controller_in, elects_a_leader, managed_by
 from reconciler.argo.fleet.fleet import ALL_NAMESPACES, Fleet, Name, Need, template_reference, templates_used_by
@@ -292,6 +293,7 @@ __all__ = [
     "last_intakes",
     "last_ticks",
     "latest",
+    "lease_name",
     "limit_of",
     "location_of",
     "lock_holding_nodes",

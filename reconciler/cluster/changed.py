@@ -79,12 +79,12 @@ def _read(cluster: Cluster, reading: Reading, stored: Mapping[str, str], progres
         read_kind(cluster, reading, kind)
     at_rest = {name for name in inventory.workflows if _is_at_rest(cluster, inventory, name, stored)}
     at_rest -= {(place, run.name) for (place, _), cron in inventory.fleet.crons.items() for run in cron.status.active}
+    # A run may have had its first pod since the pods' metadata was listed.
+    begun = {name for name, workflow in inventory.workflows.items() if _may_have_pods(workflow)}
     for namespace in reading.namespaces:
         progress(f"Reading {Kind.POD.plural}")
         every, unsettled = owners[namespace].result()
         at_rest -= unsettled
-        # A run may have had its first pod since they were listed.
-        begun = {name for name, workflow in inventory.workflows.items() if _may_have_pods(workflow)}
         wanted = every.union(name for name in begun if namespace in ("", name[0])) - at_rest
         queries = [Query(selector) for selector in _selectors({name for _, name in wanted})]
         with ThreadPoolExecutor(_AT_ONCE) as pool:

@@ -24,6 +24,7 @@ from reconciler.argo import (
     is_controller_lease,
     is_held_by,
     keys,
+    lease_name,
     mappings,
     text,
     version_of_image,
@@ -59,7 +60,7 @@ def discover(cluster: Cluster, served: Sequence[str], settings: Settings) -> Dis
     configs = list(_configs(search.read(Kind.CONFIG_MAP, named, ConfigMap)))
 
     # Without the right to list Leases, the name of one with an instance ID is known only now.
-    more = {(config.namespace, f"{LEASE_PREFIX}-{config.instance_id}") for config in configs if config.instance_id}
+    more = {(config.namespace, lease_name(config.instance_id)) for config in configs if config.instance_id}
     leases += search.read(Kind.LEASE, more - lease_places, Plain)
 
     controllers: list[Controller] = []

@@ -17,7 +17,7 @@ from reconciler.rules.failures import FailureCause
 
 class BaselineQuerySet(models.QuerySet["Baseline"]):
     def durations_by(self, *columns: str) -> dict[tuple[Any, ...], argo.Baseline]:
-        """Without models or the standard library's JSON, which would take five times as long."""
+        """Without models or the standard library's JSON, which are slow for so many samples."""
         rows = self.values_list(Cast("samples", models.TextField()), *columns)
         return {row[1:]: argo.Baseline.of([sample[2] for sample in msgspec.json.decode(row[0])]) for row in rows}
 

@@ -96,7 +96,7 @@ def paint(view: View) -> Picture:
     row = find_run(view)
     run = load_run(row)
     tab = _tab(view)
-    # Most runs have neither, and asking that is ten times as quick as the queries for them.
+    # Most runs have neither, and asking that is quicker than the queries for them.
     has_actions, has_incidents = row.has_rows_in(Action, Incident)
     findings = Incident.objects.findings_on(row, view.actor) if has_incidents else []
     latest = _latest(list(_actions_on(row, view)[:4])) if has_actions else []
