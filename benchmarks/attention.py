@@ -62,7 +62,8 @@ def main() -> None:
 
 def _fill(kube: Kube, options: Namespace) -> None:
     def cron(number: int) -> None:
-        add_cron(kube, f"cron-{number}", f"{number % 60} * * * *", last=ago(days=10), suspend=number >= options.stopped)
+        last = ago(days=10).replace(minute=number % 60, second=0)
+        add_cron(kube, f"cron-{number}", f"{last.minute} * * * *", last=last, suspend=number >= options.stopped)
 
     def run(number: int) -> None:
         waiting = {"reason": "ImagePullBackOff", "message": "Back-off"}

@@ -107,7 +107,7 @@ class Scene:
         self.kube.delete("ConfigMap", "workflow-controller-configmap")
         add_failure(self.kube, "out-of-memory")
         hold(self.kube, 1, minutes_ago=60)
-        add_cron(self.kube, "broken-cron", "0 0 1 1 *", timezone="Nowhere")
+        add_cron(self.kube, "broken-cron", timezone="Nowhere")
         self.row, owner = console.load(STUCK), Actor("operator", Door.API)
         self.batch = batches.preview(console.target, owner, Workflow.objects.filter(pk=repaired.pk), "repair")
         assert console.client.post(f"/bulk/{self.batch.pk}/").status_code == 302

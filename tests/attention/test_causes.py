@@ -150,7 +150,7 @@ def test_one_command_previews_and_repairs_all_of_a_cause(refloat, kube):
 def test_the_home_page_ranks_causes_folds_the_many_and_is_calm_without_any(console, kube):
     console.target = replace(console.target, grace=timedelta())
     add_history(kube)
-    add_cron(kube, "fine", "0 0 1 1 *")
+    add_cron(kube, "fine")
     console.mirror()
     calm = " ".join(strip_tags(console.client.get("/").text).split())
     assert all(

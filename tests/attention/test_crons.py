@@ -101,7 +101,7 @@ def test_one_that_a_hung_run_holds_appears_under_that_run(cron, kube, hourly, ca
     ],
 )
 def test_diagnose_reports_one_that_was_invalid_from_birth(refloat, kube, spec, words):
-    add_cron(kube, **{"name": "etl", "schedule": "0 3 1 1 *"} | spec)
+    add_cron(kube, **{"name": "etl"} | spec)
     add_cron(kube, "fine", "0 0 30 2 *")
     done = refloat.use(kube.kubeconfig)("diagnose", "-n", kube.namespace, "--grace", "0s", "-o", "json")
     [finding] = json.loads(done.stdout)["findings"]

@@ -5,7 +5,7 @@ import sys
 
 from tests.support.held import hold
 from tests.support.receivers import Hooks
-from tests.support.runs import add_cron, add_failure, add_history, ago
+from tests.support.runs import add_cron, add_failure, add_history, hourly_ticks
 
 
 def migrate_back(refloat, to):
@@ -37,8 +37,9 @@ def test_an_older_database_keeps_its_incidents_alerts_and_search_and_is_learnt_f
 
 
 def test_an_export_carries_crons_with_their_ticks_incidents_and_actions(refloat, kube, tmp_path):
-    add_cron(kube, "stopped", last=ago(hours=5))
-    add_cron(kube, "paused", last=ago(hours=5))
+    schedule, ticks = hourly_ticks()
+    add_cron(kube, "stopped", schedule, last=ticks[5])
+    add_cron(kube, "paused", schedule, last=ticks[5])
     for number in range(3):
         add_failure(kube, f"oom-{number}")
     refloat.use(kube.kubeconfig)("cron", "suspend", "paused", "--yes")

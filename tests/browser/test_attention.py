@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import until
-from tests.support.runs import add_cron, add_failure, add_history, add_running, ago
+from tests.support.runs import add_cron, add_failure, add_history, add_running, hourly_ticks
 
 pytestmark = pytest.mark.slow
 
@@ -16,8 +16,8 @@ def test_each_kind_of_item_is_dealt_with_from_its_row(page, serve, refloat, kube
         add_failure(kube, f"oom-{number}", image="example.test/tool:2")
         waiting = {"reason": "ImagePullBackOff", "message": "Back-off"}
         add_running(kube, f"typo-{number}", 60, waiting, image="example.test/app:typo", host="node-a", source="app")
-    minute = ago(minutes=30).replace(second=0)
-    add_cron(kube, "hourly", f"{minute.minute} * * * *", last=ago(hours=3))
+    schedule, ticks = hourly_ticks()
+    add_cron(kube, "hourly", schedule, last=ticks[3])
     refloat.use(kube.kubeconfig)
     serve("-n", kube.namespace, env={"REFLOAT_VERIFY_TIMEOUT": "1s"})
     rows = page.locator(".causes tbody tr")
@@ -48,7 +48,7 @@ def test_each_kind_of_item_is_dealt_with_from_its_row(page, serve, refloat, kube
     page.locator("input[name=tick]").first.check()
     page.get_by_role("button", name="Backfill the ticked ones").click()
     page.get_by_role("button", name="Backfill 1 tick").click()
-    expect(page.get_by_role("link", name=f"hourly-{int(minute.timestamp())}")).to_be_visible()
+    expect(page.get_by_role("link", name=f"hourly-{int(ticks[0].timestamp())}")).to_be_visible()
     page.get_by_role("link", name="Suspend").click()
     dialog.get_by_role("button", name="Suspend the schedule").click()
     expect(page.locator("#cron_heading")).to_contain_text("Suspended")

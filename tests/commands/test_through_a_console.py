@@ -10,7 +10,7 @@ from tests.support.commands import Refloat
 from tests.support.held import hold
 from tests.support.kube import Kube
 from tests.support.receivers import Hooks
-from tests.support.runs import add_cron, add_failure, add_running, add_success, ago
+from tests.support.runs import add_cron, add_failure, add_running, add_success, yearly_tick
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def shared(plane, tmp_path_factory):
         add_failure(kube, "oom", parameters={"mode": "a"})
         add_success(kube, "fine")
         add_running(kube, "busy", 1)
-        add_cron(kube, "yearly", "0 0 1 1 *", last=ago(minutes=1))
+        add_cron(kube, "yearly", *yearly_tick())
         server = Refloat(tmp_path_factory.mktemp("console") / "home").use(kube.kubeconfig)
         serving = server.start("serve", "--port", 0, "-n", kube.namespace, env={"REFLOAT_VERIFY_TIMEOUT": "2s"})
         server.url = re.search(r"http://[^/]+", serving.line_with("Sign in:"))[0]

@@ -94,8 +94,23 @@ def backdate(kube, kind, name, **length):
     kube.plane.overwrite_metadata(KINDS[kind], kube.namespace, name, fields)
 
 
-def add_cron(kube, name, schedule="0 * * * *", last=None, active=(), status=None, **spec):
+def hourly_ticks():
+    """A schedule and its last 24 ticks, the newest first. That was half an hour ago, so none falls within a test."""
+    newest = ago(minutes=30).replace(second=0)
+    return f"{newest.minute} * * * *", [newest - timedelta(hours=hours) for hours in range(24)]
+
+
+def yearly_tick():
+    """A schedule and its last tick, which was about half a year ago."""
+    last = ago(days=180).replace(day=1, hour=0, minute=0, second=0)
+    return f"0 0 1 {last.month} *", last
+
+
+def add_cron(kube, name, schedule=None, last=None, active=(), status=None, **spec):
     """`last` is its latest tick that started a run."""
+    # Any other time would, once in sixty runs, look like a tick in another time zone.
+    assert last is None or (schedule and not last.second), "`last` must be a tick of a schedule that is given"
+    schedule = schedule or hourly_ticks()[0]
     listed = [{"kind": "Workflow"} | {key: run["metadata"][key] for key in ("name", "uid")} for run in active]
     status = (status or {}) | ({"lastScheduledTime": timestamp(last), "active": listed} if last else {})
     spec = {"schedules": [schedule], "workflowSpec": in_sequence([call("load")])} | spec
