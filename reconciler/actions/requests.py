@@ -128,7 +128,8 @@ def choose_afresh(
     if request.action in cron_definitions():
         return choose_for_cron(target, request), actor
     choice = choose(target.cluster, target.settings, target.grace, target.timings, request, reaches_archive, briefs)
-    target.watched.keep(choice.fresh.briefs)
+    if choice.fresh.briefs and choice.fresh.briefs is not briefs:
+        target.watched.keep(choice.fresh.briefs)
     return choice, unattended.check_unattended(target, actor, choice)
 
 

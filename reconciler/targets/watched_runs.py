@@ -28,10 +28,9 @@ class WatchedRuns:
                 return Briefs(seen.fleet.runs, scope)
         return None
 
-    def keep(self, briefs: Briefs | None) -> None:
-        """Without a watcher, the actions of a batch share a list."""
-        if briefs and briefs is not self._listed[0]:
-            self._listed = (briefs, clock.monotonic())
+    def keep(self, briefs: Briefs) -> None:
+        """Keep a list that has just been made. Without a watcher, the actions of a batch share it."""
+        self._listed = (briefs, clock.monotonic())
 
     def recent_for(self, namespace: str) -> Briefs | None:
         briefs, listed_at = self._listed

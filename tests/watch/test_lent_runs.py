@@ -9,6 +9,7 @@ from reconciler import Actor, Door
 from reconciler.actions import requests, runner
 from reconciler.actions.choosing import Request
 from reconciler.bulk import batches, dispatch
+from reconciler.cluster import Watched, read_all
 from reconciler.doctor.fleet import fleet_report_of
 from reconciler.doctor.reading import read_for_doctor
 from reconciler.models import Workflow
@@ -80,3 +81,14 @@ def test_fleet_lists_no_workflows_and_says_the_same(target, kube, lists_made):
         until(lambda: target.watched.of(kube.namespace), "the watcher's runs")
         before = lists_made()
         assert (report(target.watched.of), lists_made()) == (afresh, before)
+
+
+def test_runs_that_a_watcher_lent_are_no_newer_for_having_been_used(target, kube):
+    add_run(kube, "holder", holds=["door"])
+    add_run(kube, "waiter", waits_for="door", behind="holder")
+    fleet = read_all(target.cluster, [""], target.settings).inventory.fleet
+    target.watched.lend("", Watched(fleet, {}))
+    requests.preview(target, Request(ANA, (kube.namespace, "waiter"), "", "stop"))
+    assert target.watched.recent_for(kube.namespace)
+    target.watched.lend("", None)
+    assert target.watched.recent_for(kube.namespace) is None
