@@ -46,6 +46,7 @@ from reconciler.argo.crons.ticks import (
     scheduled_time_of,
     tick_to_catch_up,
     ticks_between,
+    why_no_fixed_ticks,
 )
 from reconciler.argo.crons.validity import LONGEST_CRON_NAME, Flaw, flaw_of, templates_named_by
 from reconciler.argo.fleet.claims import LockWait, holds_of, is_in_database, lock_holding_nodes
@@ -362,6 +363,7 @@ __all__ = [
     "value_of",
     "version_of_image",
     "waiting_steps",
+    "why_no_fixed_ticks",
     "with_last_known_nodes",
     "with_nodes",
     "workflow",

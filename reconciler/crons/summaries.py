@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
-from reconciler.argo import next_ticks, zone_named
+from reconciler.argo import next_ticks, why_no_fixed_ticks, zone_named
 from reconciler.crons.ticks import PastTick, past_ticks
 from reconciler.models import CronWorkflow
 
@@ -19,13 +19,14 @@ class CronSummary:
     name: str
     uid: str
     schedules: list[str]
-    timezone: str
+    timezone: str  # empty where the schedule names its own, or the controller's is not known
     policy: str
     state: str  # stopped (it has an incident), suspended, ended (by its stop strategy), doubtful or on-schedule
     why: str
     last_scheduled_at: datetime | None
     next_ticks: list[datetime]  # in its own time zone
     ticks: list[PastTick]  # the oldest first
+    why_no_fixed_ticks: str  # empty if it has them
 
     @property
     def missed(self) -> int:
@@ -41,16 +42,22 @@ def summaries_of(rows: Sequence[CronWorkflow], now: datetime, past: int, coming:
             row.name,
             row.uid,
             row.schedules,
-            row.zone or "UTC",
+            _zone(row),
             row.policy,
             _state(row),
             row.problem or (row.why if row.is_suspended else ""),
             row.last_scheduled_at,
             _coming(row, now, coming),
             ticks[row.pk],
+            "" if row.has_fixed_ticks else why_no_fixed_ticks(row.schedules),
         )
         for row in rows
     ]
+
+
+def _zone(row: CronWorkflow) -> str:
+    is_utc = row.has_fixed_ticks and not any("TZ=" in schedule for schedule in row.schedules)
+    return row.zone or ("UTC" if is_utc else "")
 
 
 def _state(row: CronWorkflow) -> str:

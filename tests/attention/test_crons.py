@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.utils.html import strip_tags
 
 from reconciler.argo import run_name
 from reconciler.cluster.client.kube import KubeCluster
@@ -181,3 +182,26 @@ def test_next_ticks_are_in_its_own_time_zone(refloat, kube):
     [listed] = refloat.use(kube.kubeconfig).json("cron", "list", "-n", kube.namespace)["crons"]
     assert (listed["next_ticks"][0][10:], listed["state"]) == ("T06:30:00+05:30", "on-schedule")
     assert "06:30 IST" in refloat("cron", "show", "etl").stdout
+
+
+@pytest.mark.parametrize(
+    ("schedule", "words"),
+    [("@every 1h", "counts from whenever"), ("0 3 * * *", "Set spec.timezone")],
+    ids=["every", "the controller's zone"],
+)
+def test_it_says_why_it_cannot_tell_the_ticks_and_claims_no_time_zone(console, refloat, kube, schedule, words):
+    add_cron(kube, "etl", schedule, last=ago(days=1).replace(hour=2, minute=0, second=0))
+    console.mirror()
+    page = strip_tags(console.client.get(f"/crons/{kube.namespace}/etl/", follow=True).text)
+    shown = refloat.use(kube.kubeconfig)("cron", "show", "etl").stdout
+    for text in (page, shown):
+        assert words in " ".join(text.replace("`", "").split())
+        assert f"{schedule} in UTC" not in text
+    assert refloat.json("cron", "show", "etl")["timezone"] == ""
+
+
+def test_a_zone_in_the_schedule_itself_is_not_called_utc(refloat, kube):
+    add_cron(kube, "etl", "CRON_TZ=Asia/Tokyo 0 12 * * *")
+    add_cron(kube, "plain", "0 12 * * *")
+    assert "0 12 * * *, concurrencyPolicy" in refloat.use(kube.kubeconfig)("cron", "show", "etl").stdout
+    assert "0 12 * * * in UTC, concurrencyPolicy" in refloat("cron", "show", "plain").stdout

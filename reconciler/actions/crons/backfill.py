@@ -14,6 +14,7 @@ from reconciler.argo import (
     run_name,
     tick_to_catch_up,
     ticks_between,
+    why_no_fixed_ticks,
 )
 from reconciler.plans import Plan, Write, crons, timestamp
 from reconciler.utils import count, listed, shortened
@@ -82,8 +83,7 @@ class Action(CronDefinition):
     def _check(self, case: CronCase, params: Params) -> None:
         cron = case.cron
         if not has_fixed_ticks(cron):
-            why = "its schedule uses @every, or it has no timezone and its controller's is not UTC"
-            raise self.refusal(case, f"It has no fixed ticks: {why}.")
+            raise self.refusal(case, why_no_fixed_ticks(cron.schedules))
         if flaw := _why_runs_would_fail(case):
             raise self.refusal(case, f"Each run would fail at once, because {flaw}.")
         if cron.policy != "Allow" and params.at_once > 1:

@@ -1,5 +1,6 @@
 """A CronWorkflow's ticks, and how many of them it has missed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
@@ -85,8 +86,18 @@ def last_ticks(cron: Cron, start: datetime, end: datetime, most: int) -> list[da
 
 
 def has_fixed_ticks(cron: Cron) -> bool:
-    """`@every` counts from whenever the controller last read the cron, so nobody else can tell its ticks."""
-    return not (any("@every" in schedule for schedule in cron.schedules) or _follows_another_zone(cron))
+    return not (_has_an_interval(cron.schedules) or _follows_another_zone(cron))
+
+
+def why_no_fixed_ticks(schedules: Iterable[str]) -> str:
+    """Give the reason, for the schedules of a cron that is known to have none."""
+    if _has_an_interval(schedules):
+        return "It has no fixed ticks, since `@every` counts from whenever the controller last read it."
+    return "Its ticks are unknown, since it has no timezone and its controller's is not UTC. Set `spec.timezone`."
+
+
+def _has_an_interval(schedules: Iterable[str]) -> bool:
+    return any("@every" in schedule for schedule in schedules)
 
 
 def _follows_another_zone(cron: Cron) -> bool:

@@ -114,8 +114,11 @@ def _show(options: Namespace, settings: Settings) -> None:
     if options.output == "json":
         print_json(cron)
         return
-    say(f"{name}: {', '.join(cron.schedules)} in {cron.timezone}, concurrencyPolicy {cron.policy}", "bold")
+    zone = f" in {cron.timezone}" if cron.timezone else ""
+    say(f"{name}: {', '.join(cron.schedules)}{zone}, concurrencyPolicy {cron.policy}", "bold")
     say(cron.why or "It is on schedule.", "red" if cron.state == "stopped" else "")
+    if cron.why_no_fixed_ticks:
+        say(f"{cron.why_no_fixed_ticks} Only those that ran are listed.", "yellow")
     for tick in cron.ticks:
         say(f"  {timestamp(tick.at)}  {tick.state:<9}  {tick.workflow or tick.why}")
     for coming in cron.next_ticks:
