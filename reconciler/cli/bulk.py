@@ -10,18 +10,17 @@ from reconciler.actions.definition import Arguments
 from reconciler.actions.takeover import settle_abandoned
 from reconciler.bulk import batches, dispatch
 from reconciler.bulk.batches import cancel
-from reconciler.bulk.previews import BatchPreview, Entry, check_size, entries_for
-from reconciler.bulk.reruns import held_back
+from reconciler.bulk.previews import BatchPreview, check_size, entries_for
 from reconciler.bulk.summary import summarise
 from reconciler.cli import connect
 from reconciler.cli.agreeing import print_summary, report_each, selection_of, tally, why_not_run
-from reconciler.cli.stored import timings_for
+from reconciler.cli.stored import readable_policy, timings_for
 from reconciler.cli.terminal import interrupt_on_sigterm, progress, say, warn
 from reconciler.cluster import Cluster, read_all
 from reconciler.conf import Settings
 from reconciler.db.setup import open_database, open_known_database
 from reconciler.incidents.causes import Cause, cause_with, runs_of
-from reconciler.models import Action, Batch, BatchItem
+from reconciler.models import Action, Batch, BatchItem, WorkflowQuerySet
 from reconciler.rules import ANY_KIND, diagnose
 from reconciler.targets.target import Target
 from reconciler.utils import parse_selector
@@ -30,7 +29,11 @@ from reconciler.utils import parse_selector
 def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) -> int:
     cluster = connect(options, settings)
     actor = Actor(cluster.user(), Door.COMMAND)
-    planned = _preview(cluster, actor, options, settings, arguments)
+    cause = None if options.cause is None else _cause(options.cause, cluster, settings)
+    if cause and cause.failure_group:
+        target = Target.register(cluster, settings, [options.namespace or ""], options.grace, readable_policy(settings))
+        return act_on_failed(target, _narrowed(runs_of(cause), options), options, arguments, selection_of(options))
+    planned = _preview(cluster, actor, options, settings, arguments, cause)
     summary = summarise(planned.entries)
     print_summary(summary, planned.action, cluster.identity.name, planned.selection)
     refusals = summary.refusals
@@ -38,10 +41,34 @@ def act_on_many(options: Namespace, settings: Settings, arguments: Arguments) ->
         return status
     open_database(settings)
     target = Target.register(cluster, settings, [options.namespace or ""], options.grace)
-    return run_batch(target, batches.freeze(target, actor, planned), actor, options.reason) or int(bool(refusals))
+    return _run_batch(target, batches.freeze(target, actor, planned), actor, options.reason) or int(bool(refusals))
 
 
-def run_batch(target: Target, batch: Batch, actor: Actor, reason: str) -> int:
+def act_on_failed(
+    target: Target, rows: WorkflowQuerySet, options: Namespace, arguments: Arguments, selection: str
+) -> int:
+    """The runs of a group of failures are taken from the database, since some may have left the cluster."""
+    actor = Actor(target.cluster.user(), Door.COMMAND)
+    if not rows.exists():
+        print_summary(summarise([]), options.action, target.cluster.identity.name, selection)
+        return why_not_run(summarise([]), [], options) or 0
+    batch = batches.preview(target, actor, rows, options.action, arguments, selection, is_failure_group=True)
+    summary = batches.summary_of(batch)
+    print_summary(summary, batch.name, target.cluster.identity.name, selection)
+    status = why_not_run(summary, [group.text for group in summary.left_out], options)
+    return _run_batch(target, batch, actor, options.reason) if status is None else status
+
+
+def _narrowed(rows: WorkflowQuerySet, options: Namespace) -> WorkflowQuerySet:
+    rows = rows.selected_by(parse_selector(options.selector or ""))
+    if options.namespace:
+        rows = rows.filter(namespace=options.namespace)
+    if options.kind:
+        rows = rows.exclude(stuck_kind="") if options.kind == ANY_KIND else rows.filter(stuck_kind=options.kind)
+    return rows
+
+
+def _run_batch(target: Target, batch: Batch, actor: Actor, reason: str) -> int:
     batches.end_abandoned()
     settle_abandoned(target, leaves_events=True)
     batches.confirm(target, batch, actor, batch.size, reason)
@@ -52,7 +79,7 @@ def run_batch(target: Target, batch: Batch, actor: Actor, reason: str) -> int:
 
 
 def _preview(
-    cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, arguments: Arguments
+    cluster: Cluster, actor: Actor, options: Namespace, settings: Settings, arguments: Arguments, cause: Cause | None
 ) -> BatchPreview:
     terms = parse_selector(options.selector or "")
     with progress() as show:
@@ -65,12 +92,8 @@ def _preview(
         for name, workflow in reading.inventory.workflows.items()
         if all(t.matches(workflow.meta.labels) for t in terms)
     ]
-    held = {}
-    if options.cause is not None:
-        cause = _cause(options.cause, cluster, settings)
-        rows = list(runs_of(cause))
-        held = held_back(rows, reading.inventory.fleet) if cause.failure_group else {}
-        uids = {row.uid for row in rows}
+    if cause:
+        uids = set(runs_of(cause).values_list("uid", flat=True))
         names = [name for name in names if reading.inventory.workflows[name].meta.uid in uids]
     timings_for(cluster, settings).fill(reading.inventory, names)
     diagnoses = [diagnose(reading.inventory.case(name), now, options.grace) for name in sorted(names)]
@@ -82,11 +105,6 @@ def _preview(
         ]
     check_size(len(diagnoses))
     entries = entries_for(cluster, settings, actor, diagnoses, options.action, arguments)
-    reasons = {str(row): reason for row, reason in held.items()}
-    entries = [
-        Entry(entry.full_name, why_not=reasons[entry.full_name]) if entry.full_name in reasons else entry
-        for entry in entries
-    ]
     return BatchPreview(options.action, selection_of(options), reading.began_at, diagnoses, entries)
 
 

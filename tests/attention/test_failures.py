@@ -260,6 +260,24 @@ def test_a_command_on_a_cause_of_failures_leaves_out_what_may_not_overlap(refloa
     assert said.count("another of its runs goes first") == 2
 
 
+def test_a_command_on_a_cause_of_failures_reaches_its_archived_runs_and_keeps_to_the_filters(refloat, kube):
+    refloat.use(kube.kubeconfig).env |= {"REFLOAT_VERIFY_TIMEOUT": "1s"}
+    for number in range(3):
+        add_failure(kube, f"oom-{number}")
+    kube.patch("Workflow", "oom-2", {"metadata": {"labels": {"team": "ml"}}})
+    refloat("reconcile", "-n", kube.namespace)
+    kube.delete("Workflow", "oom-0")
+    refloat("reconcile", "-n", kube.namespace)
+    [key] = [row["cause_key"] for row in refloat.rows("incident") if row["kind"] == "runs-failing"]
+    resubmit = ("resubmit", "--cause", key)
+    assert "resubmit: 3 workflows" in refloat(*resubmit, "--dry-run").stdout
+    assert "resubmit: 1 workflow " in refloat(*resubmit, "--dry-run", "-l", "team=ml").stdout
+    for nothing in (("-n", "elsewhere"), ("--kind", "any")):
+        assert "There is nothing to do" in refloat(*resubmit, "--yes", *nothing).stdout
+    refloat(*resubmit, "--yes")
+    assert len(kube.list("Workflow")) == 2 + 3
+
+
 def test_the_log_excerpt_and_the_group_are_only_for_who_may_see_them(console, kube):
     with LogServer(kube) as node:
         add_running(kube, "run", minutes=5, host=node.name)

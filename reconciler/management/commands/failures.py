@@ -5,15 +5,13 @@ from itertools import zip_longest
 
 import msgspec
 
-from reconciler import Actor, Door, RefloatError
+from reconciler import RefloatError
 from reconciler.actions.offers import definitions
 from reconciler.argo import Json
-from reconciler.bulk import batches
 from reconciler.cli import console_for, every_source, flags, print_json, progress, say, warn
 from reconciler.cli.acting import add_parameters, given_parameters
-from reconciler.cli.agreeing import print_summary, why_not_run
 from reconciler.cli.base import RefloatCommand
-from reconciler.cli.bulk import run_batch
+from reconciler.cli.bulk import act_on_failed
 from reconciler.cli.remote import acting as remote_acting
 from reconciler.cli.remote import failures as remote
 from reconciler.cli.stored import readable_policy
@@ -182,12 +180,5 @@ def _run_again(targets: list[Target], failures: FailureQuerySet, options: Namesp
     cluster = failures[0].cluster
     if not (target := next((target for target in targets if target.cluster_id == cluster.pk), None)):
         raise RefloatError(f"This group is in cluster {cluster.name}; choose that one with --context.")
-    actor = Actor(target.cluster.user(), Door.COMMAND)
     selection = f"failed in the last {options.since} with {failures[0]}"
-    batch = batches.preview(
-        target, actor, still_failed(failures), options.action, params, selection, is_failure_group=True
-    )
-    summary = batches.summary_of(batch)
-    print_summary(summary, batch.name, cluster.name, selection)
-    status = why_not_run(summary, [group.text for group in summary.left_out], options)
-    return run_batch(target, batch, actor, options.reason) if status is None else status
+    return act_on_failed(target, still_failed(failures), options, params, selection)
