@@ -109,10 +109,12 @@ def test_in_one_namespace_and_as_another_user_it_repairs_there_alone(install, ku
 def test_as_a_cronjob_a_pass_repairs(install):
     install.add_volume()
     hold(install.work, 1, minutes_ago=60)
-    notes = install.helm(mode="cron", repairs=UNATTENDED, cron={"schedule": "0 0 29 2 *"})
+    retention = {"REFLOAT_KEEP_RUNS": "90d"}
+    notes = install.helm(mode="cron", repairs=UNATTENDED, cron={"schedule": "0 0 29 2 *"}, settings=retention)
     install.run(re.search(r"kubectl .*", notes)[0])
     install.run("kubectl wait --for=condition=complete job/refloat-now --timeout=120s")
     assert "Worked" in install.run("kubectl logs job/refloat-now")
+    assert "Deleted 0 runs" in install.run("kubectl logs job/refloat-now --container prune")
     await_repair(install)
 
 

@@ -28,17 +28,9 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: refloat
-      image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-      imagePullPolicy: {{ .Values.image.pullPolicy }}
       args:
         {{- include "refloat.args" . | nindent 8 }}
-      env:
-        {{- include "refloat.env" . | trim | nindent 8 }}
-      resources: {{ toJson .Values.resources }}
-      securityContext:
-        readOnlyRootFilesystem: true
-        allowPrivilegeEscalation: false
-        capabilities: {drop: [ALL]}
+      {{- include "refloat.container" . | nindent 6 }}
       {{- if $isConsole }}
       ports:
         - {name: http, containerPort: 8470}
@@ -50,15 +42,12 @@ spec:
       readinessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
       livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
       {{- end }}
-      volumeMounts:
-        - {name: data, mountPath: /data}
-        - {name: tmp, mountPath: /tmp}
-        {{- if .Values.policy }}
-        - {name: policy, mountPath: /etc/refloat/policy, readOnly: true}
-        {{- end }}
-        {{- if .Values.kubeconfig.secret }}
-        - {name: kubeconfig, mountPath: /etc/refloat/kube, readOnly: true}
-        {{- end }}
+    {{- if and (not $isConsole) (include "refloat.hasRetention" .) }}
+    # The console prunes by itself, and a pass does not. Beside the pass, pruning can hold up no repair.
+    - name: prune
+      args: [archive, prune]
+      {{- include "refloat.container" . | nindent 6 }}
+    {{- end }}
   volumes:
     - name: data
       {{- if include "refloat.hasVolume" . }}
@@ -73,6 +62,33 @@ spec:
     {{- with .Values.kubeconfig.secret }}
     - {name: kubeconfig, secret: {secretName: {{ quote . }}}}
     {{- end }}
+{{- end }}
+
+{{- define "refloat.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+env:
+  {{- include "refloat.env" . | trim | nindent 2 }}
+resources: {{ toJson .Values.resources }}
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+volumeMounts:
+  - {name: data, mountPath: /data}
+  - {name: tmp, mountPath: /tmp}
+  {{- if .Values.policy }}
+  - {name: policy, mountPath: /etc/refloat/policy, readOnly: true}
+  {{- end }}
+  {{- if .Values.kubeconfig.secret }}
+  - {name: kubeconfig, mountPath: /etc/refloat/kube, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{- define "refloat.hasRetention" -}}
+{{- range list "REFLOAT_KEEP_RUNS" "REFLOAT_KEEP_FAILED_RUNS" "REFLOAT_KEEP_AUDIT" }}
+{{- if or (get $.Values.settings .) (get $.Values.secretSettings .) }}true{{ end }}
+{{- end }}
 {{- end }}
 
 {{- define "refloat.args" -}}
