@@ -137,22 +137,26 @@ class Settings:
         "`kubernetes` to take [roles from its RoleBindings](../deploy/access.md#roles-from-kubernetes)",
     )
     kubernetes_user_prefix: str = _setting(str, "", "What the API server puts before users' names, such as `oidc:`")
-    kubernetes_group_prefix: str = _setting(str, "", "What it puts before groups' names")
+    kubernetes_group_prefix: str = _setting(str, "", "What the API server puts before groups' names")
     oidc_issuer: str = _setting(values.issuer, "", "Turns on [OIDC](../deploy/access.md#oidc). Needs the `oidc` extra")
-    oidc_client_id: str = _setting(str, "", "The client that is registered there")
-    oidc_client_secret: str = _setting(str, "", "Its secret. A public client has none", repr=False)
-    oidc_scopes: tuple[str, ...] = _setting(values.words, "openid profile email", "Some providers need `groups` too")
+    oidc_client_id: str = _setting(str, "", "The ID of the client that is registered with the issuer")
+    oidc_client_secret: str = _setting(str, "", "That client's secret. A public client has none", repr=False)
+    oidc_scopes: tuple[str, ...] = _setting(
+        values.words, "openid profile email", "The scopes to ask for. Some providers need `groups` too"
+    )
     oidc_name_claim: str = _setting(str, "email", "The claim that holds the user's name")
-    oidc_groups_claim: str = _setting(str, "groups", "The claim that holds their groups. A dot leads into an object")
+    oidc_groups_claim: str = _setting(
+        str, "groups", "The claim that holds the user's groups. A dot leads into an object"
+    )
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(
         values.networks, "", "Addresses or networks whose `X-Forwarded-For`, and the next two headers, are believed"
     )
     proxy_user_header: str = _setting(
         values.header_name, "", "Turns on [sign-in by a proxy](../deploy/access.md#a-proxy-that-signs-people-in)"
     )
-    proxy_groups_header: str = _setting(values.header_name, "", "The header with their groups")
+    proxy_groups_header: str = _setting(values.header_name, "", "The header with the user's groups")
     proxy_groups_separator: str = _setting(
-        str, ",", "What stands between them. LDAP's names, which hold commas, need another"
+        str, ",", "What separates the groups in that header. Set another for LDAP's names, which hold commas"
     )
 
     mask_values: bool = _setting(
@@ -168,21 +172,25 @@ class Settings:
     keep_runs: timedelta | None = _setting(
         values.age, "forever", "[Retention](../deploy/archive.md#retention) of runs in the archive, such as `90d`"
     )
-    keep_failed_runs: timedelta | None = _setting(values.age, None, "That of runs that did not succeed, if it differs")
-    keep_audit: timedelta | None = _setting(values.age, "forever", "That of audit records")
+    keep_failed_runs: timedelta | None = _setting(
+        values.age, None, "Retention of runs that did not succeed, if it differs"
+    )
+    keep_audit: timedelta | None = _setting(values.age, "forever", "Retention of audit records")
 
     argo_url: str = _setting(values.base_address, "", "The address of Argo's UI. Workflows and steps then link to it")
     workflow_links: tuple[values.Link, ...] = _setting(
         _workflow_links, "", "[Links](../on-call/logs.md#links) from a workflow to other tools, as `LABEL=URL`"
     )
-    pod_links: tuple[values.Link, ...] = _setting(_pod_links, "", "Those from a pod")
+    pod_links: tuple[values.Link, ...] = _setting(_pod_links, "", "Links from a pod, in the same form")
     argo_database_url: DatabaseAddress | None = _setting(
         parse_address,
         None,
         "[Argo's own database](../deploy/argo-database.md), which is only read: `postgresql://…` or `mysql://…`",
     )
     argo_cluster_name: str = _setting(str, "default", "`clusterName` of the controller's `persistence` settings")
-    argo_offload_table: str = _setting(values.table_name, "argo_workflows", "Their `tableName`")
+    argo_offload_table: str = _setting(
+        values.table_name, "argo_workflows", "`tableName` of the controller's `persistence` settings"
+    )
 
     # By cluster, the settings that differ from those above.
     of_clusters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False, hash=False)

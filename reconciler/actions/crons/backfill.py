@@ -25,7 +25,7 @@ _SECOND = timedelta(seconds=1)
 
 
 class Action(CronDefinition):
-    """Start the runs of ticks that had none, the oldest first and a few at a time. No tick is ever run twice."""
+    """Start the runs of ticks that had none, the oldest first and a few at a time."""
 
     class Params(BaseParams, frozen=True):
         ticks: Annotated[
