@@ -4,7 +4,7 @@ The archive is the archive benchmark's, imported and learnt, and then grown by S
 has failed, for one of 200 causes, of which the largest has a third. Only the last two days' copies get bodies, since no
 page reads older ones. The cluster has 1,000 hourly CronWorkflows with 200 ticks each. `--stopped` of them start no
 runs, and `--stuck` runs cannot pull one of 20 images. A figure is the 95th percentile of serial requests after one that
-is not counted. The first page of workflows is timed in the same run, to compare with.
+is not counted, and the slowest of them. The first page of workflows is timed in the same run, to compare with.
 """
 
 import json
@@ -53,11 +53,21 @@ def main() -> None:
         figures = {
             store.name: _measure(store, theirs, kube, options) for store in stores if options.only in (None, store.name)
         }
-    print("| p95, and times the list of workflows | " + " | ".join(figures) + " |\n|---" + "|---" * len(figures) + "|")
+    print(
+        "| p95 (slowest), and times the list of workflows | "
+        + " | ".join(figures)
+        + " |\n|---"
+        + "|---" * len(figures)
+        + "|"
+    )
     for page in next(iter(figures.values())):
-        cells = (f"{1000 * times[page]:.0f} ms, {times[page] / times[_REFERENCE]:.1f}×" for times in figures.values())
+        cells = (_cell(times[page], times[_REFERENCE]) for times in figures.values())
         print(f"| {page} | {' | '.join(cells)} |")
     print(f"\n{options.grown:,} runs. {hardware()}")
+
+
+def _cell(seconds: list[float], reference: list[float]) -> str:
+    return f"{1000 * p95(seconds):.0f} ms ({1000 * max(seconds):.0f}), {p95(seconds) / p95(reference):.1f}×"
 
 
 def _fill(kube: Kube, options: Namespace) -> None:
@@ -75,7 +85,7 @@ def _fill(kube: Kube, options: Namespace) -> None:
         list(pool.map(run, range(options.stuck)))
 
 
-def _measure(store: Store, theirs: ArgoDatabase, kube: Kube, options: Namespace) -> dict[str, float]:
+def _measure(store: Store, theirs: ArgoDatabase, kube: Kube, options: Namespace) -> dict[str, list[float]]:
     progress(f"Importing into {store.name}")
     store.bring_in(theirs, options.rows)
     progress(f"  learnt {options.rows / store.learn():,.0f} runs a second")
@@ -88,7 +98,7 @@ def _measure(store: Store, theirs: ArgoDatabase, kube: Kube, options: Namespace)
         until(lambda: b"<b>1000</b> CronWorkflows" in time_request(refloat, "/crons/", {}, 0)[1], "every cron", 900)
         store.run(REFRESH)
         return {
-            name: p95(time_request(refloat, *address, options.repeats)[0])
+            name: time_request(refloat, *address, options.repeats)[0]
             for name, address in _pages(refloat, options).items()
         }
 
@@ -149,7 +159,7 @@ def _options() -> Namespace:
     parser.add_argument("--grown", type=int, default=1_000_000, help="runs in all")
     parser.add_argument("--stuck", type=int, default=600, help=f"runs, at least {_IMAGES}")
     parser.add_argument("--stopped", type=int, default=100, help="CronWorkflows")
-    parser.add_argument("--repeats", type=int, default=40)
+    parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--only", choices=["SQLite", "PostgreSQL"])
     return parser.parse_args()
 
