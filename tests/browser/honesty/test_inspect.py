@@ -76,8 +76,9 @@ def test_the_newest_input_is_judged_and_stays_when_the_box_is_cleared(page, insp
 
 
 def test_an_old_dump_says_as_of_when_it_is_judged_and_every_run_is_offered(page, inspect):
-    result = inspect(as_list(*(run_of(f"run-{number}", "Running", ago(days=2)) for number in range(620))))
+    then = ago(days=2).replace(hour=12)
+    result = inspect(as_list(*(run_of(f"run-{number}", "Running", then) for number in range(620))))
     expect(result).to_contain_text("Judged as of")
     expect(page.locator("#chosen option")).to_have_count(620)
     page.get_by_role("button", name="Judge it as of then").click()
-    expect(result.locator("[role=status] time").first).to_contain_text(f"{ago(days=2):%Y-%m-%d}")
+    expect(result.locator("[role=status] time").first).to_contain_text(f"{then:%Y-%m-%d}")
