@@ -99,6 +99,7 @@ def test_a_folded_step_can_be_found_and_the_keyboard_moves_on(page, show):
     page.keyboard.press("ArrowLeft")
     page.keyboard.press("ArrowUp")
     expect(page.locator("#node h2")).to_have_text("shard")
+    expect(page.locator("#node .states > span")).to_have_text(["Succeeded 300"])
     page.keyboard.press("Enter")
     expect(page.locator(".box")).to_have_count(304)
 
